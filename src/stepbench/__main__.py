@@ -1,0 +1,3 @@
+from stepbench.cli import main
+
+main()

@@ -1,0 +1,119 @@
+"""Where a solver's arrays live: NumPy on the host, or CuPy on a GPU."""
+
+from __future__ import annotations
+
+import copy
+import dataclasses
+import tracemalloc
+from collections.abc import Callable
+from functools import cache
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from stepbench.errors import InputError, unknown_name
+from stepbench.points import Array, Blocks
+
+
+@dataclasses.dataclass(frozen=True)
+class Device:
+    """What differs between processors in a loop body, which a kernel's factory closes over."""
+
+    #: Called inside the body: the index of the thread that runs it.
+    thread: Callable[[], int]
+
+
+KernelFactory: TypeAlias = Callable[[Device], Callable[..., None]]
+
+
+class Backend:
+    """The NumPy backend, and the interface of every other."""
+
+    name = "numpy"
+    xp: Any = np
+
+    def asarray(self, host: Array) -> Array:
+        """A copy of a host array on this backend."""
+        return np.array(host)
+
+    def sparse(self, host: Any) -> Any:
+        """A copy of a SciPy CSR matrix on this backend."""
+        return host.copy()
+
+    def to_host(self, array: Array) -> Array:
+        """The array as a NumPy array; a view where that is possible."""
+        return np.asarray(array)
+
+    def contiguous_copy(self, array: Array) -> Array:
+        """A row-major copy, which a kernel may overwrite."""
+        return self.xp.array(array, order="C")
+
+    def contiguous(self, array: Array) -> Array:
+        """The array in row-major order, copied only if it must be."""
+        return self.xp.ascontiguousarray(array)
+
+    def launch(self, factory: KernelFactory, items: int, *arguments: Any) -> None:
+        """Run the factory's `body(share, *arguments)` over independent items.
+
+        Thread t takes the `share` items from t * share on: all on the CPU, one on a GPU.
+        """
+        _cpu_kernel(factory)(items, *arguments)
+
+    def synchronize(self) -> None:
+        """Wait for queued work, before the clock is read."""
+
+    def peak_memory(self, work: Callable[[], object]) -> int:
+        """The most bytes that `work` holds at once, beyond those held before it."""
+        already_tracing = tracemalloc.is_tracing()
+        tracemalloc.start()
+        try:
+            tracemalloc.reset_peak()
+            before, _ = tracemalloc.get_traced_memory()
+            work()
+            return tracemalloc.get_traced_memory()[1] - before
+        finally:
+            if not already_tracing:
+                tracemalloc.stop()
+
+    def copy_in(self, value: Any) -> Any:
+        """A copy of `value` whose arrays are on this backend, through tuples and dataclasses."""
+        if isinstance(value, np.ndarray):
+            return self.asarray(value)
+        if hasattr(value, "tocsr"):
+            return self.sparse(value)
+        if type(value) in (tuple, list, Blocks):
+            return type(value)([self.copy_in(item) for item in value])
+        if dataclasses.is_dataclass(value) and not isinstance(value, type):
+            private = copy.copy(value)
+            vars(private).update({name: self.copy_in(item) for name, item in vars(private).items()})
+            return private
+        return value
+
+
+NUMPY = Backend()
+
+
+@cache
+def _cpu_kernel(factory: KernelFactory) -> Callable[..., None]:
+    from stepbench.jit import CPU, compile_for_cpu
+
+    return compile_for_cpu(factory(CPU))
+
+
+def get_backend(backend: str | Backend) -> Backend:
+    """The backend of that name. One that cannot run here is refused, never replaced."""
+    if isinstance(backend, Backend):
+        return backend
+    if backend == "numpy":
+        return NUMPY
+    if backend != "cupy":
+        raise unknown_name("backend", backend, ["numpy", "cupy"])
+    try:
+        from stepbench.cupy_backend import CupyBackend
+    except ImportError as error:
+        cause = error.__cause__ or error  # CuPy wraps it in a page of advice
+        raise InputError(
+            f"the cupy backend needs CuPy, which does not import ({cause}); "
+            "install the build for your CUDA version, such as cupy-cuda13x"
+        ) from None
+    return CupyBackend()

@@ -1,0 +1,158 @@
+"""Turn names, specs and functions into problems and solvers."""
+
+import dataclasses
+import inspect
+import pkgutil
+from collections.abc import Callable, Iterable, Mapping
+from functools import cache
+from importlib import import_module
+from typing import Any, TypeAlias, TypeVar
+
+from stepbench.errors import InputError, unknown_name
+from stepbench.options import check_options, parameters_of
+from stepbench.protocols.problem import Problem
+from stepbench.solvers import Solver, from_function
+from stepbench.specs import format_spec, format_value, parse_spec
+
+ProblemLike: TypeAlias = Problem | str
+SolverLike: TypeAlias = Solver | str | Callable[..., Any]
+Named = TypeVar("Named", Problem, Solver)
+
+_PACKAGES = {"problem": "stepbench.problems", "solver": "stepbench.reference_solvers"}
+
+
+@cache
+def registry(kind: str) -> dict[str, str]:
+    """Name to `module:attribute`, gathered from the `REGISTRY` of each family's package."""
+    root = import_module(_PACKAGES[kind])
+    families = [info.name for info in pkgutil.iter_modules(root.__path__) if info.ispkg]
+    return {
+        name: f"{root.__name__}.{family}.{location}"
+        for family in families
+        for name, location in import_module(f"{root.__name__}.{family}").REGISTRY.items()
+    }
+
+
+def lookup(kind: str, name: str) -> Any:
+    """The factory of a zoo problem, or the function of a reference solver."""
+    if name not in registry(kind):
+        raise unknown_name(kind, name, registry(kind))
+    return pkgutil.resolve_name(registry(kind)[name])
+
+
+def describe(kind: str, name: str) -> tuple[str, str]:
+    """The spec with every option at its default, and the first line of the documentation."""
+    function, skip = lookup(kind, name), 0
+    if kind == "solver":
+        found = _as_solver(function)
+        function, skip = found.function, len(found.arguments)
+    options = ",".join(
+        key if option.default is option.empty else f"{key}={format_value(option.default)}"
+        for key, option in parameters_of(function, skip).items()
+    )
+    return f"{name}[{options}]" if options else name, str(inspect.getdoc(function)).splitlines()[0]
+
+
+def problem(spec: ProblemLike, /, *, label: str | None = None, **options: Any) -> Problem:
+    """A problem from a name or a spec, such as `"nmf-mnist[rank=20]"`.
+
+    Keywords are further options. `label` replaces the name in results.
+    """
+    return _only(_problem_grid(spec, label, options), spec)
+
+
+def solver(spec: SolverLike, /, *, label: str | None = None, **options: Any) -> Solver:
+    """A solver from a name, a spec, a generator function or a black box.
+
+    Keywords are further options. `label` replaces the name in results.
+    """
+    return _only(_solver_grid(spec, label, options), spec)
+
+
+def problems(specs: ProblemLike | Iterable[ProblemLike]) -> list[Problem]:
+    """Every problem that the specs name, with grids expanded."""
+    return _distinct("problem", [p for spec in _listed(specs) for p in _problem_grid(spec)])
+
+
+def solvers(specs: SolverLike | Iterable[SolverLike]) -> list[Solver]:
+    """Every solver that the specs name, with grids expanded."""
+    return _distinct("solver", [s for spec in _listed(specs) for s in _solver_grid(spec)])
+
+
+def _problem_grid(
+    spec: ProblemLike, label: str | None = None, extra: Mapping[str, Any] = {}
+) -> list[Problem]:
+    if isinstance(spec, Problem):
+        if extra:
+            raise InputError(f"{spec.name} is built already, and takes no options")
+        return [dataclasses.replace(spec, name=label) if label else spec]
+    if not isinstance(spec, str):
+        raise InputError(f"a problem is a name or a Problem, not {type(spec).__name__}")
+    name, grid = parse_spec(spec)
+    factory = lookup("problem", name)
+    return [_build_problem(name, factory, {"label": label, **point, **extra}) for point in grid]
+
+
+def _build_problem(name: str, factory: Callable[..., Problem], given: dict[str, Any]) -> Problem:
+    label = given.pop("label")
+    options = check_options(name, factory, given)
+    try:
+        built = factory(**options)
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
+    settings = {
+        key: value for key, value in options.items() if isinstance(value, int | float | str)
+    }
+    return dataclasses.replace(
+        built, name=str(label or format_spec(name, options)), options=settings
+    )
+
+
+def _solver_grid(
+    spec: SolverLike, label: str | None = None, extra: Mapping[str, Any] = {}
+) -> list[Solver]:
+    grid: list[dict[str, Any]] = [{}]
+    if isinstance(spec, str):
+        name, grid = parse_spec(spec)
+        base = dataclasses.replace(_as_solver(lookup("solver", name)), method=name, name=name)
+    else:
+        base = _as_solver(spec)
+    return [_configure(base, {"label": label, **point, **extra}) for point in grid]
+
+
+def _as_solver(source: Solver | Callable[..., Any]) -> Solver:
+    return source if isinstance(source, Solver) else from_function(source)
+
+
+def _configure(base: Solver, given: dict[str, Any]) -> Solver:
+    label = given.pop("label")
+    expected = base.arguments
+    try:
+        inspect.signature(base.function).bind_partial(*expected)
+    except TypeError:
+        raise InputError(f"{base.method} must take the arguments ({', '.join(expected)})") from None
+    options = check_options(base.method, base.function, {**base.options, **given}, len(expected))
+    name = label or (format_spec(base.method, options) if given else base.name)
+    return dataclasses.replace(base, name=str(name), options=options)
+
+
+def _listed(specs: Any) -> list[Any]:
+    return list(specs) if isinstance(specs, Iterable) and not isinstance(specs, str) else [specs]
+
+
+def _only(grid: list[Named], spec: object) -> Named:
+    if len(grid) > 1:
+        raise InputError(f"{spec!r} is a grid of {len(grid)}, but one is needed here")
+    return grid[0]
+
+
+def _distinct(kind: str, items: list[Named]) -> list[Named]:
+    """Results are keyed by name, so a name may stand for one thing only."""
+    if not items:
+        raise InputError(f"no {kind} was given")
+    by_name: dict[str, Named] = {}
+    for item in items:
+        first = by_name.setdefault(item.name, item)
+        if first is not item and first.fingerprint != item.fingerprint:
+            raise InputError(f"two different {kind}s are named {item.name!r}; give one a label")
+    return list(by_name.values())

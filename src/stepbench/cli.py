@@ -1,0 +1,28 @@
+"""The command line. Each command imports what it needs when it runs, so that help is instant."""
+
+import pkgutil
+import sys
+from importlib import import_module
+
+import typer
+
+from stepbench import commands
+from stepbench.errors import InputError
+
+app = typer.Typer(
+    help="Benchmarks for nonconvex optimization.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for found in pkgutil.iter_modules(commands.__path__):
+    app.command(found.name)(import_module(f"{commands.__name__}.{found.name}").command)
+
+
+def main() -> None:
+    try:
+        app(prog_name="stepbench")
+    except InputError as error:
+        print(f"stepbench: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,1 @@
+"""The commands: each module is named after one, and defines it as `command`."""

@@ -1,0 +1,58 @@
+"""Count a solver's work from outside, by kind."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from stepbench.errors import MissingOperation
+from stepbench.protocols import OPERATIONS
+from stepbench.protocols.problem import Problem
+
+KINDS = tuple(dict.fromkeys(kind for kind in OPERATIONS.values() if kind))
+
+# Through these a solver can do any amount of work unseen.
+_RAW = frozenset({"data", "measure"})
+
+
+class Work:
+    """The calls that one run has made so far."""
+
+    def __init__(self) -> None:
+        self.calls = dict.fromkeys(KINDS, 0)
+        self.saw_raw_data = False
+
+    def counts(self) -> dict[str, float]:
+        """Calls by kind; all unknown once the solver has worked on the raw data."""
+        return {kind: math.nan if self.saw_raw_data else float(n) for kind, n in self.calls.items()}
+
+    def counting(self, operation: Callable[..., Any], kind: str) -> Callable[..., Any]:
+        calls = self.calls
+
+        def counted(*arguments: Any, **keywords: Any) -> Any:
+            calls[kind] += 1
+            return operation(*arguments, **keywords)
+
+        return counted
+
+
+class CountedProblem:
+    """The problem as a solver sees it."""
+
+    def __init__(self, problem: Problem, work: Work) -> None:
+        self._problem = problem
+        self._work = work
+        for name, kind in OPERATIONS.items():
+            if kind and hasattr(problem, name):
+                setattr(self, name, work.counting(getattr(problem, name), kind))
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        if name in OPERATIONS and not hasattr(self._problem, name):
+            raise MissingOperation(f"needs `{name}`, which {self._problem.name} does not offer")
+        value = getattr(self._problem, name)
+        self._work.saw_raw_data |= name in _RAW
+        return value
+
+    def __repr__(self) -> str:
+        return repr(self._problem)

@@ -1,0 +1,78 @@
+"""The CuPy backend. `cupyx.jit` is experimental, so no other module touches it."""
+
+import warnings
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import array_api_compat.cupy
+import cupy
+import cupyx.scipy.sparse
+from cupyx import jit
+
+from stepbench.backend import Backend, Device, KernelFactory
+from stepbench.errors import InputError
+from stepbench.points import Array
+
+_THREADS_PER_BLOCK = 128
+
+
+class CupyBackend(Backend):
+    name = "cupy"
+    xp = array_api_compat.cupy
+
+    def __init__(self) -> None:
+        try:
+            cupy.cuda.runtime.getDeviceCount()
+        except RuntimeError as error:
+            raise InputError(f"the cupy backend needs a CUDA device: {error}") from None
+
+    def asarray(self, host: Array) -> Array:
+        return cupy.array(host)
+
+    def sparse(self, host: Any) -> Any:
+        return cupyx.scipy.sparse.csr_matrix(host)
+
+    def to_host(self, array: Array) -> Array:
+        return array.get() if hasattr(array, "get") else super().to_host(array)
+
+    def launch(self, factory: KernelFactory, items: int, *arguments: Any) -> None:
+        blocks = -(-items // _THREADS_PER_BLOCK)
+        gpu_kernel(factory)((blocks,), (_THREADS_PER_BLOCK,), (1, *arguments))
+
+    def synchronize(self) -> None:
+        cupy.cuda.Device().synchronize()
+
+    def peak_memory(self, work: Callable[[], object]) -> int:
+        with _PeakHook() as hook:
+            work()
+        return int(hook.peak)
+
+
+class _PeakHook(cupy.cuda.MemoryHook):  # type: ignore[misc]
+    name = "stepbench"
+    held = peak = 0
+
+    def malloc_postprocess(self, *, mem_size: int, **_: object) -> None:
+        self.held += mem_size
+        self.peak = max(self.peak, self.held)
+
+    def free_postprocess(self, *, mem_size: int, **_: object) -> None:
+        self.held -= mem_size
+
+
+def _compile(body: Callable[..., Any], *, device: bool = False) -> Any:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", FutureWarning)
+        # The default mode would make float literals float32.
+        return jit.rawkernel(mode="numpy", device=device)(body)
+
+
+def _thread() -> Any:
+    return cupy.int64(jit.grid(1))
+
+
+@cache
+def gpu_kernel(factory: KernelFactory) -> Any:
+    """The factory's loop body as a CUDA kernel."""
+    return _compile(factory(Device(thread=_compile(_thread, device=True))))

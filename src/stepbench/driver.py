@@ -1,0 +1,145 @@
+"""One run, from the start to a status. The driver owns stopping and the trace."""
+
+from __future__ import annotations
+
+import traceback
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from stepbench import catalog
+from stepbench.backend import NUMPY, Backend, get_backend
+from stepbench.budget import Budget, checkpoints
+from stepbench.errors import InputError, Unsupported
+from stepbench.options import Natural, checked
+from stepbench.points import Point
+from stepbench.protocols.problem import Problem
+from stepbench.recorder import Recorder
+from stepbench.referee import FEASIBLE, WrongPoint, host_point, is_finite, judge
+from stepbench.stepping import Trial, random_stream
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass
+class Run:
+    """What the driver saw. `point` is the last point that the referee judged."""
+
+    point: Point = field(default=None, repr=False)
+    status: str = "budget"
+    message: str = ""
+    traceback: str = field(default="", repr=False)
+    rows: list[dict[str, float]] = field(default_factory=list, repr=False)
+
+    @cached_property
+    def trace(self) -> pd.DataFrame:
+        """A row per checkpoint: iteration, seconds, the referee's measures, work by kind."""
+        import pandas as pd
+
+        return pd.DataFrame(self.rows)
+
+
+def solve(
+    problem: catalog.ProblemLike,
+    solver: catalog.SolverLike,
+    *,
+    start: Point | None = None,
+    seed: int = 0,
+    iterations: int | None = None,
+    seconds: float | None = None,
+    tolerance: float = 0.0,
+    backend: str | Backend = "numpy",
+) -> Run:
+    """Run one solver on one problem, in this process.
+
+    A failure of the solver is the run's `status`, not an exception.
+
+    Parameters
+    ----------
+    start : defaults to the problem's start for this seed.
+    iterations, seconds : budgets; with neither, the problem's iteration budget applies.
+    tolerance : stop at the first checkpoint where stationarity is this share of its start.
+    """
+    budget = Budget(iterations, seconds, tolerance)
+    trial, note = prepare(problem, solver, start=start, seed=seed, backend=backend)
+    run = drive(trial, budget)
+    run.message = "; ".join(filter(None, [note, run.message]))
+    return run
+
+
+def prepare(
+    problem: catalog.ProblemLike,
+    solver: catalog.SolverLike,
+    *,
+    start: Point | None = None,
+    seed: int = 0,
+    backend: str | Backend = "numpy",
+) -> tuple[Trial, str]:
+    """The trial that these arguments describe, and a note if its start had to be moved."""
+    solver, backend = catalog.solver(solver), get_backend(backend)
+    seed = checked("seed", seed, Natural)
+    problem = catalog.problem(problem).for_seed(seed)
+    point, note = problem.start(random_stream(seed, "start")), ""
+    if start is not None:
+        point, note = _given_start(problem, start, like=point)
+    return Trial(problem, solver, point, seed, backend), note
+
+
+def _given_start(problem: Problem, start: Point, like: Point) -> tuple[Point, str]:
+    try:
+        point = host_point(start, like, NUMPY)
+    except WrongPoint as error:
+        raise InputError(f"wrong start for {problem.name}: {error}") from None
+    if not is_finite(point):
+        raise InputError("the start holds NaN or infinity")
+    if judge(problem, point)["infeasibility"] <= FEASIBLE:
+        return point, ""
+    if not hasattr(problem, "project"):
+        raise InputError(f"the start is infeasible, and {problem.name} offers no projection")
+    return problem.project(point), "the start was infeasible, and was projected"
+
+
+@np.errstate(all="ignore")  # overflow is reported as a status
+def drive(trial: Trial, budget: Budget, stops: Iterable[int] | None = None) -> Run:
+    """Warm up, then run and judge at each of `stops`: by default, the shared checkpoints."""
+    limit = budget.iteration_limit(trial.problem)
+    trial.warm_up(limit)
+    stepper = trial.begin()
+    recorder = Recorder(stepper, budget.tolerance)
+    failure: BaseException | None = None
+    try:
+        recorder.note()
+        for stop in checkpoints(limit) if stops is None else stops:
+            stepper.advance(stop, budget.time_limit)
+            recorder.note()
+            if recorder.verdict or stepper.finished or stepper.seconds >= budget.time_limit:
+                break
+    except (Exception, SystemExit) as error:
+        failure = error
+        # Libraries raise on NaN, which is then the symptom and not the cause.
+        with suppress(WrongPoint):
+            recorder.note()
+    recorder.judge_held()
+    run = Run(recorder.point, rows=recorder.rows)
+    last = run.rows[-1]
+    if recorder.verdict == "diverged":
+        run.status, run.message = "diverged", f"not finite at iteration {last['iteration']}"
+    elif isinstance(failure, Unsupported):
+        run.status, run.message = "skipped", f"{trial.solver.method} {failure}"
+    elif isinstance(failure, WrongPoint):
+        run.status = "error"
+        run.message = f"wrong point at iteration {stepper.iteration}: {failure}"
+    elif failure:
+        run.status, run.message = "error", f"{type(failure).__name__}: {failure}"
+        run.traceback = "".join(traceback.format_exception(failure))
+    elif not last["infeasibility"] <= FEASIBLE:
+        run.status = "infeasible"
+        run.message = f"the last point is outside the constraint set by {last['infeasibility']:.2g}"
+    elif recorder.verdict:
+        run.status = "converged"
+    return run

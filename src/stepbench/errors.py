@@ -1,0 +1,25 @@
+"""The two ways in which stepbench says no."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """A wrong call or bad input. The command line prints the message and exits with 2."""
+
+
+class Unsupported(Exception):
+    """The solver does not apply to the problem. Raising it ends the run as `skipped`."""
+
+
+class MissingOperation(Unsupported, AttributeError):
+    """The problem lacks a capability. It is an AttributeError so that `hasattr` can probe."""
+
+
+def unknown_name(what: str, name: object, known: Iterable[str]) -> InputError:
+    """The error for a misspelt name, with the nearest known one."""
+    choices = sorted(known)
+    if nearest := get_close_matches(str(name).lower(), choices, n=1):
+        return InputError(f"unknown {what} {name!r}; did you mean {nearest[0]!r}?")
+    listing = f"choose from {', '.join(choices)}" if choices else "there are none"
+    return InputError(f"unknown {what} {name!r}; {listing}")

@@ -1,0 +1,96 @@
+"""A run as a unit of work: what a worker is sent, and the record that comes back."""
+
+import json
+import math
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from stepbench.budget import Budget
+from stepbench.counting import KINDS
+from stepbench.driver import Run, drive, prepare
+from stepbench.protocols.problem import Problem
+from stepbench.provenance import describe_machine
+from stepbench.referee import MEASURES
+from stepbench.saved_points import pack_point
+from stepbench.solvers import Solver
+from stepbench.specs import format_value
+
+#: One run, as it is stored: its scalar columns, and its rows under `trace`.
+Record: TypeAlias = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Job:
+    """A run, less its problem, which is large and travels once to each worker."""
+
+    solver: Solver
+    seed: int
+    budget: Budget
+    backend: str
+    threads: int
+    save_point: bool = False
+
+    def __call__(self, problem: Problem) -> Record:
+        trial, _ = prepare(problem, self.solver, seed=self.seed, backend=self.backend)
+        run = drive(trial, self.budget)
+        record: Record = outcome(run) | {"details": json.dumps(trial.problem.details())}
+        if run.status in ("budget", "converged"):
+            record["memory"] = trial.early_peak_memory(record["iterations"])
+        if self.save_point and run.status not in ("skipped", "error"):
+            record["point"] = pack_point(run.point)
+        return record
+
+    def identity(self, problem: Problem) -> Record:
+        """The columns that are known before the run."""
+        budget = self.budget
+        iterations = (
+            problem.iterations if budget.iterations is budget.seconds is None else budget.iterations
+        )
+        settings = (iterations, budget.seconds, budget.tolerance, self.backend, self.threads)
+        return {
+            "problem": problem.name,
+            "solver": self.solver.name,
+            "seed": self.seed,
+            "variant": problem.variant(self.seed),
+            "method": self.solver.method,
+            "problem_options": _as_json(problem.options),
+            "solver_options": _as_json(self.solver.options),
+            "target": problem.target,
+            "optimum": _number(problem.optimum),
+            "budget_iterations": _number(iterations),
+            "budget_seconds": _number(budget.seconds),
+            "tolerance": budget.tolerance,
+            "backend": self.backend,
+            "threads": self.threads,
+            "fingerprint": problem.fingerprint,
+            "version": "/".join(map(str, [self.solver.fingerprint, *settings])),
+        }
+
+
+def outcome(run: Run) -> Record:
+    """The columns that a run decides. One that left no trace has NaN for every number."""
+    unknown = dict.fromkeys(["iteration", "seconds", *MEASURES, *KINDS], math.nan)
+    last = unknown | (run.rows[-1] if run.rows and run.status != "skipped" else {})
+    return {
+        "status": run.status,
+        "message": run.message,
+        "iterations": last.pop("iteration"),
+        **last,
+        "memory": math.nan,
+        "details": "{}",
+        "point": b"",
+        "traceback": run.traceback,
+        **describe_machine(),
+        "trace": [] if run.status == "skipped" else run.rows,
+    }
+
+
+def _number(value: float | None) -> float:
+    return math.nan if value is None else float(value)
+
+
+def _as_json(options: Any) -> str:
+    plain = {
+        k: v if isinstance(v, int | float | str) else format_value(v) for k, v in options.items()
+    }
+    return json.dumps(plain, sort_keys=True)

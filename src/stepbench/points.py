@@ -1,0 +1,73 @@
+"""Points: one array, or a tuple of arrays that behaves like a vector."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from array_api_compat import array_namespace
+
+# NumPy and CuPy share no static type.
+Array: TypeAlias = Any
+Point: TypeAlias = Any
+
+
+def _blockwise(operation: Callable[[Any, Any], Any], *, reflected: bool = False) -> Any:
+    def method(self: Blocks, other: Any) -> Blocks:
+        others = other if isinstance(other, tuple | list) else [other] * len(self)
+        left, right = (others, self) if reflected else (self, others)
+        return Blocks([operation(a, b) for a, b in zip(left, right, strict=True)])
+
+    return method
+
+
+class Blocks(tuple[Array, ...]):
+    """The point of a block problem. Arithmetic acts on each block."""
+
+    __slots__ = ()
+    __array_ufunc__ = None  # so that `numpy_scalar * blocks` comes here
+
+    __add__ = _blockwise(operator.add)
+    __radd__ = _blockwise(operator.add, reflected=True)
+    __sub__ = _blockwise(operator.sub)
+    __rsub__ = _blockwise(operator.sub, reflected=True)
+    __mul__ = _blockwise(operator.mul)
+    __rmul__ = _blockwise(operator.mul, reflected=True)
+    __truediv__ = _blockwise(operator.truediv)
+    __rtruediv__ = _blockwise(operator.truediv, reflected=True)
+    __pow__ = _blockwise(operator.pow)
+
+    def __neg__(self) -> Blocks:
+        return Blocks([-block for block in self])
+
+    def replace(self, index: int, block: Array) -> Blocks:
+        """A point with one block changed; the others are shared."""
+        blocks = list(self)
+        blocks[index] = block
+        return Blocks(blocks)
+
+    def copy(self) -> Blocks:
+        """A point that shares no memory with this one."""
+        return Blocks([array_namespace(block).asarray(block, copy=True) for block in self])
+
+
+def arrays_of(point: Point) -> tuple[Array, ...]:
+    """The blocks of a point; a plain array is its own only block."""
+    return point if isinstance(point, tuple) else (point,)
+
+
+def map_point(function: Callable[[Array], Array], point: Point) -> Point:
+    """Apply a function to each array of a point."""
+    return Blocks(map(function, point)) if isinstance(point, tuple) else function(point)
+
+
+def inner(first: Point, second: Point) -> Array:
+    """The Euclidean inner product. It stays on the device."""
+    pairs = zip(arrays_of(first), arrays_of(second), strict=True)
+    return sum(array_namespace(a).sum(a * b) for a, b in pairs)
+
+
+def norm(point: Point) -> Array:
+    """The Euclidean (Frobenius) norm. It stays on the device."""
+    return inner(point, point) ** 0.5

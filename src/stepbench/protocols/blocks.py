@@ -1,0 +1,56 @@
+"""Problems that can be solved one block at a time."""
+
+from typing import Protocol
+
+from stepbench.points import Array, Blocks
+from stepbench.protocols.smooth import Smooth
+
+OPERATIONS = {"block": "blocks"}
+
+
+class Block(Protocol):
+    """The problem in one block, with the other blocks held fixed."""
+
+    @property
+    def lipschitz(self) -> Array:
+        """A positive bound on the norm of the block's Hessian."""
+
+    def gradient(self, block: Array) -> Array: ...
+
+    def project(self, block: Array) -> Array: ...
+
+
+class QuadraticBlock(Block, Protocol):
+    """A block that minimizes tr(U G U')/2 - tr(U' M) over U >= 0, with U of size x rank."""
+
+    @property
+    def gram(self) -> Array:
+        """G, rank x rank."""
+
+    @property
+    def cross(self) -> Array:
+        """M, size x rank."""
+
+    def orient(self, block: Array) -> Array:
+        """Turn the block as the point holds it into U, or U back into the block."""
+
+    def value(self, block: Array) -> Array:
+        """The quadratic at this block: the objective, less a constant of the problem."""
+
+
+class Blockwise(Smooth, Protocol):
+    """A problem whose point is a tuple of blocks."""
+
+    def block(self, x: Blocks, index: int) -> Block: ...
+
+
+class Factorization(Blockwise, Protocol):
+    """A nonnegative least-squares fit of `data`, quadratic in each block."""
+
+    #: "nmf" or "cp": tells an adapter whether its library fits this model.
+    model: str
+    data: Array
+    nonnegative_data: bool
+    nonzeros: int
+
+    def block(self, x: Blocks, index: int) -> QuadraticBlock: ...

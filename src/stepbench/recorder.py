@@ -1,0 +1,48 @@
+"""Turn a run's checkpoints into the rows of its trace."""
+
+import math
+
+from stepbench.points import Point, arrays_of
+from stepbench.referee import has_converged, host_point, is_finite, judge
+from stepbench.stepping import Stepper
+
+# The referee pushes the solver's data out of the processor's cache, which then shows on the
+# solver's clock. So points are held back and judged several at a time.
+_MOST_HELD_POINTS = 8
+_MOST_HELD_BYTES = 2**24
+
+
+class Recorder:
+    """`rows` and `point` cover what has been judged; `verdict` is set once the run must end."""
+
+    def __init__(self, stepper: Stepper, tolerance: float) -> None:
+        self.rows: list[dict[str, float]] = []
+        self.point: Point = None
+        self.verdict = ""
+        self._stepper, self._tolerance = stepper, tolerance
+        self._held: list[tuple[Point, dict[str, float], dict[str, float]]] = []
+        self._last_noted = -1
+        size = sum(array.nbytes for array in arrays_of(stepper.trial.start))
+        self._batch = 1 if tolerance else min(_MOST_HELD_POINTS, _MOST_HELD_BYTES // size)
+
+    def note(self) -> None:
+        """Copy the solver's point, clock and counts as they are now."""
+        stepper, trial = self._stepper, self._stepper.trial
+        if stepper.iteration == self._last_noted:
+            return
+        point = host_point(stepper.point, trial.start, trial.backend)
+        clock = {"iteration": stepper.iteration, "seconds": stepper.seconds}
+        self._held.append((point, clock, stepper.work.counts()))
+        self._last_noted = stepper.iteration
+        if len(self._held) >= self._batch or not is_finite(point):
+            self.judge_held()
+
+    def judge_held(self) -> None:
+        problem = self._stepper.trial.problem
+        while self._held and not self.verdict:
+            self.point, clock, counts = self._held.pop(0)
+            self.rows.append(row := clock | judge(problem, self.point) | counts)
+            if not math.isfinite(row["objective"]):
+                self.verdict = "diverged"
+            elif has_converged(problem, self.rows[0], row, self._tolerance):
+                self.verdict = "converged"

@@ -1,0 +1,134 @@
+"""Move one run forward on its own clock."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from stepbench.backend import Backend
+from stepbench.counting import CountedProblem, Work
+from stepbench.points import Point, map_point
+from stepbench.protocols.problem import Problem
+from stepbench.solvers import Solver
+
+_STREAMS = ("start", "sampler", "solver")
+# Some kernels are first reached in the second iteration.
+_WARM_UP_ITERATIONS = 2
+# Tracing slows a solver down, so memory is measured apart, in a short replay.
+_TRACED_ITERATIONS = 20
+
+
+def random_stream(seed: int, purpose: str) -> Generator:
+    """One of a seed's independent streams: `start`, `sampler` or `solver`."""
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=[_STREAMS.index(purpose)]))
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Everything that decides a run's iterates."""
+
+    problem: Problem
+    solver: Solver
+    start: Point
+    seed: int
+    backend: Backend
+
+    def begin(self) -> Stepper:
+        """Fresh state at iteration 0, sharing nothing with any other run."""
+        return BlackBoxStepper(self) if self.solver.is_black_box else GeneratorStepper(self)
+
+    def warm_up(self, iterations: float = math.inf) -> None:
+        """Compile and import on throwaway state. The real run reports any failure."""
+        with suppress(Exception, SystemExit):
+            self.begin().advance(int(min(iterations, _WARM_UP_ITERATIONS)))
+
+    @np.errstate(all="ignore")
+    def early_peak_memory(self, iterations: int) -> float:
+        """The most bytes held over the set-up and the first iterations, beyond the data."""
+        stepper, stop = self.begin(), min(iterations, _TRACED_ITERATIONS)
+        with suppress(Exception, SystemExit):
+            return float(self.backend.peak_memory(lambda: stepper.advance(stop)))
+        return math.nan
+
+
+class Stepper(ABC):
+    """The state of a run. `point` is the solver's own object: copy what you keep."""
+
+    def __init__(self, trial: Trial) -> None:
+        self.trial = trial
+        self.iteration = 0
+        self.seconds = 0.0
+        self.finished = False
+        self._reset()
+
+    def _reset(self) -> None:
+        trial = self.trial
+        self.work = Work()
+        self.problem = CountedProblem(trial.problem.on(trial.backend), self.work)
+        self.point = map_point(trial.backend.asarray, trial.start)
+
+    @abstractmethod
+    def advance(self, iteration: int, seconds: float = math.inf) -> None:
+        """Run up to that iteration, or until the solver's clock passes `seconds`."""
+
+
+class GeneratorStepper(Stepper):
+    def __init__(self, trial: Trial) -> None:
+        super().__init__(trial)
+        self._rng = random_stream(trial.seed, "solver")
+        self._points: Iterator[Point] | None = None
+
+    def advance(self, iteration: int, seconds: float = math.inf) -> None:
+        self.trial.backend.synchronize()
+        began = perf_counter()
+        try:
+            if self._points is None:
+                self._points = self._call_solver()
+            self._pull(self._points, iteration, deadline=began + seconds - self.seconds)
+        finally:
+            self.trial.backend.synchronize()
+            self.seconds += perf_counter() - began
+
+    def _call_solver(self) -> Iterator[Point]:
+        solver = self.trial.solver
+        points: Any = solver.function(self.problem, self.point, self._rng, **solver.options)
+        if not isinstance(points, Iterator):
+            raise TypeError(
+                f"expected a generator function that yields a point after each iteration, but "
+                f"{solver.method} returned {type(points).__name__}; "
+                "wrap a function that returns its answer in stepbench.black_box"
+            )
+        return points
+
+    def _pull(self, points: Iterator[Point], stop: int, deadline: float) -> None:
+        for point in islice(points, stop - self.iteration):
+            self.point = point
+            self.iteration += 1
+            if perf_counter() >= deadline:
+                return
+        self.finished = self.iteration < stop
+
+
+class BlackBoxStepper(Stepper):
+    """Restarts for each checkpoint: calling a fit in slices would charge it for our harness."""
+
+    def advance(self, iteration: int, seconds: float = math.inf) -> None:
+        if self.iteration:
+            self._reset()
+        trial = self.trial
+        fit, options = trial.solver.function, trial.solver.options
+        trial.backend.synchronize()
+        began = perf_counter()
+        self.point = fit(self.problem, self.point, iteration, trial.seed, **options)
+        trial.backend.synchronize()
+        self.seconds = perf_counter() - began
+        self.iteration = iteration
