@@ -1,0 +1,1 @@
+"""The problem zoo. Each family is a package whose `REGISTRY` names its problems."""

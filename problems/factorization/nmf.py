@@ -1,0 +1,60 @@
+"""Nonnegative matrix factorization."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar
+
+from stepbench.errors import InputError
+from stepbench.matrices import Multiplier
+from stepbench.options import Count
+from stepbench.points import Blocks, Point
+from stepbench.problems.factorization.multilinear import Multilinear
+from stepbench.problems.factorization.quadratic import NonnegativeQuadratic
+from stepbench.problems.inputs import as_matrix
+
+_ENTRIES_PER_ROW_BLOCK = 2**16
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class NMF(Multilinear):
+    """Minimize |X - W H|^2 / 2 over W >= 0 (samples x rank) and H >= 0 (rank x features)."""
+
+    model: ClassVar[str] = "nmf"
+    target: float = 1e-2
+    image_shape: tuple[int, int] | None = None
+
+    def details(self) -> dict[str, Any]:
+        atoms = {"image_shape": self.image_shape, "atoms_block": 1} if self.image_shape else {}
+        return {"shape": self.data.shape, **atoms}
+
+    @cached_property
+    def _multiplier(self) -> Multiplier:
+        return Multiplier(self.data)
+
+    def block(self, x: Blocks, index: int) -> NonnegativeQuadratic:
+        (W, H), xp = x, self.backend.xp
+        if range(2)[index] == 0:
+            return NonnegativeQuadratic(H @ H.T, self._multiplier.times(H.T), xp)
+        return NonnegativeQuadratic(W.T @ W, self._multiplier.transposed_times(W), xp, True)
+
+    def _factors(self, x: Point) -> Blocks:
+        return Blocks([x[0], x[1].T])
+
+    def _squared_residual(self, x: Blocks) -> float:
+        (W, H), (samples, features) = x, self.data.shape
+        height, total = max(1, _ENTRIES_PER_ROW_BLOCK // features), 0.0
+        for first in range(0, samples, height):
+            rows = slice(first, min(first + height, samples))
+            data = self.data[rows, :]
+            residual = W[rows, :] @ H - (data.toarray() if hasattr(data, "tocsr") else data)
+            total += float(self.backend.xp.sum(residual * residual))
+        return total
+
+
+def nmf(data: Any, rank: Count) -> NMF:
+    """NMF of your own array, DataFrame or sparse matrix, with a row per sample."""
+    matrix = as_matrix(data)
+    if rank > min(matrix.shape):
+        rows, columns = matrix.shape
+        raise InputError(f"rank={rank} exceeds the smaller side of the {rows} x {columns} data")
+    return NMF.fitting(matrix, rank)

@@ -1,0 +1,51 @@
+"""Ready-made NMF instances."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from stepbench.errors import InputError
+from stepbench.options import AtLeastOne, Count, Natural, NonNegative, Share
+from stepbench.problems.datasets import MNIST_IMAGES, mnist
+from stepbench.problems.factorization.nmf import NMF, nmf
+from stepbench.problems.inputs import check_size
+
+
+def nmf_synthetic(
+    samples: Count = 500,
+    features: Count = 200,
+    rank: Count = 10,
+    noise: NonNegative = 0.05,
+    conditioning: AtLeastOne = 1.0,
+    density: Share = 0.5,
+    data_seed: Natural = 0,
+) -> NMF:
+    """NMF of a planted nonnegative product, plus noise.
+
+    Entries of the planted factors are uniform with probability `density`, else zero. The
+    components' weights fall geometrically from 1 to 1/`conditioning`. Gaussian noise has
+    `noise` times the product's root mean square, and the sum is clipped at zero.
+    """
+    check_size("the data", samples, features)
+    check_size("a factor", max(samples, features), rank)
+    rng = np.random.default_rng(data_seed)
+    W, H = (
+        rng.random(shape) * (rng.random(shape) < density)
+        for shape in [(samples, rank), (rank, features)]
+    )
+    data = (W * np.geomspace(1, 1 / conditioning, rank)) @ H
+    if noise:
+        data += rng.normal(scale=noise * np.linalg.norm(data) / data.size**0.5, size=data.shape)
+        np.maximum(data, 0, out=data)
+    return replace(nmf(data, rank), target=1e-3, optimum=None if noise else 0.0)
+
+
+def nmf_mnist(rank: Count = 20, samples: Count = MNIST_IMAGES, data_seed: Natural = 0) -> NMF:
+    """NMF of real MNIST digits: up to 5,000 images of 784 pixels in [0, 1].
+
+    `data_seed` chooses the images when `samples` is below 5,000.
+    """
+    if samples > MNIST_IMAGES:
+        raise InputError(f"samples={samples} exceeds the {MNIST_IMAGES} images at hand")
+    chosen = np.random.default_rng(data_seed).permutation(MNIST_IMAGES)[:samples]
+    return replace(nmf(mnist()[0][np.sort(chosen)], rank), image_shape=(28, 28))

@@ -1,0 +1,101 @@
+"""Check the user's data, and make the copy that a problem keeps."""
+
+import math
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+from stepbench.errors import InputError
+from stepbench.points import Array
+
+#: 16 GB in float64. A run holds the data twice: the referee's copy and the solver's.
+MOST_ENTRIES = 2 * 10**9
+# Squares and products of entries must stay well inside the range of float64.
+_MAGNITUDES = (1e-60, 1e60)
+
+
+def check_size(what: str, *shape: int) -> None:
+    """Refuse an array that is too large, before it is allocated."""
+    if math.prod(shape) > MOST_ENTRIES:
+        size = " x ".join(f"{length:,}" for length in shape)
+        raise InputError(f"{what} would hold {size} entries; the limit is {MOST_ENTRIES:,}")
+
+
+def as_matrix(data: Any, what: str = "data") -> Array:
+    """A finite float64 copy of an array, DataFrame or sparse matrix. Sparse stays sparse (CSR)."""
+    matrix = _sparse_copy(data, what) if _is_sparse(data) else dense_copy(data, what)
+    if matrix.ndim != 2 or 0 in matrix.shape:
+        raise InputError(
+            f"{what} must be a matrix with a row per sample, not of shape {matrix.shape}"
+        )
+    check_finite(matrix, what, labelled=data)
+    return matrix
+
+
+def stored_entries(data: Array) -> Array:
+    """The entries that take memory, as a vector."""
+    return data.data if scipy.sparse.issparse(data) else data.reshape(-1)
+
+
+def _is_sparse(data: Any) -> bool:
+    is_sparse_frame = hasattr(data, "columns") and hasattr(data, "sparse")
+    return is_sparse_frame or scipy.sparse.issparse(data)
+
+
+def _sparse_copy(data: Any, what: str) -> Array:
+    if not scipy.sparse.issparse(data):
+        if any(dtype.fill_value != 0 for dtype in data.dtypes):
+            raise InputError(f"the sparse columns of {what} must have 0 as their fill value")
+        data = data.sparse.to_coo()
+    if data.dtype.kind == "c":
+        raise InputError(f"{what} must be real, not complex")
+    check_size(what, data.nnz)
+    matrix = scipy.sparse.csr_array(data, dtype=np.float64, copy=True)
+    matrix.sum_duplicates()
+    return matrix
+
+
+def dense_copy(data: Any, what: str) -> Array:
+    """A read-only, row-major float64 copy."""
+    check_size(what, *getattr(data, "shape", ()))
+    if hasattr(data, "select_dtypes"):
+        if len(words := data.select_dtypes(exclude=["number", "bool"]).columns):
+            raise InputError(f"{what} must hold numbers, but column {words[0]!r} does not")
+        if not np.iscomplexobj(data):
+            data = data.to_numpy(dtype=np.float64, na_value=np.nan)
+    try:
+        if np.iscomplexobj(data):
+            raise TypeError("it is complex")
+        array = np.ma.filled(np.ma.array(data, dtype=np.float64, order="C", copy=True), np.nan)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{what} must be a rectangular array of real numbers: {error}") from None
+    array = np.asarray(array)
+    array.flags.writeable = False
+    return array
+
+
+def check_finite(data: Array, what: str, labelled: Any = None) -> None:
+    """Refuse NaN and infinity, naming the first; `labelled` may supply row and column names."""
+    entries = stored_entries(data)
+    largest = max(entries.max(initial=0), -entries.min(initial=0))
+    if np.isfinite(largest):
+        if largest and not _MAGNITUDES[0] <= largest <= _MAGNITUDES[1]:
+            raise InputError(
+                f"the largest entry of {what} is {largest:.1e}; "
+                f"rescale it to between {_MAGNITUDES[0]:.0e} and {_MAGNITUDES[1]:.0e}"
+            )
+        return
+    first = int(np.argmin(np.isfinite(entries)))
+    if scipy.sparse.issparse(data):
+        index = [
+            int(np.searchsorted(data.indptr, first, side="right")) - 1,
+            int(data.indices[first]),
+        ]
+    else:
+        index = [int(position) for position in np.unravel_index(first, data.shape)]
+    place = f"row {index[0]}, column {index[1]}" if len(index) == 2 else f"index {tuple(index)}"
+    place += " (counting from 0)"
+    if hasattr(labelled, "iloc") and len(index) == 2:
+        place += f", labelled {labelled.index[index[0]]} and {labelled.columns[index[1]]}"
+    raise InputError(f"{what} holds {'NaN' if np.isnan(entries[first]) else 'infinity'} at {place}")

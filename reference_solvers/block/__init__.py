@@ -1,0 +1,11 @@
+"""Methods that update one block at a time, in order, each seeing the newest others."""
+
+REGISTRY = {
+    "block-pgd": "gradient:block_pgd",
+    "adaptive-bcd": "gradient:adaptive_bcd",
+    "mu": "mu:mu",
+    "hals": "hals:hals",
+    "hals-extrapolated": "hals_extrapolated:hals_extrapolated",
+    "sklearn-cd": "outside_sklearn:sklearn_cd",
+    "sklearn-mu": "outside_sklearn:sklearn_mu",
+}

@@ -1,0 +1,23 @@
+"""The outer loop that block methods share."""
+
+from collections.abc import Callable
+from typing import Any
+
+from stepbench.errors import Unsupported
+from stepbench.points import Array, Blocks
+from stepbench.protocols.blocks import Blockwise
+from stepbench.protocols.problem import Points
+
+
+def cycle(problem: Blockwise, x: Blocks, update: Callable[[Any, Array], Array]) -> Points:
+    """Replace each block in turn by `update(its subproblem, its value)`; yield after each pass."""
+    while True:
+        for index in range(len(x)):
+            x = x.replace(index, update(problem.block(x, index), x[index]))
+        yield x
+
+
+def require_factorization(problem: Any) -> None:
+    """Skip the run unless every block is a nonnegative least-squares problem."""
+    if not hasattr(problem, "nonnegative_data"):
+        raise Unsupported(f"needs nonnegative least-squares blocks, which {problem.name} lacks")

@@ -1,0 +1,36 @@
+from numpy.random import Generator
+
+from stepbench.options import Positive
+from stepbench.points import Array, Blocks
+from stepbench.protocols.blocks import Block, Blockwise
+from stepbench.protocols.problem import Points
+from stepbench.reference_solvers.block.cycle import cycle
+
+
+def block_pgd(
+    problem: Blockwise, x: Blocks, rng: Generator, *, step: Positive | None = None
+) -> Points:
+    """Block projected gradient descent, with one constant step for all blocks.
+
+    U <- Proj(U - step * gradient). The default step is that of `pgd`.
+    """
+    size = step or 1 / problem.lipschitz(x)
+
+    def update(block: Block, value: Array) -> Array:
+        return block.project(value - size * block.gradient(value))
+
+    yield from cycle(problem, x, update)
+
+
+def adaptive_bcd(problem: Blockwise, x: Blocks, rng: Generator, *, scale: Positive = 1.0) -> Points:
+    """Block coordinate descent with a step of 1/L, for each block's own current L.
+
+    U <- Proj(U - scale * gradient / L). It never raises the objective for `scale` <= 2.
+    Lee, Lyu and Yao, "Supervised Matrix Factorization: Local Landscape Analysis and
+    Applications", ICML 2024. No epsilon is added to L, so the data's units do not matter.
+    """
+
+    def update(block: Block, value: Array) -> Array:
+        return block.project(value - block.gradient(value) / (block.lipschitz / scale))
+
+    yield from cycle(problem, x, update)

@@ -1,0 +1,53 @@
+import math
+
+from numpy.random import Generator
+
+from stepbench.options import Count
+from stepbench.points import Blocks
+from stepbench.protocols.blocks import Factorization, QuadraticBlock
+from stepbench.protocols.problem import Points
+from stepbench.reference_solvers.block.cycle import require_factorization
+from stepbench.reference_solvers.block.sweep import sweep_columns
+
+# What forming a block costs whatever its size, in multiply-adds.
+_FIXED_COST = 1e6
+
+
+def hals_extrapolated(
+    problem: Factorization, x: Blocks, rng: Generator, *, sweeps: Count | None = None
+) -> Points:
+    """The fast factorization solver: repeated HALS sweeps, with extrapolation and restarts.
+
+    Each block is swept against the others' extrapolated values, then itself extrapolated:
+    Y <- max(0, U + beta (U - U_old)). beta grows while the objective falls, and halves when it
+    rises. The idea is Ang and Gillis's (2019); the constants and the rule for `sweeps` are
+    ours. By default a block is swept for about half of what it cost to form.
+    """
+    require_factorization(problem)
+    ahead, previous = x, math.inf
+    beta, ceiling = 0.7, 1.0
+    while True:
+        # A step away from a random start is no direction worth following.
+        reach = beta if previous < math.inf else 0.0
+        for index in range(len(x)):
+            block = problem.block(ahead, index)
+            count = sweeps or _worthwhile_sweeps(block, problem.nonzeros)
+            solved = sweep_columns(problem.backend, block, ahead[index], count)
+            judged = ahead.replace(index, solved)
+            ahead = ahead.replace(index, block.project(solved + reach * (solved - x[index])))
+            x = x.replace(index, solved)
+        # The last block gives the objective at this point with no further product.
+        value = float(block.value(solved))
+        if value > previous:
+            x = ahead = judged
+            beta, ceiling = beta / 2, beta
+        else:
+            beta, ceiling = min(1.1 * beta, ceiling), min(1.05 * ceiling, 1.0)
+        previous = value
+        yield judged
+
+
+def _worthwhile_sweeps(block: QuadraticBlock, nonzeros: int) -> int:
+    size, rank = block.cross.shape
+    forming, sweeping = nonzeros * rank + _FIXED_COST, size * rank**2
+    return int(min(max(round(forming / sweeping / 2), 2), 24))

@@ -1,0 +1,39 @@
+import sys
+
+from numpy.random import Generator
+
+from stepbench.errors import Unsupported
+from stepbench.options import NonNegative
+from stepbench.points import Array, Blocks
+from stepbench.protocols.blocks import Factorization, QuadraticBlock
+from stepbench.protocols.problem import Points
+from stepbench.reference_solvers.block.cycle import cycle, require_factorization
+
+
+def mu(
+    problem: Factorization,
+    x: Blocks,
+    rng: Generator,
+    *,
+    floor: NonNegative = 0.0,
+    rho: NonNegative = 0.0,
+) -> Points:
+    """Multiplicative updates (Lee and Seung), for nonnegative data.
+
+    U <- max(U, floor), then U <- U * (M + rho U) / (U G + rho U), entry by entry. The plain
+    method keeps zeros at zero; the regularized one sets both options to 1e-8.
+    """
+    require_factorization(problem)
+    if not problem.nonnegative_data:
+        raise Unsupported("needs nonnegative data, and this has negative entries")
+    xp = problem.backend.xp
+
+    def update(block: QuadraticBlock, value: Array) -> Array:
+        rows = block.orient(xp.maximum(value, floor) if floor else value).T
+        above, below = block.cross.T, block.gram @ rows
+        if rho:
+            above, below = above + rho * rows, below + rho * rows
+        # Where the denominator is zero, so is rows * above.
+        return block.orient((rows * above / xp.maximum(below, sys.float_info.min)).T)
+
+    yield from cycle(problem, x, update)

@@ -1,0 +1,5 @@
+"""Methods that use the full gradient."""
+
+REGISTRY = {
+    "pgd": "pgd:pgd",
+}

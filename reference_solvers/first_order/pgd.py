@@ -1,0 +1,17 @@
+from numpy.random import Generator
+
+from stepbench.options import Positive
+from stepbench.points import Point
+from stepbench.protocols.problem import Points
+from stepbench.protocols.smooth import Smooth
+
+
+def pgd(problem: Smooth, x: Point, rng: Generator, *, step: Positive | None = None) -> Points:
+    """Projected gradient descent with a constant step, on all blocks jointly.
+
+    x <- Proj(x - step * gradient(x)). The default step is 1 / `problem.lipschitz(start)`.
+    """
+    step = step or 1 / problem.lipschitz(x)
+    while True:
+        x = problem.project(x - step * problem.gradient(x))
+        yield x

@@ -1,0 +1,18 @@
+"""What an adapter checks before it calls its library."""
+
+from importlib import import_module
+from typing import Any
+
+from stepbench.errors import Unsupported
+
+
+def require_peer(problem: Any, module: str, *models: str) -> Any:
+    """The peer's module. Skips the run unless it is installed and can take this problem."""
+    if models and getattr(problem, "model", None) not in models:
+        raise Unsupported(f"fits only {' and '.join(models)}, not {problem.name}")
+    if problem.backend.name != "numpy":
+        raise Unsupported("runs on the numpy backend only")
+    try:
+        return import_module(module)
+    except ModuleNotFoundError as error:
+        raise Unsupported(f"needs {error.name}, which comes with the `peers` extra") from None
