@@ -1,0 +1,82 @@
+"""`hals-extrapolated` against scikit-learn, to within 1% of its objective at 200 iterations."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import scipy.sparse
+from sklearn.datasets import load_digits, load_sample_image
+
+import stepbench as sb
+from benchmarks.peers.race import Heat, fewest_iterations, race, report, trial
+from stepbench.points import Array
+from stepbench.problems.datasets import mnist
+from stepbench.problems.factorization.nmf_zoo import nmf_synthetic
+from stepbench.tracking import objective_after
+
+_PEER_ITERATIONS = 200
+
+
+def _inputs() -> Iterator[tuple[str, Array, int, int]]:
+    """Name, data, rank and number of seeds."""
+    images = mnist()[0]
+    yield "MNIST", images, 20, 3
+    yield "8 x 8 digits", load_digits().data, 16, 3
+    yield "photograph", load_sample_image("china.jpg").mean(axis=2), 30, 3
+    yield "dense synthetic", nmf_synthetic(3000, 1000, 25, 0.1, 5, data_seed=1).data, 25, 3
+    yield "simulated word counts, sparse", _word_counts(10_000, 5_000, 30), 30, 3
+    shifted = np.vstack(
+        [np.roll(images, shift, axis=1) for shift in (0, 1, -1, 2, -2, 28, -28, 29, -29, 56)]
+    )
+    yield "MNIST in ten shifts", shifted, 20, 1
+
+
+def _word_counts(documents: int, words: int, topics: int) -> Array:
+    """Documents of 100 words from a topic model whose vocabulary follows Zipf's law."""
+    rng = np.random.default_rng(0)
+    zipf = 1 / np.arange(1, words + 1)
+    vocabularies = rng.dirichlet(500 * zipf / zipf.sum(), topics)
+    mixtures = rng.dirichlet(np.full(topics, 0.2), documents)
+    return scipy.sparse.csr_array(rng.multinomial(100, mixtures @ vocabularies).astype(float))
+
+
+def _heat(data: Array, rank: int, seed: int) -> Heat:
+    # The peer gets each format ready made. We get the data as it came.
+    formats = {"CSR": scipy.sparse.csr_array(data)}
+    if not scipy.sparse.issparse(data):
+        formats = {"dense": data} | (formats if formats["CSR"].nnz < 0.7 * data.size else {})
+    problems = {name: sb.problem("nmf", data=matrix, rank=rank) for name, matrix in formats.items()}
+    peers, budget, target = [], _PEER_ITERATIONS, None
+    for method, options in [("cd", {}), ("cd", {"shuffle": True}), ("mu", {})]:
+        entrants = [
+            trial(
+                problem,
+                sb.solver(
+                    f"sklearn-{method}",
+                    compress=False,
+                    label=", ".join([method, *options, name]),
+                    **options,
+                ),
+                seed,
+            )
+            for name, problem in problems.items()
+        ]
+        target = target or 1.01 * objective_after(entrants[-1], _PEER_ITERATIONS)
+        iterations = fewest_iterations(entrants[-1], target, budget)  # the same in each format
+        peers += [(entrant, iterations) for entrant in entrants]
+        # The settings cost about the same per iteration, so one that needs twice as many has lost.
+        budget = min(budget, 2 * (iterations or budget))
+    ours = trial(next(iter(problems.values())), "hals-extrapolated", seed)
+    return race((ours, fewest_iterations(ours, target or 0.0, 2 * _PEER_ITERATIONS)), peers)
+
+
+def main() -> None:
+    report(
+        "NMF: hals-extrapolated against scikit-learn",
+        (
+            (
+                f"{name}, {data.shape[0]} x {data.shape[1]}, rank {rank}",
+                [_heat(data, rank, seed) for seed in range(seeds)],
+            )
+            for name, data, rank, seeds in _inputs()
+        ),
+    )
