@@ -1,0 +1,56 @@
+"""Each kernel compiles for a GPU. This needs CuPy and NVRTC, but no device."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import stepbench as sb
+from stepbench import catalog
+from stepbench.backend import Backend
+from tests.instances import LABELS, instance
+
+pytest.importorskip("cupy", reason="CuPy is not installed")
+
+
+class RecordingBackend(Backend):
+    """Runs on the CPU, and notes each kernel with the types of its arguments."""
+
+    name = "recording"
+
+    def __init__(self):
+        self.launches = set()
+
+    def launch(self, factory, items, *arguments):
+        self.launches.add((factory, tuple(map(cuda_type, (1, *arguments)))))
+        super().launch(factory, items, *arguments)
+
+
+def cuda_type(value):
+    from cupyx.jit import _cuda_typerules, _cuda_types
+
+    if isinstance(value, np.ndarray):
+        return _cuda_types.CArray(value.dtype, value.ndim, value.flags.c_contiguous, True)
+    return _cuda_typerules.get_ctype_from_scalar("numpy", value)
+
+
+def test_every_kernel_compiles():
+    import cupy
+    from cupy.cuda.compiler import _NVRTCProgram
+    from cupyx.jit import _compile, _cuda_types
+
+    from stepbench.cupy_backend import gpu_kernel
+
+    backend = RecordingBackend()
+    for solver in catalog.registry("solver"):
+        for label in LABELS:
+            sb.solve(instance(label), solver, iterations=2, backend=backend)
+    assert backend.launches
+    options = cupy._core.core.assemble_cupy_compiler_options(("--std=c++17", "-DCUPY_JIT_MODE"))
+    options += (f"-I{Path(cupy.__file__).parent}/_core/include",)
+    for factory, types in backend.launches:
+        kernel = gpu_kernel(factory)
+        cuda = _compile.transpile(
+            kernel._func, ['extern "C"', "__global__"], "numpy", types, _cuda_types.void
+        )
+        assert _NVRTCProgram(cuda.code, method="cubin").compile((*options, "-arch=sm_90"))[0]

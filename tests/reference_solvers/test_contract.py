@@ -1,0 +1,100 @@
+"""Every solver on every problem: it keeps the contract or is skipped, on every backend."""
+
+import numpy as np
+import pytest
+
+import stepbench as sb
+from benchmarks.cases import CASES
+from stepbench import catalog
+from stepbench.contract import solver_faults
+from stepbench.driver import prepare
+from stepbench.points import arrays_of
+from tests.instances import LABELS, NAMES, instance
+from tests.strict_backend import StrictBackend
+
+SOLVERS = list(catalog.registry("solver"))
+OURS = [name for name, home in catalog.registry("solver").items() if ".outside_" not in home]
+
+
+@pytest.mark.parametrize("solver", SOLVERS)
+def test_solver_keeps_the_contract(solver):
+    faults = {}
+    for label in LABELS:
+        try:
+            faults[label] = list(solver_faults(prepare(instance(label), solver)[0]))
+        except sb.Unsupported:
+            continue
+    assert faults, "it applies to no problem"
+    assert not {label: found for label, found in faults.items() if found}
+
+
+@pytest.mark.parametrize("solver", OURS)
+@pytest.mark.parametrize(
+    "backend",
+    [StrictBackend(), pytest.param("cupy", marks=pytest.mark.gpu)],
+    ids=["strict", "cupy"],
+)
+def test_other_backends_give_numpys_iterates(solver, backend):
+    compared = 0
+    for label in LABELS:
+        expected = sb.solve(instance(label), solver, iterations=3)
+        if expected.status == "skipped":
+            continue
+        run = sb.solve(instance(label), solver, iterations=3, backend=backend)
+        if run.status == "skipped" and "numpy backend only" in run.message:
+            continue
+        assert run.status == expected.status, f"{label}: {run.message}\n{run.traceback}"
+        for ours, theirs in zip(arrays_of(run.point), arrays_of(expected.point), strict=True):
+            assert np.linalg.norm(ours - theirs) <= 1e-9 * np.linalg.norm(theirs), label
+        compared += 1
+    assert compared
+
+
+def test_every_problem_has_a_small_instance():
+    assert set(catalog.registry("problem")) == NAMES
+
+
+def test_every_solver_of_ours_is_tracked_by_asv():
+    assert set(OURS) <= {case.solver.partition("[")[0] for case in CASES.values()}
+
+
+def ignores_start(problem, start, iterations, seed):
+    return sb.solve(
+        "nmf-synthetic[samples=30,features=20,rank=3]", "mu", iterations=iterations
+    ).point
+
+
+def unseeded(problem, x, rng):
+    while True:
+        x = problem.project(x - 1e-3 * np.random.default_rng().random() * problem.gradient(x))
+        yield x
+
+
+def single_precision(problem, x, rng):
+    while True:
+        x = problem.project(x - 1e-3 * problem.gradient(x))
+        yield tuple(block.astype(np.float32) for block in x)
+
+
+def scales_the_data(problem, x, rng):
+    problem.data[:] *= 1.01
+    yield problem.project(x - 1e-3 * problem.gradient(x))
+
+
+def idle(problem, x, rng):
+    yield x
+
+
+@pytest.mark.parametrize(
+    ("solver", "fault"),
+    [
+        (sb.black_box(ignores_start), "ignores its start"),
+        (unseeded, "one seed differ"),
+        (single_precision, "float32"),
+        (scales_the_data, "writes into"),
+        (idle, "no progress"),
+    ],
+)
+def test_the_contract_names_each_fault(small, solver, fault):
+    (found,) = solver_faults(prepare(small, solver)[0])
+    assert fault in found

@@ -1,0 +1,38 @@
+"""Every `python` example in the manual runs. The examples of one page form one script."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+EXAMPLE = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
+# A failure of a solver is a status, so an example could fail without raising.
+NO_RUN_FAILED = """
+for value in list(globals().values()):
+    statuses = [value.status] if type(value).__name__ == "Run" else []
+    statuses += list(value.runs.status) if type(value).__name__ == "Results" else []
+    assert set(statuses) <= {"budget", "converged"}, statuses
+"""
+
+
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if EXAMPLE.search(p.read_text())], ids=lambda p: p.name
+)
+def test_examples_run(page, tmp_path):
+    (tmp_path / "example.py").write_text(
+        "\n".join([*EXAMPLE.findall(page.read_text()), NO_RUN_FAILED])
+    )
+    ran = subprocess.run(
+        [sys.executable, "example.py"], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert ran.returncode == 0, ran.stderr
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
