@@ -19,7 +19,14 @@ class TargetMissed(Exception):
 
 @dataclass(frozen=True)
 class Case:
-    """A solver on a problem, with an objective value to reach within `budget` iterations."""
+    """A solver on a problem, with an objective value to reach within `budget` iterations.
+
+    Attributes
+    ----------
+    stride : the referee looks every that many iterations: an epoch on a finite sum.
+    seeds : more than 1 marks a stochastic case, whose counts are compared over seeds.
+    timed : the default gate times only these cases, one per kernel.
+    """
 
     problem: str
     solver: str
@@ -27,6 +34,9 @@ class Case:
     budget: int = 1000
     seed: int = 0
     backend: str = "numpy"
+    stride: int = 1
+    seeds: int = 1
+    timed: bool = False
 
     @property
     def name(self) -> str:
@@ -41,7 +51,7 @@ class Case:
     @cached_property
     def iterations(self) -> int:
         """The first iteration whose point is feasible and at or below the target."""
-        return iterations_to_target(self.trial, self.target, self.budget)
+        return iterations_to_target(self.trial, self.target, self.budget, self.stride)
 
     def objective_at_budget(self) -> float:
         """The accuracy reached: the objective after the whole budget."""
@@ -64,18 +74,19 @@ def objective_after(trial: Trial, iterations: int) -> float:
     return _feasible_objective(stepper)
 
 
-def iterations_to_target(trial: Trial, target: float, budget: int) -> int:
+def iterations_to_target(trial: Trial, target: float, budget: int, stride: int = 1) -> int:
     """The first iteration at the target. A black box is bisected, so it must not go uphill."""
     stepper = trial.begin()
-    missed, tried = 0, 1
+    missed, tried = 0, min(stride, budget)
     while True:
         stepper.advance(tried)
         if _feasible_objective(stepper) <= target:
             break
         if tried >= budget or stepper.finished:
             raise TargetMissed(f"{trial.solver.name} is above {target:g} after {tried} iterations")
-        missed, tried = tried, min(2 * tried if trial.solver.is_black_box else tried + 1, budget)
-    while tried - missed > 1:
+        step = tried if trial.solver.is_black_box else stride
+        missed, tried = tried, min(tried + step, budget)
+    while tried - missed > stride:
         stepper.advance(middle := (missed + tried) // 2)
         missed, tried = (
             (missed, middle) if _feasible_objective(stepper) <= target else (middle, tried)
