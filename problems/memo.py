@@ -1,0 +1,28 @@
+"""Share work between the value, the gradient and the Hessian at one point."""
+
+from collections.abc import Callable
+from typing import Any
+
+from stepbench.points import Point, arrays_of
+
+
+class AtLastPoint:
+    """A function of a point that keeps its latest result, which callers must not change.
+
+    Points are compared by content, since a solver may change one in place.
+    """
+
+    def __init__(self, function: Callable[[Point], Any], xp: Any) -> None:
+        self._function, self._xp = function, xp
+        self._key: list[Any] | None = None
+        self._result: Any = None
+
+    def __call__(self, x: Point) -> Any:
+        arrays, key = arrays_of(x), self._key
+        if key is None or not all(map(self._equal, arrays, key)):
+            self._result = self._function(x)
+            self._key = [self._xp.asarray(array, copy=True) for array in arrays]
+        return self._result
+
+    def _equal(self, first: Any, second: Any) -> bool:
+        return first.shape == second.shape and not self._xp.count_nonzero(first != second)

@@ -1,0 +1,31 @@
+"""Problems that offer second derivatives. Their point is a vector of length p."""
+
+from typing import Protocol
+
+from stepbench.points import Array
+from stepbench.protocols.smooth import Smooth
+
+OPERATIONS = {
+    "hessian": "hessians",
+    "hessian_product": "hessian_products",
+    "hessian_diagonal": "hessian_diagonals",
+    "hessian_rows": "hessian_row_blocks",
+}
+
+
+class Curved(Smooth, Protocol):
+    """A twice differentiable objective. Only `hessian` may take p x p memory."""
+
+    #: Newton steps can stall outside a solution when projected, so they need this to be False.
+    constrained: bool
+
+    def hessian(self, x: Array) -> Array:
+        """H, dense, p x p."""
+
+    def hessian_product(self, x: Array, vector: Array) -> Array:
+        """H @ vector. It is called many times at one x."""
+
+    def hessian_diagonal(self, x: Array) -> Array: ...
+
+    def hessian_rows(self, x: Array, indices: Array) -> Array:
+        """H[indices, :], for a vector of integers on the backend. These are also its columns."""
