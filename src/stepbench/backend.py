@@ -32,6 +32,9 @@ class Backend:
     name = "numpy"
     xp: Any = np
 
+    def __repr__(self) -> str:
+        return f"<backend {self.name}>"
+
     def asarray(self, host: Array) -> Array:
         """A copy of a host array on this backend."""
         return np.array(host)

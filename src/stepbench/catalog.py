@@ -9,10 +9,11 @@ from importlib import import_module
 from typing import Any, TypeAlias, TypeVar
 
 from stepbench.errors import InputError, unknown_name
-from stepbench.options import check_options, parameters_of
+from stepbench.options import check_options, is_ours, parameters_of
 from stepbench.protocols.problem import Problem
 from stepbench.solvers import Solver, from_function
 from stepbench.specs import format_spec, format_value, parse_spec
+from stepbench.user_code import explain, load_function, names_user_code
 
 ProblemLike: TypeAlias = Problem | str
 SolverLike: TypeAlias = Solver | str | Callable[..., Any]
@@ -34,7 +35,9 @@ def registry(kind: str) -> dict[str, str]:
 
 
 def lookup(kind: str, name: str) -> Any:
-    """The factory of a zoo problem, or the function of a reference solver."""
+    """The factory of a problem or the function of a solver, ours or in the user's code."""
+    if names_user_code(name):
+        return load_function(name)
     if name not in registry(kind):
         raise unknown_name(kind, name, registry(kind))
     return pkgutil.resolve_name(registry(kind)[name])
@@ -85,12 +88,16 @@ def _problem_grid(
     if isinstance(spec, Problem):
         if extra:
             raise InputError(f"{spec.name} is built already, and takes no options")
-        return [dataclasses.replace(spec, name=label) if label else spec]
+        return [spec.changed(name=label) if label else spec]
     if not isinstance(spec, str):
         raise InputError(f"a problem is a name or a Problem, not {type(spec).__name__}")
     name, grid = parse_spec(spec)
     factory = lookup("problem", name)
-    return [_build_problem(name, factory, {"label": label, **point, **extra}) for point in grid]
+    if not callable(factory):
+        raise InputError(f"{name} must be a function that returns a problem")
+    return [
+        _build_problem(_short(name), factory, {"label": label, **point, **extra}) for point in grid
+    ]
 
 
 def _build_problem(name: str, factory: Callable[..., Problem], given: dict[str, Any]) -> Problem:
@@ -100,12 +107,14 @@ def _build_problem(name: str, factory: Callable[..., Problem], given: dict[str, 
         built = factory(**options)
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
-    settings = {
-        key: value for key, value in options.items() if isinstance(value, int | float | str)
-    }
-    return dataclasses.replace(
-        built, name=str(label or format_spec(name, options)), options=settings
-    )
+    except Exception as error:
+        if is_ours(factory):
+            raise
+        raise InputError(f"{name} failed: {explain(error)}") from error
+    if not isinstance(built, Problem):
+        raise InputError(f"{name} must return a stepbench.Problem, not {type(built).__name__}")
+    plain = tuple((key, v) for key, v in options.items() if isinstance(v, int | float | str))
+    return built.changed(name=str(label or format_spec(name, options)), options=plain)
 
 
 def _solver_grid(
@@ -114,10 +123,16 @@ def _solver_grid(
     grid: list[dict[str, Any]] = [{}]
     if isinstance(spec, str):
         name, grid = parse_spec(spec)
-        base = dataclasses.replace(_as_solver(lookup("solver", name)), method=name, name=name)
+        base = _as_solver(lookup("solver", name))
+        base = dataclasses.replace(base, method=_short(name), name=_short(name))
     else:
         base = _as_solver(spec)
     return [_configure(base, {"label": label, **point, **extra}) for point in grid]
+
+
+def _short(name: str) -> str:
+    """Results name the user's code by its function, wherever that is kept."""
+    return name.rpartition(":")[2]
 
 
 def _as_solver(source: Solver | Callable[..., Any]) -> Solver:

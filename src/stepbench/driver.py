@@ -87,6 +87,7 @@ def prepare(
     point, note = problem.start(random_stream(seed, "start")), ""
     if start is not None:
         point, note = _given_start(problem, start, like=point)
+        problem = problem.changed(note="") if problem.note else problem
     return Trial(problem, solver, point, seed, backend), note
 
 
@@ -97,7 +98,10 @@ def _given_start(problem: Problem, start: Point, like: Point) -> tuple[Point, st
         raise InputError(f"wrong start for {problem.name}: {error}") from None
     if not is_finite(point):
         raise InputError("the start holds NaN or infinity")
-    if judge(problem, point)["infeasibility"] <= FEASIBLE:
+    try:
+        if judge(problem, point)["infeasibility"] <= FEASIBLE:
+            return point, ""
+    except Exception:  # the run meets this again, and reports it
         return point, ""
     if not hasattr(problem, "project"):
         raise InputError(f"the start is infeasible, and {problem.name} offers no projection")
@@ -122,13 +126,18 @@ def drive(trial: Trial, budget: Budget, stops: Iterable[int] | None = None) -> R
     except (Exception, SystemExit) as error:
         failure = error
         # Libraries raise on NaN, which is then the symptom and not the cause.
-        with suppress(WrongPoint):
+        with suppress(Exception):
             recorder.note()
-    recorder.judge_held()
-    run = Run(recorder.point, rows=recorder.rows)
-    last = run.rows[-1]
+    try:
+        recorder.judge_held()
+    except Exception as error:  # the user's own objective can raise
+        failure = error
+    run = Run(recorder.point, message=trial.problem.note, rows=recorder.rows)
+    last = run.rows[-1] if run.rows else {}
     if recorder.verdict == "diverged":
         run.status, run.message = "diverged", f"not finite at iteration {last['iteration']}"
+    elif isinstance(failure, FloatingPointError):
+        run.status, run.message = "diverged", str(failure)
     elif isinstance(failure, Unsupported):
         run.status, run.message = "skipped", f"{trial.solver.method} {failure}"
     elif isinstance(failure, WrongPoint):

@@ -6,6 +6,8 @@ import dis
 import hashlib
 import importlib.metadata
 import importlib.util
+import pickle
+import re
 import sys
 import sysconfig
 from collections.abc import Iterator
@@ -19,10 +21,14 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
+from stepbench.errors import InputError
+from stepbench.options import is_ours
 from stepbench.points import map_point
 from stepbench.protocols.problem import Problem
 
 _DIGITS = 16
+_NOT_FOLLOWED = {"stepbench", *sys.stdlib_module_names}
+_RANDOM_ID = re.compile("[0-9a-f]{32}")
 
 
 class _Digester(cloudpickle.Pickler):  # type: ignore[misc]
@@ -57,6 +63,20 @@ class _Digester(cloudpickle.Pickler):  # type: ignore[misc]
             self.modules.add(getattr(value, "__module__", None) or "")
         return None
 
+    def reducer_override(self, value: Any) -> Any:
+        reduced = super().reducer_override(value)
+        if isinstance(value, type) and isinstance(reduced, tuple):
+            # A class that is sent by value carries a random id among its arguments.
+            steady = [a for a in reduced[1] if not (isinstance(a, str) and _RANDOM_ID.fullmatch(a))]
+            return (reduced[0], tuple(steady), *reduced[2:])
+        return reduced
+
+    def dump(self, value: Any) -> None:
+        try:
+            super().dump(value)
+        except (TypeError, pickle.PicklingError) as error:
+            raise InputError(f"this cannot be sent to a worker process: {error}") from None
+
 
 def value_fingerprint(value: Any) -> str:
     """A digest of a value, such as a matrix."""
@@ -65,14 +85,25 @@ def value_fingerprint(value: Any) -> str:
     return digester.digest.hexdigest()[:_DIGITS]
 
 
-def code_fingerprint(value: Any) -> str:
-    """A digest of a value and of the code behind it, stepbench's own included."""
+def code_fingerprint(value: Any, *, libraries: bool = True) -> str:
+    """A digest of a value and of the user's modules behind it.
+
+    With `libraries`, also of stepbench and of the versions of the packages that it imports.
+    """
     digester = _Digester()
     digester.dump(value)
-    digester.digest.update(source_fingerprint().encode())
-    for name, version in sorted(_dependencies(digester.modules).items()):
-        digester.digest.update(name.encode() + version)
-    return digester.digest.hexdigest()[:_DIGITS]
+    sources, releases = _dependencies(digester.modules)
+    parts = {name: file.read_bytes() for name, file in sources.items()}
+    if libraries:
+        parts |= releases | {"stepbench": source_fingerprint().encode()}
+    return value_fingerprint([digester.digest.digest(), sorted(parts.items())])
+
+
+def user_modules(value: Any) -> dict[str, Path]:
+    """The user's own modules that unpickling and running `value` may import."""
+    digester = _Digester()
+    digester.dump(value)
+    return _dependencies(digester.modules)[0]
 
 
 @cache
@@ -96,29 +127,32 @@ def problem_fingerprint(problem: Problem) -> str:
         probes = [problem.measure(x) for x in (start, map_point(lambda a: -0.75 * a, start))]
     values = [f"{probe['objective']:.7e}" for probe in probes]
     feasible = [probe["infeasibility"] < 1e-6 for probe in probes]
-    return value_fingerprint([sorted(definition.items()), values, str(feasible)])
+    own_class = None if is_ours(type(problem)) else type(problem)
+    parts = [sorted(definition.items()), values, str(feasible), own_class]
+    return code_fingerprint(parts, libraries=False)
 
 
-def _dependencies(roots: set[str]) -> dict[str, bytes]:
-    """Each module reached by imports: its source if it is the user's, else its release."""
-    found: dict[str, bytes] = {}
+def _dependencies(roots: set[str]) -> tuple[dict[str, Path], dict[str, bytes]]:
+    """What imports reach: the files of the user's modules, and the versions of the others."""
+    sources: dict[str, Path] = {}
+    releases: dict[str, bytes] = {}
     pending = list(roots - {"__main__", ""})
     while pending:
         name = pending.pop()
         top = name.partition(".")[0]
-        if name in found or top == "stepbench" or top in sys.stdlib_module_names:
+        if name in sources or top in releases or top in _NOT_FOLLOWED:
             continue
         spec = _find(name)
         if spec is None or not spec.has_location or spec.origin is None:
             continue
         if release := _release(top, spec.origin):
-            found[top] = release
+            releases[top] = release
             continue
-        found[name] = Path(spec.origin).read_bytes()
+        sources[name] = Path(spec.origin)
         pending.append(name.rpartition(".")[0] or name)
         if spec.origin.endswith(".py"):
-            pending.extend(_imports(found[name], spec.parent or ""))
-    return found
+            pending.extend(_imports(sources[name].read_bytes(), spec.parent or ""))
+    return sources, releases
 
 
 def _find(name: str) -> ModuleSpec | None:
@@ -138,8 +172,10 @@ def _release(top: str, origin: str) -> bytes | None:
     """The version of a package from an index. One installed from a folder can change under it."""
     if not any(Path(origin).is_relative_to(sysconfig.get_path(k)) for k in ("purelib", "platlib")):
         return None
-    for name in _distributions().get(top, []):
-        distribution = importlib.metadata.distribution(name)
+    # Most packages carry their distribution's name, and the map of all the others is slow to make.
+    for distribution in list(importlib.metadata.distributions(name=top)) or map(
+        importlib.metadata.distribution, _distributions().get(top, [])
+    ):
         if distribution.read_text("direct_url.json") is None:
             return distribution.version.encode()
     return None

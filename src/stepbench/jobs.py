@@ -53,7 +53,7 @@ class Job:
             "seed": self.seed,
             "variant": problem.variant(self.seed),
             "method": self.solver.method,
-            "problem_options": _as_json(problem.options),
+            "problem_options": _as_json(dict(problem.options)),
             "solver_options": _as_json(self.solver.options),
             "target": problem.target,
             "optimum": _number(problem.optimum),

@@ -34,6 +34,10 @@ def _choices(info: Any) -> list[Any]:
     return [choice for member in members for choice in getattr(member, "values", ())]
 
 
+def is_ours(function: object) -> bool:
+    return str(getattr(function, "__module__", "")).startswith("stepbench.")
+
+
 def parameters_of(function: Callable[..., Any], skip: int = 0) -> dict[str, inspect.Parameter]:
     """The function's options: its named parameters after the first `skip`."""
     parameters = list(inspect.signature(function).parameters.values())[skip:]
@@ -53,7 +57,7 @@ def check_options(
         if parameter.default is parameter.empty and name not in options:
             raise InputError(f"{owner} needs the option {name!r}")
     # A user's annotations are hints, and may name types that cannot be checked.
-    if not str(getattr(function, "__module__", "")).startswith("stepbench."):
+    if not is_ours(function):
         return dict(options)
     kinds = inspect.get_annotations(function, eval_str=True)
     try:

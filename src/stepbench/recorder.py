@@ -40,8 +40,9 @@ class Recorder:
     def judge_held(self) -> None:
         problem = self._stepper.trial.problem
         while self._held and not self.verdict:
-            self.point, clock, counts = self._held.pop(0)
-            self.rows.append(row := clock | judge(problem, self.point) | counts)
+            point, clock, counts = self._held[0]
+            self.rows.append(row := clock | judge(problem, point) | counts)
+            self.point = self._held.pop(0)[0]
             if not math.isfinite(row["objective"]):
                 self.verdict = "diverged"
             elif has_converged(problem, self.rows[0], row, self._tolerance):

@@ -1,7 +1,5 @@
 """Each kernel compiles for a GPU. This needs CuPy and NVRTC, but no device."""
 
-from pathlib import Path
-
 import numpy as np
 import pytest
 
@@ -35,8 +33,7 @@ def cuda_type(value):
 
 
 def test_every_kernel_compiles():
-    import cupy
-    from cupy.cuda.compiler import _NVRTCProgram
+    from cupy.cuda import compiler
     from cupyx.jit import _compile, _cuda_types
 
     from stepbench.cupy_backend import gpu_kernel
@@ -46,11 +43,13 @@ def test_every_kernel_compiles():
         for label in LABELS:
             sb.solve(instance(label), solver, iterations=2, backend=backend)
     assert backend.launches
-    options = cupy._core.core.assemble_cupy_compiler_options(("--std=c++17", "-DCUPY_JIT_MODE"))
-    options += (f"-I{Path(cupy.__file__).parent}/_core/include",)
+    options = ("--std=c++17", "-DCUPY_JIT_MODE")
+    options = compiler._core.add_cupy_include_dirs(compiler._core.add_runtime_include_dirs(options))
     for factory, types in backend.launches:
         kernel = gpu_kernel(factory)
         cuda = _compile.transpile(
             kernel._func, ['extern "C"', "__global__"], "numpy", types, _cuda_types.void
         )
-        assert _NVRTCProgram(cuda.code, method="cubin").compile((*options, "-arch=sm_90"))[0]
+        assert compiler._NVRTCProgram(cuda.code, method="cubin").compile((*options, "-arch=sm_90"))[
+            0
+        ]

@@ -5,15 +5,15 @@ from __future__ import annotations
 import copy
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, fields
+from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self, TypeAlias
 
-from numpy.random import Generator
+from numpy.random import Generator, default_rng
 
 from stepbench.backend import NUMPY, Backend
-from stepbench.points import Point
+from stepbench.points import Point, norm
 
 Points: TypeAlias = Iterator[Point]
 
@@ -27,13 +27,15 @@ class Problem(ABC):
 
     Attributes
     ----------
+    note : something that every run should say, such as that the start was projected.
     iterations : the default budget.
     target : the default gap at which solvers are compared.
     optimum : the optimal value, where it is known.
     """
 
     name: str = "problem"
-    options: Mapping[str, Any] = field(default_factory=dict)
+    options: tuple[tuple[str, Any], ...] = ()
+    note: str = ""
     backend: Backend = NUMPY
     iterations: int = 200
     target: float = 1e-3
@@ -43,9 +45,27 @@ class Problem(ABC):
     def start(self, rng: Generator) -> Point:
         """A feasible starting point, on the host."""
 
-    @abstractmethod
     def measure(self, x: Point) -> dict[str, float]:
-        """The referee's view: `objective`, `stationarity`, `infeasibility` and any extras."""
+        """The referee's view: `objective`, `stationarity`, `infeasibility` and any extras.
+
+        This default needs `objective` and `gradient`. With `project`, stationarity is the
+        gradient mapping, for one L whatever the solver: `lipschitz` at the first start, or 1.
+        """
+        smooth: Any = self
+        gradient, outside = smooth.gradient(x), 0.0
+        if hasattr(smooth, "project"):
+            L = self._reference_lipschitz
+            inside, trial = smooth.project(x), x - gradient / L
+            # Written so, the mapping is exactly the gradient where no constraint acts.
+            gradient = gradient + L * (trial - smooth.project(trial))
+            outside = norm(x - inside) / (max(norm(x), norm(inside)) or 1.0)
+        value = smooth.objective(x)
+        return {"objective": value, "stationarity": norm(gradient), "infeasibility": outside}
+
+    @cached_property
+    def _reference_lipschitz(self) -> float:
+        bound = getattr(self, "lipschitz", None)
+        return float(bound(self.start(default_rng(0)))) if bound else 1.0
 
     @property
     def trivial_objective(self) -> float:
@@ -66,11 +86,14 @@ class Problem(ABC):
 
     def on(self, backend: Backend) -> Self:
         """A private copy for one run, with its arrays on the backend."""
-        private = copy.copy(self)
-        state = vars(private)
-        state.update({name: backend.copy_in(value) for name, value in state.items()})
-        state["backend"] = backend
-        return private
+        state = {name: backend.copy_in(value) for name, value in self.__getstate__().items()}
+        return self.changed(**state | {"backend": backend})
+
+    def changed(self, **changes: Any) -> Self:
+        """A shallow copy with some attributes replaced, and no caches."""
+        other = copy.copy(self)
+        vars(other).update(changes)
+        return other
 
     @cached_property
     def fingerprint(self) -> str:
@@ -80,7 +103,12 @@ class Problem(ABC):
         return problem_fingerprint(self)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {entry.name: getattr(self, entry.name) for entry in fields(self)}
+        """Copies, pickles and fingerprints leave the caches out."""
+        return {
+            name: value
+            for name, value in vars(self).items()
+            if not isinstance(getattr(type(self), name, None), cached_property)
+        }
 
     def __repr__(self) -> str:
         return f"<problem {self.name}>"

@@ -1,0 +1,52 @@
+"""Load the function that `file.py:function` or `package.module:function` names."""
+
+import runpy
+import sys
+import traceback
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from stepbench.errors import InputError, unknown_name
+
+
+def names_user_code(name: str) -> bool:
+    return ":" in name or name.endswith(".py")
+
+
+def load_function(location: str) -> Any:
+    source, colon, name = location.rpartition(":")
+    if not (source and colon and name):
+        raise InputError(f"write {location!r} as FILE.py:FUNCTION or MODULE:FUNCTION")
+    is_file = source.endswith(".py")
+    if is_file and not Path(source).is_file():
+        raise InputError(f"there is no file {source}")
+    # As when Python runs a script: the code may import what lies beside it.
+    folder = str(Path(source).resolve().parent if is_file else Path.cwd())
+    if folder not in sys.path:
+        sys.path.append(folder)
+    try:
+        # A file is never registered as a module, so its functions travel to workers by value.
+        names = runpy.run_path(source) if is_file else vars(import_module(source))
+    except SyntaxError as error:
+        raise InputError(
+            f"{error.filename}, line {error.lineno}: syntax error: {error.msg}"
+        ) from None
+    except (Exception, SystemExit) as error:
+        raise InputError(f"cannot load {source}: {explain(error)}") from error
+    if name not in names:
+        public = [
+            key
+            for key, value in names.items()
+            if key[0] != "_" and not isinstance(value, ModuleType)
+        ]
+        raise unknown_name(f"function of {source}", name, public)
+    return names[name]
+
+
+def explain(error: BaseException) -> str:
+    """An exception from the user's code on one line, with the place where it was raised."""
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    place = "" if frame.filename.startswith("<") else f" ({frame.filename}, line {frame.lineno})"
+    return f"{type(error).__name__}: {error}{place}"
