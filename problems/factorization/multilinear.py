@@ -10,14 +10,11 @@ import numpy as np
 from numpy.random import Generator
 
 from stepbench.errors import InputError
+from stepbench.matrices import GRAM_FORM_LIMIT, column_norms, squared_norm
 from stepbench.points import Array, Blocks, Point, map_point
 from stepbench.problems.factorization.quadratic import NonnegativeQuadratic, largest_eigenvalue
 from stepbench.problems.inputs import check_size, stored_entries
 from stepbench.protocols.problem import Problem
-
-# The Gram form subtracts numbers of the size of |X|^2. Below this relative error fewer than
-# eight of its digits are right, and the residual is summed instead.
-_GRAM_FORM_LIMIT = 1e-4
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -53,9 +50,7 @@ class Multilinear(Problem):
 
     @cached_property
     def _squared_norm(self) -> float:
-        xp = self.backend.xp
-        entries = self.data.data if hasattr(self.data, "tocsr") else xp.reshape(self.data, (-1,))
-        return float(entries @ entries)
+        return squared_norm(self.data, self.backend.xp)
 
     @property
     def trivial_objective(self) -> float:
@@ -63,20 +58,27 @@ class Multilinear(Problem):
 
     def start(self, rng: Generator) -> Blocks:
         """Uniform factors, balanced, times the scalar that fits the data best."""
-        x = self._factors([rng.random((size, self.rank)) for size in self.data.shape])
+        x = self._uniform(rng)
+        return Blocks(map(np.ascontiguousarray, self._balanced(x) * self._best_scale(x)))
+
+    def _uniform(self, rng: Generator) -> Blocks:
+        return self._factors([rng.random((size, self.rank)) for size in self.data.shape])
+
+    def _best_scale(self, x: Blocks) -> float:
+        """The number by which to multiply every factor."""
         block = self.block(x, 0)
         overlap = np.sum(x[0] * block.cross)
         model = np.sum(block.gram * (x[0].T @ x[0]))
         # Data that is negative on the whole would get the zero point, which is stationary.
         scale = overlap / model if overlap > 0 else math.sqrt(self._squared_norm / model)
-        return Blocks(map(np.ascontiguousarray, self._balanced(x) * scale ** (1 / len(x))))
+        return float(scale ** (1 / len(x)))
 
     def objective(self, x: Blocks) -> float:
         return self._objective(x, self.block(x, len(x) - 1))
 
     def _objective(self, x: Blocks, last: NonnegativeQuadratic) -> float:
         value = self.trivial_objective + float(last.value(x[-1]))
-        if value < _GRAM_FORM_LIMIT**2 * self.trivial_objective:
+        if value < GRAM_FORM_LIMIT**2 * self.trivial_objective:
             return self._squared_residual(x) / 2
         return value
 
@@ -120,22 +122,15 @@ class Multilinear(Problem):
     def _balanced(self, x: Blocks) -> Blocks:
         """The same model, with each component's norm shared equally among the factors."""
         factors = self._factors(x)
-        norms = [_column_norms(factor) for factor in factors]
+        norms = [column_norms(factor) for factor in factors]
         shared = math.prod(norm ** (1 / len(factors)) for norm in norms)
         units = [factor / np.where(n > 0, n, 1) for factor, n in zip(factors, norms, strict=True)]
         return self._factors([unit * shared for unit in units])
-
-
-def _column_norms(factor: Array) -> Array:
-    norms = np.sqrt(np.einsum("ij,ij->j", factor, factor))
-    for column in np.flatnonzero((norms < 1e-140) | (norms > 1e140)):  # squares left the range
-        norms[column] = np.hypot.reduce(factor[:, column], initial=0.0)
-    return norms
 
 
 def _negative_share(factor: Array) -> float:
     """The largest share of a column's norm that is negative."""
     if factor.min() >= 0:
         return 0.0
-    norms = _column_norms(factor)
-    return float(np.max(_column_norms(np.minimum(factor, 0)) / np.where(norms > 0, norms, 1)))
+    norms = column_norms(factor)
+    return float(np.max(column_norms(np.minimum(factor, 0)) / np.where(norms > 0, norms, 1)))

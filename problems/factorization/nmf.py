@@ -5,14 +5,12 @@ from functools import cached_property
 from typing import Any, ClassVar
 
 from stepbench.errors import InputError
-from stepbench.matrices import Multiplier
+from stepbench.matrices import Multiplier, squared_residual
 from stepbench.options import Count
 from stepbench.points import Blocks, Point
 from stepbench.problems.factorization.multilinear import Multilinear
 from stepbench.problems.factorization.quadratic import NonnegativeQuadratic
 from stepbench.problems.inputs import as_matrix
-
-_ENTRIES_PER_ROW_BLOCK = 2**16
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -41,14 +39,7 @@ class NMF(Multilinear):
         return Blocks([x[0], x[1].T])
 
     def _squared_residual(self, x: Blocks) -> float:
-        (W, H), (samples, features) = x, self.data.shape
-        height, total = max(1, _ENTRIES_PER_ROW_BLOCK // features), 0.0
-        for first in range(0, samples, height):
-            rows = slice(first, min(first + height, samples))
-            data = self.data[rows, :]
-            residual = W[rows, :] @ H - (data.toarray() if hasattr(data, "tocsr") else data)
-            total += float(self.backend.xp.sum(residual * residual))
-        return total
+        return squared_residual(self.data, x[0], x[1], self.backend.xp)
 
 
 def nmf(data: Any, rank: Count) -> NMF:

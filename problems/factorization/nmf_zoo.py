@@ -3,9 +3,11 @@
 from dataclasses import replace
 
 import numpy as np
+from numpy.random import Generator
 
 from stepbench.errors import InputError
 from stepbench.options import AtLeastOne, Count, Natural, NonNegative, Share
+from stepbench.points import Array
 from stepbench.problems.datasets import MNIST_IMAGES, mnist
 from stepbench.problems.factorization.nmf import NMF, nmf
 from stepbench.problems.inputs import check_size
@@ -29,14 +31,8 @@ def nmf_synthetic(
     check_size("the data", samples, features)
     check_size("a factor", max(samples, features), rank)
     rng = np.random.default_rng(data_seed)
-    W, H = (
-        rng.random(shape) * (rng.random(shape) < density)
-        for shape in [(samples, rank), (rank, features)]
-    )
-    data = (W * np.geomspace(1, 1 / conditioning, rank)) @ H
-    if noise:
-        data += rng.normal(scale=noise * np.linalg.norm(data) / data.size**0.5, size=data.shape)
-        np.maximum(data, 0, out=data)
+    W, H = (sparse_uniform(rng, shape, density) for shape in [(samples, rank), (rank, features)])
+    data = add_noise(rng, (W * np.geomspace(1, 1 / conditioning, rank)) @ H, noise)
     return replace(nmf(data, rank), target=1e-3, optimum=None if noise else 0.0)
 
 
@@ -49,3 +45,16 @@ def nmf_mnist(rank: Count = 20, samples: Count = MNIST_IMAGES, data_seed: Natura
         raise InputError(f"samples={samples} exceeds the {MNIST_IMAGES} images at hand")
     chosen = np.random.default_rng(data_seed).permutation(MNIST_IMAGES)[:samples]
     return replace(nmf(mnist()[0][np.sort(chosen)], rank), image_shape=(28, 28))
+
+
+def sparse_uniform(rng: Generator, shape: tuple[int, int], density: float) -> Array:
+    """Entries that are uniform with probability `density`, else zero."""
+    return rng.random(shape) * (rng.random(shape) < density)
+
+
+def add_noise(rng: Generator, data: Array, noise: float) -> Array:
+    """Add Gaussian noise of `noise` times the root mean square in place, and clip at zero."""
+    if noise:
+        data += rng.normal(scale=noise * np.linalg.norm(data) / data.size**0.5, size=data.shape)
+        np.maximum(data, 0, out=data)
+    return data

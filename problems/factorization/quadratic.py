@@ -3,9 +3,10 @@
 import sys
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 from stepbench.points import Array
+from stepbench.protocols.blocks import Bounds
 
 
 def largest_eigenvalue(gram: Array, xp: Any) -> Array:
@@ -22,6 +23,7 @@ class NonnegativeQuadratic:
     U is size x rank. The point holds U', where `transposed` is set.
     """
 
+    bounds: ClassVar[Bounds] = (0.0, None)
     gram: Array
     cross: Array
     xp: Any

@@ -6,6 +6,12 @@ REGISTRY = {
     "mu": "mu:mu",
     "hals": "hals:hals",
     "hals-extrapolated": "hals_extrapolated:hals_extrapolated",
+    "bcd": "majorization:bcd",
+    "bmm": "majorization:bmm",
+    "bcd-dr": "majorization:bcd_dr",
+    "bmm-dr": "majorization:bmm_dr",
+    "tensorly-hals": "outside_tensorly:tensorly_hals",
+    "tensorly-mu": "outside_tensorly:tensorly_mu",
     "sklearn-cd": "outside_sklearn:sklearn_cd",
     "sklearn-mu": "outside_sklearn:sklearn_mu",
 }

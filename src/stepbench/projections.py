@@ -6,6 +6,14 @@ from typing import Any
 from stepbench.points import Array
 
 
+def project_box(
+    xp: Any, point: Array, lower: Array | float | None, upper: Array | float | None
+) -> Array:
+    """Clip to the bounds that are not None. On CuPy, `clip` itself is ten times slower."""
+    point = point if lower is None else xp.maximum(point, lower)
+    return point if upper is None else xp.minimum(point, upper)
+
+
 def project_box_ball(
     xp: Any,
     point: Array,
@@ -19,12 +27,7 @@ def project_box_ball(
     `centre` must lie in the box, and None is no bound. The answer is clip(centre + s (point -
     centre)) for the largest s <= 1 that stays in the ball. Clipping and then shrinking is not it.
     """
-
-    def clip(array: Array) -> Array:
-        array = array if lower is None else xp.maximum(array, lower)
-        return array if upper is None else xp.minimum(array, upper)
-
-    clipped = clip(point)
+    clipped = project_box(xp, point, lower, upper)
     if radius == math.inf:
         return clipped
     allowed = (clipped - centre) ** 2
@@ -40,5 +43,5 @@ def project_box_ball(
         slope = float(xp.sum(xp.where(blocked, 0.0, wanted)))
         left = radius * radius - float(xp.sum(xp.where(blocked, allowed, 0.0)))
         if not (slope > 0 and left / slope > squared):
-            return clip(centre + math.sqrt(squared) * move)
+            return project_box(xp, centre + math.sqrt(squared) * move, lower, upper)
         squared = left / slope

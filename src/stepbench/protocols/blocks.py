@@ -1,11 +1,14 @@
 """Problems that can be solved one block at a time."""
 
-from typing import Protocol
+from typing import Protocol, TypeAlias
 
 from stepbench.points import Array, Blocks
 from stepbench.protocols.smooth import Smooth
 
 OPERATIONS = {"block": "blocks"}
+
+#: The least and the greatest value of any entry; None is no limit.
+Bounds: TypeAlias = tuple[float | None, float | None]
 
 
 class Block(Protocol):
@@ -14,6 +17,10 @@ class Block(Protocol):
     @property
     def lipschitz(self) -> Array:
         """A positive bound on the norm of the block's Hessian."""
+
+    @property
+    def bounds(self) -> Bounds:
+        """The box that `project` projects onto."""
 
     def gradient(self, block: Array) -> Array: ...
 

@@ -1,0 +1,44 @@
+"""An NMF landscape that is almost flat around its minimizers."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+from numpy.random import Generator
+
+from stepbench.options import Count, Natural, NonNegative
+from stepbench.points import Blocks
+from stepbench.problems.factorization.nmf import NMF, nmf
+from stepbench.problems.inputs import check_size
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class FlatNMF(NMF):
+    """NMF from unbalanced uniform factors, whose size is part of the experiment."""
+
+    rescaled: bool = False
+
+    def start(self, rng: Generator) -> Blocks:
+        x = self._uniform(rng)
+        return Blocks(map(np.ascontiguousarray, x * (self._best_scale(x) if self.rescaled else 1)))
+
+
+def nmf_flat(
+    start: Literal["raw", "rescaled"] = "raw",
+    samples: Count = 100,
+    features: Count = 50,
+    rank: Count = 7,
+    decay: NonNegative = 7.0,
+    data_seed: Natural = 0,
+) -> NMF:
+    """NMF of an almost rank-one matrix, from a raw or a rescaled start.
+
+    X = sum_j 10^(-`decay` j) w_j h_j', with uniform w_j and h_j. The raw start is uniform, and
+    far too large; the rescaled one is its multiple that fits best.
+    """
+    check_size("the data", samples, features)
+    check_size("a factor", max(samples, features), rank)
+    rng = np.random.default_rng(data_seed)
+    weighted = rng.random((samples, rank)) * 10.0 ** (-decay * np.arange(rank))
+    flat = FlatNMF.fitting(nmf(weighted @ rng.random((rank, features)), rank).data, rank)
+    return replace(flat, rescaled=start == "rescaled", iterations=100, target=1e-12, optimum=0.0)

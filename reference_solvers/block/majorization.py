@@ -1,0 +1,122 @@
+"""Block minimization, with or without a proximal term and a diminishing radius.
+
+Lyu and Li, "Block majorization-minimization with diminishing radius for constrained nonconvex
+optimization". At iteration t, each block in turn lowers
+
+    f(U) + rho |U - U_old|^2 / 2   over feasible U with |U - U_old| <= radius_t.
+
+`inner` is `accurate` (30 projected gradient steps), `step` (one) or `sweeps` (five passes over
+the columns; nonnegative least squares only).
+"""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from itertools import count, repeat
+from typing import Any, Literal, TypeAlias
+
+from numpy.random import Generator
+
+from stepbench.options import NonNegative, Positive
+from stepbench.points import Array, Blocks, norm
+from stepbench.protocols.blocks import Blockwise
+from stepbench.protocols.problem import Points
+from stepbench.reference_solvers.block.cycle import require_factorization
+from stepbench.reference_solvers.block.inner import damped_sweeps, gradient_steps
+
+Inner: TypeAlias = Literal["accurate", "step", "sweeps"]
+Schedule: TypeAlias = Literal["log", "power"]
+
+_INNER: dict[str, tuple[Callable[..., Array], int]] = {
+    "accurate": (gradient_steps, 30),
+    "step": (gradient_steps, 1),
+    "sweeps": (damped_sweeps, 5),
+}
+# Defaults are shares of what the start shows, so that units do not matter. On `nmf-flat` they
+# come to about rho = 1 and radius = 3.
+_RHO_PER_LIPSCHITZ = 0.01
+_RADIUS_PER_START, _RADIUS_PER_FIT = 0.2, 0.6
+
+
+def bcd(problem: Blockwise, x: Blocks, rng: Generator, *, inner: Inner = "accurate") -> Points:
+    """Block coordinate descent: minimize over each block in turn."""
+    yield from _minimize_blocks(problem, x, inner, 0.0, repeat(math.inf))
+
+
+def bmm(
+    problem: Blockwise,
+    x: Blocks,
+    rng: Generator,
+    *,
+    inner: Inner = "accurate",
+    rho: NonNegative | None = None,
+) -> Points:
+    """Block majorization-minimization: `bcd` with a proximal term.
+
+    By default each block's `rho` is 1% of its first Lipschitz constant.
+    """
+    yield from _minimize_blocks(problem, x, inner, rho, repeat(math.inf))
+
+
+def bcd_dr(
+    problem: Blockwise,
+    x: Blocks,
+    rng: Generator,
+    *,
+    inner: Inner = "accurate",
+    radius: Positive | None = None,
+    schedule: Schedule = "log",
+    decay: NonNegative = 0.5,
+) -> Points:
+    """`bcd` within a diminishing radius.
+
+    radius_t is `radius` / t^`decay`, and under the `log` schedule also divided by log(t + 1).
+    By default `radius` is 0.6 of a fitted block's norm, or a fifth of the start's if that is more.
+    """
+    radii = _radii(radius or _default_radius(problem, x), schedule, decay)
+    yield from _minimize_blocks(problem, x, inner, 0.0, radii)
+
+
+def bmm_dr(
+    problem: Blockwise,
+    x: Blocks,
+    rng: Generator,
+    *,
+    inner: Inner = "accurate",
+    rho: NonNegative | None = None,
+    radius: Positive | None = None,
+    schedule: Schedule = "log",
+    decay: NonNegative = 0.5,
+) -> Points:
+    """`bmm` within the diminishing radius of `bcd-dr`."""
+    radii = _radii(radius or _default_radius(problem, x), schedule, decay)
+    yield from _minimize_blocks(problem, x, inner, rho, radii)
+
+
+def _default_radius(problem: Any, x: Blocks) -> float:
+    at_start = fitted = max(float(norm(block)) for block in x)
+    if hasattr(problem, "nonnegative_data"):  # balanced factors share the data's norm
+        fitted = (2 * problem.trivial_objective) ** (0.5 / len(x))
+    return max(_RADIUS_PER_START * at_start, _RADIUS_PER_FIT * fitted) or 1.0
+
+
+def _radii(first: float, schedule: Schedule, decay: float) -> Iterator[float]:
+    for t in count(1):
+        yield first * t**-decay / (math.log(t + 1) if schedule == "log" else 1)
+
+
+def _minimize_blocks(
+    problem: Blockwise, x: Blocks, inner: Inner, rho: float | None, radii: Iterable[float]
+) -> Points:
+    subproblem, (solve, steps) = problem.block, _INNER[inner]
+    if inner == "sweeps":
+        require_factorization(problem)
+    rhos: dict[int, float] = {}
+    for radius in radii:
+        for index in range(len(x)):
+            block = subproblem(x, index)
+            if index not in rhos:
+                rhos[index] = _RHO_PER_LIPSCHITZ * float(block.lipschitz) if rho is None else rho
+            x = x.replace(
+                index, solve(problem.backend, block, x[index], rhos[index], radius, steps)
+            )
+        yield x

@@ -1,0 +1,37 @@
+"""TensorLy's nonnegative CP, from our start and with its own stopping rule off."""
+
+from collections.abc import Callable
+from typing import Any
+
+from stepbench.errors import Unsupported
+from stepbench.points import Blocks
+from stepbench.protocols.blocks import Factorization
+from stepbench.reference_solvers.peers import require_peer
+from stepbench.solvers import black_box
+
+
+def fit_hals(problem: Factorization, start: Blocks, iterations: int, seed: int) -> Blocks:
+    """TensorLy's HALS for nonnegative CP, which sweeps each block several times."""
+    decomposition = require_peer(problem, "tensorly.decomposition", "cp")
+    return _fit(decomposition.non_negative_parafac_hals, problem, start, iterations)
+
+
+def fit_mu(problem: Factorization, start: Blocks, iterations: int, seed: int) -> Blocks:
+    """TensorLy's multiplicative updates for nonnegative CP."""
+    decomposition = require_peer(problem, "tensorly.decomposition", "cp")
+    if not problem.nonnegative_data:
+        raise Unsupported("needs nonnegative data, and this has negative entries")
+    return _fit(decomposition.non_negative_parafac, problem, start, iterations)
+
+
+def _fit(
+    method: Callable[..., Any], problem: Factorization, start: Blocks, iterations: int
+) -> Blocks:
+    weights, factors = method(
+        problem.data, start[0].shape[1], n_iter_max=iterations, init=(None, list(start)), tol=0
+    )
+    return Blocks([factors[0] * weights, *factors[1:]])
+
+
+tensorly_hals = black_box(fit_hals)
+tensorly_mu = black_box(fit_mu)

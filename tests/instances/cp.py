@@ -1,0 +1,7 @@
+import numpy as np
+
+INSTANCES = {
+    "cp-order-4": ("cp", {"data": np.random.default_rng(0).random((4, 3, 5, 2)), "rank": 3}),
+    "cp-synthetic": ("cp-synthetic[shape=(8,7,6),rank=2]", {}),
+    "nmf-flat": ("nmf-flat[samples=12,features=9,rank=3,decay=1]", {}),
+}
