@@ -6,7 +6,7 @@ from stepbench.points import Blocks
 from stepbench.protocols.blocks import Factorization
 from stepbench.protocols.problem import Points
 from stepbench.reference_solvers.block.cycle import cycle, require_factorization
-from stepbench.reference_solvers.block.sweep import sweep_columns
+from stepbench.sweep import sweep_columns
 
 
 def hals(problem: Factorization, x: Blocks, rng: Generator) -> Points:

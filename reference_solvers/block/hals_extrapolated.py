@@ -7,7 +7,7 @@ from stepbench.points import Blocks
 from stepbench.protocols.blocks import Factorization, QuadraticBlock
 from stepbench.protocols.problem import Points
 from stepbench.reference_solvers.block.cycle import require_factorization
-from stepbench.reference_solvers.block.sweep import sweep_columns
+from stepbench.sweep import sweep_columns
 
 # What forming a block costs whatever its size, in multiply-adds.
 _FIXED_COST = 1e6

@@ -19,8 +19,20 @@ from stepbench.points import Array, Blocks
 class Device:
     """What differs between processors in a loop body, which a kernel's factory closes over."""
 
-    #: Called inside the body: the index of the thread that runs it.
+    #: Makes a Python function callable from a body.
+    function: Callable[[Callable[..., Any]], Any]
+    #: How many threads share the coordinates of a sequential loop, as `range(thread(), p, lanes)`.
+    lanes: int
+    # The rest are called inside a body.
+    #: The index of the thread that runs it.
     thread: Callable[[], int]
+    #: The sum of a number over the lanes.
+    total: Callable[[float], float]
+    #: Wait until every lane has come this far, and sees the others' writes.
+    sync: Callable[[], None]
+    #: (array, index): a hint that this entry will be read soon.
+    prefetch: Callable[[Array, int], None]
+    exp: Callable[[float], float]
 
 
 KernelFactory: TypeAlias = Callable[[Device], Callable[..., None]]
@@ -61,6 +73,10 @@ class Backend:
         Thread t takes the `share` items from t * share on: all on the CPU, one on a GPU.
         """
         _cpu_kernel(factory)(items, *arguments)
+
+    def launch_sequential(self, factory: KernelFactory, *arguments: Any) -> None:
+        """Run the factory's `body(*arguments)` once, on the device's lanes."""
+        _cpu_kernel(factory)(*arguments)
 
     def synchronize(self) -> None:
         """Wait for queued work, before the clock is read."""

@@ -20,10 +20,10 @@ def solver_faults(trial: Trial) -> Iterator[str]:
 
     Raises `Unsupported` if the solver does not apply to the problem.
     """
-    iterations = max(_ITERATIONS, trial.problem.iterations // 10)
+    iterations = _ITERATIONS * trial.warm_up()
 
     def attempt(trial: Trial) -> Point:
-        return drive(trial, Budget(iterations), stops=[iterations]).point
+        return drive(trial, Budget(iterations), stops=[1, iterations]).point
 
     run = drive(trial, Budget(iterations), stops=[1, iterations])
     if run.status == "skipped":
@@ -45,7 +45,7 @@ def solver_faults(trial: Trial) -> Iterator[str]:
 
 def _faults_in_place(trial: Trial) -> Iterator[str]:
     stepper = trial.begin()
-    stepper.advance(2)
+    stepper.advance(2 * trial.warm_up())
     kinds = {str(trial.backend.to_host(array).dtype) for array in _arrays(stepper.point)}
     if kinds != {"float64"}:
         yield f"It turns a float64 start into {', '.join(sorted(kinds))}."

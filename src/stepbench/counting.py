@@ -5,13 +5,17 @@ from collections.abc import Callable
 from typing import Any
 
 from stepbench.errors import MissingOperation
+from stepbench.points import Array
 from stepbench.protocols import OPERATIONS
 from stepbench.protocols.problem import Problem
+from stepbench.visits import Visits
 
 KINDS = tuple(dict.fromkeys(kind for kind in OPERATIONS.values() if kind))
 
 # Through these a solver can do any amount of work unseen.
-_RAW = frozenset({"data", "measure"})
+_RAW = frozenset({"data", "labels", "measure"})
+# Bounds the memory of a batch, and how far a run can overshoot a budget in seconds.
+_MOST_VISITS = 2**14
 
 
 class Work:
@@ -20,6 +24,8 @@ class Work:
     def __init__(self) -> None:
         self.calls = dict.fromkeys(KINDS, 0)
         self.saw_raw_data = False
+        #: The count of visits at the next checkpoint, which a batch of them must not pass.
+        self.horizon = 0
 
     def counts(self) -> dict[str, float]:
         """Calls by kind; all unknown once the solver has worked on the raw data."""
@@ -39,7 +45,7 @@ class CountedProblem:
     """The problem as a solver sees it."""
 
     def __init__(self, problem: Problem, work: Work) -> None:
-        self._problem = problem
+        self._problem: Any = problem
         self._work = work
         for name, kind in OPERATIONS.items():
             if kind and hasattr(problem, name):
@@ -56,3 +62,27 @@ class CountedProblem:
 
     def __repr__(self) -> str:
         return repr(self._problem)
+
+
+class SampledProblem(CountedProblem):
+    """A finite sum as a solver sees it: with this run's stream of visits."""
+
+    def __init__(self, problem: Any, work: Work, visits: Visits) -> None:
+        super().__init__(problem, work)
+        self._visits = visits
+        if hasattr(problem, "run_loop"):
+            self.run_loop = self._run_loop
+
+    def visit(self) -> int:
+        self._work.calls["visits"] += 1
+        return int(self._visits.take(1)[0])
+
+    def visits(self) -> Array:
+        calls = self._work.calls
+        taken = self._visits.take(min(max(1, self._work.horizon - calls["visits"]), _MOST_VISITS))
+        calls["visits"] += len(taken)
+        return taken
+
+    def _run_loop(self, loop: Any, visits: Array, *state: Any) -> None:
+        self._work.calls["component_gradients"] += len(visits)
+        self._problem.run_loop(loop, visits, *state)

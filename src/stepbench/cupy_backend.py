@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import array_api_compat.cupy
@@ -15,6 +15,7 @@ from stepbench.errors import InputError
 from stepbench.points import Array
 
 _THREADS_PER_BLOCK = 128
+_WARP = 32
 
 
 class CupyBackend(Backend):
@@ -39,6 +40,9 @@ class CupyBackend(Backend):
     def launch(self, factory: KernelFactory, items: int, *arguments: Any) -> None:
         blocks = -(-items // _THREADS_PER_BLOCK)
         gpu_kernel(factory)((blocks,), (_THREADS_PER_BLOCK,), (1, *arguments))
+
+    def launch_sequential(self, factory: KernelFactory, *arguments: Any) -> None:
+        gpu_kernel(factory)((1,), (_WARP,), arguments)
 
     def synchronize(self) -> None:
         cupy.cuda.Device().synchronize()
@@ -72,7 +76,24 @@ def _thread() -> Any:
     return cupy.int64(jit.grid(1))
 
 
+def _warp_total(value: Any) -> Any:
+    for step in range(5):
+        value += jit.shfl_xor_sync(0xFFFFFFFF, value, 1 << step)
+    return value
+
+
+def _sync() -> None:
+    jit.syncwarp()
+
+
+def _no_prefetch(array: Array, index: int) -> None:
+    pass
+
+
 @cache
 def gpu_kernel(factory: KernelFactory) -> Any:
     """The factory's loop body as a CUDA kernel."""
-    return _compile(factory(Device(thread=_compile(_thread, device=True))))
+    function = partial(_compile, device=True)
+    helpers = map(function, (_thread, _warp_total, _sync, _no_prefetch))
+    thread, total, sync, prefetch = helpers
+    return _compile(factory(Device(function, _WARP, thread, total, sync, prefetch, cupy.exp)))

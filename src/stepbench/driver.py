@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import traceback
 from collections.abc import Iterable
 from contextlib import suppress
@@ -19,7 +20,7 @@ from stepbench.options import Natural, checked
 from stepbench.points import Point
 from stepbench.protocols.problem import Problem
 from stepbench.recorder import Recorder
-from stepbench.referee import FEASIBLE, WrongPoint, host_point, is_finite, judge
+from stepbench.referee import FEASIBLE, WrongPoint, has_blown_up, host_point, is_finite, judge
 from stepbench.stepping import Trial, random_stream
 
 if TYPE_CHECKING:
@@ -111,14 +112,14 @@ def _given_start(problem: Problem, start: Point, like: Point) -> tuple[Point, st
 @np.errstate(all="ignore")  # overflow is reported as a status
 def drive(trial: Trial, budget: Budget, stops: Iterable[int] | None = None) -> Run:
     """Warm up, then run and judge at each of `stops`: by default, the shared checkpoints."""
-    limit = budget.iteration_limit(trial.problem)
-    trial.warm_up(limit)
+    epoch = trial.warm_up(math.inf if budget.iterations is None else budget.iterations)
+    limit = budget.iteration_limit(trial.problem, epoch)
     stepper = trial.begin()
     recorder = Recorder(stepper, budget.tolerance)
     failure: BaseException | None = None
     try:
         recorder.note()
-        for stop in checkpoints(limit) if stops is None else stops:
+        for stop in checkpoints(limit, epoch) if stops is None else stops:
             stepper.advance(stop, budget.time_limit)
             recorder.note()
             if recorder.verdict or stepper.finished or stepper.seconds >= budget.time_limit:
@@ -146,6 +147,8 @@ def drive(trial: Trial, budget: Budget, stops: Iterable[int] | None = None) -> R
     elif failure:
         run.status, run.message = "error", f"{type(failure).__name__}: {failure}"
         run.traceback = "".join(traceback.format_exception(failure))
+    elif has_blown_up(trial.start, run.rows[0]["objective"], run.point, last["objective"]):
+        run.status, run.message = "diverged", f"the objective grew to {last['objective']:.2g}"
     elif not last["infeasibility"] <= FEASIBLE:
         run.status = "infeasible"
         run.message = f"the last point is outside the constraint set by {last['infeasibility']:.2g}"

@@ -14,6 +14,7 @@ from stepbench.referee import MEASURES
 from stepbench.saved_points import pack_point
 from stepbench.solvers import Solver
 from stepbench.specs import format_value
+from stepbench.stepping import Trial
 
 #: One run, as it is stored: its scalar columns, and its rows under `trace`.
 Record: TypeAlias = dict[str, Any]
@@ -33,7 +34,7 @@ class Job:
     def __call__(self, problem: Problem) -> Record:
         trial, _ = prepare(problem, self.solver, seed=self.seed, backend=self.backend)
         run = drive(trial, self.budget)
-        record: Record = outcome(run) | {"details": json.dumps(trial.problem.details())}
+        record: Record = outcome(run) | {"details": json.dumps(_details(trial, run))}
         if run.status in ("budget", "converged"):
             record["memory"] = trial.early_peak_memory(record["iterations"])
         if self.save_point and run.status not in ("skipped", "error"):
@@ -83,6 +84,14 @@ def outcome(run: Run) -> Record:
         **describe_machine(),
         "trace": [] if run.status == "skipped" else run.rows,
     }
+
+
+def _details(trial: Trial, run: Run) -> dict[str, Any]:
+    details = trial.problem.details()
+    if "edges" in details and run.rows and run.rows[-1]["visits"] > 0:
+        tally = trial.visits().tally(int(run.rows[-1]["visits"]), details["components"])
+        return details | {"visits": tally.tolist()}
+    return details
 
 
 def _number(value: float | None) -> float:

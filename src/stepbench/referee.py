@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from stepbench.backend import Backend
-from stepbench.points import Blocks, Point, arrays_of, map_point
+from stepbench.points import Blocks, Point, arrays_of, map_point, norm
 from stepbench.protocols.problem import Problem
 
 #: Relative distance from the constraint set that rounding may explain.
@@ -62,6 +62,12 @@ def judge(problem: Problem, point: Point) -> dict[str, float]:
     if not is_finite(point):
         return dict.fromkeys(MEASURES, math.nan)
     return {name: float(value) for name, value in problem.measure(point).items()}
+
+
+def has_blown_up(start: Point, before: float, point: Point, after: float) -> bool:
+    """Finite, but far away and far worse. Bounded gradients never carry a point to infinity."""
+    far = norm(point - start) > 1e3 * max(norm(start), 1.0)
+    return bool(after - before > 1e4 * abs(before) and far)
 
 
 def has_converged(

@@ -25,6 +25,7 @@ class Solver:
     name: str
     options: Mapping[str, Any] = field(default_factory=dict)
     is_black_box: bool = False
+    in_epochs: bool = False
 
     @property
     def arguments(self) -> tuple[str, ...]:
@@ -38,26 +39,31 @@ class Solver:
         """A digest of the options, the code and the user's modules that the code imports."""
         from stepbench.fingerprints import code_fingerprint
 
-        return code_fingerprint((self.function, sorted(self.options.items()), self.is_black_box))
+        return code_fingerprint(
+            (self.function, sorted(self.options.items()), self.is_black_box, self.in_epochs)
+        )
 
     def __repr__(self) -> str:
         return f"<solver {self.name}>"
 
 
-def from_function(function: Callable[..., Any], *, is_black_box: bool = False) -> Solver:
+def from_function(function: Callable[..., Any]) -> Solver:
     """A solver with no options set, named after the function."""
     if not callable(function):
         raise InputError(f"a solver is a name or a function, not {type(function).__name__}")
     name = getattr(getattr(function, "func", function), "__name__", type(function).__name__)
-    return Solver(function, name, name, is_black_box=is_black_box)
+    return Solver(function, name, name)
 
 
-def black_box(fit: Callable[..., Any], *, label: str | None = None) -> Solver:
+def black_box(
+    fit: Callable[..., Any], *, label: str | None = None, in_epochs: bool = False
+) -> Solver:
     """Wrap a solver that cannot be stepped.
 
     `fit(problem, start, iterations, seed)` returns the point after that many iterations. It
     is called afresh for each checkpoint, and only that call is timed. Any further keyword
-    parameters are options, which `stepbench.solver` sets.
+    parameters are options, which `stepbench.solver` sets. With `in_epochs`, `iterations` counts
+    passes over a finite sum, each worth one visit per component.
     """
-    plain = from_function(fit, is_black_box=True)
-    return Solver(fit, label, label, is_black_box=True) if label else plain
+    name = label or from_function(fit).name
+    return Solver(fit, name, name, is_black_box=True, in_epochs=in_epochs)

@@ -7,7 +7,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
 from time import perf_counter
 from typing import Any
 
@@ -15,10 +14,11 @@ import numpy as np
 from numpy.random import Generator
 
 from stepbench.backend import Backend
-from stepbench.counting import CountedProblem, Work
+from stepbench.counting import CountedProblem, SampledProblem, Work
 from stepbench.points import Point, map_point
 from stepbench.protocols.problem import Problem
 from stepbench.solvers import Solver
+from stepbench.visits import Visits
 
 _STREAMS = ("start", "sampler", "solver")
 # Some kernels are first reached in the second iteration.
@@ -46,15 +46,29 @@ class Trial:
         """Fresh state at iteration 0, sharing nothing with any other run."""
         return BlackBoxStepper(self) if self.solver.is_black_box else GeneratorStepper(self)
 
-    def warm_up(self, iterations: float = math.inf) -> None:
-        """Compile and import on throwaway state. The real run reports any failure."""
+    def visits(self) -> Visits:
+        """The visits that this seed makes on a finite sum, from the first."""
+        sampled: Any = self.problem
+        return Visits(sampled.sampler.stream(random_stream(self.seed, "sampler")))
+
+    @np.errstate(all="ignore")
+    def warm_up(self, iterations: float = math.inf) -> int:
+        """Compile and import on throwaway state; the real run reports any failure.
+
+        Returns the iterations in an epoch: 1, unless the solver samples from a finite sum.
+        """
+        epoch = getattr(self.problem, "components", 1)
+        stepper = self.begin()
         with suppress(Exception, SystemExit):
-            self.begin().advance(int(min(iterations, _WARM_UP_ITERATIONS)))
+            most = epoch if self.solver.in_epochs else _WARM_UP_ITERATIONS
+            stepper.advance(int(min(iterations, most)))
+        return epoch if self.solver.in_epochs or stepper.work.calls["visits"] else 1
 
     @np.errstate(all="ignore")
     def early_peak_memory(self, iterations: int) -> float:
         """The most bytes held over the set-up and the first iterations, beyond the data."""
-        stepper, stop = self.begin(), min(iterations, _TRACED_ITERATIONS)
+        epoch = getattr(self.problem, "components", 1) if self.solver.in_epochs else 1
+        stepper, stop = self.begin(), min(iterations, max(_TRACED_ITERATIONS, epoch))
         with suppress(Exception, SystemExit):
             return float(self.backend.peak_memory(lambda: stepper.advance(stop)))
         return math.nan
@@ -73,7 +87,12 @@ class Stepper(ABC):
     def _reset(self) -> None:
         trial = self.trial
         self.work = Work()
-        self.problem = CountedProblem(trial.problem.on(trial.backend), self.work)
+        private = trial.problem.on(trial.backend)
+        self.problem = (
+            SampledProblem(private, self.work, trial.visits())
+            if hasattr(private, "sampler")
+            else CountedProblem(private, self.work)
+        )
         self.point = map_point(trial.backend.asarray, trial.start)
 
     @abstractmethod
@@ -110,25 +129,37 @@ class GeneratorStepper(Stepper):
         return points
 
     def _pull(self, points: Iterator[Point], stop: int, deadline: float) -> None:
-        for point in islice(points, stop - self.iteration):
-            self.point = point
-            self.iteration += 1
+        """A yield counts as the visits that were drawn for it, and at least as one iteration."""
+        calls = self.work.calls
+        drawn = calls["visits"]
+        self.work.horizon = drawn + stop - self.iteration
+        while self.iteration < stop:
+            try:
+                self.point = next(points)
+            except StopIteration:
+                self.finished = True
+                return
+            self.iteration += calls["visits"] - drawn or 1
+            drawn = calls["visits"]
             if perf_counter() >= deadline:
                 return
-        self.finished = self.iteration < stop
 
 
 class BlackBoxStepper(Stepper):
     """Restarts for each checkpoint: calling a fit in slices would charge it for our harness."""
 
     def advance(self, iteration: int, seconds: float = math.inf) -> None:
+        trial = self.trial
+        unit = getattr(trial.problem, "components", 1) if trial.solver.in_epochs else 1
+        if (count := iteration // unit) * unit == self.iteration:
+            return
         if self.iteration:
             self._reset()
-        trial = self.trial
+        self.work.horizon = count * unit
         fit, options = trial.solver.function, trial.solver.options
         trial.backend.synchronize()
         began = perf_counter()
-        self.point = fit(self.problem, self.point, iteration, trial.seed, **options)
+        self.point = fit(self.problem, self.point, count, trial.seed, **options)
         trial.backend.synchronize()
         self.seconds = perf_counter() - began
-        self.iteration = iteration
+        self.iteration = count * unit

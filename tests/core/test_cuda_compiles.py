@@ -23,6 +23,10 @@ class RecordingBackend(Backend):
         self.launches.add((factory, tuple(map(cuda_type, (1, *arguments)))))
         super().launch(factory, items, *arguments)
 
+    def launch_sequential(self, factory, *arguments):
+        self.launches.add((factory, tuple(map(cuda_type, arguments))))
+        super().launch_sequential(factory, *arguments)
+
 
 def cuda_type(value):
     from cupyx.jit import _cuda_typerules, _cuda_types
@@ -43,7 +47,7 @@ def test_every_kernel_compiles():
         for label in LABELS:
             sb.solve(instance(label), solver, iterations=2, backend=backend)
     assert backend.launches
-    options = ("--std=c++17", "-DCUPY_JIT_MODE")
+    options = ("--std=c++17", "-DCUPY_JIT_MODE", "--device-as-default-execution-space")
     options = compiler._core.add_cupy_include_dirs(compiler._core.add_runtime_include_dirs(options))
     for factory, types in backend.launches:
         kernel = gpu_kernel(factory)

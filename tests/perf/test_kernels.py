@@ -8,7 +8,7 @@ import pytest
 import stepbench as sb
 from stepbench.backend import NUMPY
 from stepbench.driver import prepare
-from stepbench.reference_solvers.block.sweep import sweep_columns
+from stepbench.sweep import sweep_columns
 
 
 @pytest.fixture(scope="module")

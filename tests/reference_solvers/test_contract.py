@@ -12,7 +12,8 @@ from stepbench.points import arrays_of
 from tests.instances import LABELS, NAMES, instance
 from tests.strict_backend import StrictBackend
 
-SOLVERS = list(catalog.registry("solver"))
+# Baselines are one-shot classifiers: they have no start, and minimize another objective.
+SOLVERS = [name for name, home in catalog.registry("solver").items() if "_baselines:" not in home]
 OURS = [name for name, home in catalog.registry("solver").items() if ".outside_" not in home]
 
 

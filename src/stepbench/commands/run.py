@@ -67,7 +67,12 @@ def command(
             out=out,
             progress=progress,
         )
-    print(results.table())
+    if study.view == "complexity" and not (problem or solver):
+        from stepbench.reports.bounds import bounds_table
+
+        print(bounds_table(results))
+    else:
+        print(results.table())
     _show_messages(results)
     if results.runs.status.isin(["error", "timeout"]).any():
         raise typer.Exit(1)

@@ -2,6 +2,7 @@
 
 import tomllib
 from pathlib import Path
+from typing import Literal
 
 import msgspec
 
@@ -18,6 +19,8 @@ class Suite(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     iterations: int | None = None
     seconds: float | None = None
     tolerance: float = 0.0
+    #: What `stepbench run` prints.
+    view: Literal["overview", "complexity"] = "overview"
 
 
 def get_suite(name: str) -> Suite:

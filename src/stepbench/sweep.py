@@ -28,7 +28,7 @@ def sweep_kernel(device: Device) -> Callable[..., None]:
 
     def sweep(share: int, U: Array, G: Array, M: Array, slack: Array, sweeps: int) -> None:
         rank = U.shape[0]
-        stop = min((thread() + 1) * share, U.shape[1])
+        stop = min((thread() + 1) * share, len(slack))
         for tile in range(thread() * share, stop, _TILE):
             low = max(tile, 0)  # tells the compiler that no index is negative
             width = min(_TILE, stop - low)

@@ -1,0 +1,32 @@
+from functools import partial
+
+from stepbench.tracking import Case
+
+DENSE = "logistic-synthetic[samples=5000,features=100,ridge=2e-05]"
+SPARSE = "logistic-synthetic[samples=5000,features=5000,density=0.004,ridge=2e-05]"
+LONELY = "logistic-graph[graph=lonely]"
+
+ridge_case = partial(Case, budget=170_000, stride=2500, seeds=8)
+graph_case = partial(Case, LONELY, budget=20_000, stride=200, seeds=8)
+
+CASES = [
+    ridge_case(DENSE, "sag", target=0.395246, timed=True),
+    ridge_case(SPARSE, "sag", target=0.330306, timed=True),
+    ridge_case(DENSE, "miso-mu", target=0.39526, timed=True),
+    ridge_case(SPARSE, "miso-mu", target=0.330304),
+    ridge_case(DENSE, "psgd", target=0.412),
+    graph_case("miso", target=0.61514, timed=True),
+    graph_case("rmiso", target=0.6152),
+    graph_case("rmiso[variant=radius,radius=0.01]", target=0.6152),
+    graph_case("mc-sag", target=0.638),
+    Case("tail-bowl", "srmm", target=17.8, budget=20_000, stride=200, seeds=8),
+    Case("cp-stream[stay=0.5]", "online-cp", target=0.002, budget=300, stride=5),
+    Case(
+        "nmf-graph[nodes=10,images=2,rank=5]",
+        "miso",
+        target=20.45,
+        budget=120,
+        stride=5,
+        timed=True,
+    ),
+]

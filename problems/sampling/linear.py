@@ -1,0 +1,96 @@
+"""Finite sums of losses of a linear model, on which loops can be compiled."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+
+from stepbench.points import Array
+from stepbench.problems.sampling.finite_sum import SampledSum
+from stepbench.problems.sampling.rows import Loss, bind_loop, gradient_loop
+from stepbench.protocols.sampling import Loop
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class LinearModel(SampledSum):
+    """Component v sums loss(a_i' x, label_i) over rows first_rows[v] to first_rows[v + 1]."""
+
+    constrained: ClassVar[bool] = False
+    data: Array
+    labels: Array
+    first_rows: Array
+    ridge: float = 0.0
+    nonconvex: float = 0.0
+    #: Passed to the loss.
+    parameter: float = 0.0
+
+    @property
+    @abstractmethod
+    def _loss(self) -> Loss: ...
+
+    @property
+    def row_count(self) -> int:
+        return int(self.data.shape[0])
+
+    @property
+    def is_sparse(self) -> bool:
+        return hasattr(self.data, "tocsr")
+
+    @cached_property
+    def squared_row_norms(self) -> Array:
+        xp = self.backend.xp
+        if self.is_sparse:
+            return self._squared_entries @ self.backend.asarray(np.ones(self.data.shape[1]))
+        return xp.vecdot(self.data, self.data)
+
+    @property
+    def _squared_entries(self) -> Array:
+        data = self.data
+        return type(data)((data.data**2, data.indices, data.indptr), shape=data.shape)
+
+    def project(self, x: Array) -> Array:
+        return x
+
+    def component_gradient(self, x: Array, component: int) -> Array:
+        # The compiled loop checks no bounds.
+        if not 0 <= component < self.components or x.shape != (self.data.shape[1],):
+            raise IndexError(
+                f"expected a component below {self.components} and a point of shape "
+                f"({self.data.shape[1]},), got {component} and {x.shape}"
+            )
+        gradient = self._penalty_gradient(x)
+        self._launch(gradient_loop, int(component), self.backend.contiguous(x), gradient)
+        return gradient
+
+    def run_loop(self, loop: Loop, visits: Array, *state: Any) -> None:
+        self._launch(loop, self.backend.asarray(visits), *state)
+
+    def _launch(self, loop: Loop, *arguments: Any) -> None:
+        kernel = bind_loop(loop, self._loss, self.is_sparse, self.row_count > self.components)
+        self.backend.launch_sequential(kernel, *self._kernel_data, *arguments)
+
+    @cached_property
+    def _kernel_data(self) -> tuple[Any, ...]:
+        data, xp = self.data, self.backend.xp
+        if self.is_sparse:
+            # Unsigned columns spare the compiler its checks for negative indices.
+            columns = data.indices.view(f"u{data.indices.itemsize}")
+            storage = (data.data, columns, data.indptr.astype(np.int64, copy=False))
+        else:
+            storage = (xp.reshape(data, (-1,)), self.first_rows, self.first_rows)
+        return (*storage, self.first_rows, self.labels, self.parameter)
+
+    def _penalty(self, x: Array) -> Array:
+        squares = x * x
+        bounded = self.nonconvex * squares / (1 + squares) if self.nonconvex else 0.0
+        return self.backend.xp.sum(self.ridge / 2 * squares + bounded)
+
+    def _penalty_gradient(self, x: Array) -> Array:
+        if self.nonconvex:
+            return self.ridge * x + 2 * self.nonconvex * x / (1 + x * x) ** 2
+        return self.ridge * x
+
+    def _penalty_curvature(self, x: Array) -> Array:
+        return self.ridge + 2 * self.nonconvex * (1 - 3 * x * x) / (1 + x * x) ** 3

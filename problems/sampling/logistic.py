@@ -1,0 +1,200 @@
+"""Logistic regression as a finite sum."""
+
+import itertools
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+import scipy.sparse
+from numpy.random import Generator
+
+from stepbench.backend import Device
+from stepbench.errors import InputError
+from stepbench.options import NonNegative
+from stepbench.points import Array, norm
+from stepbench.problems.inputs import as_matrix, stored_entries
+from stepbench.problems.labels import labels_as_classes
+from stepbench.problems.memo import AtLastPoint
+from stepbench.problems.sampling.linear import LinearModel
+from stepbench.problems.sampling.rows import Loss
+from stepbench.problems.sampling.samplers import SamplerName, make_sampler, node_count
+
+_EPOCHS = 100
+_ENTRIES_PER_ROW_BLOCK = 2**16
+
+
+def _logistic_loss(device: Device) -> tuple[Callable[..., float], Callable[..., float]]:
+    exp = device.exp
+
+    def slope(margin: float, label: float, parameter: float) -> float:
+        return -label / (1.0 + exp(margin if label > 0 else -margin))
+
+    def curvature(one: float, other: float, label: float) -> float:
+        # A slope is -label * s, and the curvature there is |label| s (1 - s), largest at 1/2.
+        low, high = min(abs(one), abs(other)), max(abs(one), abs(other))
+        nearest = min(max(abs(label) / 2, low), high)
+        return nearest * (1.0 - nearest / abs(label))
+
+    return slope, curvature
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Logistic(LinearModel):
+    """Each component is the mean of log(1 + exp(-y a'x)) over its rows, plus the penalty.
+
+    `labels` holds y = -1 or 1, divided by the number of rows in the component.
+    """
+
+    model: ClassVar[str] = "logistic"
+    target: float = 1e-4
+    #: The largest curvature of any component's loss, where components have several rows.
+    grouped_curvature: float | None = None
+
+    @property
+    def _loss(self) -> Loss:
+        return _logistic_loss
+
+    def details(self) -> dict[str, Any]:
+        return super().details() | {"shape": self.data.shape}
+
+    def start(self, rng: Generator) -> Array:
+        return np.zeros(self.data.shape[1])
+
+    @cached_property
+    def component_lipschitz(self) -> float:
+        loss = self.grouped_curvature or float(self.backend.xp.max(self.squared_row_norms)) / 4
+        return loss + self.ridge + 2 * self.nonconvex
+
+    def lipschitz(self, x: Array) -> float:
+        """A bound that holds everywhere: the trace of the loss's largest Hessian."""
+        trace = float(self.squared_row_norms @ self._weights) / 4
+        return min(trace + self.ridge + 2 * self.nonconvex, self.component_lipschitz)
+
+    @cached_property
+    def _weights(self) -> Array:
+        return abs(self.labels) / self.components
+
+    @cached_property
+    def _losses(self) -> Callable[[Array], Array]:
+        xp, signs = self.backend.xp, self.backend.xp.sign(self.labels)
+
+        def losses(x: Array) -> Array:
+            margins = signs * (self.data @ x)
+            return xp.log1p(xp.exp(-abs(margins))) - xp.minimum(margins, 0.0)
+
+        return AtLastPoint(losses, xp)
+
+    @cached_property
+    def _curvatures(self) -> Callable[[Array], Array]:
+        xp = self.backend.xp
+
+        def curvatures(x: Array) -> Array:
+            return -self._weights * xp.expm1(-self._losses(x)) * xp.exp(-self._losses(x))
+
+        return AtLastPoint(curvatures, xp)
+
+    def objective(self, x: Array) -> float:
+        return float(self._weights @ self._losses(x) + self._penalty(x))
+
+    def gradient(self, x: Array) -> Array:
+        slopes = self.labels * self.backend.xp.expm1(-self._losses(x))
+        return self.data.T @ slopes / self.components + self._penalty_gradient(x)
+
+    def measure(self, x: Array) -> dict[str, float]:
+        return {
+            "objective": self.objective(x),
+            "stationarity": norm(self.gradient(x)),
+            "infeasibility": 0.0,
+        }
+
+    def hessian_product(self, x: Array, vector: Array) -> Array:
+        loss = self.data.T @ (self._curvatures(x) * (self.data @ vector))
+        return loss + self._penalty_curvature(x) * vector
+
+    def hessian_diagonal(self, x: Array) -> Array:
+        curvatures, diagonal = self._curvatures(x), self._penalty_curvature(x)
+        if self.is_sparse:
+            return diagonal + self._squared_entries.T @ curvatures
+        height = max(1, _ENTRIES_PER_ROW_BLOCK // x.shape[0])
+        for first in range(0, self.row_count, height):
+            rows = slice(first, min(first + height, self.row_count))
+            diagonal = diagonal + curvatures[rows] @ self.data[rows, :] ** 2
+        return diagonal
+
+    def hessian_rows(self, x: Array, indices: Array) -> Array:
+        xp = self.backend.xp
+        chosen = (
+            self.data[:, indices].toarray()
+            if self.is_sparse
+            else xp.take(self.data, indices, axis=1)
+        )
+        loss = (self.data.T @ (self._curvatures(x)[:, None] * chosen)).T
+        on_diagonal = indices[:, None] == self.backend.asarray(np.arange(x.shape[0]))
+        return loss + xp.where(on_diagonal, self._penalty_curvature(x), 0.0)
+
+    def hessian(self, x: Array) -> Array:
+        return self.hessian_rows(x, self.backend.asarray(np.arange(x.shape[0])))
+
+
+def logistic(
+    data: Any,
+    labels: Any,
+    ridge: NonNegative | None = None,
+    nonconvex: NonNegative = 0.0,
+    sampler: SamplerName | None = None,
+    graph: Any = None,
+    nodes: Any = None,
+) -> Logistic:
+    """Two-class logistic regression on your own data, dense or sparse, with no intercept.
+
+    Mean loss + ridge |x|^2 / 2 + nonconvex * sum(x^2 / (1 + x^2)). With neither penalty given,
+    `ridge` is 1 / samples. Each sample is a component, unless `nodes` gives each sample's node,
+    counted from 0. `graph` is a name, a networkx graph or a transition matrix.
+    """
+    matrix = as_matrix(data)
+    samples = matrix.shape[0]
+    classes, codes = labels_as_classes(labels, samples)
+    if len(classes) > 2:
+        raise InputError(f"labels hold {len(classes)} classes, but this problem takes two")
+    if not stored_entries(matrix).any():
+        raise InputError("data holds only zeros")
+    sizes = np.ones(samples, np.int64)
+    if nodes is not None:
+        order, sizes = _group(nodes, samples, graph)
+        matrix, codes = matrix[order], codes[order]
+    first_rows = np.append(0, np.cumsum(sizes))
+    return Logistic(
+        data=matrix,
+        labels=(2.0 * codes - 1) / np.repeat(sizes, sizes),
+        first_rows=first_rows,
+        components=len(sizes),
+        sampler=make_sampler(sampler, len(sizes), graph),
+        ridge=(0.0 if nonconvex else 1 / samples) if ridge is None else ridge,
+        nonconvex=nonconvex,
+        iterations=_EPOCHS * len(sizes),
+        grouped_curvature=_largest_curvature(matrix, first_rows) if len(sizes) < samples else None,
+    )
+
+
+def _group(nodes: Any, samples: int, graph: Any) -> tuple[Array, Array]:
+    """The order that sorts the samples by node, and the size of each node."""
+    nodes = np.asarray(nodes)
+    if nodes.shape != (samples,) or nodes.dtype.kind not in "iu" or nodes.min() < 0:
+        raise InputError(f"nodes must give each of the {samples} samples a whole number from 0")
+    present, sizes = np.unique(nodes, return_counts=True)
+    if len(present) < max(present[-1] + 1, node_count(graph, 0)):
+        empty = np.argmax(np.append(present, -1) != np.arange(len(present) + 1))
+        raise InputError(f"node {empty} is empty: every node needs at least one sample")
+    return np.argsort(nodes, kind="stable"), sizes
+
+
+def _largest_curvature(matrix: Array, first_rows: Array) -> float:
+    largest = 0.0
+    for first, stop in itertools.pairwise(first_rows):
+        rows = matrix[first:stop]
+        gram = rows @ rows.T if rows.shape[0] < rows.shape[1] else rows.T @ rows
+        gram = gram.toarray() if scipy.sparse.issparse(gram) else gram
+        largest = max(largest, np.linalg.eigvalsh(gram)[-1] / (4 * (stop - first)))
+    return float(f"{largest:.9g}")  # the last digits depend on the BLAS

@@ -1,0 +1,114 @@
+"""The row operations of compiled loops, for dense and for sparse data, on either device."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any, TypeAlias
+
+from stepbench.backend import Device, KernelFactory
+from stepbench.points import Array
+from stepbench.protocols.sampling import Loop, Rows
+
+#: Makes the functions `slope` and `curvature` of `Rows`.
+Loss: TypeAlias = Callable[[Device], tuple[Callable[..., float], Callable[..., float]]]
+
+# Further into a long row, the processor's own prefetcher takes over.
+_PREFETCHED_ENTRIES = 256
+_ENTRIES_PER_LINE = 8
+
+
+@cache
+def bind_loop(loop: Loop, loss: Loss, sparse: bool, grouped: bool) -> KernelFactory:
+    """The loop on one kind of data. Without `grouped`, each component is one row."""
+
+    def factory(device: Device) -> Callable[..., None]:
+        def first_of_group(first_rows: Array, component: int) -> Any:
+            return first_rows[component]
+
+        def own_row(first_rows: Array, component: int) -> Any:
+            return component
+
+        storage = _sparse_rows(device) if sparse else _dense_rows(device)
+        functions = [*storage, first_of_group if grouped else own_row, *loss(device)]
+        return loop(device, Rows(*map(device.function, functions)))
+
+    return factory
+
+
+def _dense_rows(device: Device) -> list[Callable[..., Any]]:
+    thread, lanes, total, sync, hint = (
+        device.thread,
+        device.lanes,
+        device.total,
+        device.sync,
+        device.prefetch,
+    )
+
+    def dot(values: Array, columns: Array, starts: Array, i: int, x: Array) -> float:
+        begin = max(i * len(x), 0)  # tells the compiler that no index is negative
+        part = 0.0
+        for j in range(thread(), len(x), lanes):
+            part += values[begin + j] * x[j]
+        return total(part)
+
+    def add(values: Array, columns: Array, starts: Array, i: int, scale: float, x: Array) -> None:
+        begin = max(i * len(x), 0)
+        for j in range(thread(), len(x), lanes):
+            x[j] += scale * values[begin + j]
+        sync()
+
+    def prefetch(values: Array, columns: Array, starts: Array, i: int, length: int) -> None:
+        for j in range(0, min(length + 7, _PREFETCHED_ENTRIES), _ENTRIES_PER_LINE):
+            hint(values, i * length + j)
+
+    return [dot, add, prefetch]
+
+
+def _sparse_rows(device: Device) -> list[Callable[..., Any]]:
+    thread, lanes, total, sync, hint = (
+        device.thread,
+        device.lanes,
+        device.total,
+        device.sync,
+        device.prefetch,
+    )
+
+    def dot(values: Array, columns: Array, starts: Array, i: int, x: Array) -> float:
+        part = 0.0
+        for k in range(max(starts[i], 0) + thread(), starts[i + 1], lanes):
+            part += values[k] * x[columns[k]]
+        return total(part)
+
+    def add(values: Array, columns: Array, starts: Array, i: int, scale: float, x: Array) -> None:
+        for k in range(max(starts[i], 0) + thread(), starts[i + 1], lanes):
+            x[columns[k]] += scale * values[k]
+        sync()
+
+    def prefetch(values: Array, columns: Array, starts: Array, i: int, length: int) -> None:
+        stop = min(starts[i + 1] + 7, starts[i] + _PREFETCHED_ENTRIES)
+        for k in range(starts[i], stop, _ENTRIES_PER_LINE):
+            hint(values, k)
+            hint(columns, k)
+
+    return [dot, add, prefetch]
+
+
+def gradient_loop(device: Device, rows: Rows) -> Callable[..., None]:
+    """Add one component's gradient at x, less the penalty's, to `gradient`."""
+    dot, add, first, slope = rows.dot, rows.add, rows.first, rows.slope
+
+    def body(
+        values: Array,
+        columns: Array,
+        starts: Array,
+        first_rows: Array,
+        labels: Array,
+        parameter: float,
+        component: int,
+        x: Array,
+        gradient: Array,
+    ) -> None:
+        for i in range(first(first_rows, component), first(first_rows, component + 1)):
+            derivative = slope(dot(values, columns, starts, i, x), labels[i], parameter)
+            add(values, columns, starts, i, derivative, gradient)
+
+    return body

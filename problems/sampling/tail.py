@@ -1,0 +1,136 @@
+"""Calibration problems, whose iteration complexity is known."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+import scipy.sparse
+from numpy.random import Generator
+
+from stepbench.backend import Device
+from stepbench.errors import InputError
+from stepbench.options import Count, Natural, NonNegative
+from stepbench.points import Array, norm
+from stepbench.problems.inputs import check_size
+from stepbench.problems.sampling.linear import LinearModel
+from stepbench.problems.sampling.rows import Loss
+from stepbench.problems.sampling.samplers import (
+    SamplerName,
+    graph_or_default,
+    make_sampler,
+    node_count,
+)
+
+
+def _tail_or_bowl_loss(device: Device) -> tuple[Callable[..., float], Callable[..., float]]:
+    def slope(margin: float, label: float, b: float) -> float:
+        if label > 1e300:
+            return -(margin ** (-b - 1.0))
+        return margin - label
+
+    def curvature(one: float, other: float, label: float) -> float:
+        return 1.0
+
+    return slope, curvature
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class TailBowl(LinearModel):
+    """f_v(t, y) = t^-b / b + |y - c_v|^2 / 2 on t >= 1, with c_v centred; b is `parameter`.
+
+    As a linear model, each coordinate is a row. Its label is the centre, or infinity for t.
+    The gradient in t is negative, so the compiled loops only raise t and need no projection.
+    """
+
+    constrained: ClassVar[bool] = True
+
+    @property
+    def _loss(self) -> Loss:
+        return _tail_or_bowl_loss
+
+    @property
+    def component_lipschitz(self) -> float:
+        return self.parameter + 1
+
+    def lipschitz(self, x: Array) -> float:
+        return self.component_lipschitz
+
+    def details(self) -> dict[str, Any]:
+        return super().details() | {"shape": (self.components, self.data.shape[1])}
+
+    def start(self, rng: Generator) -> Array:
+        bowl = self.data.shape[1] - 1
+        return np.append(1.0, np.ones(bowl) / math.sqrt(bowl or 1))
+
+    @cached_property
+    def _lower(self) -> Array:
+        return self.backend.asarray(np.append(1.0, np.full(self.data.shape[1] - 1, -np.inf)))
+
+    def project(self, x: Array) -> Array:
+        return self.backend.xp.maximum(x, self._lower)
+
+    def objective(self, x: Array) -> float:
+        xp, b, t = self.backend.xp, self.parameter, x[0]
+        spread = 0.5 if x.shape[0] > 1 else 0.0
+        return float((t**-b / b if b else -xp.log(t)) + self._bowl(x) + spread)
+
+    def _bowl(self, x: Array) -> Array:
+        return self.backend.xp.sum(self.backend.xp.where(self._lower > 0, 0.0, x) ** 2) / 2
+
+    def gradient(self, x: Array) -> Array:
+        return self.backend.xp.where(self._lower > 0, -(x[0] ** (-self.parameter - 1)), x)
+
+    def measure(self, x: Array) -> dict[str, float]:
+        inside = self.project(x)
+        return {
+            "objective": self.objective(inside),
+            "stationarity": norm(self.gradient(inside)),
+            "infeasibility": inside[0] - x[0],
+        }
+
+
+def tail(b: NonNegative = 1.0) -> TailBowl:
+    """f(t) = t^-b / b on t >= 1, from t = 1: a step of 1/L has the exponent (b + 2) / (b + 1)."""
+    return _build(b, np.empty((1, 0)), "iid", None)
+
+
+def tail_bowl(
+    b: NonNegative = 0.05,
+    sampler: SamplerName | None = None,
+    graph: Any = None,
+    nodes: Count = 10,
+    dimension: Count = 50,
+    data_seed: Natural = 0,
+) -> TailBowl:
+    """The tail plus a noisy bowl, on which PSGD, SAG and MISO show the exponents 4, 3 and 2.
+
+    A walk is on a cycle unless `graph` says otherwise.
+    """
+    nodes = node_count(graph, nodes)
+    if nodes < 2:
+        raise InputError("nodes=1 leaves no noise; use the problem `tail`")
+    check_size("the centres", nodes, dimension)
+    centres = np.random.default_rng(data_seed).standard_normal((nodes, dimension))
+    centres -= centres.mean(axis=0)
+    centres /= np.sqrt(np.sum(centres**2) / nodes)
+    return _build(b, centres, sampler, graph_or_default(graph, sampler, "cycle"))
+
+
+def _build(b: float, centres: Array, sampler: SamplerName | None, graph: Any) -> TailBowl:
+    nodes, size = centres.shape[0], centres.shape[1] + 1
+    return TailBowl(
+        data=scipy.sparse.csr_array(
+            scipy.sparse.kron(np.ones((nodes, 1)), scipy.sparse.eye_array(size))
+        ),
+        labels=np.column_stack([np.full(nodes, np.inf), centres]).reshape(-1),
+        first_rows=np.arange(nodes + 1) * size,
+        components=nodes,
+        sampler=make_sampler(sampler, nodes, graph),
+        parameter=b,
+        iterations=-(-100_000 // nodes) * nodes,
+        # No point attains the infimum, and for a small b no run comes near it.
+        target=0.5,
+    )

@@ -1,0 +1,46 @@
+"""scikit-learn's SAG and SAGA, from our start and with their own stopping rule off."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+
+from stepbench.errors import Unsupported
+from stepbench.points import Array
+from stepbench.reference_solvers.peers import require_peer
+from stepbench.solvers import black_box
+
+
+def fit_sag(problem: Any, start: Array, epochs: int, seed: int) -> Array:
+    """scikit-learn's SAG for ridge logistic regression. It draws its own independent visits."""
+    return _fit(problem, start, solver="sag", max_iter=epochs, random_state=seed)
+
+
+def fit_saga(problem: Any, start: Array, epochs: int, seed: int) -> Array:
+    """scikit-learn's SAGA for ridge logistic regression. It draws its own independent visits."""
+    return _fit(problem, start, solver="saga", max_iter=epochs, random_state=seed)
+
+
+def _fit(problem: Any, start: Array, **settings: Any) -> Array:
+    linear_model = require_peer(problem, "sklearn.linear_model", "logistic")
+    if problem.nonconvex or problem.row_count != problem.components:
+        raise Unsupported("needs a ridge penalty alone, and one sample per component")
+    if problem.sampler.name not in ("iid", "reshuffle"):
+        raise Unsupported(
+            f"samples at will, so it cannot follow the {problem.sampler.name} sampler"
+        )
+    from sklearn import config_context
+    from sklearn.exceptions import ConvergenceWarning
+
+    strength = 1 / (problem.ridge * problem.components) if problem.ridge else np.inf
+    model = linear_model.LogisticRegression(
+        C=strength, fit_intercept=False, tol=0, warm_start=True, **settings
+    )
+    model.coef_ = start[None, :]
+    with config_context(assume_finite=True), warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        return model.fit(problem.data, problem.labels).coef_[0]
+
+
+sklearn_sag = black_box(fit_sag, in_epochs=True)
+sklearn_saga = black_box(fit_saga, in_epochs=True)

@@ -1,0 +1,55 @@
+"""Methods that keep running means of surrogates, and so no table."""
+
+import numpy as np
+from numpy.random import Generator
+
+from stepbench.errors import Unsupported
+from stepbench.options import NonNegative, Positive
+from stepbench.points import Array, Point
+from stepbench.protocols.problem import Points
+from stepbench.protocols.sampling import DictionarySum, FiniteSum
+from stepbench.reference_solvers.sampling.engine import follow
+from stepbench.reference_solvers.sampling.rule import Rule, Step
+
+
+def srmm(
+    problem: FiniteSum,
+    x: Point,
+    rng: Generator,
+    *,
+    decay: NonNegative = 0.5,
+    rho: NonNegative | None = None,
+    lipschitz: Positive | None = None,
+) -> Points:
+    """Stochastic regularized majorization-minimization (Lyu).
+
+    With w = n^-decay, the running means g of gradients and m of points give the newest visit the
+    weight w, and x <- Proj((L m + rho x - g) / (L + rho)). By default rho = L; with rho = 0
+    these are the iterates of PSGD with the step w / L.
+    """
+    L = lipschitz or problem.component_lipschitz
+    rho = L if rho is None else rho
+    yield from follow(Rule(lambda n, _: Step(rho, weight=n**-decay), curvature=L), problem, x)
+
+
+def online_cp(
+    problem: DictionarySum,
+    x: Point,
+    rng: Generator,
+    *,
+    decay: NonNegative = 0.75,
+    radius: Positive = 10.0,
+) -> Points:
+    """Online CP dictionary learning; with one factor, online NMF.
+
+    Running means of A = H H' and B = X H' give the newest visit the weight w = n^-decay. Each
+    factor then lowers tr(D A D')/2 - tr(D'B), moving at most `radius` * w / log(n + 1).
+    Lyu, Strohmeier and Needell, JMLR 23(148), 2022.
+    """
+    if not hasattr(problem, "component_surrogate"):
+        raise Unsupported(f"needs `component_surrogate`, which {problem.name} does not offer")
+
+    def schedule(n: Array, _: Array) -> Step:
+        return Step(0.0, weight=n**-decay, radius=radius * n**-decay / np.log(n + 1))
+
+    yield from follow(Rule(schedule, variational=True), problem, x)

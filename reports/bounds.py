@@ -1,0 +1,52 @@
+"""Measured exponents and memory, beside what has been proved."""
+
+from __future__ import annotations
+
+import json
+import math
+from typing import TYPE_CHECKING, Any
+
+from tabulate import tabulate
+
+from stepbench.reports.complexity import exponents
+
+if TYPE_CHECKING:
+    from stepbench.results import Results
+
+_SAMPLING = {"iid": "i.i.d.", "walk": "Markov", "metropolis": "Markov", "reshuffle": "reshuffling"}
+#: q in the upper bound N = O(eps^-q) on smooth nonconvex sums. MISO's bounds beyond i.i.d.
+#: sampling are proved for its regularized form.
+_PROVED = {
+    "psgd": {"i.i.d.": "4", "Markov": "4", "reshuffling": "3"},
+    "sag": {"i.i.d.": "2", "Markov": "2", "reshuffling": "open"},
+    "miso": {"i.i.d.": "2", "Markov": "2 (RMISO)", "reshuffling": "2 (RMISO)"},
+}
+_MEMORY = {"psgd": "p", "sag": "M p", "miso": "M p"}
+
+
+def bounds_table(results: Results) -> str:
+    """A Markdown row for each of `psgd`, `sag` and `miso` under each sampler."""
+    groups = results.runs.groupby(["problem", "solver"])
+    rows = []
+    for rate in exponents(results).itertuples():
+        runs = groups.get_group((rate.problem, rate.solver))
+        sampling = _SAMPLING.get(json.loads(runs.details.iloc[0]).get("sampler"))
+        if rate.solver in _PROVED and sampling:
+            proved, memory = _PROVED[rate.solver][sampling], f"{runs.memory.median() / 1024:.1f}"
+            rows.append(
+                [rate.solver, sampling, _measured(rate), proved, memory, _MEMORY[rate.solver]]
+            )
+    rows.sort(key=lambda row: list(_PROVED).index(row[0]))
+    header = ["solver", "sampling", "exponent [95%]", "proved bound", "KiB", "memory order"]
+    return (
+        "The exponent q in N ~ eps^-q, for a root mean square gradient norm of eps. A bound is an "
+        "upper bound: a smaller exponent refutes nothing.\n\n"
+        + tabulate(rows, header, tablefmt="pipe", disable_numparse=True)
+    )
+
+
+def _measured(rate: Any) -> str:
+    if rate.fit != "power":
+        return f"linear, {rate.rate:.6g} a step" if rate.fit == "linear" else rate.fit
+    interval = "" if math.isnan(rate.low) else f" [{rate.low:.2f}, {rate.high:.2f}]"
+    return f"{rate.exponent:.2f}{interval}"

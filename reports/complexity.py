@@ -1,0 +1,106 @@
+"""Iteration complexity: N(eps), and the exponent q in N ~ eps^-q.
+
+Both come from the root mean square of stationarity over seeds. A single noisy path dips below
+eps early by luck, so first hits of single paths understate the exponent.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from stepbench.errors import unknown_name
+from stepbench.points import Array
+from stepbench.referee import FEASIBLE
+from stepbench.reports.rates import Rate, fit_rate
+
+if TYPE_CHECKING:
+    from stepbench.results import Results
+
+_LEVELS_PER_DECADE = 4
+_MOST_DECADES = 12
+
+
+def exponents(results: Results) -> pd.DataFrame:
+    """A row per problem and solver: the fields of `Rate`."""
+    rows = [
+        (*pair, *fit_rate(iterations, squares)) for pair, iterations, squares, _ in _curves(results)
+    ]
+    return pd.DataFrame(rows, columns=["problem", "solver", *Rate._fields])
+
+
+def first_hits(
+    results: Results, cost: str = "iteration", eps: Iterable[float] | None = None
+) -> pd.DataFrame:
+    """The `cost` at which the root mean square first falls to each eps; infinite if it never does.
+
+    Costs are interpolated between checkpoints on log axes. By default, eps takes four levels per
+    decade over the range that the problem's solvers cover.
+    """
+    column = {"iterations": "iteration"}.get(cost, cost)
+    if column not in results.traces:
+        raise unknown_name("cost", cost, results.traces.select_dtypes("number").columns)
+    curves = [
+        (pair, np.sqrt(squares.mean(axis=0)), costs)
+        for pair, _, squares, costs in _curves(results, column)
+    ]
+    given = None if eps is None else list(eps)
+    seen: dict[str, list[Array]] = {}
+    for (problem, _), rms, _ in curves:
+        seen.setdefault(problem, []).append(rms)
+    levels = {
+        problem: given or _levels(np.concatenate(all_rms)) for problem, all_rms in seen.items()
+    }
+    rows = [
+        (*pair, level, _first_hit(rms, costs, level, whole=column != "seconds"))
+        for pair, rms, costs in curves
+        for level in levels[pair[0]]
+    ]
+    return pd.DataFrame(rows, columns=["problem", "solver", "eps", "cost"])
+
+
+def _curves(results: Results, cost: str = "iteration") -> Iterator[tuple[Any, Array, Array, Array]]:
+    """Per pairing: the shared checkpoints, each seed's squared stationarity, and the mean cost.
+
+    A failed run is censored: it stays among the seeds, with an infinite stationarity.
+    """
+    runs, traces = results.runs, results.traces
+    stationarity = traces.stationarity.where(traces.infeasibility <= FEASIBLE, np.inf).to_numpy()
+    iteration, spent = traces.iteration.to_numpy(float), traces[cost].to_numpy(float)
+    rows_of = traces.groupby("run").indices
+    for pair, group in runs[runs.status != "skipped"].groupby(["problem", "solver"], sort=False):
+        sound = [rows_of[run] for run in group.index[group.status.isin(["budget", "converged"])]]
+        steps, counts = np.unique(
+            iteration[np.concatenate([np.array([], int), *sound])], return_counts=True
+        )
+        shared = steps[counts == len(sound)]
+        at_shared = np.array([rows[np.isin(iteration[rows], shared)] for rows in sound], int)
+        squares = np.full((len(group), len(shared)), np.inf)
+        if sound:
+            with np.errstate(over="ignore"):
+                squares[: len(sound)] = stationarity[at_shared] ** 2
+        yield pair, shared, squares, spent[at_shared].mean(axis=0) if sound else shared
+
+
+def _levels(rms: Array) -> list[float]:
+    usable = np.log10(rms[np.isfinite(rms) & (rms > 0)]) * _LEVELS_PER_DECADE
+    if not len(usable):
+        return []
+    top = math.ceil(usable.max()) - 1
+    bottom = max(math.ceil(usable.min()), top - _MOST_DECADES * _LEVELS_PER_DECADE)
+    return [10 ** (level / _LEVELS_PER_DECADE) for level in range(top, bottom - 1, -1)]
+
+
+def _first_hit(rms: Array, costs: Array, eps: float, *, whole: bool) -> float:
+    if not len(hits := np.flatnonzero(rms <= eps)):
+        return math.inf
+    at = hits[0]
+    if at == 0 or not (costs[at - 1] > 0 and rms[at] > 0 and np.isfinite(rms[at - 1])):
+        return float(costs[at])
+    share = math.log(rms[at - 1] / eps) / math.log(rms[at - 1] / rms[at])
+    between = costs[at - 1] * (costs[at] / costs[at - 1]) ** share
+    return float(math.ceil(between - 1e-9) if whole else between)

@@ -1,0 +1,114 @@
+"""Finite sums f = mean of M components, which a solver meets in the order of a sampler."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, Protocol, TypeAlias
+
+from numpy.random import Generator
+
+from stepbench.backend import Device
+from stepbench.points import Array, Point
+from stepbench.protocols.smooth import Smooth
+
+OPERATIONS = {
+    "visit": "visits",
+    "component_gradient": "component_gradients",
+    "component_surrogate": "component_gradients",
+    "components": None,
+    "component_lipschitz": None,
+    "visits": None,
+    "run_loop": None,
+}
+
+
+class Sampler(Protocol):
+    """An order of visits. It holds no state: each run gets a stream of its own."""
+
+    #: `iid`, `cyclic`, `reshuffle`, `walk` or `metropolis`.
+    name: str
+
+    @property
+    def hitting_time(self) -> float:
+        """The most steps expected from one component to another."""
+
+    @property
+    def target_time(self) -> float:
+        """The most steps expected from one component to a uniformly drawn one."""
+
+    def stream(self, rng: Generator) -> Iterator[Array]:
+        """Endless batches of visits, which depend on `rng` alone."""
+
+
+class FiniteSum(Smooth, Protocol):
+    """On a finite sum, an iteration is one visit."""
+
+    name: str
+    components: int
+    sampler: Sampler
+
+    @property
+    def component_lipschitz(self) -> float:
+        """A bound on the Hessian's norm of every component."""
+
+    def visit(self) -> int:
+        """Draw the next component. With one seed, every solver sees the same visits."""
+
+    def visits(self) -> Array:
+        """Draw all visits up to the next checkpoint, or as many as fit a batch; on the host."""
+
+    def component_gradient(self, x: Point, component: int) -> Point: ...
+
+
+@dataclass(frozen=True)
+class Rows:
+    """What a compiled loop can do with the rows a_i of a linear model, however they are stored.
+
+    Each function of a row starts with the arguments (values, columns, starts, i).
+    """
+
+    #: (..., x) -> a_i' x
+    dot: Callable[..., float]
+    #: (..., scale, x): x += scale * a_i
+    add: Callable[..., None]
+    #: (..., length): start to load a_i, which a later step needs
+    prefetch: Callable[..., None]
+    #: (first_rows, v) -> the first row of component v
+    first: Callable[..., int]
+    #: (margin, label, parameter) -> the derivative of the row's loss
+    slope: Callable[..., float]
+    #: (slope, other slope, label) -> a bound on the loss's curvature between those slopes
+    curvature: Callable[..., float]
+
+
+#: Makes `body(values, columns, starts, first_rows, labels, parameter, visits, *state)`.
+Loop: TypeAlias = Callable[[Device, Rows], Callable[..., None]]
+
+
+class LinearSum(FiniteSum, Protocol):
+    """Component v is the sum of loss(a_i' x) over its rows, plus a penalty that all share.
+
+    The penalty is ridge |x|^2 / 2 + nonconvex * sum(x^2 / (1 + x^2)).
+    """
+
+    ridge: float
+    nonconvex: float
+    row_count: int
+    is_sparse: bool
+
+    @property
+    def squared_row_norms(self) -> Array: ...
+
+    def run_loop(self, loop: Loop, visits: Array, *state: Any) -> None:
+        """Run a compiled loop over the visits. Each counts as one component gradient."""
+
+
+class DictionarySum(FiniteSum, Protocol):
+    """Component v is the best fit of data X_v by D H with H >= 0, where x gives the atoms D."""
+
+    def component_surrogate(self, x: Point, component: int) -> tuple[Array, Array]:
+        """(A, B) = (H H', X_v H') for the best H at x, so f_v <= tr(D A D')/2 - tr(D'B) + c."""
+
+    def factor_quadratic(self, x: Point, index: int, A: Array, B: Array) -> tuple[Array, Array]:
+        """That surrogate's (G, M) in one factor of x, with the others held fixed."""

@@ -1,0 +1,83 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import stepbench as sb
+from stepbench.budget import checkpoints
+from stepbench.reports.complexity import exponents, first_hits
+from stepbench.reports.rates import fit_rate
+
+N = np.array([0, *checkpoints(10**5)], float)
+
+
+def fit(*curves):
+    return fit_rate(N, np.array(curves) ** 2)
+
+
+@given(st.floats(0.5, 8))
+def test_an_exact_power_law_has_its_exponent_and_no_interval(exponent):
+    rate = fit(*[3 * np.maximum(N, 0.5) ** (-1 / exponent)] * 2)
+    assert (rate.exponent, rate.intercept) == pytest.approx((exponent, exponent * np.log(3)))
+    assert np.isnan(rate.low)
+
+
+@given(st.floats(0.3, 0.9995))
+def test_geometric_decay_is_linear_even_down_to_rounding(factor):
+    rate = fit(factor**N + 1e-16)
+    assert rate.fit == "linear"
+    assert np.log(rate.rate) == pytest.approx(np.log(factor), rel=1e-4)
+    assert np.isnan(rate.exponent)
+
+
+@pytest.mark.parametrize(
+    "curve",
+    [
+        np.ones_like(N),
+        1 + N,
+        1 / (1 + N) + 1e-4,
+        1 / np.log(N + 3) ** 0.2,
+        np.where(N < 2e4, 1, 1e-3),
+    ],
+    ids=["flat", "rising", "stalling", "crawling", "cliff"],
+)
+def test_other_curves_get_no_number(curve):
+    assert fit(curve).fit == "no fit"
+
+
+def test_the_interval_covers_the_truth_on_noisy_seeds():
+    rng = np.random.default_rng(0)
+    rates = [fit(*(1 + N) ** -0.25 * rng.chisquare(10, (20, len(N))) ** 0.5) for _ in range(100)]
+    assert sum(rate.low < 4 < rate.high for rate in rates) >= 85
+    assert np.median([rate.high - rate.low for rate in rates]) < 0.8
+
+
+def test_the_tail_is_calibrated():
+    results = sb.run("tail[b=[0,0.05,1]]", "sag", seeds=2, iterations=10**6)
+    assert list(exponents(results).exponent) == pytest.approx([2, 2.05 / 1.05, 1.5], abs=0.02)
+    counts = []
+    for b in (0, 0.05, 1):
+        t, n = 1.0, 0
+        while (slope := t ** (-b - 1)) > 1e-3:
+            t, n = t + slope / (b + 1), n + 1
+        counts.append(n)
+    assert list(first_hits(results, eps=[1e-3]).cost) == counts
+    assert list(first_hits(results, "component_gradients", [1e-9]).cost) == [np.inf] * 3
+
+
+def test_the_tail_and_bowl_give_four_three_and_two():
+    results = sb.run("tail-bowl[sampler=[iid,reshuffle]]", ["psgd", "miso"], seeds=12)
+    assert list(exponents(results).exponent) == pytest.approx([4, 2, 3, 2], abs=0.2)
+
+
+def test_a_failed_seed_is_censored_not_dropped():
+    def unlucky(problem, x, rng):
+        factor = np.nan if rng.random() < 0.3 else 1
+        while True:
+            x = factor * (x - problem.gradient(x) / 2)
+            yield x
+
+    results = sb.run("tail", unlucky, seeds=8, iterations=2000)
+    assert set(results.runs.status) == {"budget", "diverged"}
+    assert exponents(results).fit[0] == "no fit"
+    assert first_hits(results, eps=[0.1]).cost[0] == np.inf
