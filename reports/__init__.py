@@ -1,1 +1,1 @@
-"""Views of results: statistics and tables."""
+"""Views of results: statistics, tables, figures and the HTML report."""

@@ -1,98 +1,168 @@
-"""Comparison tables."""
+"""Comparison tables: an overview of each problem, or one metric as problems by solvers."""
 
 from __future__ import annotations
 
 import math
-import re
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import pandas as pd
-from tabulate import tabulate
 
-from stepbench.errors import unknown_name
-from stepbench.options import Positive, checked
+from stepbench.options import checked
+from stepbench.reports import captions
+from stepbench.reports.comparison import STATUSES, Comparison, natural_order, ranking
+from stepbench.reports.escaping import spreadsheet_text
+from stepbench.reports.latex import as_latex
+from stepbench.reports.layout import Number, Table, as_html, as_markdown, figures
+from stepbench.reports.metrics import Metric, get_metric, scores
 
 if TYPE_CHECKING:
     from stepbench.results import Results
 
-_COSTS = {
-    "seconds": "seconds",
-    "iterations": "iteration",
-    **{kind: kind for kind in ("values", "gradients", "projections", "blocks")},
-}
-_FINALS = ("gap", "objective", "stationarity")
-_MARKUP = re.compile(r"[\\`*_<>|&~$]|(?<=\])\(")
+_WRITERS = {"markdown": as_markdown, "latex": as_latex, "html": as_html}
+_CSV_CELL = ["median", "low", "high", "best", "rank", "runs", "reached", "failed", "skipped"]
+_CSV_SETTING = ["budget_iterations", "budget_seconds", "tolerance", "backend", "threads"]
+
+
+class TableText(str):
+    """The text of a table, which a notebook displays as a table."""
+
+    tables: list[Table]
+
+    def _repr_html_(self) -> str:
+        return as_html(self.tables)
 
 
 def render_table(results: Results, metric: str | None, target: float | None, format: str) -> str:
-    """Medians over seeds, in which a failed run counts as infinitely bad."""
-    target = checked("target", target, Positive | None)
-    checked("format", format, Literal["markdown", "csv"])
-    if metric is not None and metric not in (*_COSTS, *_FINALS):
-        raise unknown_name("metric", metric, (*_COSTS, *_FINALS))
-    cells = _summarize(results, [metric] if metric else ["seconds", "iterations", "gap"], target)
+    checked("format", format, Literal["markdown", "latex", "csv", "html"])
+    comparison = Comparison(results, target)
+    chosen = None if metric is None else get_metric(metric)
     if format == "csv":
-        for column in ("problem", "solver"):  # a spreadsheet would run these as formulas
-            cells[column] = cells[column].str.replace(r"^(?=[=+\-@])", "'", regex=True)
-        return str(cells.to_csv(index=False)).rstrip("\n")
-    return "\n\n".join(
-        _markdown(results, str(problem), rows, target)
-        for problem, rows in cells.groupby("problem", sort=False)
-    )
+        return _csv(comparison, [chosen] if chosen else _overview_metrics(comparison))
+    tables = by_metric(comparison, chosen) if chosen else list(overview(comparison).values())
+    if not chosen and comparison.runs.problem.nunique() > 1:
+        tables.append(summary(comparison, leading_metric(comparison)))
+    text = _WRITERS[format](tables)
+    if format == "latex":  # its reader wants the source
+        return text
+    shown = TableText(text)
+    shown.tables = tables
+    return shown
 
 
-def _summarize(results: Results, metrics: list[str], target: float | None) -> pd.DataFrame:
-    runs = results.runs
-    succeeded = runs.status.isin(["converged", "budget"])
-    values = {
-        metric: results.costs(_COSTS[metric], target)
-        if metric in _COSTS
-        else runs[metric].where(succeeded, math.inf)
-        for metric in metrics
-    }
-    reached = results.costs("iteration", target) < math.inf
-    groups = runs.assign(**values, reached=reached).groupby(["problem", "solver"], sort=False)
-    cells = (
-        groups[metrics]
-        .median(skipna=False)
-        .assign(reached=groups.reached.sum(), runs=groups.size(), status=groups.status.agg(_tally))
-    )
-    return cells.reset_index()
+def leading_metric(comparison: Comparison) -> Metric:
+    """Time, unless some problem ran on several machines."""
+    one_machine = comparison.runs.groupby("problem").host.nunique().max() == 1
+    return get_metric("seconds" if one_machine else "iterations")
 
 
-def _tally(statuses: pd.Series) -> str:
-    counts = statuses.value_counts()
-    return ", ".join(f"{n} {status}" if len(counts) > 1 else status for status, n in counts.items())
+def _overview_metrics(comparison: Comparison) -> list[Metric]:
+    return [get_metric(name) for name in ("seconds", "iterations", "gap", *scores(comparison.runs))]
 
 
-def _markdown(results: Results, problem: str, rows: pd.DataFrame, target: float | None) -> str:
-    metrics = [column for column in rows if column in (*_COSTS, *_FINALS)]
-    titles = [f"{name} to target" if name in _COSTS else f"final {name}" for name in metrics]
-    body = [
-        [
-            _text(row.solver),
-            *(_number(row[name]) for name in metrics),
-            f"{row.reached}/{row.runs}",
-            row.status,
-        ]
-        for _, row in rows.sort_values(metrics, kind="stable").iterrows()
+def measured(cell: Any, metric: Metric, interval: bool = True) -> Number:
+    """A row of `Comparison.cells` as a median with its interval."""
+    if not math.isfinite(cell.median) or cell.unused:
+        return Number("unused" if math.isfinite(cell.median) else figures(cell.median))
+    digits = 7 if metric.name == "objective" else 3
+    ends = [f"{end}" if math.isinf(end) else figures(end, digits) for end in (cell.low, cell.high)]
+    detail = f"[{', '.join(ends)}]" if interval and cell.runs > 1 else ""
+    return Number(figures(cell.median, digits), metric.sign * cell.median, detail, cell.best)
+
+
+def _mishaps(cell: Any) -> list[str]:
+    return [f"{getattr(cell, status)} {status}" for status in STATUSES if getattr(cell, status)]
+
+
+def overview(comparison: Comparison) -> dict[str, Table]:
+    """For each problem its solvers, best first, by time, iterations, gap and held-out scores."""
+    metrics = _overview_metrics(comparison)
+    frames = [comparison.cells(metric, by_machine=True) for metric in metrics]
+    columns = [
+        {cell.Index: measured(cell, metric, metric.name != "gap") for cell in frame.itertuples()}
+        for metric, frame in zip(metrics, frames, strict=True)
     ]
-    header = ["solver", *titles, "reached", "status"]
-    reference = results.references.loc[problem].iloc[0]
-    source = "known optimum" if reference.known else "best value found"
-    goal = target or results.runs.target[results.runs.problem == problem].iloc[0]
-    return (
-        f"{_text(problem)}: medians over seeds. The target is a gap of {goal:g} from "
-        f"{reference.value:.7g}, the {source}.\n\n"
-        + tabulate(body, header, tablefmt="pipe", disable_numparse=True)
+    rows: dict[str, list[Any]] = {}
+    for cell in frames[0].sort_values(["contest", "rank"], kind="stable").itertuples():
+        rows.setdefault(cell.row, []).append(cell)
+    settings = captions.settings(comparison)
+    note = f"{captions.reading_rules(frames[0])} {captions.machines(comparison.runs)}"
+    tables = {}
+    for name in natural_order(rows):
+        cells = rows[name]
+        kept = [at for at, column in enumerate(columns) if cells[0].Index in column]
+        mishaps = [", ".join(_mishaps(cell)) for cell in cells]
+        header = ["solver", *(metrics[at].title for at in kept), "reached"]
+        body: list[list[str | Number]] = [
+            [
+                cell.solver,
+                *(columns[at][cell.Index] for at in kept),
+                Number(f"{cell.reached}/{cell.runs}", -cell.reached / cell.runs),
+                *[mishap] * any(mishaps),
+            ]
+            for cell, mishap in zip(cells, mishaps, strict=True)
+        ]
+        caption = f"Problem {name}. {captions.describe({name: settings[cells[0].problem]})}"
+        tables[name] = Table(caption, header + ["failures"] * any(mishaps), body, note)
+    return tables
+
+
+def by_metric(comparison: Comparison, metric: Metric) -> list[Table]:
+    """Problems by solvers, and the ranking of the solvers."""
+    cells = comparison.cells(metric)
+    grid: dict[str, dict[str, Number]] = {}
+    for cell in cells.itertuples():
+        number = measured(cell, metric)
+        there = cell.reached if metric.is_cost else cell.runs - cell.failed - cell.skipped
+        tally = ", ".join([f"{there}/{cell.runs}", *_mishaps(cell)])
+        detail = f"{number.detail} ({tally})".lstrip()
+        grid.setdefault(cell.row, {})[cell.solver] = number._replace(detail=detail)
+    solvers, absent = list(ranking(cells).index), Number("not run")
+    rows: list[list[str | Number]] = [
+        [name, *(grid[name].get(solver, absent) for solver in solvers)]
+        for name in natural_order(grid)
+    ]
+    problems = set(cells.problem.unique())
+    settings = {name: it for name, it in captions.settings(comparison).items() if name in problems}
+    direction = "higher" if metric.sign < 0 else "lower"
+    caption = f"{_sentence(metric.title)}; {direction} is better. {captions.describe(settings)}"
+    count = f"In parentheses: seeds that {'reached the target' if metric.is_cost else 'finished'}."
+    notes = [captions.reading_rules(cells), count, metric.note, captions.GAP]
+    note = " ".join(filter(None, [*notes, captions.machines(comparison.runs)]))
+    return [Table(caption, ["problem", *solvers], rows, note), summary(comparison, metric)]
+
+
+def summary(comparison: Comparison, metric: Metric) -> Table:
+    solved = "solved" if metric.is_cost else "finished"
+    rows: list[list[str | Number]] = [
+        [
+            solver.Index,
+            Number(figures(solver.place), solver.place, bold=solver.place == 1 <= solver.solved),
+            Number(f"{solver.solved}/{solver.problems}", -solver.solved),
+            Number(figures(solver.rank), solver.rank),
+            Number(str(solver.best), -solver.best),
+            Number(f"{solver.failed}/{solver.runs}", solver.failed),
+        ]
+        for solver in ranking(comparison.cells(metric)).itertuples()
+    ]
+    caption = (
+        f"Ranking by {metric.title}: first by the problems {solved} on over half the seeds, then "
+        "by mean rank. On each problem, solvers rank by their median; those without one follow, "
+        "by final gap. Ties share their ranks."
     )
+    header = ["solver", "place", solved, "mean rank", "best or level", "failed runs"]
+    return Table(caption, header, rows)
 
 
-def _text(name: str) -> str:
-    return _MARKUP.sub(r"\\\g<0>", " ".join(name.split()))
+def _sentence(text: str) -> str:
+    return text[0].upper() + text[1:]
 
 
-def _number(value: float) -> str:
-    if math.isnan(value):
-        return "unknown"
-    return "-" if math.isinf(value) else f"{value:.0f}" if value >= 1000 else f"{value:.3g}"
+def _csv(comparison: Comparison, metrics: list[Metric]) -> str:
+    """A row per cell, in full precision, with what a caption would say in further columns."""
+    cells = pd.concat(comparison.cells(metric).assign(metric=metric.name) for metric in metrics)
+    setting = comparison.runs.groupby(["problem", "solver"])[_CSV_SETTING].first()
+    cells = cells.join(setting, on=["problem", "solver"]).rename(columns={"host": "machine"})
+    names = ["problem", "solver", "machine"]
+    cells[names] = cells[names].map(spreadsheet_text)
+    columns = ["problem", "solver", "metric", *_CSV_CELL, "target", *_CSV_SETTING, "machine"]
+    return str(cells[columns].to_csv(index=False)).rstrip("\n")

@@ -1,5 +1,7 @@
 """Measured runs, as DataFrames."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Callable
 from functools import cached_property
@@ -15,7 +17,7 @@ from stepbench.errors import InputError, unknown_name
 from stepbench.points import Point
 from stepbench.referee import FEASIBLE
 from stepbench.saved_points import unpack_point
-from stepbench.store import point_reader, read_folder
+from stepbench.side_by_side import read_side_by_side
 
 KEY = ["problem", "solver", "seed"]
 SUCCESSES = ("converged", "budget")
@@ -33,8 +35,8 @@ class Results:
     @cached_property
     def runs(self) -> pd.DataFrame:
         """A row per run, with its last measures, its gap, its settings and its provenance."""
-        runs = self._runs.join(self.traces.groupby("run").gap.last(skipna=False))
-        runs["reference"] = self._reference
+        last = self._gaps.groupby(self._checkpoints.run).last(skipna=False)
+        runs = self._runs.assign(gap=last, reference=self._reference)
         leading = [*_LEADING, "gap"]
         return runs[[*leading, *runs.columns.drop(leading)]]
 
@@ -44,17 +46,8 @@ class Results:
 
         gap = (objective - reference) / (objective at the run's start - reference).
         """
-        traces = self._checkpoints
-        runs = self._runs
-        reference = self._reference.to_numpy()[traces.run]
-        known = runs.optimum.notna().to_numpy()[traces.run]
-        room = traces.groupby("run").objective.transform("first") - reference
-        gap = (traces.objective - reference) / room.where(room > 0)
-        # A start that nothing improved on has made no progress, unless it is the known optimum.
-        stuck = np.where(known & (traces.objective <= reference), 0.0, 1.0)
-        gap = gap.where((room > 0) | traces.objective.isna(), stuck)
-        keys = runs[KEY].take(traces.run).reset_index(drop=True)
-        return pd.concat([keys, traces.assign(gap=gap)], axis=1)
+        keys = self._runs[KEY].take(self._checkpoints.run).reset_index(drop=True)
+        return pd.concat([keys, self._checkpoints.assign(gap=self._gaps)], axis=1)
 
     @cached_property
     def references(self) -> pd.DataFrame:
@@ -64,8 +57,8 @@ class Results:
         """
         runs, traces = self._runs, self._checkpoints
         sound = runs.status.isin(SUCCESSES).to_numpy()[traces.run] | (traces.iteration == 0)
-        eligible = traces[sound & (traces.infeasibility <= FEASIBLE)]
-        best = eligible.groupby("run").objective.min()
+        eligible = traces.objective.where(sound & (traces.infeasibility <= FEASIBLE))
+        best = eligible.groupby(traces.run).min()
         problems = runs.assign(best=best).groupby(["problem", "variant"])[["optimum", "best"]].min()
         value = problems.optimum.fillna(problems.best)
         return pd.DataFrame({"value": value, "known": problems.optimum.notna()})
@@ -81,36 +74,90 @@ class Results:
         It is infinite for a run that failed or never got there. The default target is each
         problem's own.
         """
-        runs, traces = self.runs, self.traces
+        runs, traces = self._runs, self._checkpoints
         goal = runs.target.to_numpy()[traces.run] if target is None else target
-        hits = traces[(traces.gap <= goal) & (traces.infeasibility <= FEASIBLE)]
-        first = hits.drop_duplicates("run").set_index("run").get(metric, pd.Series(dtype=float))
-        reached = runs.index.isin(hits.run) & runs.status.isin(SUCCESSES)
-        return first.reindex(runs.index).astype(float).where(reached, np.inf)
+        hits = traces.run[(self._gaps <= goal) & (traces.infeasibility <= FEASIBLE)]
+        first = hits.drop_duplicates()
+        costs = np.full(len(runs), np.inf)
+        costs[first] = traces[metric].to_numpy()[first.index] if metric in traces else np.nan
+        return pd.Series(costs, name=metric).where(runs.status.isin(SUCCESSES), np.inf)
+
+    def select(self, problems: Any = None, solvers: Any = None) -> Results:
+        """The runs of some problems or solvers. Gaps keep the references of the whole."""
+        kept = self._named("problem", problems) & self._named("solver", solvers)
+        if kept.all():
+            return self
+        if not kept.any():
+            raise InputError("none of these solvers ran on these problems")
+        chosen = Results(self._table.take(np.flatnonzero(kept)), self._read_point)
+        chosen.references = self.references.loc[chosen._runs.problem.unique()]
+        return chosen
 
     def point(self, problem: Any, solver: Any, seed: int = 0) -> Point:
         """The final point of a run made with `save_points`. Takes names, or the things named."""
-        runs = self._runs
-        for column, wanted in zip(KEY, (problem, solver, seed), strict=True):
-            name = getattr(wanted, "name", getattr(wanted, "__name__", wanted))
-            if not (runs[column] == name).any():
-                raise unknown_name(column, name, map(str, runs[column].unique()))
-            runs = runs[runs[column] == name]
-        if not (file := runs.point.iloc[0]):
+        run = self._named("problem", problem) & self._named("solver", solver)
+        files = self._runs.point[run & self._named("seed", seed)]
+        if files.empty:
+            raise InputError("this solver has no run on this problem with this seed")
+        if not (file := files.iloc[0]):
             raise InputError("this run kept no point: it failed, or ran without save_points")
         return unpack_point(self._read_point(file))
 
     def table(
         self, metric: str | None = None, target: float | None = None, format: str = "markdown"
     ) -> str:
-        """One metric as problems by solvers, or with no metric, an overview of each problem."""
+        """One metric as problems by solvers, or with no metric, an overview of each problem.
+
+        `format` is markdown, latex, csv or html.
+        """
         from stepbench.reports.tables import render_table
 
         return render_table(self, metric, target, format)
 
+    def plot(self, kind: str = "convergence", ax: Any = None, **options: Any) -> Any:
+        """Draw a figure on matplotlib axes, by default new ones, and return them.
+
+        See `stepbench.reports.figures.plot` for the kinds and their options.
+        """
+        from stepbench.reports.figures import plot
+
+        return plot(self, kind, ax, **options)
+
+    def report(
+        self, out: str | os.PathLike[str], target: float | None = None, figures: int = 32
+    ) -> None:
+        """Write one HTML file with all tables, and up to that many figures."""
+        from stepbench.reports.page import write_report
+
+        write_report(self, Path(out), target, figures)
+
+    def _named(self, column: str, wanted: Any) -> pd.Series:
+        """Which runs have this name, or one of these; None stands for all."""
+        present = self._runs[column]
+        if wanted is None:
+            return pd.Series(True, present.index)
+        things = wanted if isinstance(wanted, list | tuple | set) else [wanted]
+        names = [getattr(thing, "name", getattr(thing, "__name__", thing)) for thing in things]
+        for name in set(names) - set(present.unique()):
+            raise unknown_name(column, name, map(str, present.unique()))
+        return present.isin(names)
+
     @cached_property
     def _runs(self) -> pd.DataFrame:
-        return self._table.drop_columns("trace").to_pandas()
+        runs = self._table.drop_columns("trace").to_pandas()
+        # A problem's default target may have changed between runs; all are held to the newest.
+        return runs.assign(target=runs.groupby("problem").target.transform("last"))
+
+    @cached_property
+    def _gaps(self) -> pd.Series:
+        traces = self._checkpoints
+        reference = self._reference.to_numpy()[traces.run]
+        known = self._runs.optimum.notna().to_numpy()[traces.run]
+        room = traces.groupby("run").objective.transform("first") - reference
+        gap = (traces.objective - reference) / room.where(room > 0)
+        # A start that nothing improved on has made no progress, unless it is the known optimum.
+        stuck = np.where(known & (traces.objective <= reference), 0.0, 1.0)
+        return gap.where((room > 0) | traces.objective.isna(), stuck)
 
     @property
     def _reference(self) -> pd.Series:
@@ -129,12 +176,10 @@ class Results:
         problems, solvers = (self._runs[column].nunique() for column in ("problem", "solver"))
         return f"<{len(self._runs)} runs of {solvers} solvers on {problems} problems>"
 
+    def _repr_html_(self) -> str:
+        return self.table(format="html")
 
-def load(folder: str | os.PathLike[str]) -> Results:
-    """The runs that a results folder holds."""
-    if not Path(folder).is_dir():
-        raise InputError(f"there is no results folder at {folder}")
-    table = read_folder(Path(folder))
-    if table is None:
-        raise InputError(f"{folder} holds no runs")
-    return Results(table, point_reader(Path(folder)))
+
+def load(folder: str | os.PathLike[str], *others: str | os.PathLike[str]) -> Results:
+    """The runs that a results folder holds, or those of several folders side by side."""
+    return Results(*read_side_by_side([Path(path) for path in (folder, *others)]))

@@ -1,0 +1,71 @@
+"""Time tables and reports of simulated results: `python -m benchmarks.scripts.report_speed`."""
+
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from time import perf_counter
+
+import numpy as np
+import pyarrow as pa
+
+import stepbench as sb
+from stepbench import store
+from stepbench.budget import checkpoints
+
+# Problems, solvers and seeds.
+REPORTS = [(20, 10, 5), (20, 25, 2), (500, 2, 1)]
+TABLES = [(200, 25, 20), (10_000, 10, 1)]
+
+
+def simulate(folder: Path, problems: int, solvers: int, seeds: int) -> None:
+    """Copy one real run under many names, with random rates of decay at 45 checkpoints."""
+    template = folder.with_name("template")
+    sb.run("nmf-synthetic[samples=20,features=10,rank=2]", "mu", seeds=1, out=template)
+    rng, count = np.random.default_rng(0), problems * solvers * seeds
+    problem, solver, seed = np.unravel_index(np.arange(count), (problems, solvers, seeds))
+    iteration = np.array([0, *checkpoints(500)])
+    rate = rng.uniform(0.8, 2.5, (problems, solvers))[problem, solver] * rng.lognormal(
+        0, 0.1, count
+    )
+    decay = (1.0 + iteration) ** -rate[:, None]
+    table = store.stack([store.read_folder(template)]).take(np.zeros(count, int))
+    fields = [field.name for field in table["trace"].type.value_type]
+    trace = dict.fromkeys(fields, np.tile(iteration, count)) | {
+        "seconds": np.outer(rng.lognormal(-7, 0.3, count), iteration).ravel(),
+        "objective": 1 + decay.ravel(),
+        "stationarity": np.sqrt(decay).ravel(),
+        "infeasibility": np.zeros(decay.size),
+    }
+    rows = pa.StructArray.from_arrays(list(trace.values()), list(trace))
+    columns = {
+        "problem": [f"problem-{at}" for at in problem],
+        "solver": [f"solver-{at}" for at in solver],
+        "seed": seed,
+        "trace": pa.ListArray.from_arrays(np.arange(count + 1) * len(iteration), rows),
+    }
+    for name, values in columns.items():
+        table = table.drop_columns(name).append_column(name, pa.array(values))
+    with store.open_folder(folder) as writer:
+        writer.add(table)
+
+
+def timed(*arguments: object) -> float:
+    began = perf_counter()
+    call = [sys.executable, "-m", "stepbench", *map(str, arguments)]
+    subprocess.run(call, check=True, stdout=subprocess.DEVNULL)
+    return perf_counter() - began
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        for shape in REPORTS + TABLES:
+            simulate(folder := Path(scratch, name := " x ".join(map(str, shape))), *shape)
+            if shape in REPORTS:
+                seconds, size = timed("report", folder), (folder / "report.html").stat().st_size
+                print(f"report, {name}: {seconds:.1f} s, {size / 1e6:.1f} MB")
+                continue
+            print(f"overview, {name}: {timed('table', folder):.1f} s")
+            for format in ("markdown", "latex"):
+                seconds = timed("table", folder, "--metric", "seconds", "--format", format)
+                print(f"seconds as {format}, {name}: {seconds:.1f} s")

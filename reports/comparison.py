@@ -1,0 +1,143 @@
+"""From runs to cells: a median for each problem and solver, its rank, and a ranking of solvers."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Iterable
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from stepbench.options import Positive, checked
+from stepbench.reports.metrics import FAILURES, SCORES, Metric, get_metric, losses, uses
+from stepbench.reports.statistics import is_not_worse, median_intervals
+
+if TYPE_CHECKING:
+    from stepbench.results import Results
+
+STATUSES = (*FAILURES, "skipped")
+
+
+def natural_order(names: Iterable[str]) -> list[str]:
+    """Distinct names, sorted with `rank=5` before `rank=20`."""
+
+    def key(name: str) -> tuple[list[str | float], str]:
+        parts = re.split(r"(\d+\.?\d*(?:e[-+]?\d+)?)", name)
+        return [float(part) if at % 2 else part for at, part in enumerate(parts)], name
+
+    return sorted(set(names), key=key)
+
+
+def hosts(runs: pd.DataFrame) -> pd.Series:
+    """The machine of each run, by name, and by processor too where two share a name."""
+    shared = runs.groupby("machine").processor.transform("nunique") > 1
+    return runs.machine.mask(shared, runs.machine + " (" + runs.processor + ")")
+
+
+class Comparison:
+    """Results at one target; with None, at each problem's own."""
+
+    def __init__(self, results: Results, target: float | None = None) -> None:
+        self.results = results
+        self.target: float | None = checked("target", target, Positive | None)
+        self._cells: dict[tuple[Metric, bool], pd.DataFrame] = {}
+
+    @cached_property
+    def runs(self) -> pd.DataFrame:
+        """The runs, with `host`, `reached`, and the `target` that holds here."""
+        runs = self.results.runs
+        reached = self.results.costs("iteration", self.target) < math.inf
+        return runs.assign(host=_host(runs), reached=reached, target=self.target or runs.target)
+
+    def cells(self, metric: Metric, by_machine: bool = False) -> pd.DataFrame:
+        """A row per problem and solver; for times, or if asked, per machine too.
+
+        `row` names the problem, and the machine if the seeds of a solver ran on several.
+        `best` marks the best of a contest (a problem on a machine) and those level with it.
+        """
+        key = (metric, by_machine or metric.is_timed)
+        if key not in self._cells:
+            self._cells[key] = self._summarize(*key)
+        return self._cells[key]
+
+    def _summarize(self, metric: Metric, by_machine: bool) -> pd.DataFrame:
+        runs = self.runs[["problem", "solver", "seed", "host", "reached", "target"]].assign(
+            loss=losses(self.results, metric, self.target),
+            gap=losses(self.results, get_metric("gap")),
+            unused=~uses(self.runs, metric),
+            **{status: self.runs.status == status for status in STATUSES},
+        )
+        runs["host"] = runs.host if by_machine else ""
+        groups = runs.groupby(["problem", "host", "solver"])
+        runs["cell"] = cell = groups.ngroup().to_numpy()
+        cells = groups[["reached", *STATUSES]].sum().assign(runs=groups.size())
+        cells = cells.assign(target=groups.target.first(), unused=groups.unused.all()).reset_index()
+        cells = cells.join(median_intervals(runs.loss, cell))
+        cells["failed"] = cells[list(FAILURES)].sum(axis=1)
+        cells["gap"] = median_intervals(runs.gap, cell)["median"]
+        cells["contest"] = cells.groupby(["problem", "host"]).ngroup()
+        split = cells.problem.isin(cells.problem[cells.duplicated(["problem", "solver"])])
+        cells["row"] = cells.problem.mask(split, cells.problem + " on " + cells.host)
+        cells["rank"] = rank(cells, metric)
+        cells["best"] = _level_with_best(cells, runs, metric)
+        if metric.sign < 0:
+            cells[["median", "low", "high"]] = -cells[["median", "high", "low"]].to_numpy()
+        if metric.name in SCORES:
+            scored = runs.problem[self.runs[metric.column].notna()]
+            cells = cells[cells.problem.isin(scored.unique())]
+        return cells
+
+
+def _host(runs: pd.DataFrame) -> pd.Series:
+    """A run that never finished has no time to pool, so it joins its problem's usual machine."""
+    host = hosts(runs)
+    if host.nunique() == 1:
+        return host
+    timed = host.where(runs.seconds.notna())
+    for keys in (["problem", "solver"], ["problem"]):
+        timed = timed.fillna(timed.groupby([runs[key] for key in keys]).transform("min"))
+    return timed.fillna(host)
+
+
+def rank(cells: pd.DataFrame, metric: Metric) -> pd.Series:
+    """Places within each contest. Behind those with a median come the others, by final gap."""
+    value = cells["median"].clip(lower=metric.floor)
+    idle = cells.unused & np.isfinite(value)
+    behind = cells.gap.where(np.isinf(value), 0.0).fillna(math.inf)
+    # Two codes of one method differ by rounding, which must not decide a place.
+    keys = [_rounded(value.mask(idle)), _rounded(behind)]
+    order = cells.groupby(keys).ngroup()
+    return order.where(order >= 0).groupby(cells.contest).rank()
+
+
+def _rounded(values: pd.Series) -> pd.Series:
+    mantissa, exponent = np.frexp(values)
+    return np.ldexp(mantissa.round(10), exponent)
+
+
+def _level_with_best(cells: pd.DataFrame, runs: pd.DataFrame, metric: Metric) -> pd.Series:
+    rivals = cells[np.isfinite(cells["median"]) & cells["rank"].notna()]
+    top = rivals["rank"] == rivals.groupby("contest")["rank"].transform("min")
+    leaders = rivals[top].drop_duplicates("contest").index
+    runs = runs[["cell", "seed", "loss"]].join(rivals.contest, on="cell", how="inner")
+    pairs = runs.merge(runs[runs.cell.isin(leaders)], on=["contest", "seed"], suffixes=("", "_top"))
+    level = is_not_worse(pairs.loss, pairs.loss_top, pairs.cell, metric.floor)
+    return pd.Series(cells.index.isin([*top.index[top], *level.index[level]]), cells.index)
+
+
+def ranking(cells: pd.DataFrame) -> pd.DataFrame:
+    """Solvers by the number of problems on which they have a median, then by their mean place."""
+    per_problem = (
+        cells.assign(solved=np.isfinite(cells["median"]) & cells["rank"].notna())
+        .groupby(["solver", "problem"])
+        .agg({"solved": "all", "best": "all", "rank": "mean", "failed": "sum", "runs": "sum"})
+    )
+    groups = per_problem.groupby("solver")
+    solvers = groups.sum().assign(rank=groups["rank"].mean(), problems=groups.size())
+    solvers = solvers.loc[natural_order(solvers.index)]
+    solvers = solvers.sort_values(["solved", "rank"], ascending=[False, True], kind="stable")
+    order = solvers.groupby([-solvers.solved, solvers["rank"]]).ngroup()
+    return solvers.assign(place=order.where(order >= 0).rank(method="min"))

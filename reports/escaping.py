@@ -1,0 +1,48 @@
+"""Keep users' names as text in each format."""
+
+import re
+import unicodedata
+
+# An underscore inside a word is no markup, and names read better without the backslash.
+_MARKDOWN = re.compile(r"[\\`*<>|&~$]|(?<=\])[(:]|(?<![^\W_])_|_(?![^\W_])")
+_LATEX = {
+    **{sign: f"\\{sign}" for sign in "&%$#_{}"},
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    '"': r"\texttt{\char34}",
+    "`": r"\textasciigrave{}",
+}
+_GREEK = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi mathrm{o} pi rho"
+_GREEK += " varsigma sigma tau upsilon phi chi psi omega"
+_LATEX |= {chr(0x3B1 + at): f"$\\{name}$" for at, name in enumerate(_GREEK.split())}
+# The accents that LaTeX's default font encoding can set on a letter.
+_ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0308\u030c\u0327", "`'^~\"vc", strict=True))
+
+
+def markdown_text(text: str) -> str:
+    return _MARKDOWN.sub(r"\\\g<0>", " ".join(text.split()))
+
+
+def latex_text(text: str) -> str:
+    """Plain ASCII that pdflatex sets with no package. What it cannot set shows its code point."""
+    escaped = "".join(map(_latex_character, " ".join(text.split())))
+    # Braces stop ligatures, and keep the end of the line before from taking [ or * as its own.
+    return re.sub(r"^(?=[\[*])|(?<=-)(?=-)", "{}", escaped)
+
+
+def _latex_character(character: str) -> str:
+    if character in _LATEX or " " <= character <= "~":
+        return _LATEX.get(character, character)
+    letter, *accents = list(unicodedata.normalize("NFD", character))
+    if letter.isascii() and len(accents) == 1 and accents[0] in _ACCENTS:
+        return f"\\{_ACCENTS[accents[0]]}{{{letter}}}"
+    return f"(U+{ord(character):04X})"
+
+
+def spreadsheet_text(text: str) -> str:
+    """A leading apostrophe keeps a spreadsheet from running the text as a formula."""
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

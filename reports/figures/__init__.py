@@ -1,0 +1,139 @@
+"""Figures. Each kind is a function that draws on a `Panel`; its keywords are its options."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, BinaryIO
+
+import matplotlib as mpl
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from stepbench.errors import InputError, unknown_name
+from stepbench.options import parameters_of
+from stepbench.reports.comparison import Comparison, natural_order, ranking
+from stepbench.reports.figures import pictures, profiles, sweeps
+from stepbench.reports.figures.axes import arrange, new_axes
+from stepbench.reports.figures.convergence import convergence as _convergence
+from stepbench.reports.figures.style import THEME, Panel, slots
+from stepbench.reports.metrics import NothingToShow, get_metric
+
+if TYPE_CHECKING:
+    from stepbench.results import Results
+
+PER_PROBLEM: dict[str, Callable[..., None]] = {
+    "convergence": _convergence,
+    "sensitivity": sweeps.sensitivity,
+    "atoms": pictures.atoms,
+    "graph": pictures.graph,
+}
+KINDS: dict[str, Callable[..., None]] = PER_PROBLEM | {
+    "performance-profile": profiles.performance_profile,
+    "data-profile": profiles.data_profile,
+    "scaling": sweeps.scaling,
+}
+FORMATS = (".pdf", ".svg", ".png")
+MOST_PANELS, MOST_CURVES = 24, 16
+# These draw one run, or one curve for many solvers.
+_UNCROWDED = ("sensitivity", "atoms", "graph")
+
+
+def plot(
+    results: Results,
+    kind: str,
+    ax: Axes | None = None,
+    *,
+    problem: Any = None,
+    solvers: Any = None,
+    target: float | None = None,
+    order: Iterable[str] = (),
+    out: str | Path | None = None,
+    **options: Any,
+) -> Axes:
+    """Draw a figure, and return its first axes.
+
+    Parameters
+    ----------
+    kind : one of `KINDS`. Those in `PER_PROBLEM` get a panel for each problem.
+    problem, solvers : a name or a list, to draw only these.
+    order : solvers that take the first styles, so that figures of different studies match.
+    out : also save the figure to this PDF, SVG or PNG file.
+    options : those of the kind's function, such as `x` and `y`, or `metric`.
+    """
+    kind = str(kind).replace("_", "-")
+    if kind not in KINDS:
+        raise unknown_name("kind of figure", kind, KINDS)
+    for name in options.keys() - (known := parameters_of(KINDS[kind], skip=1)):
+        raise unknown_name(f"option of {kind}", name, [*known, "problem", "solvers", "target"])
+    if out is not None and Path(out).suffix.lower() not in FORMATS:
+        raise InputError(f"cannot tell the format of {out}; end it with {', '.join(FORMATS)}")
+    styles, chosen = slots(results.runs.solver.unique(), order), results.select(problem, solvers)
+    names = natural_order(chosen.runs.problem.unique()) if kind in PER_PROBLEM else [None]
+    if ax is not None and len(names) > 1:
+        warnings.warn(f"drew only {names[0]}; choose another with `problem`", stacklevel=3)
+        names = names[:1]
+    if len(names) > MOST_PANELS:
+        raise InputError(f"{len(names)} problems are too many for one figure; choose {MOST_PANELS}")
+    parts = [Comparison(chosen.select(name), target) for name in names]
+    figure = None if ax is not None else Figure() if out else _pyplot().figure()
+    try:
+        first = draw(figure or ax, kind, parts, styles, crowded=solvers is not None, **options)
+    except InputError:
+        if figure and not out:
+            _pyplot().close(figure)
+        raise
+    if out is not None:
+        save(first.figure, out)
+    return first
+
+
+def _pyplot() -> Any:
+    from matplotlib import pyplot
+
+    return pyplot
+
+
+@mpl.rc_context(THEME)
+def draw(
+    where: Figure | Axes,
+    kind: str,
+    parts: list[Comparison],
+    styles: dict[str, int],
+    crowded: bool = False,
+    **options: Any,
+) -> Axes:
+    """A panel for each part that has something to show. Unless `crowded`, only the best show."""
+    axes = new_axes(where, len(parts)) if isinstance(where, Figure) else [where]
+    free, refusals = list(axes), []
+    for part in parts:
+        part, remark = (part, "") if crowded or kind in _UNCROWDED else _best_few(part)
+        try:
+            KINDS[kind](Panel(free[0], part, styles, remark), **options)
+            del free[0]
+        except NothingToShow as refusal:
+            refusals.append(refusal)
+    if len(refusals) == len(parts):
+        raise refusals[0]
+    for unused in free:
+        unused.remove()
+    if isinstance(where, Figure):
+        arrange(where, [ax for ax in axes if ax not in free])
+    return axes[0]
+
+
+def _best_few(part: Comparison) -> tuple[Comparison, str]:
+    if (count := part.runs.solver.nunique()) <= MOST_CURVES:
+        return part, ""
+    best = list(ranking(part.cells(get_metric("iterations"))).index[:MOST_CURVES])
+    remark = f"The best {MOST_CURVES} of {count} solvers by iterations."
+    return Comparison(part.results.select(solvers=best), part.target), remark
+
+
+@mpl.rc_context(THEME)
+def save(figure: Figure, out: str | Path | BinaryIO, **keywords: Any) -> None:
+    try:
+        figure.savefig(out, **keywords)
+    except OSError as error:
+        raise InputError(f"cannot write {out}: {error.strerror}") from None

@@ -1,0 +1,132 @@
+"""A measure against iterations, oracle calls or time."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from stepbench.errors import InputError
+from stepbench.referee import FEASIBLE
+from stepbench.reports.captions import interval_name, listing
+from stepbench.reports.figures.axes import log_axis
+from stepbench.reports.figures.style import Panel
+from stepbench.reports.metrics import FAILURES, Metric, NothingToShow, get_metric, uses
+from stepbench.reports.statistics import median_intervals
+
+_MOST_POINTS = 60
+# Gaps below this are rounding, or the very run that set the reference.
+_SMALLEST = 1e-16
+_FLIP = {"low": "high", "high": "low"}
+
+
+def default_cost(runs: pd.DataFrame) -> str:
+    """An iteration of a finite-sum method may read one component or all, so count those."""
+    sums = "component_gradients" in runs and runs.details.str.contains('"components"')
+    return (
+        "component_gradients" if np.any(sums) and runs.component_gradients.any() else "iterations"
+    )
+
+
+def convergence(panel: Panel, x: str | None = None, y: str = "gap") -> None:
+    """The median of `y` over seeds with its interval, against the cost `x`."""
+    runs, traces = panel.comparison.runs, panel.comparison.results.traces
+    cost, measure = get_metric(x or default_cost(runs)), get_metric(y)
+    if not cost.is_cost or measure.is_cost or measure.name == "memory":
+        raise InputError("x must be a cost, such as seconds, and y a measure, such as gap")
+    if not {cost.column, measure.column} <= set(traces) or traces[measure.column].isna().all():
+        raise NothingToShow(f"no run on {runs.problem.iloc[0]} has {cost.name} and {measure.name}")
+    curves, left_out = _curves(runs, traces, cost, measure)
+    if not curves:
+        raise NothingToShow(f"no run on {runs.problem.iloc[0]} has a known count of {cost.label}")
+    everything = pd.concat(curves.values())
+    log_axis(panel.ax, "x", everything.index.min(), everything.index.max())
+    bottom, top = _scale_y(panel, everything, measure)
+    for (label, solver), curve in curves.items():
+        style = panel.style(solver)
+        shown = curve["median"].where(np.isfinite(curve["median"])).clip(lower=bottom)
+        panel.line(curve.index, shown, label, style)
+        if curve.low.notna().any():
+            band = curve.clip(bottom, top).where(shown.notna())
+            panel.band(curve.index, band.low, band.high, style)
+    sizes = runs.groupby("solver").size()
+    interval = interval_name(sizes)
+    notes = [
+        f"Median and {interval} of {listing(sizes, ' or ')} seeds." if interval else "One seed."
+    ]
+    if measure.name == "gap":
+        panel.ax.axhline(runs.target.iloc[0], color="0.55", linewidth=0.8, zorder=1)
+        notes.append("Grey line: the target.")
+    failed = runs.solver[runs.status.isin(FAILURES)].value_counts()
+    if len(failed):
+        notes.append(f"Failed: {listing(f'{s} ({n}/{sizes[s]})' for s, n in failed.items())}.")
+    if left_out:
+        notes.append(f"No count of {cost.label}: {listing(left_out)}.")
+    panel.finish(runs.problem.iloc[0], cost.label, measure.label.removeprefix("final "), notes)
+
+
+def _curves(
+    runs: pd.DataFrame, traces: pd.DataFrame, cost: Metric, measure: Metric
+) -> tuple[dict[tuple[str, str], pd.DataFrame], list[str]]:
+    """A curve for each label and solver, and the solvers that have none."""
+    # An infeasible point may have a low objective, but is no progress.
+    sound = (traces.infeasibility <= FEASIBLE) & traces[measure.column].notna()
+    xs = traces[cost.column].to_numpy(float)
+    ys = np.where(sound, measure.sign * traces[measure.column], np.inf)
+    rows_of = traces.groupby("run").indices
+    failed, used = runs.status.isin([*FAILURES, "skipped"]), uses(runs, cost)
+    label = runs.solver
+    if cost.is_timed and runs.groupby("solver").host.nunique().max() > 1:
+        label = runs.solver + " on " + runs.host
+    curves, left_out = {}, []
+    for key, members in runs.groupby([label, "solver"]).groups.items():
+        rows = [rows_of.get(run, np.array([], int)) for run in members]
+        paths = [(xs[at], ys[at], failed[run]) for run, at in zip(members, rows, strict=True)]
+        seen = np.concatenate([path[0] for path in paths])
+        if np.isnan(seen).any() or not (seen > 0).any() or not used[members].any():
+            left_out += [] if failed[members].all() else [key[0]]
+            continue
+        curve = median_curve(paths)
+        curves[key] = curve if measure.sign > 0 else -curve.rename(columns=_FLIP)
+    return curves, left_out
+
+
+def median_curve(
+    paths: list[tuple[NDArray[np.float64], NDArray[np.float64], bool]],
+) -> pd.DataFrame:
+    """The median and its interval at shared costs, for runs given as (costs, values, failed).
+
+    A run is interpolated between its checkpoints. After its end it keeps its last value, or if
+    it failed, is infinitely bad. The curve begins and ends where the median run does.
+    """
+    spans = np.sort([x[x > 0][[0, -1]] for x, _, _ in paths if (x > 0).any()], axis=0)
+    first, last = spans[len(spans) // 2]
+    grid = np.unique(np.concatenate([x for x, _, _ in paths]))
+    grid = grid[(grid >= first) & (grid <= last)]
+    grid = grid[np.unique(np.linspace(0, len(grid) - 1, _MOST_POINTS).round().astype(int))]
+    values = np.full((len(paths), len(grid)), np.inf)
+    for row, (x, y, failed) in zip(values, paths, strict=True):
+        if len(x):
+            row[:] = np.interp(grid, x, y)
+            row[(grid > x[-1]) & failed] = np.inf
+    place = np.tile(np.arange(len(grid)), len(paths))
+    return median_intervals(pd.Series(values.ravel()), place).set_axis(grid)
+
+
+def _scale_y(panel: Panel, curves: pd.DataFrame, measure: Metric) -> tuple[float, float]:
+    """Set limits that a diverging run cannot stretch, and return bounds to clip bands at."""
+    medians = curves["median"][np.isfinite(curves["median"])]
+    traces = panel.comparison.results.traces
+    start = traces[measure.column][traces.iteration == 0].max()
+    if measure.floor is None:
+        low, high = (medians.min(), medians.max()) if len(medians) else (0.0, 1.0)
+        high = min(high, start + (start - low)) if measure.sign > 0 and start > low else high
+        margin = 0.05 * (high - low) or 0.05
+        panel.ax.set_ylim(low - margin, high + margin)
+        return low - 2 * margin, high + margin
+    results, target = panel.comparison.results, panel.comparison.runs.target.iloc[0]
+    start = start if start > 0 else 1.0
+    low = max(np.fmin(medians[medians > 0].min(), start), _SMALLEST * start)
+    if measure.name == "gap":
+        # Far below the target, a gap from the best value found mostly shows who found it.
+        low = min(low if results.references.known.all() else max(low, target / 1e3), target)
+    log_axis(panel.ax, "y", low / 1.5, min(np.fmax(medians.max(), low), 100 * start))
+    return _SMALLEST * low, panel.ax.get_ylim()[1]

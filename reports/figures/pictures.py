@@ -1,0 +1,92 @@
+"""One run as a picture: the atoms that it learnt, or the nodes that it visited."""
+
+import json
+import math
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import seaborn as sns
+
+from stepbench.reports.figures.style import Panel, set_title
+from stepbench.reports.metrics import FAILURES, NothingToShow
+
+_MOST_ATOMS = 256
+
+
+def atoms(panel: Panel, seed: int | None = None) -> None:
+    """The dictionary of the run with the least gap, each atom scaled to its own peak."""
+    runs = panel.comparison.runs
+    saved = runs.details.str.contains('"image_shape"') & (runs.point != "")
+    run, details = _best_run(runs[saved], seed, "an image problem and saved points")
+    point = panel.comparison.results.point(run.problem, run.solver, run.seed)
+    block, shape = point[details["atoms_block"]], details["image_shape"]
+    rows = block if block.shape[1] == math.prod(shape) else block.T
+    images = rows[:_MOST_ATOMS].reshape(-1, *shape)
+    peaks = np.abs(images).reshape(len(images), -1).max(axis=1)
+    images = images / np.where(peaks > 0, peaks, 1).reshape(-1, *[1] * len(shape))
+    signed = images.min() < 0
+    colours = sns.color_palette("vlag" if signed else "Greys", as_cmap=True)
+    tiles = _mosaic(images.mean(axis=3) if images.ndim == 4 else images)
+    shown = {"vmin": -1 if signed else 0, "vmax": 1, "interpolation": "none"}
+    panel.ax.imshow(tiles, cmap=colours.with_extremes(bad="0.8"), **shown)
+    panel.ax.set_axis_off()
+    count = f"{len(images)} of {len(rows)}" if len(images) < len(rows) else len(rows)
+    set_title(panel.ax, f"{run.problem}: {count} atoms of {run.solver}, seed {run.seed}")
+
+
+def _mosaic(images: Any) -> Any:
+    count, height, _ = images.shape
+    columns = min(count, math.ceil(math.sqrt(count * 1.25)))
+    rows = math.ceil(count / columns)
+    padding = [(0, rows * columns - count), (0, 1), (0, 1)]
+    tiles = np.pad(images, padding, constant_values=np.nan).reshape(rows, columns, height + 1, -1)
+    joined = tiles.swapaxes(1, 2).reshape(rows * (height + 1), -1)
+    return np.pad(joined, (1, 0), constant_values=np.nan)
+
+
+def graph(panel: Panel, seed: int | None = None) -> None:
+    """The sampling graph, with each node shaded by its visits in one run."""
+    import networkx as nx
+    from matplotlib.collections import LineCollection
+
+    runs, ax = panel.comparison.runs, panel.ax
+    walked = runs[runs.details.str.contains('"edges"') & runs.details.str.contains('"visits"')]
+    if "visits" in walked and (walked.visits > 0).any():
+        walked = walked[walked.visits > 0]
+    run, details = _best_run(walked, seed, "a sampling graph of at most 500 nodes")
+    visits, edges = np.array(details["visits"]), np.array(details["edges"], int).reshape(-1, 2)
+    network = nx.empty_graph(len(visits))
+    network.add_edges_from(edges.tolist())
+    layout = (
+        nx.kamada_kawai_layout(network) if len(visits) <= 100 else nx.spring_layout(network, seed=0)
+    )
+    at = np.array([layout[node] for node in network])
+    dense = len(edges) > 2000  # as vectors they would swell the file
+    faint = {"linewidths": 0.2 if dense else 0.5, "rasterized": dense}
+    ax.add_collection(LineCollection(at[edges], colors="0.75", zorder=1, **faint))
+    nodes = ax.scatter(
+        *at.T,
+        c=visits,
+        vmin=0,
+        s=np.clip(2500 / len(visits), 10, 90),
+        cmap=sns.color_palette("mako_r", as_cmap=True),
+        edgecolors="black",
+        linewidths=0.4,
+    )
+    ax.figure.colorbar(nodes, cax=ax.inset_axes((0.88, 0.1, 0.03, 0.8)), label="visits")
+    left, right = ax.get_xlim()
+    ax.set_xlim(left, right + 0.18 * (right - left))
+    ax.set_axis_off()
+    times = [name for name in ("hitting_time", "target_time") if details.get(name) is not None]
+    facts = "".join(f", {name.replace('_', ' ')} {details[name]:.4g}" for name in times)
+    set_title(ax, f"{run.problem}: visits of {run.solver}, seed {run.seed}{facts}")
+
+
+def _best_run(runs: pd.DataFrame, seed: int | None, needs: str) -> tuple[Any, dict[str, Any]]:
+    runs = runs[~runs.status.isin([*FAILURES, "skipped"])]
+    runs = runs if seed is None else runs[runs.seed == seed]
+    if runs.empty:
+        raise NothingToShow(f"this figure needs a finished run with {needs}")
+    run = runs.sort_values(["gap", "seed", "solver"]).iloc[0]
+    return run, json.loads(run.details)

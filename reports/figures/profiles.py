@@ -1,0 +1,55 @@
+"""Profiles over all problems."""
+
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from stepbench.options import checked
+from stepbench.reports.captions import counted, listing
+from stepbench.reports.figures.axes import log_axis
+from stepbench.reports.figures.style import Panel
+from stepbench.reports.metrics import get_metric
+from stepbench.reports.profiles import instance_costs, ratios, share_within
+
+
+def performance_profile(panel: Panel, metric: str = "seconds", test: str = "target") -> None:
+    """The share of instances solved within a factor of the best solver's cost."""
+    costs = _costs(panel, metric, test)
+    label = f"{get_metric(metric).label} over the best solver's"
+    _draw(panel, ratios(costs), "Performance profile", label, test)
+
+
+def data_profile(panel: Panel, metric: str = "iterations", test: str = "target") -> None:
+    """The share of instances solved within a budget."""
+    label = f"budget in {get_metric(metric).label}"
+    _draw(panel, _costs(panel, metric, test), "Data profile", label, test)
+
+
+def _costs(panel: Panel, metric: str, test: str) -> pd.DataFrame:
+    converged = checked("test", test, Literal["target", "converged"]) == "converged"
+    return instance_costs(panel.comparison, get_metric(metric), converged)
+
+
+def _draw(panel: Panel, values: pd.DataFrame, title: str, label: str, test: str) -> None:
+    seen = values.to_numpy()[np.isfinite(values) & (values > 0)]
+    first, last = (seen.min(), seen.max() * 1.5) if len(seen) else (1.0, 2.0)
+    log_axis(panel.ax, "x", first, last)
+    panel.ax.set_ylim(-0.03, 1.03)
+    for solver in values:
+        steps = share_within(values[solver])
+        x = np.array([first, *np.maximum(steps.index, first), last])
+        y = np.array([0.0, *steps, steps.iloc[-1] if len(steps) else 0.0])
+        # Markers fall on vertices, so flat stretches get some.
+        grid = np.union1d(x, np.geomspace(first, last, 40))
+        shares = y[np.searchsorted(x, grid, side="right") - 1]
+        panel.line(grid, shares, solver, panel.style(solver), drawstyle="steps-post")
+    runs = panel.comparison.runs
+    targets = listing((f"{target:g}" for target in runs.target.unique()), " or ")
+    notes = [
+        f"{counted(len(values), 'instance')} of {counted(runs.problem.nunique(), 'problem')}.",
+        f"Solved: a gap of {targets}." if test == "target" else "Solved: converged.",
+    ]
+    if absent := set(runs.solver.unique()) - set(values):
+        notes.append(f"No count: {listing(absent)}.")
+    panel.finish(title, label, "share solved", notes)

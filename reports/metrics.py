@@ -1,0 +1,107 @@
+"""What solvers can be compared by, and each run's value of it."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from stepbench.counting import KINDS
+from stepbench.errors import InputError, unknown_name
+
+if TYPE_CHECKING:
+    from stepbench.results import Results
+
+FAILURES = ("diverged", "infeasible", "timeout", "error")
+
+
+class NothingToShow(InputError):
+    """These results lack what a table or a figure needs. A report leaves that part out."""
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A way to compare runs.
+
+    Attributes
+    ----------
+    is_cost : read from the trace where the target is first met, and not at the run's end.
+    floor : runs are compared by ratios of values, which count as equal below this. With None,
+        they are compared by differences.
+    sign : -1 if higher is better.
+    """
+
+    name: str
+    column: str
+    label: str
+    is_cost: bool = False
+    floor: float | None = 1e-300
+    sign: int = 1
+    unit: float = 1.0
+    note: str = ""
+
+    @property
+    def title(self) -> str:
+        return f"{self.label} to target" if self.is_cost else self.label
+
+    @property
+    def is_timed(self) -> bool:
+        return self.column == "seconds"
+
+
+_CALLS = "Calls are unknown for a solver that works on the raw data, and other kinds do not count."
+_MEMORY = "Memory is the traced peak over set-up and the first 20 iterations, beyond the data."
+SCORES = ("accuracy", "f_score")
+METRICS = {
+    metric.name: metric
+    for metric in (
+        Metric("seconds", "seconds", "seconds", is_cost=True),
+        Metric("iterations", "iteration", "iterations", is_cost=True),
+        *(Metric(kind, kind, kind.replace("_", " "), is_cost=True, note=_CALLS) for kind in KINDS),
+        Metric("memory", "memory", "peak memory (MiB)", unit=2**20, note=_MEMORY),
+        Metric("gap", "gap", "final gap", floor=1e-12),
+        Metric("objective", "objective", "final objective", floor=None),
+        Metric("stationarity", "stationarity", "final stationarity"),
+        Metric("accuracy", "accuracy", "held-out accuracy", floor=None, sign=-1),
+        Metric("f_score", "f_score", "held-out F-score", floor=None, sign=-1),
+    )
+}
+_ALIASES = {"time": "seconds", "iteration": "iterations"}
+
+
+def get_metric(name: str) -> Metric:
+    key = _ALIASES.get(name, str(name).replace("-", "_"))
+    if key not in METRICS:
+        raise unknown_name("metric", name, METRICS)
+    return METRICS[key]
+
+
+def losses(results: Results, metric: Metric, target: float | None = None) -> pd.Series:
+    """Per run, the metric with lower as better: infinite for a failure, NaN if unknown."""
+    runs = results.runs
+    if metric.is_cost:
+        return results.costs(metric.column, target)
+    if metric.column not in runs:
+        raise NothingToShow(f"no run here has a {metric.label}")
+    values = metric.sign * runs[metric.column].astype(float) / metric.unit
+    return values.mask(runs.status.isin([*FAILURES, "skipped"]), math.inf)
+
+
+def uses(runs: pd.DataFrame, metric: Metric) -> pd.Series:
+    """False for a run that iterated without one call of this kind: its count of 0 is no win."""
+    if metric.column not in KINDS or metric.column not in runs:
+        return pd.Series(True, runs.index)
+    return ~((runs[metric.column] == 0) & (runs.iterations > 0))
+
+
+def counted_kinds(runs: pd.DataFrame) -> list[str]:
+    """The kinds of work that some run is known to have done, those of most solvers first."""
+    users = {kind: runs.solver[runs[kind] > 0].nunique() for kind in KINDS if kind in runs}
+    return sorted((kind for kind in users if users[kind]), key=lambda kind: -users[kind])
+
+
+def scores(runs: pd.DataFrame) -> list[str]:
+    """The held-out scores that some run has."""
+    return [score for score in SCORES if score in runs and runs[score].notna().any()]

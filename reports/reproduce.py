@@ -1,0 +1,62 @@
+"""The commands, or for a study run from Python the calls, that made some runs."""
+
+import json
+import math
+from typing import Any
+
+import pandas as pd
+
+from stepbench.specs import format_spec
+
+_KEYWORDS = {
+    "budget_iterations": "iterations",
+    "budget_seconds": "seconds",
+    "tolerance": "tolerance",
+    "backend": "backend",
+    "threads": "threads",
+}
+_DEFAULTS = {"tolerance": 0.0, "backend": "numpy", "threads": 1}
+
+
+def reproduction(runs: pd.DataFrame) -> list[str]:
+    """Each distinct command line in the order in which they ran, and then the Python calls."""
+    commands = runs.sort_values("date", kind="stable").command
+    from_python = runs[runs.command == ""]
+    calls = [_call(study) for _, study in from_python.groupby(list(_KEYWORDS), dropna=False)]
+    if calls:
+        remark = "# Put your own functions and data in place of their names."
+        calls = ["\n".join(["import stepbench as sb", remark, *calls])]
+    return [*commands[commands != ""].unique(), *calls]
+
+
+def _call(runs: pd.DataFrame) -> str:
+    seeds = sorted(map(int, runs.seed.unique()))
+    keywords: dict[str, Any] = {"seeds": len(seeds) if seeds[-1] == len(seeds) - 1 else seeds}
+    for column, value in runs.iloc[:1][list(_KEYWORDS)].to_dict("records")[0].items():
+        if value != _DEFAULTS.get(column) and not (isinstance(value, float) and math.isnan(value)):
+            keywords[_KEYWORDS[column]] = int(value) if column == "budget_iterations" else value
+    if (runs.point != "").any():
+        keywords["save_points"] = True
+    if "tuned" in runs and not runs.tuned.fillna("").isin(["", "{}"]).all():
+        keywords["tune"] = True
+    runs = runs.assign(**{name: _own_name(runs, name) for name in ("problem", "solver")})
+    solvers = [_solver(run) for run in runs.drop_duplicates("solver").itertuples()]
+    arguments = [repr(list(runs.problem.unique())), f"[{', '.join(solvers)}]"]
+    arguments.append(", ".join(f"{name}={value!r}" for name, value in keywords.items()))
+    return "results = sb.run(\n" + "".join(f"    {line},\n" for line in arguments) + ")"
+
+
+def _own_name(runs: pd.DataFrame, column: str) -> Any:
+    """Without the folder that tells it from its namesakes."""
+    if "folder" not in runs:
+        return runs[column]
+    return [
+        name.removesuffix(f" @ {at}") for name, at in zip(runs[column], runs.folder, strict=True)
+    ]
+
+
+def _solver(run: Any) -> str:
+    spec = format_spec(run.method, json.loads(run.solver_options))
+    if run.solver in (spec, run.method):
+        return repr(run.solver)
+    return f"sb.solver({spec!r}, label={run.solver!r})"
