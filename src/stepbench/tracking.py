@@ -5,16 +5,31 @@ target and takes three passes: one refereed at every iteration, which gives the 
 replay with no referee; and a traced replay for memory.
 """
 
+import gc
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
+
+from stepbench.backend import get_backend
+from stepbench.checkout import is_absence, load_problem, load_solver
 from stepbench.driver import prepare
+from stepbench.errors import InputError
+from stepbench.options import Count, checked
+from stepbench.process_memory import process_peak
+from stepbench.protocols.problem import Problem
 from stepbench.referee import FEASIBLE, host_point, judge
+from stepbench.solvers import Solver
 from stepbench.stepping import Stepper, Trial
 
 
 class TargetMissed(Exception):
     """The solver no longer reaches the case's target."""
+
+
+class BadAnswer(Exception):
+    """The solver's last point is not finite, or not feasible."""
 
 
 @dataclass(frozen=True)
@@ -38,33 +53,86 @@ class Case:
     seeds: int = 1
     timed: bool = False
 
+    def __post_init__(self) -> None:
+        for name in ("budget", "stride", "seeds"):
+            checked(name, getattr(self, name), Count)
+
     @property
     def name(self) -> str:
-        return f"{self.solver} on {self.problem}"
+        device = "" if self.backend == "numpy" else f" with {self.backend}"
+        return f"{self.solver} on {self.problem}{device}"
+
+    def lacks(self) -> str:
+        """Why this commit or machine has no such case; empty if it has."""
+        try:
+            _ = get_backend(self.backend), self._solver, self._problem
+        except InputError as error:
+            if not is_absence(error, [self.problem, self.solver]):
+                raise
+            return str(error)
+        return ""
+
+    @property
+    def fingerprint(self) -> str:
+        """A digest of the problem."""
+        return self._problem.fingerprint
 
     @cached_property
     def trial(self) -> Trial:
-        trial, _ = prepare(self.problem, self.solver, seed=self.seed, backend=self.backend)
+        """The first seed's trial, warmed up."""
+        trial = self._trial(0)
         trial.warm_up()
         return trial
 
     @cached_property
     def iterations(self) -> int:
-        """The first iteration whose point is feasible and at or below the target."""
+        """The first seed's first iteration whose point is feasible and at or below the target."""
         return iterations_to_target(self.trial, self.target, self.budget, self.stride)
 
-    def objective_at_budget(self) -> float:
-        """The accuracy reached: the objective after the whole budget."""
-        return objective_after(self.trial, self.budget)
+    @np.errstate(all="ignore")
+    def outcome(self, index: int = 0) -> dict[str, float]:
+        """For one seed: `iterations` and calls by kind at the target, `objective` at the budget.
+
+        A seed that misses has `reached` 0, and the cost of all its iterations.
+        """
+        stepper = (self._trial(index) if index else self.trial).begin()
+        reached = _advance_to_target(stepper, self.target, self.budget, self.stride)
+        costs = {"iterations": stepper.iteration, **stepper.work.counts()}
+        if stepper.iteration < self.budget and not stepper.finished:
+            stepper.advance(self.budget)
+        measures = _judge(stepper)
+        if not math.isfinite(measures["objective"]):
+            raise BadAnswer(f"NaN or infinity by iteration {stepper.iteration}")
+        if not measures["infeasibility"] <= FEASIBLE:
+            raise BadAnswer(f"outside the constraint set by {measures['infeasibility']:.2g}")
+        return {"reached": float(reached), "objective": measures["objective"], **costs}
 
     def replay(self) -> Stepper:
-        """Fresh state, for `advance(case.iterations)` to run with nothing else on the clock."""
+        """Fresh state, for `advance` to run with nothing else on the clock."""
         return self.trial.begin()
 
     def peak_memory(self) -> int:
-        """The most bytes that the solver holds on its way to the target, beyond the data."""
-        stepper, iterations = self.replay(), self.iterations
-        return self.trial.backend.peak_memory(lambda: stepper.advance(iterations))
+        """The most bytes that the solver holds within the budget, beyond the data."""
+        stepper = self.replay()
+        gc.collect()  # or the peak would depend on when the collector last ran
+        return self.trial.backend.peak_memory(lambda: stepper.advance(self.budget))
+
+    def process_memory(self) -> int:
+        """The most bytes resident in this process within the budget, C allocations included."""
+        stepper = self.replay()
+        return process_peak(lambda: stepper.advance(self.budget))
+
+    @cached_property
+    def _problem(self) -> Problem:
+        return load_problem(self.problem)
+
+    @cached_property
+    def _solver(self) -> Solver:
+        return load_solver(self.solver)
+
+    def _trial(self, index: int) -> Trial:
+        seed = self.seed + index
+        return prepare(self._problem, self._solver, seed=seed, backend=self.backend)[0]
 
 
 def objective_after(trial: Trial, iterations: int) -> float:
@@ -77,24 +145,39 @@ def objective_after(trial: Trial, iterations: int) -> float:
 def iterations_to_target(trial: Trial, target: float, budget: int, stride: int = 1) -> int:
     """The first iteration at the target. A black box is bisected, so it must not go uphill."""
     stepper = trial.begin()
+    if not _advance_to_target(stepper, target, budget, stride):
+        raise TargetMissed(
+            f"{trial.solver.name} is above {target:g} after {stepper.iteration} iterations"
+        )
+    return stepper.iteration
+
+
+def _advance_to_target(stepper: Stepper, target: float, budget: int, stride: int) -> bool:
+    """Leave the stepper at the target, or return False at the end of the budget."""
+
+    def reaches(iteration: int) -> bool:
+        stepper.advance(iteration)
+        return _feasible_objective(stepper) <= target
+
     missed, tried = 0, min(stride, budget)
-    while True:
-        stepper.advance(tried)
-        if _feasible_objective(stepper) <= target:
-            break
+    while not reaches(tried):
         if tried >= budget or stepper.finished:
-            raise TargetMissed(f"{trial.solver.name} is above {target:g} after {tried} iterations")
-        step = tried if trial.solver.is_black_box else stride
+            return False
+        step = tried if stepper.trial.solver.is_black_box else stride
         missed, tried = tried, min(tried + step, budget)
     while tried - missed > stride:
-        stepper.advance(middle := (missed + tried) // 2)
-        missed, tried = (
-            (missed, middle) if _feasible_objective(stepper) <= target else (middle, tried)
-        )
-    return tried
+        middle = (missed + tried) // 2
+        missed, tried = (missed, middle) if reaches(middle) else (middle, tried)
+    if stepper.trial.solver.is_black_box and stepper.iteration != tried:
+        stepper.advance(tried)
+    return True
+
+
+def _judge(stepper: Stepper) -> dict[str, float]:
+    trial = stepper.trial
+    return judge(trial.problem, host_point(stepper.point, trial.start, trial.backend))
 
 
 def _feasible_objective(stepper: Stepper) -> float:
-    trial = stepper.trial
-    measures = judge(trial.problem, host_point(stepper.point, trial.start, trial.backend))
-    return measures["objective"] if measures["infeasibility"] <= FEASIBLE else float("inf")
+    measures = _judge(stepper)
+    return measures["objective"] if measures["infeasibility"] <= FEASIBLE else math.inf

@@ -1,7 +1,9 @@
 import pytest
 
 import stepbench as sb
-from stepbench.tracking import Case, TargetMissed
+from benchmarks.cases import CASES
+from stepbench.gate.suite import asv_suite
+from stepbench.tracking import Case, TargetMissed, objective_after
 
 SMALL = "nmf-synthetic[samples=30,features=20,rank=3]"
 
@@ -15,3 +17,35 @@ def test_the_count_is_exact_between_checkpoints(solver):
 def test_a_missed_target_raises():
     with pytest.raises(TargetMissed, match="after 5 iterations"):
         _ = Case(SMALL, "mu", target=0, budget=5).iterations
+
+
+def test_a_stride_rounds_the_count_up():
+    target = sb.solve(SMALL, "mu", iterations=37).rows[-1]["objective"]
+    outcome = Case(SMALL, "mu", target=target, budget=50, stride=10).outcome()
+    assert (outcome["iterations"], outcome["blocks"]) == (40, 80)
+    assert outcome["objective"] == sb.solve(SMALL, "mu", iterations=50).rows[-1]["objective"]
+
+
+def test_asv_gets_each_value_and_skips_what_a_commit_lacks():
+    case, absent = Case(SMALL, "mu", target=1.0, budget=50), Case(SMALL, "absent", target=1.0)
+    suite = asv_suite([case, absent])()
+    suite.setup(case.name)
+    assert suite.track_iterations(case.name) == case.iterations
+    assert suite.track_calls(case.name, "blocks") == 2 * case.iterations
+    assert suite.track_accuracy(case.name) == objective_after(case.trial, 50)
+    assert 0 < suite.track_peak_memory(case.name) < suite.track_process_memory(case.name)
+    with pytest.raises(NotImplementedError, match="unknown solver"):
+        suite.setup(absent.name)
+
+
+def test_asv_runs_a_failing_case_only_once():
+    case = Case(SMALL, "mu", target=0, budget=5)
+    suite = asv_suite([case])()
+    with pytest.raises(TargetMissed):
+        suite.setup(case.name)
+    with pytest.raises(RuntimeError, match="earlier"):
+        suite.setup(case.name)
+
+
+def test_no_case_of_ours_is_skipped_for_a_typo():
+    assert not [name for name, case in CASES.items() if case.backend == "numpy" and case.lacks()]

@@ -1,0 +1,1 @@
+"""Follow cases across commits: the asv suite, the measurements behind `compare`, and `init`."""

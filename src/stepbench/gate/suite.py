@@ -1,0 +1,124 @@
+"""The asv benchmarks of a list of cases. Lower is better throughout."""
+
+import gc
+import json
+import math
+import os
+import sys
+import tempfile
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from statistics import mean, median
+from typing import Any
+
+from stepbench.counting import KINDS
+from stepbench.errors import InputError
+from stepbench.stepping import Stepper
+from stepbench.tracking import Case, TargetMissed
+
+
+def _attributes(**attributes: Any) -> Any:
+    def attach(benchmark: Any) -> Any:
+        vars(benchmark).update(attributes)
+        return benchmark
+
+    return attach
+
+
+def asv_suite(cases: Iterable[Case], calls: Sequence[str] = KINDS) -> type:
+    """A class for asv to discover, which tracks these cases and these kinds of oracle call."""
+    cases = list(cases)
+    names = [case.name for case in cases]
+    if twice := [name for name, count in Counter(names).items() if count > 1]:
+        raise InputError(f"the case {twice[0]!r} is listed twice")
+    by_name = dict(zip(names, cases, strict=True))
+    memo = _Memo()
+    replays: dict[str, Stepper] = {}
+    if "ASV" in os.environ and "discover" not in sys.argv:
+        _preload()
+
+    class Cases:
+        #: The gate finds the cases here.
+        tracked_cases = by_name
+        params = (names,)
+        param_names = ("case",)
+        # Without a fixed version, any edit to this file would drop the history.
+        version = "1"
+        timeout = 120
+        # A replay can run only once, so each sample needs its own `setup`.
+        number = 1
+        warmup_time = 0
+        repeat = (5, 20, 1.0)
+
+        def setup(self, name: str, *_: str) -> None:
+            self.measured = memo.measure(by_name[name])
+
+        @_attributes(unit="iterations")
+        def track_iterations(self, name: str) -> float:
+            return self.measured["iterations"]
+
+        @_attributes(unit="calls", params=(names, list(calls)), param_names=("case", "kind"))
+        def track_calls(self, name: str, kind: str) -> float:
+            return self.measured.get(kind) or math.nan  # which asv shows as n/a
+
+        @_attributes(unit="objective")
+        def track_accuracy(self, name: str) -> float:
+            return self.measured["objective"]
+
+        @_attributes(unit="bytes")
+        def track_peak_memory(self, name: str) -> float:
+            return self.measured["memory"]
+
+        @_attributes(unit="bytes")
+        def track_process_memory(self, name: str) -> int:
+            return by_name[name].process_memory()
+
+        @_attributes(setup=lambda name: replays.update({name: by_name[name].replay()}))
+        def time_to_target(self, name: str) -> None:
+            replays[name].advance(round(self.measured["iterations"]))
+
+    return Cases
+
+
+class _Memo:
+    """One measurement for all of a case's benchmarks, which asv runs in a process each.
+
+    Those fork from one server, so they share this nameless file, and it ends with the server.
+    """
+
+    def __init__(self) -> None:
+        self._file = tempfile.TemporaryFile("a+")  # noqa: SIM115
+
+    def measure(self, case: Case) -> dict[str, float]:
+        self._file.seek(0)
+        known = dict(map(json.loads, self._file))
+        if case.name not in known:
+            self._note(case.name, None)  # so that a hang is waited for only once
+            known[case.name] = case.lacks() or _summarize(case)
+            self._note(case.name, known[case.name])
+        if known[case.name] is None:
+            raise RuntimeError("this case failed in an earlier benchmark")
+        if isinstance(known[case.name], str):
+            raise NotImplementedError(known[case.name])  # which asv takes as a skip
+        return known[case.name]
+
+    def _note(self, name: str, result: object) -> None:
+        print(json.dumps([name, result]), file=self._file, flush=True)
+
+
+def _summarize(case: Case) -> dict[str, float]:
+    outcomes = [case.outcome(index) for index in range(case.seeds)]
+    if mean(outcome["reached"] for outcome in outcomes) <= 0.5:
+        raise TargetMissed(f"{case.name} misses {case.target:g} within {case.budget} iterations")
+    medians = {key: median(outcome[key] for outcome in outcomes) for key in outcomes[0]}
+    return medians | {"memory": case.peak_memory()}
+
+
+def _preload() -> None:
+    """Pay once, before the forks, for what every case would load: most of its running time."""
+    import numba
+    import scipy.linalg
+    import scipy.sparse  # noqa: F401
+
+    numba.njit(lambda: 0)()
+    gc.freeze()
