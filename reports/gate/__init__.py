@@ -1,0 +1,1 @@
+"""The regression gate's verdict on measurements of two commits, and its report."""

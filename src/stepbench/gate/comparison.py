@@ -1,0 +1,104 @@
+"""Measure two built commits, and collect the findings."""
+
+import re
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+
+from stepbench.gate import judging
+from stepbench.gate.probes import Failed, Probe, Subject
+from stepbench.gate.survey import Survey, survey
+from stepbench.gate.timing import time_both
+from stepbench.reports.gate import rules
+from stepbench.reports.gate.findings import Finding
+
+_NOISY = ("time", "peakmemory")
+
+
+@dataclass(frozen=True)
+class Selection:
+    """What to measure. With no patterns: every count, and the times of the `timed` cases."""
+
+    patterns: list[re.Pattern[str]] = field(default_factory=list)
+    deterministic: bool = False
+
+    def includes(self, subject: Subject) -> bool:
+        if self.deterministic and subject.kind in _NOISY:
+            return False
+        return not self.patterns or self._matches([subject.name, *subject.asv_names])
+
+    def times(self, subject: Subject) -> bool:
+        if self.deterministic or subject.kind != "case":
+            return subject.kind == "time"
+        timings = [name for name in subject.asv_names if ".time_" in name]
+        return self._matches([subject.name, *timings]) if self.patterns else subject.timed
+
+    def _matches(self, names: list[str]) -> bool:
+        return any(pattern.search(name) for pattern in self.patterns for name in names)
+
+
+def compare_subjects(
+    subjects: list[Subject],
+    base: Probe | None,
+    head: Probe,
+    selection: Selection,
+    progress: Callable[[str], None],
+) -> list[Finding]:
+    """With no `base`, the head alone is run."""
+    known = {subject.name for subject in base.subjects()} if base else set()
+
+    def survey_base(subject: Subject) -> Survey:
+        if base is None or subject.name not in known:
+            return Survey(lacks="the base cannot run it")
+        return survey(base, subject, selection.deterministic, None)
+
+    surveys: list[tuple[Subject, Survey, Survey]] = []
+    thread = ThreadPoolExecutor(1)  # the base runs ahead, on the other core
+    try:
+        for subject, before in zip(subjects, thread.map(survey_base, subjects), strict=True):
+            progress(f"[{len(surveys) + 1}/{len(subjects)}] {subject.name}")
+            surveys.append(
+                (subject, before, survey(head, subject, selection.deterministic, before))
+            )
+    finally:
+        thread.shutdown(wait=False, cancel_futures=True)
+
+    findings = []
+    for subject, before, after in surveys:
+        if finding := judging.obstacle(subject.name, before, after):
+            findings.append(finding)
+        elif base:
+            timed = selection.times(subject)
+            findings += _compare(subject, [base, head], before, after, timed, progress)
+    return findings
+
+
+def _compare(
+    subject: Subject,
+    probes: list[Probe],
+    base: Survey,
+    head: Survey,
+    timed: bool,
+    progress: Callable[[str], None],
+) -> list[Finding]:
+    findings = []
+    try:
+        findings += judging.judge(subject, probes, base, head)
+        if timed and all(finding.metric != "run" for finding in findings):
+            progress(f"timing {subject.name}")
+            findings.append(time_both(subject, probes, _iterations(findings)))
+    except Failed as failure:
+        finding = rules.failure(subject.name, str(failure), failure.detail)
+        if failure.probe is probes[0]:
+            finding.verdict, finding.note = "failing", f"on the base, at times: {failure}"
+        findings.append(finding)
+    return findings
+
+
+def _iterations(findings: list[Finding]) -> list[int]:
+    """How far each side is timed: to the target, but chance must not give one side more."""
+    for finding in findings:
+        if finding.metric == "iterations":
+            by_chance = finding.samples > 1 and finding.verdict == "unchanged"
+            return [round(finding.base), round(finding.base if by_chance else finding.head)]
+    return [0, 0]

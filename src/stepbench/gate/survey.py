@@ -1,0 +1,57 @@
+"""Everything about one subject on one commit that needs no quiet machine."""
+
+from dataclasses import dataclass, field
+from time import perf_counter
+from typing import Any
+
+from stepbench.gate.probes import Failed, Probe, Subject
+
+# The head hangs if it takes this many times as long as the base did, plus some seconds: more
+# for loading, where the head may have to compile what the base had cached.
+_PATIENCE = 20
+_SPARE_SECONDS = 10.0
+_SECONDS_TO_LOAD = 45.0
+
+
+@dataclass
+class Survey:
+    """`answers` holds what each of the probe's methods returned, up to any `failure`."""
+
+    lacks: str = ""
+    fingerprint: str = ""
+    failure: Failed | None = None
+    answers: dict[str, Any] = field(default_factory=dict)
+    seconds: dict[str, float] = field(default_factory=dict)
+
+
+def survey(probe: Probe, subject: Subject, deterministic: bool, base: Survey | None) -> Survey:
+    """Measure the subject. A survey of the `base` sets how long the head may take."""
+    found = Survey()
+
+    def ask(method: str, *arguments: Any) -> Any:
+        limit = subject.timeout
+        if base and method in base.seconds:
+            spare = _SECONDS_TO_LOAD if method in ("identify", "prepare") else _SPARE_SECONDS
+            limit = min(limit, spare + _PATIENCE * base.seconds[method])
+        began = perf_counter()
+        found.answers[method] = probe.call(method, *arguments, seconds=limit)
+        found.seconds[method] = perf_counter() - began
+        return found.answers[method]
+
+    try:
+        with probe.fork(subject.name):
+            found.lacks, found.fingerprint = ask("identify")
+            if found.lacks:
+                return found
+            ask("prepare")
+            if subject.kind == "case":
+                ask("count", 0, subject.seeds)
+                ask("peak_memory")
+            elif subject.kind != "time":
+                ask("value")
+        if subject.kind == "case" and not deterministic:
+            with probe.fork(subject.name):  # a fresh process, which holds no compiler's leavings
+                ask("process_memory")
+    except Failed as failure:
+        found.failure = failure
+    return found

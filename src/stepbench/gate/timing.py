@@ -1,0 +1,72 @@
+"""Time two commits in turns.
+
+A machine's speed drifts by more than the changes that matter. So both commits are live at once
+and alternate on one core, and only the ratio within each turn is used. A process can also be
+lucky for its whole life, so the interval is taken over rounds, each with new processes.
+"""
+
+import os
+from statistics import median
+from time import perf_counter
+
+from stepbench.gate.probes import Probe, Subject
+from stepbench.reports.gate import rules
+from stepbench.reports.gate.findings import Finding
+
+_SECONDS_PER_ROUND = 0.5
+_LEAST_TURNS = 4
+# Forks share their server's memory layout, which is worth a percent or two.
+_ROUNDS_PER_LAYOUT = 2
+
+
+def time_both(subject: Subject, probes: list[Probe], iterations: list[int]) -> Finding:
+    """The finding on the time that each side takes for its number of iterations."""
+    rounds: list[tuple[float, float]] = []
+    while True:
+        rounds.append(_round(subject, probes, iterations, len(rounds)))
+        finding = rules.judge_time(subject.name, rounds)
+        if not rules.needs_rounds(finding):
+            return finding
+        if len(rounds) % _ROUNDS_PER_LAYOUT == 0:
+            for probe in probes:
+                probe.start()
+
+
+def _round(
+    subject: Subject, probes: list[Probe], iterations: list[int], number: int
+) -> tuple[float, float]:
+    """The base's seconds, and the head's ratio to them."""
+    core = _core(probes[0], number)
+    samples: list[list[tuple[float, float]]] = [[], []]
+    with probes[0].fork(subject.name), probes[1].fork(subject.name):
+        for probe in probes:
+            probe.send("prepare", seconds=subject.timeout)
+        for probe in probes:
+            probe.receive(subject.timeout)
+        end = perf_counter() + _SECONDS_PER_ROUND
+        while len(samples[0]) < _LEAST_TURNS or perf_counter() < end:
+            for side in (0, 1) if (len(samples[0]) + number) % 2 else (1, 0):
+                samples[side].append(
+                    probes[side].call("time", iterations[side], core, seconds=subject.timeout)
+                )
+    base, head = map(undisturbed, samples)
+    return median(base), median(after / before for before, after in zip(base, head, strict=True))
+
+
+def undisturbed(samples: list[tuple[float, float]]) -> list[float]:
+    """From pairs of wall and processor seconds, the wall seconds on an idle machine.
+
+    Other processes delay some samples. A solver's own waiting, as for a GPU, is in them all.
+    """
+    waiting = min(wall - processor for wall, processor in samples)
+    if waiting < -0.01 * min(samples)[0]:  # several threads, whose processor time says little
+        return [wall for wall, _ in samples]
+    return [processor + waiting for _, processor in samples]
+
+
+def _core(probe: Probe, number: int) -> int | None:
+    """The core for a round, unless the solvers may use several."""
+    if probe.launch.variables.get("OMP_NUM_THREADS") != "1" or not hasattr(os, "sched_getaffinity"):
+        return None
+    cores = sorted(os.sched_getaffinity(0))
+    return cores[number % len(cores)]
