@@ -1,0 +1,46 @@
+"""Choose a first target and budget for a new case, from a run of its solver."""
+
+from typing import Any
+
+from stepbench.driver import Run, prepare, solve
+from stepbench.errors import InputError
+from stepbench.protocols.problem import Problem
+from stepbench.referee import FEASIBLE
+from stepbench.solvers import Solver
+
+_SEEDS = 5
+# Past this share of the whole descent, rounding would decide the count.
+_SMALLEST_GAP = 1e-6
+
+
+def calibrate(problem: Problem, solver: Solver) -> dict[str, Any]:
+    """The fields of a `Case`, whose target is reached within half of the default budget."""
+    runs = [_run(problem, solver, seed=0)]
+    budget = int(runs[0].rows[-1]["iteration"])
+    trial, _ = prepare(problem, solver)
+    fields: dict[str, Any] = {"budget": budget}
+    if (epoch := trial.warm_up()) > 1:
+        fields["stride"] = epoch
+    other_draws = _run(problem, solver, seed=1, start=trial.start).rows[-1]["objective"]
+    if other_draws != _run(problem, solver, seed=0, start=trial.start).rows[-1]["objective"]:
+        fields["seeds"] = _SEEDS
+        runs += [_run(problem, solver, seed=seed) for seed in range(1, _SEEDS)]
+    return {"target": max(_target(run, budget, solver) for run in runs), **fields}
+
+
+def _run(problem: Problem, solver: Solver, **settings: Any) -> Run:
+    run = solve(problem, solver, **settings)
+    if run.status not in ("budget", "converged"):
+        raise InputError(f"{solver.name} on {problem.name} ends as {run.status}: {run.message}")
+    return run
+
+
+def _target(run: Run, budget: int, solver: Solver) -> float:
+    start, *rows = [row for row in run.rows if row["infeasibility"] <= FEASIBLE]
+    early = [row["objective"] for row in rows if row["iteration"] <= budget / 2 or row is rows[0]]
+    if not early or min(early) >= start["objective"]:
+        raise InputError(f"{solver.name} does not improve on its start, so no target can be set")
+    best = min(row["objective"] for row in rows)
+    margin = _SMALLEST_GAP * (start["objective"] - best)
+    # A little above a value that was met, or a change in the last digit would move the count.
+    return float(f"{min(early) + max(margin, 1e-3 * (min(early) - best)):.12g}")

@@ -1,0 +1,127 @@
+"""From `init` through an edit to a verdict, with real asv environments."""
+
+import json
+import sysconfig
+
+import pytest
+
+from stepbench.errors import InputError
+from stepbench.gate.origin import recorded_url, stepbench_url
+from tests.gate.repositories import commit, git, write
+
+SMALL = "nmf-synthetic[samples=30,features=20,rank=3]"
+PYPROJECT = """
+[build-system]
+requires = ["setuptools"]
+build-backend = "setuptools.build_meta"
+
+[project]
+name = "their-package"
+version = "1"
+dependencies = ["helper @ {helper}"]
+"""
+FIT = """
+from helper import SHARE
+
+
+def fit(problem, start, iterations, seed):
+    x, step = start, SHARE / problem.lipschitz(start)
+    for _ in range(iterations):
+        x = problem.project(x - step * problem.gradient(x))
+    return x
+"""
+
+
+@pytest.fixture
+def borrowed_libraries(monkeypatch):
+    """asv's environment sees our NumPy and the rest, and so does not download them again."""
+    monkeypatch.setenv("ASV_PYTHONPATH", sysconfig.get_path("purelib"))
+
+
+def findings(folder):
+    report = json.loads((folder / "report.json").read_text())
+    return {finding["metric"]: finding for finding in report["findings"]}
+
+
+def test_an_empty_repository(tmp_path, command, borrowed_libraries, tmp_path_factory):
+    out = tmp_path_factory.mktemp("report")
+    git(tmp_path, "init", "--quiet")
+    assert command("init").returncode == 0
+    assert "stepbench @ file:" in (tmp_path / "benchmarks/requirements.txt").read_text()
+    base = commit(tmp_path, {})
+    solver = (tmp_path / "my_solver.py").read_text()
+    head = commit(tmp_path, {"my_solver.py": solver.replace("step=1.0", "step=0.8")})
+    write(tmp_path, {"my_solver.py": "raise SystemExit('the working tree was measured')"})
+
+    ran = command("compare", base, "--deterministic", "--out", out)
+    assert ran.returncode == 1, ran.stdout + ran.stderr
+    assert ran.stdout == (out / "report.md").read_text()
+    assert ran.stdout.startswith("# Performance gate: regression")
+    assert "Uncommitted changes were not measured" in ran.stdout
+    assert findings(out)["iterations"]["ratio"] == pytest.approx(1 / 0.8, rel=0.05)
+    assert git(tmp_path, "status", "--porcelain") == "M my_solver.py"
+    assert git(tmp_path, "rev-parse", "HEAD") == head
+
+    ran = command("compare", base, "--bench", "no such case")
+    assert (ran.returncode, "nothing was measured" in ran.stderr) == (2, True)
+
+
+def test_a_package_with_a_black_box_and_its_own_asv_files(
+    tmp_path, command, borrowed_libraries, tmp_path_factory, monkeypatch
+):
+    out, helper = tmp_path_factory.mktemp("report"), tmp_path_factory.mktemp("helper")
+    write(
+        helper,
+        {"helper.py": "SHARE = 1.0", "pyproject.toml": '[project]\nname="helper"\nversion="1"'},
+    )
+    theirs = {
+        "pyproject.toml": PYPROJECT.format(helper=helper.as_uri()),
+        "theirs/__init__.py": "",
+        "theirs/model.py": FIT,
+        "asv.conf.json": '{"version": 1, "project": "theirs", "repo": "."}',
+        "benchmarks/__init__.py": "def time_nothing(): pass",
+    }
+    base = commit(tmp_path, theirs)
+    monkeypatch.setenv("PYTHONPATH", str(helper))  # which asv's environment does not inherit
+    ran = command("init", "--solver", "theirs.model:fit", "--problem", SMALL)
+    assert ran.returncode == 0, ran.stderr
+    assert {name: (tmp_path / name).read_text() for name in theirs} == theirs
+    assert "set up already" in command("init").stdout
+
+    accepted = f'[[accept]]\ncase = "theirs.model:fit on {SMALL}"\nratio = 2\nreason = "safer"'
+    slower = FIT.replace("SHARE /", "0.8 * SHARE /")
+    head = commit(tmp_path, {"theirs/model.py": slower, "accepted-regressions.toml": accepted})
+    ran = command("compare", base, "--deterministic", "--out", out)
+    assert ran.returncode == 0, ran.stdout + ran.stderr
+    assert findings(out)["iterations"]["verdict"] == "accepted"
+    assert findings(out)["iterations"]["ratio"] == pytest.approx(1 / 0.8, rel=0.05)
+
+    commit(tmp_path, {"pyproject.toml": theirs["pyproject.toml"].replace('"1"', '"no version"')})
+    ran = command("compare", head, "--allow-incomparable")
+    assert ran.returncode == 2
+    assert ran.stderr.endswith("nothing was measured: the head does not build\n")
+    assert git(tmp_path, "status", "--porcelain") == ""
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--solver", "theirs.py:stuck"], "does not improve on its start"),
+        (["--solver", "theirs.py:stuk"], "did you mean 'stuck'"),
+        (["--solver", "../elsewhere.py:f"], "outside the repository"),
+        (["--stepbench-from", "stepbench"], "there is no stepbench at"),
+    ],
+)
+def test_bad_input_writes_nothing(tmp_path, command, arguments, message):
+    commit(tmp_path, {"theirs.py": "def stuck(problem, x, rng):\n    while True: yield x"})
+    ran = command("init", "--problem", SMALL, *arguments)
+    assert (ran.returncode, message in ran.stderr) == (2, True), ran.stderr
+    assert git(tmp_path, "status", "--porcelain", "--ignored") == ""
+
+
+def test_stepbench_is_never_installed_by_bare_name(tmp_path):
+    record = {"url": "https://example.org/s.git", "vcs_info": {"vcs": "git", "commit_id": "abc"}}
+    assert recorded_url(json.dumps(record)) == "git+https://example.org/s.git@abc"
+    assert stepbench_url(str(tmp_path)) == tmp_path.as_uri()
+    with pytest.raises(InputError, match="--stepbench-from"):
+        recorded_url(None)
