@@ -24,3 +24,14 @@ def mnist() -> tuple[Array, Array]:
     """
     table = _mnist_table()
     return table[:, :-1] / 255, table[:, -1].astype(np.int64)
+
+
+def breast_cancer() -> tuple[Array, Array]:
+    """569 tumours as rows of 30 measurements, and each one's diagnosis in words.
+
+    The Wisconsin diagnostic data of Wolberg, Street and Mangasarian, as scikit-learn ships it.
+    """
+    from sklearn.datasets import load_breast_cancer
+
+    tumours = load_breast_cancer()
+    return tumours.data, tumours.target_names[tumours.target]

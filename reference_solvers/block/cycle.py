@@ -11,9 +11,10 @@ from stepbench.protocols.problem import Points
 
 def cycle(problem: Blockwise, x: Blocks, update: Callable[[Any, Array], Array]) -> Points:
     """Replace each block in turn by `update(its subproblem, its value)`; yield after each pass."""
+    subproblem = problem.block  # first, so that a problem without blocks is skipped
     while True:
         for index in range(len(x)):
-            x = x.replace(index, update(problem.block(x, index), x[index]))
+            x = x.replace(index, update(subproblem(x, index), x[index]))
         yield x
 
 

@@ -93,7 +93,8 @@ def bmm_dr(
 
 
 def _default_radius(problem: Any, x: Blocks) -> float:
-    at_start = fitted = max(float(norm(block)) for block in x)
+    at_start = max(float(norm(block)) for block in x)
+    fitted = 3 * at_start  # a guess that errs on the side of moving
     if hasattr(problem, "nonnegative_data"):  # balanced factors share the data's norm
         fitted = (2 * problem.trivial_objective) ** (0.5 / len(x))
     return max(_RADIUS_PER_START * at_start, _RADIUS_PER_FIT * fitted) or 1.0

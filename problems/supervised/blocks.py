@@ -1,0 +1,138 @@
+"""The four blocks of SMF, with the Lipschitz constants of Lee, Lyu and Yao's Algorithm 1."""
+
+from __future__ import annotations
+
+import sys
+from abc import ABC, abstractmethod
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from stepbench.points import Array, Blocks
+from stepbench.problems.factorization.quadratic import largest_eigenvalue
+from stepbench.projections import project_box
+
+if TYPE_CHECKING:
+    from stepbench.problems.supervised.objective import SupervisedObjective
+
+
+class SupervisedBlock(ABC):
+    """What the other blocks decide is computed once, so repeated gradients are cheap."""
+
+    def __init__(self, problem: SupervisedObjective, x: Blocks, index: int) -> None:
+        self._problem, self._x, self._xp = problem, x, problem.backend.xp
+        self._W, self._H, self._beta, self._Gamma = x
+        self._filters = problem.model == "smf-w"
+        self.bounds = problem.bounds[index]
+
+    @abstractmethod
+    def gradient(self, block: Array) -> Array: ...
+
+    @abstractmethod
+    def _hessian_bound(self) -> Array: ...
+
+    def project(self, block: Array) -> Array:
+        return project_box(self._xp, block, *self.bounds)
+
+    @cached_property
+    def lipschitz(self) -> float:
+        return max(float(self._hessian_bound()), sys.float_info.min)
+
+    @cached_property
+    def _offsets(self) -> Array:
+        return self._problem.auxiliary @ self._Gamma
+
+    def _errors(self, features: Array, beta: Array) -> Array:
+        return self._problem.loss_gradient(features @ beta + self._offsets)
+
+    def _top(self, gram: Array) -> Array:
+        return largest_eigenvalue(gram, self._xp)
+
+    def _through_beta(self) -> Array:
+        """The curvature of the loss and the ridge in the factor that beta multiplies."""
+        return self._problem._classifier_curvature * self._top(self._beta.T @ self._beta)
+
+
+class Dictionary(SupervisedBlock):
+    """W."""
+
+    @cached_property
+    def _gram(self) -> Array:
+        return 2 * self._problem.xi * (self._H @ self._H.T)
+
+    @cached_property
+    def _cross(self) -> Array:
+        return self._problem._multiplier.transposed_times(2 * self._problem.xi * self._H.T)
+
+    def gradient(self, block: Array) -> Array:
+        problem, beta = self._problem, self._beta
+        if not self._filters:
+            return block @ self._gram - self._cross
+        errors = self._errors(problem._filtered(block), beta)
+        slope = block @ (self._gram + 2 * problem.ridge * (beta @ beta.T))
+        # One pass over the data serves both the loss and the reconstruction.
+        slope += problem._multiplier.transposed_times(errors @ beta.T - 2 * problem.xi * self._H.T)
+        return slope
+
+    def _hessian_bound(self) -> Array:
+        return self._top(self._gram) + (self._through_beta() if self._filters else 0.0)
+
+
+class Codes(SupervisedBlock):
+    """H."""
+
+    @cached_property
+    def _gram(self) -> Array:
+        return 2 * self._problem.xi * (self._W.T @ self._W)
+
+    @cached_property
+    def _cross(self) -> Array:
+        return 2 * self._problem.xi * self._problem._filtered(self._W).T
+
+    def gradient(self, block: Array) -> Array:
+        slope, beta = self._gram @ block - self._cross, self._beta
+        if self._filters:
+            return slope
+        errors = self._errors(block.T, beta).T
+        return slope + beta @ (errors + 2 * self._problem.ridge * (beta.T @ block))
+
+    def _hessian_bound(self) -> Array:
+        return self._top(self._gram) + (0.0 if self._filters else self._through_beta())
+
+
+class Coefficients(SupervisedBlock):
+    """beta."""
+
+    @cached_property
+    def _gram(self) -> Array:
+        return self._W.T @ self._W if self._filters else self._H @ self._H.T
+
+    @cached_property
+    def _features(self) -> Array:
+        return self._problem._features(self._x)
+
+    def gradient(self, block: Array) -> Array:
+        slope = self._features.T @ self._errors(self._features, block)
+        return slope + 2 * self._problem.ridge * (self._gram @ block)
+
+    def _hessian_bound(self) -> Array:
+        return self._problem._classifier_curvature * self._top(self._gram)
+
+
+class AuxiliaryCoefficients(SupervisedBlock):
+    """Gamma."""
+
+    @cached_property
+    def _scores(self) -> Array:
+        return self._problem._features(self._x) @ self._beta
+
+    def gradient(self, block: Array) -> Array:
+        problem = self._problem
+        errors = problem.loss_gradient(self._scores + problem.auxiliary @ block)
+        return problem.auxiliary.T @ errors + 2 * problem.ridge * block
+
+    def _hessian_bound(self) -> Array:
+        problem = self._problem
+        return problem.loss_curvature * problem._auxiliary_norm + 2 * problem.ridge
+
+
+BLOCKS = (Dictionary, Codes, Coefficients, AuxiliaryCoefficients)

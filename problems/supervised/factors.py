@@ -1,0 +1,87 @@
+"""Starting factors, and the referee's view of a point. All on the host."""
+
+import math
+
+import numpy as np
+from numpy.random import Generator
+
+from stepbench.low_rank import Spectrum
+from stepbench.matrices import column_norms
+from stepbench.points import Array, Blocks
+from stepbench.problems.supervised.objective import SupervisedObjective
+from stepbench.projections import project_box
+
+# The root mean square of the first logits: small, yet far enough from the saddle at beta = 0.
+_FIRST_LOGITS = 0.1
+
+
+def starting_point(problem: SupervisedObjective, rng: Generator, from_svd: bool) -> Blocks:
+    """Factors that are scaled to the data, a small random beta and Gamma = 0."""
+    (samples, features), classes = problem.data.shape, len(problem.classes) - 1
+    if from_svd:
+        nothing = np.zeros((samples, 0)), np.zeros((features, 0))
+        spectrum = Spectrum(problem._multiplier, problem.backend)
+        codes, W, _ = spectrum.truncate(*nothing, 1.0, problem.rank)
+    else:
+        # Mixtures of the samples: no label can correct a direction that no sample has.
+        codes = rng.normal(size=(samples, problem.rank))
+        W = problem._multiplier.transposed_times(codes)
+    beta = rng.normal(size=(problem.rank, classes))
+    blocks = zip((W, codes.T, beta), problem.bounds, strict=False)
+    W, H, beta = (_with_allowed_signs(block, *bounds) for block, bounds in blocks)
+    overlap, model = np.sum(problem._filtered(W) * H.T), np.sum((W.T @ W) * (H @ H.T))
+    H = H * (overlap / model if overlap > 0 else math.sqrt(problem._squared_norm / model))
+    Gamma = np.zeros((problem.auxiliary.shape[1], classes))
+    W, H, _, _ = _balance(problem, Blocks([W, H, 0 * beta, Gamma]))
+    x = Blocks([W, H, beta, Gamma])
+    size = np.sqrt(np.mean(problem._logits(x) ** 2))
+    x = x.replace(2, beta * (_FIRST_LOGITS / size if size else 1))
+    return Blocks(map(np.ascontiguousarray, problem.project(x)))
+
+
+def _with_allowed_signs(block: Array, lower: float | None, upper: float | None) -> Array:
+    if lower is not None and lower >= 0:
+        return np.abs(block)
+    return -np.abs(block) if upper is not None and upper <= 0 else block
+
+
+def _balance(problem: SupervisedObjective, x: Blocks) -> Blocks:
+    """The same model, with each component's norm shared between the two lifted factors."""
+    W, H, beta, Gamma = x
+    filters = problem.model == "smf-w"
+    left, right, slopes = column_norms(W), column_norms(H.T), column_norms(beta.T)
+    left, right = (left, np.hypot(right, slopes)) if filters else (np.hypot(left, slopes), right)
+    shared = np.sqrt(left) * np.sqrt(right)
+    left, right = (shared / np.where(norms > 0, norms, 1) for norms in (left, right))
+    return Blocks(
+        [W * left, H * right[:, None], beta * (right if filters else left)[:, None], Gamma]
+    )
+
+
+def canonical(problem: SupervisedObjective, x: Blocks) -> Blocks:
+    """The balanced point, unless a bound other than a sign already fixes the factors' scale."""
+    return x if any(any(bounds) for bounds in problem.bounds[:3]) else _balance(problem, x)
+
+
+def stationarity(problem: SupervisedObjective, x: Blocks) -> float:
+    """The norm of L (U - Proj(U - gradient / L)) over the blocks, each with its own L."""
+    norms = []
+    for index, value in enumerate(x):
+        block = problem.block(x, index)
+        least, most = (
+            None if bound is None else block.lipschitz * (value - bound)
+            for bound in reversed(block.bounds)
+        )
+        norms.append(np.linalg.norm(project_box(np, block.gradient(value), least, most)))
+    return math.hypot(*norms)
+
+
+def infeasibility(problem: SupervisedObjective, x: Blocks) -> float:
+    """The largest share of a component's norm, in any block, that lies outside the bounds."""
+    shares = [0.0]
+    for index, (value, inside) in enumerate(zip(x, problem.project(x), strict=True)):
+        if inside is not value and value.size:
+            value, inside = (value, inside) if index == 0 else (value.T, inside.T)
+            norms = np.maximum(column_norms(value), column_norms(inside))
+            shares.append(np.max(column_norms(value - inside) / np.where(norms > 0, norms, 1)))
+    return float(max(shares))

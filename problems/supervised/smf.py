@@ -1,0 +1,98 @@
+"""Supervised matrix factorization of the user's data."""
+
+import sys
+from typing import Annotated, Any, Literal, TypeAlias
+
+import msgspec
+import numpy as np
+
+from stepbench.errors import InputError, unknown_name
+from stepbench.options import Count, Natural, check_options
+from stepbench.problems.inputs import as_matrix, check_size
+from stepbench.problems.labels import labels_as_classes
+from stepbench.problems.supervised.checks import auxiliary_columns, block_bounds, stratified_folds
+from stepbench.problems.supervised.classifier import SMF
+from stepbench.problems.supervised.scaling import Scale
+from stepbench.protocols.blocks import Bounds
+
+Weight: TypeAlias = Annotated[float, msgspec.Meta(ge=0, le=sys.float_info.max)]
+Folds: TypeAlias = Annotated[int, msgspec.Meta(ge=2)] | None
+
+
+def smf(
+    data: Any,
+    labels: Any,
+    rank: Count,
+    xi: Weight = 1.0,
+    ridge: Weight = 0.0,
+    covariates: Any = None,
+    intercept: bool = True,
+    model: Literal["w", "h"] = "w",
+    nonnegative: bool | str | tuple[str, ...] = False,
+    bounds: dict[str, Bounds] | None = None,
+    scale: Scale | None = None,
+    folds: Folds = None,
+    threshold: Annotated[float, msgspec.Meta(gt=0, lt=1)] | None = None,
+    positive: Any = None,
+    start: Literal["random", "svd"] = "random",
+    data_seed: Natural = 0,
+) -> SMF:
+    """Supervised factorization of your own data, with a row and a label per sample.
+
+    Parameters
+    ----------
+    xi : the weight of the squared reconstruction error against the logistic loss.
+    model : `w` classifies the filtered data W' x, and `h` the codes.
+    nonnegative : true for W and H, or names among W, H, beta and Gamma.
+    bounds : a block's name to the least and the greatest value of its entries.
+    folds : seed s is trained without stratified fold s % `folds`, and scored on it.
+    threshold : of two classes, the probability above which the second is predicted.
+    positive : the class whose F-score is reported. By default the rarer of two, else all.
+    """
+    matrix = as_matrix(data)
+    samples = matrix.shape[0]
+    classes, codes = labels_as_classes(labels, samples)
+    if len(classes) > max(20, samples / 2):
+        raise InputError(f"labels take {len(classes):,} values in {samples:,} samples: no classes")
+    check_size("the class probabilities", max(matrix.shape), len(classes))
+    if threshold is not None and len(classes) > 2:
+        raise InputError(f"a threshold needs two classes, and there are {len(classes)}")
+    problem = SMF(
+        data=matrix,
+        labels=codes,
+        classes=tuple(classes.tolist()),
+        auxiliary=auxiliary_columns(covariates, samples, intercept),
+        intercept=intercept,
+        model=f"smf-{model}",
+        rank=rank,
+        xi=xi,
+        ridge=ridge,
+        bounds=block_bounds(nonnegative, bounds or {}),
+        from_svd=start == "svd",
+        scored=_scored_classes(classes.tolist(), np.bincount(codes).tolist(), positive),
+        threshold=threshold,
+        scale=scale or "none",  # which is how a spec's `none` arrives
+        columns=tuple(map(str, data.columns)) if hasattr(data, "columns") else None,
+        folds=folds,
+        fold_of=stratified_folds(codes, classes, folds, data_seed) if folds else None,
+    )
+    if not folds:
+        return problem.scaled()
+    for fold in range(folds):  # refuse now what a run would stumble over
+        problem.for_seed(fold)
+    return problem
+
+
+def _scored_classes(classes: list[Any], sizes: list[int], positive: Any) -> tuple[int, ...]:
+    if positive is None:
+        return (int(sizes[1] <= sizes[0]),) if len(classes) == 2 else tuple(range(len(classes)))
+    if positive not in classes:
+        raise unknown_name("positive class", positive, map(str, classes))
+    return (classes.index(positive),)
+
+
+def smf_of_zoo(settings: dict[str, Any], **own: Any) -> SMF:
+    """`smf` with a zoo problem's own arguments, and whatever other options the user set."""
+    if fixed := settings.keys() & {"data", "labels"}:
+        raise InputError(f"it brings its own {min(fixed)}; for yours, use smf")
+    return smf(**check_options("smf", smf, own | settings))

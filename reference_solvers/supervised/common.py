@@ -1,0 +1,38 @@
+"""What the supervised methods share."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+from stepbench.errors import Unsupported
+from stepbench.points import Array
+from stepbench.protocols.supervised import Supervised
+
+
+def require_smf(problem: Any) -> None:
+    """Skip the run unless the problem is a supervised factorization."""
+    if getattr(problem, "model", None) not in ("smf-w", "smf-h"):
+        raise Unsupported(f"fits only smf, not {problem.name}")
+
+
+def fit_logistic(problem: Supervised, features: Array, **settings: Any) -> tuple[Array, Array]:
+    """Coefficients of host `features` and Gamma, by scikit-learn's ridge logistic regression."""
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.linear_model import LogisticRegression
+
+    to_host, width = problem.backend.to_host, features.shape[1]
+    covariates = to_host(problem.auxiliary)[:, int(problem.intercept) :]
+    if covariates.size:
+        stack = scipy.sparse.hstack if scipy.sparse.issparse(features) else np.hstack
+        features = stack([features, covariates])
+    model = LogisticRegression(fit_intercept=problem.intercept, **settings)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        model.fit(features, to_host(problem.labels))
+    constant = np.reshape(model.intercept_, (1, -1))[: int(problem.intercept)]
+    weights = model.coef_.T
+    if weights.shape[1] > 1:  # scikit-learn gives every class a logit; ours are less class 0's
+        weights, constant = (part[:, 1:] - part[:, :1] for part in (weights, constant))
+    return weights[:width], np.vstack([constant, weights[width:]])

@@ -1,0 +1,77 @@
+from collections.abc import Callable
+
+import numpy as np
+from numpy.random import Generator
+
+from stepbench.errors import Unsupported
+from stepbench.low_rank import Spectrum
+from stepbench.matrices import Multiplier
+from stepbench.options import Positive
+from stepbench.points import Array, Blocks
+from stepbench.projections import project_box
+from stepbench.protocols.problem import Points
+from stepbench.protocols.supervised import Supervised
+from stepbench.reference_solvers.supervised.common import require_smf
+
+
+def lpgd(
+    problem: Supervised,
+    x: Blocks,
+    rng: Generator,
+    *,
+    step: Positive | None = None,
+    accuracy: Positive = 1e-8,
+) -> Points:
+    """Low-rank projected gradient descent on the lifted SMF problem.
+
+    Z <- SVD_r(Z - step * gradient), for Z = W [H, beta] in SMF-W and H' [W', beta] in SMF-H,
+    with a plain gradient step in Gamma. The default step is 1/L. Lee, Lyu and Yao,
+    "Exponentially Convergent Algorithms for Supervised Matrix Factorization", NeurIPS 2023.
+
+    Z is never formed: the matrix to project is a multiple of the data plus one of rank r + k.
+    `accuracy` bounds the projection's residuals, relative to its largest singular value.
+    """
+    require_smf(problem)
+    if any(bounds != (None, None) for bounds in problem.bounds[:3]):
+        raise Unsupported("cannot keep W, H or beta nonnegative or within other bounds")
+    backend, xp, filters = problem.backend, problem.backend.xp, problem.model == "smf-w"
+    data, auxiliary = Multiplier(problem.data), problem.auxiliary
+    spectrum = Spectrum(data.transposed() if filters else data, backend)
+    step = step or 1 / _lifted_lipschitz(problem, spectrum, filters)
+    pull, shrink = 2 * step * problem.xi, 1 - 2 * step * problem.ridge
+
+    # Z = shared [own; beta']', so the classifier C is shared @ beta.
+    shared, own = (x[0], x[1].T) if filters else (x[1].T, x[0])
+    (beta, Gamma), size = x[2:], own.shape[0]
+    rank, classes = beta.shape
+    selector, basis = backend.asarray(np.eye(size + classes, classes, -size)), None
+
+    def through_data(product: Callable[[Array], Array], thin: Array) -> Array:
+        return product(thin) if filters else thin
+
+    while True:
+        logits = through_data(data.times, shared @ beta) + auxiliary @ Gamma
+        errors = -step * problem.loss_gradient(logits)
+        Gamma = project_box(xp, shrink * Gamma + auxiliary.T @ errors, *problem.bounds[3])
+        shared, stacked, basis = spectrum.truncate(
+            xp.concat([shared, through_data(data.transposed_times, errors)], axis=1),
+            xp.concat([xp.concat([(1 - pull) * own, shrink * beta.T]), selector], axis=1),
+            pull,
+            rank,
+            accuracy,
+            basis,
+        )
+        own, beta = stacked[:size, :], stacked[size:, :].T
+        yield Blocks([shared, own.T, beta, Gamma] if filters else [own, shared.T, beta, Gamma])
+
+
+def _lifted_lipschitz(problem: Supervised, spectrum: Spectrum, filters: bool) -> float:
+    """max(2 xi, 2 ridge + alpha s), where s is the squared norm of (C, Gamma) -> logits."""
+    auxiliary = problem.auxiliary
+    if filters:
+        reach = spectrum.squared_norm(extra_rows=auxiliary.T)
+    elif auxiliary.shape[1]:
+        reach = 1 + float(problem.backend.xp.linalg.eigvalsh(auxiliary.T @ auxiliary)[-1])
+    else:
+        reach = 1.0
+    return max(2 * problem.xi, 2 * problem.ridge + problem.loss_curvature * reach)

@@ -1,0 +1,71 @@
+from typing import Any
+
+from numpy.random import Generator
+
+from stepbench.errors import Unsupported
+from stepbench.matrices import Multiplier
+from stepbench.options import NonNegative, Positive
+from stepbench.points import Array, Blocks, norm
+from stepbench.protocols.blocks import Bounds
+from stepbench.protocols.problem import Points
+from stepbench.protocols.supervised import Supervised
+from stepbench.reference_solvers.supervised.common import fit_logistic, require_smf
+
+_CODE_STEPS, _CODE_RATE = 5, 1.0
+_FLOOR = 1e-8
+_ADAGRAD_EPSILON = 1e-10
+
+
+class _Adagrad:
+    def __init__(self, rate: float, xp: Any) -> None:
+        self._rate, self._xp, self._squares = rate, xp, 0.0
+
+    def __call__(self, value: Array, slope: Array) -> Array:
+        self._squares = self._squares + slope * slope
+        return value - self._rate * slope / (self._xp.sqrt(self._squares) + _ADAGRAD_EPSILON)
+
+
+def neural(
+    problem: Supervised,
+    x: Blocks,
+    rng: Generator,
+    *,
+    rate: Positive = 0.1,
+    decay: NonNegative = 0.1,
+) -> Points:
+    """Lee, Lyu and Yao's two-network heuristic for SMF-W, with explicit gradients.
+
+    A classifier (mean loss, weight `decay`) and a reconstruction (mean squared error) each take
+    an Adagrad step. Their copies of W are averaged with weights 1 and xi, and scaled to norm 1.
+    Logistic regression then refits beta and Gamma, and H takes five fresh Adagrad steps of rate
+    1. Nothing makes the objective fall, and the rates suit data with entries of about 1.
+    """
+    require_smf(problem)
+    if problem.model != "smf-w":
+        raise Unsupported("fits only model=w")
+    signs, free = problem.bounds[:2], problem.bounds[2:]
+    if not {*signs} <= {(None, None), (0.0, None)} or {*free} != {(None, None)}:
+        raise Unsupported("can keep W and H nonnegative, but no other bounds")
+    backend, xp, data = problem.backend, problem.backend.xp, Multiplier(problem.data)
+    (W, H, beta, Gamma), (samples, features) = x, data.matrix.shape
+    mean = 2 / (samples * features)
+
+    def clip(block: Array, bounds: Bounds) -> Array:
+        return block if bounds[0] is None else xp.maximum(block, _FLOOR)
+
+    size = float(norm(W)) or 1.0
+    W, H, beta = W / size, H * size, beta * size  # the same model, at the norm that W is held to
+    classify, rebuild, recode = (_Adagrad(rate, xp) for _ in range(3))
+    filtered = data.times(W)
+    while True:
+        errors = problem.loss_gradient(filtered @ beta + problem.auxiliary @ Gamma) / samples
+        shared = classify(W, data.transposed_times(errors) @ beta.T + decay * W)
+        shared += problem.xi * rebuild(W, mean * (W @ (H @ H.T) - data.transposed_times(H.T)))
+        H = recode(H, mean * (W.T @ W @ H - filtered.T))
+        W = clip(shared / (float(norm(shared)) or 1.0), signs[0])
+        filtered, gram, polish = data.times(W), W.T @ W, _Adagrad(_CODE_RATE, xp)
+        fitted = fit_logistic(problem, backend.to_host(filtered), solver="newton-cholesky")
+        beta, Gamma = map(backend.asarray, fitted)
+        for _ in range(_CODE_STEPS):
+            H = clip(polish(H, mean * (gram @ H - filtered.T)), signs[1])
+        yield Blocks([W, H, beta, Gamma])

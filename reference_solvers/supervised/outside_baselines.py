@@ -1,0 +1,85 @@
+"""Classifiers to compare SMF with, each written as an SMF point so that one referee scores all.
+
+They fit once, ignore the start, and do not minimize SMF's objective: compare their held-out
+scores. The regression is scikit-learn's with its default ridge, and it gets the covariates too.
+"""
+
+import warnings
+
+import numpy as np
+import scipy.sparse
+from numpy.random import Generator
+
+from stepbench.errors import Unsupported
+from stepbench.points import Array, Blocks
+from stepbench.protocols.problem import Points
+from stepbench.protocols.supervised import Supervised
+from stepbench.reference_solvers.peers import require_peer
+from stepbench.reference_solvers.supervised.common import fit_logistic
+
+_MOST_ITERATIONS = 1000
+_MODELS = ("smf-w", "smf-h")
+
+
+def logistic(problem: Supervised, x: Blocks, rng: Generator) -> Points:
+    """A baseline for SMF: logistic regression on all features.
+
+    W holds the coefficients; if W must be nonnegative, their positive and negative parts.
+    """
+    require_peer(problem, "sklearn", *_MODELS)
+    (rank, classes), split = x[2].shape, problem.bounds[0][0] is not None
+    if problem.model == "smf-h" and problem.bounds[1] != (None, None):
+        raise Unsupported("is linear in the data, which bounded codes are not")
+    if rank < (needed := classes * (1 + split)):
+        raise Unsupported(f"needs a rank of {needed} or more to hold its coefficients")
+    W, Gamma = fit_logistic(problem, problem.data, max_iter=_MOST_ITERATIONS)
+    beta = np.eye(classes)
+    if split:
+        W, beta = np.hstack([W.clip(min=0), (-W).clip(min=0)]), np.vstack([beta, -beta])
+    W, beta = np.pad(W, [(0, 0), (0, rank - needed)]), np.pad(beta, [(0, rank - needed), (0, 0)])
+    if problem.model == "smf-h":  # the codes are (W'W)^-1 W'x
+        beta = W.T @ W @ beta
+    H = problem.encode(x.replace(0, W), problem.data).T
+    yield _within_bounds(problem, Blocks([W, H, beta, Gamma]))
+
+
+def pca_logistic(problem: Supervised, x: Blocks, rng: Generator) -> Points:
+    """A baseline for SMF: logistic regression on the leading principal components."""
+    decomposition = require_peer(problem, "sklearn.decomposition", *_MODELS)
+    if problem.bounds[0] != (None, None):
+        raise Unsupported("cannot keep W nonnegative or within other bounds")
+    data, rank = problem.data, x[0].shape[1]
+    if scipy.sparse.issparse(data) and rank == min(data.shape):  # ARPACK cannot find them all
+        data = data.toarray()
+    model = decomposition.PCA(rank, random_state=int(rng.integers(2**31)))
+    yield _classify_on(problem, x.replace(0, model.fit(data).components_.T))
+
+
+def nmf_logistic(problem: Supervised, x: Blocks, rng: Generator) -> Points:
+    """A baseline for SMF: logistic regression after NMF of the data's positive part."""
+    decomposition = require_peer(problem, "sklearn.decomposition", *_MODELS)
+    from sklearn.exceptions import ConvergenceWarning
+
+    data = problem.data
+    data = data.maximum(0) if scipy.sparse.issparse(data) else np.maximum(data, 0)
+    if not data.max() > 0:
+        raise Unsupported("needs data with a positive entry")
+    model = decomposition.NMF(x[0].shape[1], random_state=int(rng.integers(2**31)))
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        factored = x.replace(0, model.fit(data).components_.T)
+    yield _classify_on(problem, factored)
+
+
+def _classify_on(problem: Supervised, x: Blocks) -> Blocks:
+    W, codes = x[0], problem.encode(x, problem.data)
+    features: Array = problem.data @ W if problem.model == "smf-w" else codes
+    beta, Gamma = fit_logistic(problem, features, max_iter=_MOST_ITERATIONS)
+    return _within_bounds(problem, Blocks([W, codes.T, beta, Gamma]))
+
+
+def _within_bounds(problem: Supervised, x: Blocks) -> Blocks:
+    inside = problem.project(x)
+    if not all(np.array_equal(x[index], inside[index]) for index in (0, 2, 3)):
+        raise Unsupported("gives coefficients outside the problem's bounds")
+    return inside

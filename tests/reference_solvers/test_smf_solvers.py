@@ -1,0 +1,165 @@
+from itertools import islice
+
+import numpy as np
+import pytest
+import scipy.sparse
+from sklearn.linear_model import LogisticRegression
+
+import stepbench as sb
+from benchmarks.scripts.smf_memory import peak_share
+from stepbench.reference_solvers.supervised.lpgd import lpgd
+from tests.problems.smf_formulas import Dense, squared_norm
+from tests.strict_backend import StrictBackend
+
+
+def solve(dense, solver, iterations, form=np.asarray, **more):
+    return sb.solve(dense.problem(form), solver, start=dense.x, iterations=iterations, **more)
+
+
+def algorithm_1(d, x):
+    X, xi, alpha, filters = d.X, d.xi, d.alpha, d.model == "w"
+    for index in range(4):
+        (W, H, beta, _), (C, B, Gamma) = x, d.lift(x)
+        K, R = d.errors(C, Gamma), B - X
+        n_W, n_H, n_beta, n_X = map(squared_norm, (W, H, beta, X))
+        if filters:
+            slopes = [X @ K.T @ beta.T + 2 * xi * R @ H.T, 2 * xi * W.T @ R, W.T @ X @ K.T]
+            bounds = [alpha * n_beta * n_X + 2 * xi * n_H, 2 * xi * n_W, alpha * n_W * n_X]
+        else:
+            slopes = [2 * xi * R @ H.T, beta @ K + 2 * xi * W.T @ R, H @ K.T]
+            bounds = [2 * xi * n_H, alpha * n_beta + 2 * xi * n_W, alpha * n_H]
+        step = [*slopes, d.Xa @ K.T][index] / [*bounds, alpha * squared_norm(d.Xa)][index]
+        x, before = x.replace(index, x[index] - step), d.objective(x)
+        assert d.objective(x) <= before
+    return x
+
+
+@pytest.mark.parametrize("model", "wh")
+@pytest.mark.parametrize("k", [1, 3])
+@pytest.mark.parametrize(("n", "p"), [(14, 9), (110, 130)])
+def test_adaptive_bcd_is_algorithm_1(model, k, n, p):
+    dense = Dense(model, k, n, p, ridge=0.0)
+    x = dense.x
+    for _ in range(5):
+        x = algorithm_1(dense, x)
+    for ours, expected in zip(solve(dense, "adaptive-bcd", 5).point, x, strict=True):
+        assert np.linalg.norm(ours - expected) <= 1e-10 * np.linalg.norm(expected)
+
+
+def exact_lpgd(d, iterations):
+    (C, B, Gamma), filters = d.lift(d.x), d.model == "w"
+    reach = squared_norm(np.vstack([d.X, d.Xa])) if filters else 1 + squared_norm(d.Xa)
+    step, axis, k = 1 / max(2 * d.xi, 2 * d.ridge + d.alpha * reach), int(filters), d.y.max()
+    for _ in range(iterations):
+        K = d.errors(C, Gamma)
+        C = C - step * ((d.X @ K.T if filters else K) + 2 * d.ridge * C)
+        B, Gamma = (
+            B - step * 2 * d.xi * (B - d.X),
+            Gamma - step * (d.Xa @ K.T + 2 * d.ridge * Gamma),
+        )
+        U, S, Vt = np.linalg.svd(np.concatenate([C, B], axis), full_matrices=False)
+        C, B = np.split(U[:, : d.rank] * S[: d.rank] @ Vt[: d.rank], [k], axis)
+    return C, B, Gamma
+
+
+@pytest.mark.parametrize("model", "wh")
+@pytest.mark.parametrize("form", [np.asarray, scipy.sparse.csr_array])
+@pytest.mark.parametrize(
+    ("n", "p", "k", "xi", "flat"),
+    [
+        (14, 9, 1, 1, False),
+        (9, 200, 2, 1, False),
+        (150, 110, 2, 1, False),
+        (110, 150, 1, 1e4, True),
+    ],
+)
+def test_lpgd_matches_the_exact_projection(model, form, n, p, k, xi, flat):
+    dense = Dense(model, k, n, p, xi=xi)
+    if flat:  # pure noise has almost no gap at the cut, and this xi projects the data itself
+        dense.X = np.random.default_rng(1).normal(size=(p, n))
+    ours = dense.lift(solve(dense, "lpgd", 6, form).point)
+    expected = exact_lpgd(dense, 6)
+    error, size = (
+        sum(map(np.linalg.norm, z)) for z in (map(np.subtract, ours, expected), expected)
+    )
+    assert error <= 1e-6 * size
+
+
+def test_the_iterative_projection_runs_on_other_backends():
+    dense = Dense(n=110, p=100)
+    ours, expected = (solve(dense, "lpgd", 2, backend=b).point for b in (StrictBackend(), "numpy"))
+    assert np.allclose(ours[0], expected[0], rtol=0, atol=1e-9)
+
+
+def test_lpgd_converges_linearly_to_one_point_when_well_conditioned():
+    dense = Dense(n=100, p=30, xi=1.0, ridge=1.0)
+    dense.X /= np.linalg.norm(dense.X, 2)
+    problem = sb.problem("smf", data=dense.X.T, labels=dense.y, rank=3, ridge=1, intercept=False)
+    ends = []
+    for seed in range(2):
+        rng = np.random.default_rng(seed)
+        points = list(islice(lpgd(problem, problem.start(rng), rng), 40))
+        assert np.all(np.diff([problem.objective(x) for x in points]) <= 1e-12)
+        ends.append(points[-1][0] @ points[-1][1])
+        assert np.linalg.norm(points[14][0] @ points[14][1] - ends[-1]) < 1e-9
+    assert np.allclose(*ends, rtol=0, atol=1e-13)
+
+
+@pytest.mark.parametrize("model", "wh")
+def test_lpgd_and_bcd_reach_one_objective(model):
+    dense = Dense(model, ridge=2.0)
+    lifted, factored = solve(dense, "lpgd", 900), solve(dense, "bcd", 60)
+    assert lifted.rows[-1]["objective"] == pytest.approx(factored.rows[-1]["objective"], rel=1e-4)
+
+
+def test_lpgd_survives_a_rank_above_the_datas():
+    dense = Dense(n=120, p=110, rank=5, xi=1e4)
+    dense.X = np.outer(dense.X[:, 0], dense.X[0])
+    run = solve(dense, "lpgd", 4)
+    assert run.status == "budget"
+    assert run.rows[-1]["relative_error"] < 0.5 * run.rows[0]["relative_error"]
+
+
+@pytest.mark.parametrize(
+    ("solver", "options", "reason"),
+    [
+        ("lpgd", {"nonnegative": True}, "nonnegative"),
+        ("neural", {"model": "h"}, "model=w"),
+        ("neural", {"nonnegative": "beta"}, "no other bounds"),
+        ("hals", {}, "least-squares"),
+        ("bcd[inner=sweeps]", {}, "least-squares"),
+    ],
+)
+def test_impossible_pairings_are_skipped(solver, options, reason):
+    run = sb.solve(Dense(**options).problem(), solver)
+    assert run.status == "skipped"
+    assert reason in run.message
+
+
+def test_neural_follows_its_recipe():
+    d = Dense(ridge=0.0)
+    W, H, beta, Gamma = d.x
+    size = np.linalg.norm(W)
+    W, H, beta = W / size, H * size, beta * size
+    slope = d.X @ d.errors(W @ beta, Gamma).T @ beta.T / len(d.y) + 0.1 * W
+    # Adagrad's first step is the rate times the gradient's sign.
+    copies = W - 0.1 * np.sign(slope), W - 0.1 * np.sign((W @ H - d.X) @ H.T)
+    shared = copies[0] + d.xi * copies[1]
+    ours = solve(d, "neural", 1).point
+    assert np.allclose(ours[0], shared / np.linalg.norm(shared), atol=1e-7)
+    features = np.vstack([ours[0].T @ d.X, d.Xa[1:]]).T
+    refit = LogisticRegression(tol=1e-9).fit(features, d.y)
+    assert np.allclose(np.r_[ours[2], ours[3][1:]], refit.coef_.T, atol=1e-3)
+    assert np.linalg.norm(solve(d, "neural", 7).point[0]) == pytest.approx(1)
+
+
+@pytest.mark.parametrize("solver", ["adaptive-bcd", "lpgd"])
+@pytest.mark.parametrize(
+    ("spec", "most"),
+    [
+        ("smf-synthetic[samples=50,features=11000]", 0.5),
+        ("smf-simulated-text[documents=1500,words=2500,rank=4]", 0.2),
+    ],
+)
+def test_memory_stays_below_the_dense_datas_size(solver, spec, most):
+    assert peak_share(sb.problem(spec), solver) < most
