@@ -34,6 +34,9 @@ class Complexity:
             )
         return measured
 
+    def fingerprint(self, name: str) -> str:
+        return sb.problem(_CASES[name][0]).fingerprint
+
     def track_iterations_to_eps(self, measured: Any, name: str) -> float:
         return float(measured[name][0])
 

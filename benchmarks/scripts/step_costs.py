@@ -23,7 +23,5 @@ if __name__ == "__main__":
                 step_cost(f"logistic-graph[graph={graph},nodes={nodes},rows=1]", "psgd")
         for solver in ("sag", "miso-mu"):
             for features in (2000, 20_000, 200_000, 2_000_000):
-                step_cost(
-                    f"logistic-synthetic[samples=20000,features={features},density={20 / features}]",
-                    solver,
-                )
+                shape = f"samples=20000,features={features},density={20 / features}"
+                step_cost(f"logistic-synthetic[{shape}]", solver)

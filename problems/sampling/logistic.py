@@ -33,9 +33,9 @@ def _logistic_loss(device: Device) -> tuple[Callable[..., float], Callable[..., 
 
     def curvature(one: float, other: float, label: float) -> float:
         # A slope is -label * s, and the curvature there is |label| s (1 - s), largest at 1/2.
-        low, high = min(abs(one), abs(other)), max(abs(one), abs(other))
-        nearest = min(max(abs(label) / 2, low), high)
-        return nearest * (1.0 - nearest / abs(label))
+        first, second = -one / label, -other / label
+        nearest = min(max(0.5, min(first, second)), max(first, second))
+        return max(label, -label) * nearest * (1.0 - nearest)
 
     return slope, curvature
 

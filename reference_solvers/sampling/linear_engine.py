@@ -52,17 +52,19 @@ class LinearEngine:
         return self._x
 
 
+def _bounded_slope(value: float, nonconvex: float) -> float:
+    """The derivative of the nonconvex penalty."""
+    grown = 1.0 + value * value
+    return 2.0 * nonconvex * value / (grown * grown) if nonconvex != 0 else 0.0
+
+
 @cache
 def _general_loop(table: bool, keeps_points: bool, bounded: bool) -> Loop:
     def loop(device: Device, rows: Rows) -> Callable[..., None]:
         thread, lanes, total, sync = device.thread, device.lanes, device.total, device.sync
         dot, add, prefetch, first, slope = rows.dot, rows.add, rows.prefetch, rows.first, rows.slope
         hint = device.prefetch
-
-        @device.function
-        def bounded_slope(value: float, nonconvex: float) -> float:
-            grown = 1.0 + value * value
-            return 2.0 * nonconvex * value / (grown * grown) if nonconvex else 0.0
+        bounded_slope = device.function(_bounded_slope)
 
         def body(
             values: Array, columns: Array, starts: Array, first_rows: Array, labels: Array,
@@ -71,9 +73,13 @@ def _general_loop(table: bool, keeps_points: bool, bounded: bool) -> Loop:
             L: float, nonconvex: float,
         ) -> None:  # fmt: skip
             p = len(x)
-            fresh_ridge = ridge if table and L == 0 else 0.0
+            fresh_ridge = 0.0
+            if table:
+                fresh_ridge += ridge * (L == 0)
             for step in range(len(visits)):
-                v, weight = visits[step], share if table else weights[step]
+                v, weight, before = visits[step], share, 0.0
+                if not table:  # cupyx.jit takes a constant condition only in a statement
+                    weight = weights[step]
                 if step + LOOK_AHEAD < len(visits):
                     coming = first(first_rows, visits[step + LOOK_AHEAD])
                     prefetch(values, columns, starts, coming, p)
@@ -97,7 +103,8 @@ def _general_loop(table: bool, keeps_points: bool, bounded: bool) -> Loop:
                 sync()
 
                 for i in range(first(first_rows, v), first(first_rows, v + 1)):
-                    before = slopes[i] if table else 0.0
+                    if table:
+                        before = slopes[i]
                     now = slope(dot(values, columns, starts, i, x), labels[i], parameter)
                     add(values, columns, starts, i, weight * (now - before), g)
                     if table:

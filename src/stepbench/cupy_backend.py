@@ -78,7 +78,7 @@ def _thread() -> Any:
 
 def _warp_total(value: Any) -> Any:
     for step in range(5):
-        value += jit.shfl_xor_sync(0xFFFFFFFF, value, 1 << step)
+        value += jit.shfl_xor_sync(0xFFFFFFFF, value, 1 << step, width=32)
     return value
 
 

@@ -36,12 +36,13 @@ def cuda_type(value):
     return _cuda_typerules.get_ctype_from_scalar("numpy", value)
 
 
-def test_every_kernel_compiles():
+def test_every_kernel_compiles(monkeypatch):
     from cupy.cuda import compiler
     from cupyx.jit import _compile, _cuda_types
 
     from stepbench.cupy_backend import gpu_kernel
 
+    monkeypatch.setattr("cupy._core._full_mask", lambda: 0xFFFFFFFF)  # it would ask the device
     backend = RecordingBackend()
     for solver in catalog.registry("solver"):
         for label in LABELS:
@@ -50,10 +51,7 @@ def test_every_kernel_compiles():
     options = ("--std=c++17", "-DCUPY_JIT_MODE", "--device-as-default-execution-space")
     options = compiler._core.add_cupy_include_dirs(compiler._core.add_runtime_include_dirs(options))
     for factory, types in backend.launches:
-        kernel = gpu_kernel(factory)
-        cuda = _compile.transpile(
-            kernel._func, ['extern "C"', "__global__"], "numpy", types, _cuda_types.void
-        )
-        assert compiler._NVRTCProgram(cuda.code, method="cubin").compile((*options, "-arch=sm_90"))[
-            0
-        ]
+        body, marks = gpu_kernel(factory)._func, ['extern "C"', "__global__"]
+        cuda = _compile.transpile(body, marks, "numpy", types, _cuda_types.void)
+        program = compiler._NVRTCProgram(cuda.code, method="cubin")
+        assert program.compile((*options, "-arch=sm_90"))[0]
