@@ -20,7 +20,7 @@ def gaussian_instance(seed: int, scaled: bool, **options: Any) -> Problem:
     data = codes @ rng.normal(size=(3, 30)) + 0.1 * rng.normal(size=(100, 30))
     labels = rng.random(100) < expit(codes @ rng.normal(size=3))
     data /= np.linalg.norm(data, 2) if scaled else 1
-    constant = {"covariates": np.full(100, 0.1), "intercept": False}
+    constant: dict[str, Any] = {"covariates": np.full(100, 0.1), "intercept": False}
     return sb.problem("smf", data=data, labels=labels, rank=3, **constant, **options)
 
 

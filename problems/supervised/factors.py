@@ -26,15 +26,18 @@ def starting_point(problem: SupervisedObjective, rng: Generator, from_svd: bool)
         # Mixtures of the samples: no label can correct a direction that no sample has.
         codes = rng.normal(size=(samples, problem.rank))
         W = problem._multiplier.transposed_times(codes)
-    beta = rng.normal(size=(problem.rank, classes))
-    blocks = zip((W, codes.T, beta), problem.bounds, strict=False)
-    W, H, beta = (_with_allowed_signs(block, *bounds) for block, bounds in blocks)
+    W, H = (
+        _with_allowed_signs(W, *problem.bounds[0]),
+        _with_allowed_signs(codes.T, *problem.bounds[1]),
+    )
     overlap, model = np.sum(problem._filtered(W) * H.T), np.sum((W.T @ W) * (H @ H.T))
     H = H * (overlap / model if overlap > 0 else math.sqrt(problem._squared_norm / model))
-    Gamma = np.zeros((problem.auxiliary.shape[1], classes))
-    W, H, _, _ = _balance(problem, Blocks([W, H, 0 * beta, Gamma]))
-    x = Blocks([W, H, beta, Gamma])
-    size = np.sqrt(np.mean(problem._logits(x) ** 2))
+    beta, Gamma = (np.zeros((rows, classes)) for rows in (problem.rank, problem.auxiliary.shape[1]))
+    x = _balance(problem, Blocks([W, H, beta, Gamma]))
+    # Downhill signs mirror the start, and so the run, when two classes swap their names.
+    beta = np.copysign(rng.normal(size=beta.shape), -problem.block(x, 2).gradient(beta))
+    beta = _with_allowed_signs(beta, *problem.bounds[2])
+    size = np.sqrt(np.mean((problem._features(x) @ beta) ** 2))
     x = x.replace(2, beta * (_FIRST_LOGITS / size if size else 1))
     return Blocks(map(np.ascontiguousarray, problem.project(x)))
 

@@ -18,6 +18,8 @@ from stepbench.protocols.blocks import Bounds
 Weight: TypeAlias = Annotated[float, msgspec.Meta(ge=0, le=sys.float_info.max)]
 Folds: TypeAlias = Annotated[int, msgspec.Meta(ge=2)] | None
 
+_FOLDS_TRIED = 10
+
 
 def smf(
     data: Any,
@@ -78,7 +80,7 @@ def smf(
     )
     if not folds:
         return problem.scaled()
-    for fold in range(folds):  # refuse now what a run would stumble over
+    for fold in range(min(folds, _FOLDS_TRIED)):  # refuse now what a run would stumble over
         problem.for_seed(fold)
     return problem
 

@@ -37,8 +37,7 @@ def smf_synthetic(
         raise InputError(f"rank={rank} exceeds the smaller side of the {samples} x {features} data")
     rng = np.random.default_rng(data_seed)
     W = np.linalg.qr(rng.normal(size=(features, rank)))[0]
-    # For two classes, beta = (1, -1, 1, ...).
-    beta = np.cos(np.pi * np.arange(rank)[:, None] + 2 * np.pi * np.arange(classes - 1) / classes)
+    beta = np.column_stack([(-1.0) ** np.arange(rank), rng.normal(size=(rank, classes - 2))])
     data = rng.normal(size=(samples, rank)) @ W.T + rng.normal(0, noise, (samples, features))
     problem = smf_of_zoo(
         settings,

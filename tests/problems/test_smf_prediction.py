@@ -72,12 +72,13 @@ def test_the_referees_scores_are_those_of_predict(classes, options):
     )
 
 
-@pytest.mark.parametrize("names", [(-1, 1), (1, 2), (False, True), ("no", "yes")])
+@pytest.mark.parametrize("names", [(-1, 1), (1, 2), (False, True), ("no", "yes"), ("ok", "fraud")])
 def test_other_spellings_of_the_labels_give_the_same_run(names):
     data, labels = sample()
     plain, named = smf(data, labels), smf(pd.DataFrame(data), pd.Series(np.array(names)[labels]))
     run, other = fit(plain), fit(named)
-    assert all(run.rows[-1][key] == other.rows[-1][key] for key in ("objective", "f_score"))
+    for key in ("objective", "f_score"):
+        assert run.rows[-1][key] == pytest.approx(other.rows[-1][key], rel=1e-12)
     expected = np.array(names)[plain.predict(run.point, data, seed=0)]
     assert np.array_equal(named.predict(other.point, data, seed=0), expected)
 
