@@ -53,7 +53,7 @@ _KERNELS = "src/stepbench/sparse_products.py"
 _GATHER = "        for i in range(len(starts) - 1):\n            total ="
 _GATHER_AGAIN = """\
         rows = len(starts) - 1
-        for step in range(rows + int(0.9 * rows)):
+        for step in range(rows + int(0.8 * rows)):
             i = step if step < rows else step - rows
             total ="""
 _STREAMS = ("src/stepbench/stepping.py", "spawn_key=[_STREAMS.index(purpose)]")

@@ -101,7 +101,11 @@ def _amount(metric: str, value: float) -> str:
         return ""
     if metric.endswith("memory"):
         return f"{value / 1e6:.1f} MB" if value >= 1e6 else f"{value / 1e3:.1f} kB"
-    return _seconds(value) if metric.endswith("time") else f"{value:.7g}"
+    if metric == "time":
+        return _seconds(value)
+    if metric == "accuracy":
+        return f"{value:.10g}"
+    return f"{value:.0f}" if value >= 1000 else f"{value:.4g}"
 
 
 def _seconds(value: float) -> str:

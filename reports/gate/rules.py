@@ -29,8 +29,7 @@ class Rule:
         head: Sequence[float],
         scale: float | None = None,
     ) -> Finding:
-        ratio, low, high = paired_ratio(base, head, self.confidence, scale)
-        before, after = fmean(base), fmean(head)
+        before, after, ratio, low, high = paired_ratio(base, head, self.confidence, scale)
         verdict: Verdict = "unchanged"
         if abs(after - before) > self.floor and abs(ratio - 1) > self.tolerance:
             if low > 1 + self.tolerance / 2:

@@ -39,7 +39,8 @@ def verdicts(base, head, target=1.0):
 def test_the_interval_is_that_of_the_paired_t_test():
     base, head = np.random.default_rng(0).normal(10, 1, (2, 9))
     expected = stats.ttest_rel(head, base).confidence_interval(0.99)
-    assert paired_ratio(base, head, 0.99)[1:] == pytest.approx(1 + np.array(expected) / base.mean())
+    assert paired_ratio(base, head, 0.99, scale=2)[3:] == pytest.approx(1 + np.array(expected) / 2)
+    assert paired_ratio(np.exp(base), np.exp(head), 0.99)[3:] == pytest.approx(np.exp(expected))
 
 
 @given(st.floats(-1e9, 1e9), st.floats(1e-4, 1))
