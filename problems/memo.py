@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from stepbench.points import Point, arrays_of
 
 
@@ -18,11 +20,15 @@ class AtLastPoint:
         self._result: Any = None
 
     def __call__(self, x: Point) -> Any:
-        arrays, key = arrays_of(x), self._key
-        if key is None or not all(map(self._equal, arrays, key)):
+        arrays, xp = arrays_of(x), self._xp
+        if xp is np:  # bytes compare several times faster than small arrays do
+            key = [(array.shape, array.tobytes()) for array in map(np.asarray, arrays)]
+            if key != self._key:
+                self._result, self._key = self._function(x), key
+        elif self._key is None or not all(map(self._equal, arrays, self._key)):
             self._result = self._function(x)
-            self._key = [self._xp.asarray(array, copy=True) for array in arrays]
+            self._key = [xp.asarray(array, copy=True) for array in arrays]
         return self._result
 
     def _equal(self, first: Any, second: Any) -> bool:
-        return first.shape == second.shape and not self._xp.count_nonzero(first != second)
+        return first.shape == second.shape and not self._xp.any(first != second)

@@ -2,4 +2,8 @@
 
 REGISTRY = {
     "pgd": "pgd:pgd",
+    "pgd-backtracking": "backtracking:pgd_backtracking",
+    "pgd-momentum": "momentum:pgd_momentum",
+    "pgd-adaptive": "adaptive:pgd_adaptive",
+    "frank-wolfe": "frank_wolfe:frank_wolfe",
 }

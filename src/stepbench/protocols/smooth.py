@@ -10,6 +10,7 @@ OPERATIONS = {
     "gradient": "gradients",
     "project": "projections",
     "lipschitz": None,
+    "linear_minimizer": "linear_minimizations",
 }
 
 
@@ -26,3 +27,10 @@ class Smooth(Protocol):
 
     def lipschitz(self, x: Point) -> float:
         """A bound on the Hessian's norm near x."""
+
+
+class Compact(Smooth, Protocol):
+    """One whose set is convex and bounded."""
+
+    def linear_minimizer(self, direction: Point) -> Point:
+        """A point of the set whose inner product with `direction` is least."""

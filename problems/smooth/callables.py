@@ -1,0 +1,100 @@
+"""A problem made of NumPy functions from outside, which are trusted with nothing."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+from numpy.random import Generator
+
+from stepbench.errors import Unsupported
+from stepbench.points import Array
+from stepbench.problems.memo import AtLastPoint
+from stepbench.problems.smooth.vector import CurvedProblem, VectorProblem
+
+_POWER_ITERATIONS = 15
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Callables(VectorProblem):
+    """`functions` has the keys `objective`, `gradient` and perhaps `hessian`."""
+
+    functions: dict[str, Callable[[Array], Any]]
+    first_point: Array
+
+    def start(self, rng: Generator) -> Array:
+        return self.first_point.copy()
+
+    @cached_property
+    def fingerprint(self) -> str:
+        from stepbench.fingerprints import code_fingerprint
+
+        return code_fingerprint([self.functions, self.first_point, self.region])
+
+    def objective(self, x: Array) -> float:
+        return self._call("objective", x, ()).item()
+
+    def gradient(self, x: Array) -> Array:
+        return self._call("gradient", x, (self.size,))
+
+    def lipschitz(self, x: Array) -> float:
+        """Twice the curvature that a power iteration on gradient differences finds at x."""
+        gradient, scale = self.gradient(x), max(1.0, float(np.linalg.norm(x)))
+        change, largest = np.random.default_rng(0).standard_normal(self.size), 0.0
+        for _ in range(_POWER_ITERATIONS):
+            step = 1e-6 * scale / np.linalg.norm(change) * change
+            # At a bound, only one side may be open.
+            moves = [self.project(x + side * step) - x for side in (1, -1)]
+            move = max(moves, key=lambda move: float(move @ move))
+            change = self.gradient(x + move) - gradient
+            if not 0 < np.linalg.norm(change) < np.inf:
+                break
+            largest = max(largest, float(np.linalg.norm(change) / np.linalg.norm(move)))
+        return 2 * largest or float(np.linalg.norm(gradient)) / scale or 1.0
+
+    def _require_numpy(self) -> None:
+        if self.backend.name != "numpy":
+            raise Unsupported(f"cannot run: {self.name} is for the numpy backend only")
+
+    def _call(self, name: str, x: Array, shape: tuple[int, ...]) -> Any:
+        self._require_numpy()
+        # Copies on both sides: the function may write into x, or reuse the array that it returns.
+        answer = self.functions[name](np.array(x))
+        sparse = name == "hessian" and scipy.sparse.issparse(answer)
+        value = scipy.sparse.csr_array(answer, copy=True) if sparse else np.array(answer)
+        if value.dtype.kind not in "fiu":
+            raise TypeError(f"{name} returned {type(answer).__name__}, not real numbers")
+        if value.shape != shape:
+            if not np.prod(value.shape) == np.prod(shape) == 1:
+                raise ValueError(f"{name} returned shape {value.shape}; expected {shape}")
+            value = value.reshape(shape)
+        if np.isnan(value.data if sparse else value).any():
+            return self._not_a_number(name, x, value)
+        return value.astype(np.float64, copy=False)
+
+    def _not_a_number(self, name: str, x: Array, value: Any) -> Any:
+        """NaN ends the run, unless x is to blame, or the objective says that x is outside."""
+        if not np.isfinite(x).all() or (name != "objective" and self.objective(x) == np.inf):
+            return value
+        place = np.array2string(x, precision=4, threshold=6, max_line_width=200)
+        raise FloatingPointError(f"{name} returned NaN at x = {place}")
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class CurvedCallables(Callables, CurvedProblem):
+    @cached_property
+    def _hessian(self) -> AtLastPoint:
+        self._require_numpy()
+        return AtLastPoint(lambda x: self._call("hessian", x, (self.size, self.size)), np)
+
+    def hessian_product(self, x: Array, vector: Array) -> Array:
+        return vector @ self._hessian(x)
+
+    def hessian_diagonal(self, x: Array) -> Array:
+        return self._hessian(x).diagonal().copy()
+
+    def hessian_rows(self, x: Array, indices: Array) -> Array:
+        rows = self._hessian(x)[indices]
+        return rows.toarray() if scipy.sparse.issparse(rows) else rows

@@ -1,0 +1,74 @@
+"""The user's own function, in the convention of `scipy.optimize.minimize`."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from stepbench.errors import InputError
+from stepbench.points import Array
+from stepbench.problems.inputs import dense_copy
+from stepbench.problems.smooth.callables import Callables, CurvedCallables
+from stepbench.problems.smooth.derivatives import check_derivatives
+from stepbench.problems.smooth.sets import Box
+
+
+def function(
+    objective: Any,
+    gradient: Any,
+    start: Any,
+    hessian: Any = None,
+    bounds: Any = None,
+    optimum: float | None = None,
+    check: bool = True,
+) -> Callables:
+    """Your own objective and gradient, and perhaps a Hessian and bounds, as SciPy takes them.
+
+    Each function takes a vector. The Hessian may be dense or sparse. `bounds` is a
+    `scipy.optimize.Bounds`, or a (low, high) pair per variable with None for no bound. With
+    `check`, derivatives that disagree with finite differences are refused.
+    """
+    functions: dict[str, Callable[[Array], Any]] = {"objective": objective, "gradient": gradient}
+    if hessian is not None:
+        functions["hessian"] = hessian
+    for name, given in functions.items():
+        if not callable(given):
+            raise InputError(f"{name} must be a function of x, not {type(given).__name__}")
+    kind = Callables if hessian is None else CurvedCallables
+    problem = kind(functions=functions, optimum=optimum, **start_and_box(start, bounds))
+    if check:
+        check_derivatives(problem)
+    return problem
+
+
+def start_and_box(start: Any, bounds: Any) -> dict[str, Any]:
+    """The fields of `Callables` that these decide, with the start moved into the bounds."""
+    point = np.atleast_1d(dense_copy(start, "start"))
+    if point.ndim != 1 or not point.size:
+        raise InputError(f"start must be a vector, not of shape {point.shape}")
+    if not np.isfinite(point).all():
+        raise InputError(f"start holds NaN or infinity at index {np.argmin(np.isfinite(point))}")
+    box = None if bounds is None else _box(bounds, point.size)
+    inside = box.project(point, np) if box else point
+    note = "" if np.array_equal(inside, point) else "the start was infeasible, and was projected"
+    return {"size": point.size, "first_point": inside, "region": box, "note": note}
+
+
+def _box(bounds: Any, size: int) -> Box | None:
+    try:
+        if hasattr(bounds, "lb"):
+            sides = [bounds.lb, bounds.ub]
+        else:
+            pairs = [(low, high) for low, high in bounds]
+            sides = [
+                [-np.inf if low is None else low for low, _ in pairs],
+                [np.inf if high is None else high for _, high in pairs],
+            ]
+        lower, upper = (np.broadcast_to(side, size).astype(np.float64) for side in sides)
+    except (TypeError, ValueError):
+        raise InputError(f"bounds must be {size} (low, high) pairs, one per variable") from None
+    if len(empty := np.flatnonzero(~(lower <= upper) | (lower == np.inf) | (upper == -np.inf))):
+        index = empty[0]
+        raise InputError(f"bounds[{index}] = ({lower[index]:g}, {upper[index]:g}) holds no number")
+    finite = np.isfinite([lower, upper])
+    return Box(lower, upper, compact=bool(finite.all())) if finite.any() else None

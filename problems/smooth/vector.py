@@ -1,0 +1,98 @@
+"""What the smooth problems share: the constraint set, the referee and the Hessian's forms."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from stepbench.errors import Unsupported
+from stepbench.points import Array
+from stepbench.problems.smooth.sets import Box, ConvexSet
+from stepbench.protocols.problem import Problem
+
+#: A dense Hessian of this order takes 3.2 GB.
+LARGEST_DENSE_HESSIAN = 20_000
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class VectorProblem(Problem):
+    """A smooth function of `size` variables, on `region` or everywhere."""
+
+    size: int
+    region: ConvexSet | None = None
+    iterations: int = 1000
+    target: float = 1e-6
+
+    @abstractmethod
+    def objective(self, x: Array) -> float: ...
+
+    @abstractmethod
+    def gradient(self, x: Array) -> Array: ...
+
+    @abstractmethod
+    def lipschitz(self, x: Array) -> float: ...
+
+    @property
+    def constrained(self) -> bool:
+        return self.region is not None
+
+    @property
+    def box(self) -> tuple[Array, Array]:
+        """The lower and the upper bounds."""
+        if not isinstance(self.region, Box):
+            raise AttributeError("only a box has bounds")
+        return self.region.lower, self.region.upper
+
+    @property
+    def linear_minimizer(self) -> Callable[[Array], Array]:
+        if not (self.region and self.region.compact):
+            raise AttributeError("only a bounded set has a linear minimizer")
+        return partial(self.region.linear_minimizer, xp=self.backend.xp)
+
+    def project(self, x: Array) -> Array:
+        return self.region.project(x, self.backend.xp) if self.region else x
+
+    def details(self) -> dict[str, Any]:
+        return {"shape": (self.size,)}
+
+    def measure(self, x: Array) -> dict[str, float]:
+        objective, gradient, region = self.objective(x), self.gradient(x), self.region
+        mapping = gradient
+        if region:
+            mapping = region.gradient_mapping(x, gradient, self._reference_lipschitz)
+        measures = {
+            "objective": objective,
+            "stationarity": float(np.linalg.norm(mapping)),
+            "infeasibility": region.infeasibility(x) if region else 0.0,
+        }
+        if region and region.compact:
+            measures["frank_wolfe_gap"] = gradient @ (x - region.linear_minimizer(gradient, np))
+        return measures
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class CurvedProblem(VectorProblem):
+    """One whose Hessian's rows and dense form follow from its products."""
+
+    @abstractmethod
+    def hessian_product(self, x: Array, vector: Array) -> Array:
+        """`vector` may also be a matrix, with a vector in each row."""
+
+    @abstractmethod
+    def hessian_diagonal(self, x: Array) -> Array: ...
+
+    def hessian_rows(self, x: Array, indices: Array) -> Array:
+        xp = self.backend.xp
+        chosen = indices[:, None] == xp.arange(self.size, device=x.device)
+        return self.hessian_product(x, xp.astype(chosen, x.dtype))
+
+    def hessian(self, x: Array) -> Array:
+        if self.size > LARGEST_DENSE_HESSIAN:
+            raise Unsupported(
+                f"needs a dense Hessian of {self.size:,} variables; "
+                f"the limit is {LARGEST_DENSE_HESSIAN:,}"
+            )
+        return self.hessian_rows(x, self.backend.xp.arange(self.size, device=x.device))

@@ -1,0 +1,36 @@
+from numpy.random import Generator
+
+from stepbench.options import Positive
+from stepbench.points import Point, inner
+from stepbench.protocols.problem import Points
+from stepbench.protocols.smooth import Smooth
+from stepbench.reference_solvers.first_order.steps import trial_step
+
+_MOST_HALVINGS = 100
+
+
+def pgd_backtracking(
+    problem: Smooth, x: Point, rng: Generator, *, step: Positive | None = None
+) -> Points:
+    """Projected gradient descent with a line search along the projection.
+
+    Double the step a, then halve it until f(x + d) <= f(x) + g'd + d'd / (2a), where
+    d = Proj(x - a g) - x. It never raises the objective, and stops when rounding leaves no step.
+    """
+    step, value = step or trial_step(problem, x), problem.objective(x)
+    while True:
+        gradient = problem.gradient(x)
+        step *= 2
+        for _ in range(_MOST_HALVINGS):
+            trial = problem.project(x - step * gradient)
+            move, trial_value = trial - x, problem.objective(trial)
+            squared = float(inner(move, move))
+            if trial_value <= value + float(inner(gradient, move)) + squared / (2 * step):
+                break
+            step /= 2
+        else:
+            return
+        if not squared:
+            return
+        x, value = trial, trial_value
+        yield x

@@ -1,0 +1,70 @@
+"""Truncated conjugate gradients, for a step of a Newton method."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+from stepbench.points import Array
+
+# A stride this much longer than another comes from a curvature that is zero but for rounding.
+_SINGULAR = 1e12
+
+
+class Step(NamedTuple):
+    vector: Array
+    #: How much the quadratic model falls.
+    decrease: float
+    at_boundary: bool
+    products: int
+
+
+def truncated_cg(
+    times: Callable[[Array], Array],
+    gradient: Array,
+    tolerance: float,
+    *,
+    radius: float = math.inf,
+    precondition: Callable[[Array], Array] = lambda residual: residual,
+) -> Step:
+    """Minimize g'd + d'Hd / 2 from d = 0, until the residual is `tolerance` times its start.
+
+    With a radius, this is Steihaug's method: a step that leaves the ball or meets negative
+    curvature ends on the boundary. With none, negative curvature is followed as if positive.
+    """
+    step, residual, decrease = 0 * gradient, -gradient, 0.0
+    direction = precondition(residual)
+    first = size = float(residual @ direction)
+    shortest = math.inf
+    # Rounding spoils the exact method's end after p products.
+    for products in range(1, 2 * gradient.shape[0] + 10):
+        curved = times(direction)
+        curvature = float(direction @ curved)
+        if not math.isfinite(curvature):
+            raise FloatingPointError("a product with the Hessian is not finite")
+        reach = _reach(step, direction, radius)
+        at_boundary = reach < math.inf and size >= reach * curvature
+        stride = reach if at_boundary else size / abs(curvature) if curvature else 1.0
+        shortest = min(shortest, stride)
+        if radius == math.inf and stride > _SINGULAR * shortest:
+            break
+        step = step + stride * direction
+        decrease += stride * (size - stride * curvature / 2)
+        if at_boundary or curvature <= 0:
+            return Step(step, decrease, at_boundary, products)
+        residual = residual - stride * curved
+        improved = precondition(residual)
+        previous, size = size, float(residual @ improved)
+        if size <= tolerance**2 * first:
+            break
+        direction = improved + size / previous * direction
+    return Step(step, decrease, False, products)
+
+
+def _reach(step: Array, direction: Array, radius: float) -> float:
+    """The t >= 0 at which |step + t direction| = radius."""
+    if radius == math.inf:
+        return radius
+    along, squared = float(step @ direction), float(direction @ direction)
+    room = max(radius * radius - float(step @ step), 0.0)
+    divisor = along + math.sqrt(along * along + squared * room)
+    return room / divisor if divisor > 0 else 0.0

@@ -1,0 +1,43 @@
+import math
+import sys
+
+from numpy.random import Generator
+
+from stepbench.options import Positive
+from stepbench.points import Array
+from stepbench.protocols.curvature import Curved
+from stepbench.protocols.problem import Points
+from stepbench.reference_solvers.second_order.dense import solve_if_definite
+from stepbench.reference_solvers.second_order.descent import Descent
+
+
+def levenberg_marquardt(
+    problem: Curved, x: Array, rng: Generator, *, damping: Positive = 1.0
+) -> Points:
+    """Newton's method with Levenberg and Marquardt's damping, on the full Hessian.
+
+    Solve (H + gamma I) d = -g, where gamma starts at `damping` and is quadrupled until the matrix
+    is positive definite. With q the share of the predicted decrease that is gained: take the step
+    if q > 0.1; quadruple gamma if q < 0.25; halve it if q > 0.75. A refused step is an iteration.
+    """
+    state, xp = Descent(problem, x), problem.backend.xp
+    hessian = problem.hessian(x)
+    identity = xp.eye(x.shape[0], dtype=x.dtype, device=x.device)
+    # In tiny units, a damping of 1 would round every step to nothing.
+    damping = min(damping, 1e6 * float(xp.max(abs(hessian))) or damping)
+    while state.goes_on:
+        if state.x is not x:
+            x = state.x
+            hessian = problem.hessian(x)
+        while (
+            step := solve_if_definite(hessian + damping * identity, -state.gradient, xp)
+        ) is None:
+            damping *= 4
+            if damping == math.inf:
+                raise FloatingPointError("the Hessian is not finite")
+        share = state.attempt(step, -float(step @ (state.gradient + hessian @ step / 2)), 0.1)
+        if share < 0.25:
+            damping *= 4
+        elif share > 0.75:
+            damping = max(damping / 2, sys.float_info.min)
+        yield state.x

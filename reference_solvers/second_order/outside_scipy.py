@@ -1,0 +1,100 @@
+"""SciPy's minimizers, from our start and with their own stopping rules off."""
+
+import sys
+import warnings
+from typing import Any
+
+import numpy as np
+
+from stepbench.options import Count
+from stepbench.points import Array
+from stepbench.protocols.curvature import Curved
+from stepbench.reference_solvers.peers import require_peer
+from stepbench.reference_solvers.second_order.descent import require_unconstrained
+from stepbench.solvers import black_box
+
+# With a tolerance of 0, SciPy divides by a gradient that has vanished.
+_VANISHED = 1e-100
+
+
+def fit_lbfgs(
+    problem: Any, start: Array, iterations: int, seed: int, *, memory: Count = 10
+) -> Array:
+    """SciPy's L-BFGS-B, with `memory` pairs, for free variables or a box."""
+    optimize, bounds = require_peer(problem, "scipy.optimize"), None
+    if hasattr(problem, "box"):
+        bounds = optimize.Bounds(*problem.box)
+    else:
+        require_unconstrained(problem)
+    options = {"maxiter": iterations, "maxfun": sys.maxsize, "maxcor": memory, "ftol": 0, "gtol": 0}
+    return _minimize(problem, start, "L-BFGS-B", options, bounds=bounds)
+
+
+def fit_newton_cg(problem: Curved, start: Array, iterations: int, seed: int) -> Array:
+    """SciPy's Newton-CG with a line search, on Hessian products."""
+    return _on_products(problem, start, "Newton-CG", {"maxiter": iterations, "xtol": _VANISHED})
+
+
+def fit_trust_ncg(problem: Curved, start: Array, iterations: int, seed: int) -> Array:
+    """SciPy's trust-region method with Steihaug's CG, on Hessian products."""
+    return _on_products(problem, start, "trust-ncg", _trust_options(iterations))
+
+
+def fit_trust_krylov(problem: Curved, start: Array, iterations: int, seed: int) -> Array:
+    """SciPy's trust-region method with Lanczos steps, on Hessian products."""
+    # Below this gradient its subproblem solver returns NaN, or steps that differ between runs.
+    options = _trust_options(iterations) | {"gtol": 1e-8}
+    return _on_products(problem, start, "trust-krylov", options)
+
+
+def fit_trust_exact(problem: Curved, start: Array, iterations: int, seed: int) -> Array:
+    """SciPy's trust-region method with nearly exact steps, on the dense Hessian."""
+    require_unconstrained(problem)
+    return _minimize(
+        problem, start, "trust-exact", _trust_options(iterations), hess=problem.hessian
+    )
+
+
+def fit_linear_cg(problem: Curved, start: Array, iterations: int, seed: int) -> Array:
+    """SciPy's linear conjugate gradients on the normal equations of `least-squares`."""
+    linalg = require_peer(problem, "scipy.sparse.linalg", "least-squares")
+    hessian = linalg.LinearOperator(
+        start.shape * 2, lambda vector: problem.hessian_product(start, vector), dtype=float
+    )
+    # Past this residual, CG on a singular matrix drifts away again.
+    step, _ = linalg.cg(hessian, -problem.gradient(start), rtol=1e-14, maxiter=iterations)
+    return start + step
+
+
+def _trust_options(iterations: int) -> dict[str, float]:
+    # The default cap on the radius, 1,000, would keep it from a distant solution.
+    return {"maxiter": iterations, "gtol": _VANISHED, "max_trust_radius": 1e100}
+
+
+def _on_products(problem: Curved, start: Array, method: str, options: dict[str, Any]) -> Array:
+    require_unconstrained(problem)
+    return _minimize(problem, start, method, options, hessp=problem.hessian_product)
+
+
+def _minimize(
+    problem: Curved, start: Array, method: str, options: dict[str, Any], **extras: Any
+) -> Array:
+    optimize = require_peer(problem, "scipy.optimize")
+
+    def objective(x: Array) -> float:
+        # Near a solution, trust-krylov proposes NaN. This lets it refuse the step.
+        return problem.objective(x) if np.isfinite(x).all() else np.inf
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", RuntimeWarning)  # about the precision that we ask for
+        return optimize.minimize(
+            objective, start, jac=problem.gradient, method=method, options=options, **extras
+        ).x
+
+
+scipy_lbfgs = black_box(fit_lbfgs)
+scipy_newton_cg = black_box(fit_newton_cg)
+scipy_trust_ncg = black_box(fit_trust_ncg)
+scipy_trust_krylov = black_box(fit_trust_krylov)
+scipy_trust_exact = black_box(fit_trust_exact)
+scipy_linear_cg = black_box(fit_linear_cg)

@@ -1,0 +1,53 @@
+import math
+from typing import Literal
+
+from numpy.random import Generator
+
+from stepbench.options import Count, NonNegative
+from stepbench.points import Array
+from stepbench.protocols.curvature import Curved
+from stepbench.protocols.problem import Points
+from stepbench.reference_solvers.second_order.descent import Descent
+from stepbench.reference_solvers.second_order.rpcholesky import shifted_sketch
+
+# Below this share of |F|^2, Woodbury's subtraction leaves too few digits.
+_LEAST_DAMPING = 1e-12
+
+
+def rlqn(
+    problem: Curved,
+    x: Array,
+    rng: Generator,
+    *,
+    rank: Count = 50,
+    rule: Literal["eigen", "trace"] = "eigen",
+    hessian_lipschitz: NonNegative = 1e-6,
+    shift: NonNegative = 0.0,
+) -> Points:
+    """Randomized low-rank quasi-Newton, in O(p * rank) memory: it never forms the Hessian.
+
+    Randomly pivoted Cholesky gives F'F ~ H + shift I from `rank` rows of H. The direction is
+    -(F'F + delta I)^-1 g by Woodbury's formula, with Armijo's line search.
+    delta = sqrt(hessian_lipschitz |F|^2 |g|) + e, where e is the least eigenvalue of F F'
+    (`eigen`) or the trace of what F'F misses (`trace`). The shift is raised where H shows a
+    negative eigenvalue. After Lyu, "How to improve first-order optimization methods", 2024.
+    """
+    state, xp = Descent(problem, x), problem.backend.xp
+    pivots = [1] * min(rank, x.shape[0])
+
+    def direction() -> Array:
+        found, gradient = shifted_sketch(problem, state.x, rng, pivots, shift), state.gradient
+        factor = found.factor
+        if not factor.shape[0]:
+            return -gradient
+        values, vectors = xp.linalg.eigh(factor @ factor.T)
+        least, largest = float(values[0]), float(values[-1])
+        damping = math.sqrt(hessian_lipschitz * largest * state.slope)
+        damping += least if rule == "eigen" else found.residual
+        damping = max(damping, _LEAST_DAMPING * largest)
+        weights = vectors @ ((factor @ gradient) @ vectors / (values + damping))
+        return (weights @ factor - gradient) / damping
+
+    while state.goes_on:
+        state.search(direction())
+        yield state.x

@@ -1,0 +1,28 @@
+from functools import partial
+
+from numpy.random import Generator
+
+from stepbench.options import Positive
+from stepbench.points import Array
+from stepbench.protocols.curvature import Curved
+from stepbench.protocols.problem import Points
+from stepbench.reference_solvers.second_order.conjugate_gradients import truncated_cg
+from stepbench.reference_solvers.second_order.descent import Descent
+
+
+def trust_region(problem: Curved, x: Array, rng: Generator, *, radius: Positive = 1.0) -> Points:
+    """A trust-region Newton method, whose steps come from Steihaug's truncated CG.
+
+    Minimize the quadratic model within |d| <= r, where r starts at `radius`. With q the share of
+    the predicted decrease that is gained: take the step if q > 0.1; quarter r if q < 0.25; double
+    it if q > 0.75 and the step reached the boundary. A refused step is an iteration.
+    """
+    state, product = Descent(problem, x), problem.hessian_product
+    while state.goes_on:
+        step = truncated_cg(partial(product, state.x), state.gradient, state.forcing, radius=radius)
+        share = state.attempt(step.vector, step.decrease, 0.1)
+        if share < 0.25:
+            radius /= 4
+        elif share > 0.75 and step.at_boundary:
+            radius *= 2
+        yield state.x

@@ -1,0 +1,174 @@
+import numpy as np
+import pytest
+import scipy.optimize
+from hypothesis import given
+from hypothesis import strategies as st
+
+import stepbench as sb
+from stepbench.driver import prepare
+from stepbench.reference_solvers.second_order.conjugate_gradients import truncated_cg
+from stepbench.reference_solvers.second_order.dense import solve_if_definite
+from stepbench.reference_solvers.second_order.rpcholesky import Indefinite, shifted_sketch, sketch
+from tests.instances import instance
+from tests.strict_backend import StrictBackend
+
+SAFEGUARDED = ["levenberg-marquardt", "trust-region", "rlqn", "newton-cg-rpcholesky"]
+seeds = st.integers(0, 10**6)
+
+
+def quadratic(matrix, start=None):
+    return sb.problem(
+        "function",
+        objective=lambda x: x @ matrix @ x / 2,
+        gradient=lambda x: matrix @ x,
+        hessian=lambda x: matrix,
+        start=np.ones(len(matrix)) if start is None else start,
+        check=False,
+    )
+
+
+def gram(seed, size, rank):
+    factor = np.random.default_rng(seed).standard_normal((size, rank))
+    return factor @ factor.T
+
+
+@pytest.mark.parametrize("matrix", [gram(0, 6, 9), np.diag([2.0, -1]), gram(0, 6, 3)])
+def test_newton_finds_a_quadratics_stationary_point_in_one_step(matrix):
+    point = sb.solve(quadratic(matrix), "newton", iterations=1).point
+    np.testing.assert_allclose(point, 1 - np.linalg.pinv(matrix) @ matrix.sum(axis=1), atol=1e-11)
+
+
+@pytest.mark.parametrize(
+    ("solver", "ceiling"),
+    [("newton", 6), *zip(SAFEGUARDED, [27, 30, 60, 30], strict=True)],
+)
+def test_rosenbrock(solver, ceiling):
+    assert sb.solve("rosenbrock", solver, iterations=ceiling).trace.stationarity.iloc[-1] < 1e-8
+
+
+@pytest.mark.parametrize("solver", SAFEGUARDED)
+@pytest.mark.parametrize("spec", ["saddle", "plateau", "s2mpj[name=DENSCHNB]"])
+def test_indefinite_and_singular_hessians_lead_downhill_to_the_minimum(spec, solver):
+    objective = sb.solve(spec, solver, iterations=100).trace.objective
+    assert objective.is_monotonic_decreasing
+    assert objective.iloc[-1] < 1e-12
+
+
+@pytest.mark.parametrize("solver", ["newton", *SAFEGUARDED])
+def test_indefinite_hessians_are_handled_alike_on_another_backend(solver):
+    host, other = (
+        sb.solve("plateau[size=4,distance=2]", solver, iterations=4, backend=backend).point
+        for backend in ("numpy", StrictBackend())
+    )
+    np.testing.assert_allclose(other, host, rtol=1e-7)
+
+
+def test_a_cholesky_that_returns_nan_as_cupys_does_means_indefinite(monkeypatch):
+    matrix = np.array([[1.0, 2], [2, 1]])
+    assert solve_if_definite(matrix, np.ones(2), np) is None
+    monkeypatch.setattr(np.linalg, "cholesky", lambda a: np.array([[1, 0], [2, np.nan]]))
+    assert solve_if_definite(matrix, np.ones(2), np) is None
+
+
+@pytest.mark.parametrize("solver", ["newton", *SAFEGUARDED])
+def test_constrained_problems_are_skipped(solver):
+    for label in ["s2mpj", "ball-quadratic", "nmf-synthetic", "completion"]:
+        run = sb.solve(instance(label), solver)
+        assert run.status == "skipped"
+        assert "unconstrained" in run.message
+
+
+@pytest.mark.parametrize("solver", SAFEGUARDED)
+@pytest.mark.parametrize("unit", [1e-18, 1e18])
+def test_other_units_converge_too(solver, unit):
+    run = sb.solve(quadratic(unit * gram(0, 5, 9)), solver, iterations=100, tolerance=1e-9)
+    assert run.status == "converged"
+
+
+def test_levenberg_marquardt_solves_the_damped_system():
+    matrix = gram(1, 5, 9)
+    point = sb.solve(quadratic(matrix), "levenberg-marquardt[damping=3]", iterations=1).point
+    np.testing.assert_allclose(point, 1 - np.linalg.solve(matrix + 3 * np.eye(5), matrix.sum(1)))
+
+
+@given(seed=seeds, radius=st.sampled_from([1e-3, 1.0, 1e3]), shift=st.sampled_from([0, 5]))
+def test_steihaugs_step_gains_at_least_the_cauchy_decrease(seed, radius, shift):
+    matrix = gram(seed, 8, 10) - shift * np.eye(8)
+    gradient = np.random.default_rng(seed + 1).standard_normal(8)
+    step = truncated_cg(matrix.dot, gradient, 0.1, radius=radius)
+    d, slope = step.vector, np.linalg.norm(gradient)
+    assert step.decrease == pytest.approx(-gradient @ d - d @ matrix @ d / 2)
+    assert step.decrease >= slope / 2 * min(radius, slope / np.linalg.norm(matrix, 2))
+    assert np.linalg.norm(d) <= radius * (1 + 1e-12)
+    assert step.at_boundary == (np.linalg.norm(d) > radius * (1 - 1e-12))
+
+
+@given(seed=seeds, blocks=st.sampled_from([[1] * 4, [1] * 9, [4], [4, 4], [12]]))
+def test_the_sketch_leaves_a_semidefinite_residual_of_the_stated_trace(seed, blocks):
+    matrix = gram(seed, 12, 6)
+    found = shifted_sketch(quadratic(matrix), np.ones(12), np.random.default_rng(seed), blocks)
+    residual = matrix - found.factor.T @ found.factor
+    assert np.linalg.eigvalsh(residual)[0] > -1e-8
+    assert np.trace(residual) == pytest.approx(found.residual, abs=1e-8)
+    assert (found.residual < 1e-8) == (sum(blocks) >= 6)
+
+
+def test_pivots_are_drawn_in_proportion_to_the_diagonal():
+    problem, rng = quadratic(np.diag([1.0, 3, 6])), np.random.default_rng(0)
+    drawn = sum(shifted_sketch(problem, np.ones(3), rng, [1]).factor[0] != 0 for _ in range(1500))
+    np.testing.assert_allclose(drawn / 1500, [0.1, 0.3, 0.6], atol=0.04)
+
+
+@pytest.mark.parametrize("blocks", [[1, 1], [2]])
+def test_an_indefinite_matrix_is_reported_and_then_shifted(blocks):
+    matrix, rng = np.array([[1.0, 2], [2, 1]]), np.random.default_rng(0)
+    with pytest.raises(Indefinite):
+        sketch(quadratic(matrix), np.ones(2), rng, blocks, np.ones(2), 0.0)
+    found = shifted_sketch(quadratic(matrix), np.ones(2), rng, blocks)
+    np.testing.assert_allclose(found.factor.T @ found.factor, matrix + found.shift * np.eye(2))
+
+
+def test_rlqn_at_full_rank_takes_levenberg_marquardts_step():
+    matrix = gram(2, 6, 9)
+    values, slope = np.linalg.eigvalsh(matrix), np.linalg.norm(matrix.sum(axis=1))
+    damping = np.sqrt(1e-6 * values[-1] * slope) + values[0]
+    ours, theirs = (
+        sb.solve(quadratic(matrix), solver, iterations=1).point
+        for solver in ("rlqn", sb.solver("levenberg-marquardt", damping=damping))
+    )
+    np.testing.assert_allclose(ours, theirs, atol=1e-10)
+
+
+@pytest.mark.parametrize(
+    ("solver", "ceiling"),
+    [("rlqn[rank=30]", 16), ("rlqn[rank=30,rule=trace]", 10), ("newton-cg-rpcholesky", 2)],
+)
+def test_low_rank_is_solved_in_a_few_steps_without_the_hessian(solver, ceiling):
+    run = sb.solve("least-squares", solver, iterations=ceiling, tolerance=1e-8)
+    assert run.status == "converged"
+    assert run.trace.hessians.max() == 0
+
+
+def test_rlqn_needs_memory_of_the_order_of_its_factor():
+    size, rank = 100_000, 50
+    data = np.random.default_rng(0).standard_normal((120, size))
+    problem = instance("least-squares").changed(data=data, response=data[:, 0], size=size)
+    trial, _ = prepare(problem, sb.solver("rlqn", rank=rank))
+    assert 1 < trial.early_peak_memory(2) / (8 * size * rank) < 1.5
+
+
+@pytest.mark.parametrize(
+    "method", ["L-BFGS-B", "Newton-CG", "trust-ncg", "trust-krylov", "trust-exact"]
+)
+def test_scipys_adapters_give_scipys_iterates(method):
+    second = {} if method == "L-BFGS-B" else {"hess": scipy.optimize.rosen_hess}
+    expected = scipy.optimize.minimize(
+        scipy.optimize.rosen,
+        [-1.2, 1],
+        jac=scipy.optimize.rosen_der,
+        method=method,
+        options={"maxiter": 6},
+        **second,
+    )
+    name = "scipy-" + method.lower().replace("l-bfgs-b", "lbfgs")
+    np.testing.assert_allclose(sb.solve("rosenbrock", name, iterations=6).point, expected.x)
