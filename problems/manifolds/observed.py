@@ -1,0 +1,55 @@
+"""The entries of a product L R' at the places where a sparse matrix has its own."""
+
+from collections.abc import Callable
+from functools import cache
+
+from stepbench.backend import Backend, Device, KernelFactory
+from stepbench.matrices import Multiplier
+from stepbench.points import Array
+
+
+class Observed:
+    """A matrix with the pattern of `data`, refilled in place. `multiplier` multiplies by it."""
+
+    def __init__(self, data: Array, backend: Backend) -> None:
+        self._data, self._backend = data, backend
+        self._is_sparse = hasattr(data, "tocsr")
+        self._matrix = data.copy() if self._is_sparse else backend.xp.ones_like(data)
+        self.multiplier = Multiplier(self._matrix)
+
+    def fill(self, left: Array, right: Array, *, less_data: bool = False) -> Array:
+        """Set it to L R', perhaps less the data, and return its entries as a vector."""
+        backend, matrix, data = self._backend, self._matrix, self._data
+        rank = left.shape[1]
+        if (left.shape, right.shape) != ((data.shape[0], rank), (data.shape[1], rank)):
+            raise ValueError(f"factors of {left.shape} and {right.shape} do not fit {data.shape}")
+        if not self._is_sparse:
+            product = left @ right.T * backend.xp.astype(data != 0, data.dtype)
+            matrix[...] = product - data if less_data else product
+            return backend.xp.reshape(matrix, (-1,))
+        factors = backend.contiguous(left), backend.contiguous(right)
+        pattern = matrix.indptr, matrix.indices
+        backend.launch(sample_kernel(rank), data.shape[0], *pattern, *factors, matrix.data)
+        if less_data:
+            matrix.data -= data.data
+        return matrix.data
+
+
+@cache
+def sample_kernel(rank: int) -> KernelFactory:
+    """The rank is a constant of the compiled loop, which can then be unrolled."""
+
+    def factory(device: Device) -> Callable[..., None]:
+        thread = device.thread
+
+        def sample(share: int, starts: Array, cols: Array, L: Array, R: Array, out: Array) -> None:
+            for i in range(thread() * share, min((thread() + 1) * share, L.shape[0])):
+                for entry in range(max(starts[i], 0), starts[i + 1]):
+                    j, total = max(cols[entry], 0), 0.0  # no index is negative, so none is checked
+                    for c in range(rank):
+                        total += L[i, c] * R[j, c]
+                    out[entry] = total
+
+        return sample
+
+    return factory

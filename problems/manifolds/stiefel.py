@@ -1,0 +1,37 @@
+from stepbench.points import Array
+from stepbench.problems.manifolds.base import Geometry, orthonormality_error
+
+# A longer step's Gram matrix would cost digits of orthonormality.
+_WELL_CONDITIONED = 1e3
+
+
+class Stiefel(Geometry):
+    """Matrices with orthonormal columns."""
+
+    name = "stiefel"
+
+    def tangent(self, x: Array, array: Array) -> Array:
+        overlap = x.T @ array
+        return array - x @ ((overlap + overlap.T) / 2)
+
+    def retract(self, x: Array, vector: Array) -> Array:
+        """The polar factor Y (Y'Y)^(-1/2) of Y = X + Z."""
+        moved = x + vector
+        values, vectors = self.xp.linalg.eigh(moved.T @ moved)
+        if not values[-1] < _WELL_CONDITIONED * values[0]:
+            return self.project(moved)
+        return moved @ ((vectors * values**-0.5) @ vectors.T)
+
+    def retract_inexactly(self, x: Array, vector: Array) -> Array:
+        """Y (3 I - Y'Y) / 2, which also mends what earlier steps left."""
+        return self._toward_orthonormal(x + vector)
+
+    def project(self, x: Array) -> Array:
+        left, _, right = self.xp.linalg.svd(x, full_matrices=False)
+        return left @ right
+
+    def distance(self, x: Array) -> float:
+        return orthonormality_error(x)
+
+    def scale(self, x: Array) -> float:
+        return x.shape[1] ** 0.5

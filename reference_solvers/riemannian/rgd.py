@@ -1,0 +1,52 @@
+from itertools import count
+
+from numpy.random import Generator
+
+from stepbench.options import NonNegative, Positive
+from stepbench.points import Point, norm
+from stepbench.protocols.manifold import OnManifold
+from stepbench.protocols.problem import Points
+
+
+def rgd(problem: OnManifold, x: Point, rng: Generator, *, step: Positive | None = None) -> Points:
+    """Riemannian gradient descent with a constant step.
+
+    x <- Retract(x, -step * gradient(x)). The default step is 1 / `problem.lipschitz(start)`.
+    """
+    gradient = problem.riemannian_gradient
+    step = step or 1 / problem.lipschitz(x)
+    while True:
+        x = problem.retract(x, -step * gradient(x))
+        yield x
+
+
+def inexact_rgd(
+    problem: OnManifold,
+    x: Point,
+    rng: Generator,
+    *,
+    step: Positive | None = None,
+    relative_error: NonNegative = 0.1,
+    error: NonNegative = 0.0,
+    decay: NonNegative = 2.0,
+    exact_retraction: bool = False,
+) -> Points:
+    """Riemannian gradient descent with approximate gradients and retractions.
+
+    Iteration n adds to the gradient g a random tangent vector of length
+    relative_error * |g| + error / n^decay, and steps by the manifold's cheap retraction. Li,
+    Balzano, Needell and Lyu, "Convergence and Complexity Guarantee for Inexact First-order
+    Riemannian Optimization Algorithms", ICML 2024.
+    """
+    manifold = problem.manifold
+    step = step or 1 / problem.lipschitz(x)
+    for iteration in count(1):
+        gradient = problem.riemannian_gradient(x)
+        if relative_error or error:
+            noise = manifold.tangent(
+                x, problem.backend.asarray(rng.standard_normal(gradient.shape))
+            )
+            length = relative_error * norm(gradient) + error * iteration**-decay
+            gradient = gradient + length / norm(noise) * noise
+        x = problem.retract(x, -step * gradient, exact=exact_retraction)
+        yield x
