@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 
 from stepbench.reports.comparison import Comparison, natural_order
+from stepbench.reports.layout import figures
 from stepbench.reports.statistics import SEEDS_FOR_LEVEL
 
 _MOST_LISTED = 10
@@ -86,11 +87,14 @@ def _budget(iterations: float, seconds: float, tolerance: float) -> str:
     return " and ".join(limits) + (f" with tolerance {tolerance:g}" if tolerance else "")
 
 
+def walk_times(details: dict[str, Any]) -> str:
+    times = [(name, details.get(f"{name}_time")) for name in ("hitting", "target")]
+    return ", ".join(f"{name} time {figures(steps)}" for name, steps in times if steps is not None)
+
+
 def _walk(details: list[tuple[str]]) -> str:
-    facts = json.loads(details[0][0]) if details else {}
-    times = [(name, facts.get(f"{name}_time")) for name in ("hitting", "target")]
-    known = [f"{name} time {steps:.4g}" for name, steps in times if steps is not None]
-    return f" Sampling has {' and '.join(known)}." if known else ""
+    times = walk_times(json.loads(details[0][0])) if details else ""
+    return f" Sampling has {times.replace(',', ' and')}." if times else ""
 
 
 def _tuning(choices: list[tuple[str, str]]) -> str:
@@ -104,7 +108,7 @@ def _plain(value: Any) -> str:
     return f"{value:.3g}" if isinstance(value, float) else str(value)
 
 
-def describe(problems: dict[str, Setting]) -> str:
+def describe(problems: dict[str, Setting], with_target: bool = True) -> str:
     """The setting of one or more problems, as sentences."""
 
     def shared(field: str) -> str:
@@ -124,10 +128,8 @@ def describe(problems: dict[str, Setting]) -> str:
         for name, setting in problems.items()
         if setting.remarks
     ]
-    return (
-        f"Target gap: {shared('target')}. Reference: {reference}. "
-        f"Budget: {shared('budget')}. Seeds: {shared('seeds')}.{listing(remarks, '')}"
-    )
+    target = f"Target gap: {shared('target')}. Reference: {reference}. " * with_target
+    return f"{target}Budget: {shared('budget')}. Seeds: {shared('seeds')}.{listing(remarks, '')}"
 
 
 def machines(runs: pd.DataFrame) -> str:

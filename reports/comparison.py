@@ -12,6 +12,8 @@ import numpy as np
 import pandas as pd
 
 from stepbench.options import Positive, checked
+from stepbench.reports.exponent_cells import with_exponents
+from stepbench.reports.machines import hosts
 from stepbench.reports.metrics import FAILURES, SCORES, Metric, get_metric, losses, uses
 from stepbench.reports.statistics import is_not_worse, median_intervals
 
@@ -31,10 +33,10 @@ def natural_order(names: Iterable[str]) -> list[str]:
     return sorted(set(names), key=key)
 
 
-def hosts(runs: pd.DataFrame) -> pd.Series:
-    """The machine of each run, by name, and by processor too where two share a name."""
-    shared = runs.groupby("machine").processor.transform("nunique") > 1
-    return runs.machine.mask(shared, runs.machine + " (" + runs.processor + ")")
+def is_patchy(runs: pd.DataFrame) -> bool:
+    """Whether some solver did not run on some problem."""
+    pairs = len(runs[["problem", "solver"]].drop_duplicates())
+    return bool(pairs < runs.problem.nunique() * runs.solver.nunique())
 
 
 class Comparison:
@@ -50,7 +52,7 @@ class Comparison:
         """The runs, with `host`, `reached`, and the `target` that holds here."""
         runs = self.results.runs
         reached = self.results.costs("iteration", self.target) < math.inf
-        return runs.assign(host=_host(runs), reached=reached, target=self.target or runs.target)
+        return runs.assign(host=hosts(runs), reached=reached, target=self.target or runs.target)
 
     def cells(self, metric: Metric, by_machine: bool = False) -> pd.DataFrame:
         """A row per problem and solver; for times, or if asked, per machine too.
@@ -64,6 +66,8 @@ class Comparison:
         return self._cells[key]
 
     def _summarize(self, metric: Metric, by_machine: bool) -> pd.DataFrame:
+        if metric.name == "exponent":
+            return with_exponents(self.cells(get_metric("gap")), self.results.exponents())
         runs = self.runs[["problem", "solver", "seed", "host", "reached", "target"]].assign(
             loss=losses(self.results, metric, self.target),
             gap=losses(self.results, get_metric("gap")),
@@ -89,17 +93,6 @@ class Comparison:
             scored = runs.problem[self.runs[metric.column].notna()]
             cells = cells[cells.problem.isin(scored.unique())]
         return cells
-
-
-def _host(runs: pd.DataFrame) -> pd.Series:
-    """A run that never finished has no time to pool, so it joins its problem's usual machine."""
-    host = hosts(runs)
-    if host.nunique() == 1:
-        return host
-    timed = host.where(runs.seconds.notna())
-    for keys in (["problem", "solver"], ["problem"]):
-        timed = timed.fillna(timed.groupby([runs[key] for key in keys]).transform("min"))
-    return timed.fillna(host)
 
 
 def rank(cells: pd.DataFrame, metric: Metric) -> pd.Series:

@@ -4,7 +4,7 @@ import re
 import unicodedata
 
 # An underscore inside a word is no markup, and names read better without the backslash.
-_MARKDOWN = re.compile(r"[\\`*<>|&~$]|(?<=\])[(:]|(?<![^\W_])_|_(?![^\W_])")
+_MARKDOWN = re.compile(r"[\\`*<>|&~$]|(?<=\])\(|(?<![^\W_])_|_(?![^\W_])")
 _LATEX = {
     **{sign: f"\\{sign}" for sign in "&%$#_{}"},
     "\\": r"\textbackslash{}",

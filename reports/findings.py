@@ -20,23 +20,22 @@ def winners(comparison: Comparison, metric: Metric) -> Table:
     contests = _contests(comparison, metric)
     extras = [get_metric(score) for score in scores(comparison.runs)[:1]]
     scored = {score: _contests(comparison, score) for score in extras}
-    rows = []
+    rows: list[list[str | Number]] = []
     for name in natural_order(contests):
         ranked = contests[name]
-        leader, best = ranked[0], [cell.solver for cell in ranked if cell.best]
+        leader, best = ranked[0], [cell for cell in ranked if cell.best]
         if best:
-            winner = leader.solver + (f", level with {listing(best[1:])}" if best[1:] else "")
+            winner = _names(best)
             behind = next((cell for cell in ranked if not cell.best), None)
             after = "" if behind is None else f"{behind.solver}: {_margin(behind, leader)}"
         else:
             winner, after = "none reached the target", ""
             if math.isfinite(leader.gap):
                 after = f"{leader.solver} came closest: gap {figures(leader.gap)}"
-        row = [name, winner, measured(leader, metric), after]
+        row: list[str | Number] = [name, winner, measured(leader, metric), after]
         for score, cells in scored.items():
             top = [cell for cell in cells.get(leader.problem, []) if cell.best]
-            names = listing(cell.solver for cell in top)
-            row.append(f"{names}: {measured(top[0], score).text}" if top else "")
+            row.append(f"{measured(top[0], score).text}: {_names(top)}" if top else "")
         rows.append(row)
     header = ["problem", "winner", metric.title, "next", *(f"best {it.title}" for it in extras)]
     caption = f"The winner on each problem, by {metric.title}."
@@ -48,6 +47,11 @@ def _contests(comparison: Comparison, metric: Metric) -> dict[str, list[Any]]:
     for cell in comparison.cells(metric).sort_values("rank", kind="stable").itertuples():
         contests.setdefault(cell.row, []).append(cell)
     return contests
+
+
+def _names(best: list[Any]) -> str:
+    first, *level = (cell.solver for cell in best)
+    return f"{first}, level with {listing(level)}" if level else str(first)
 
 
 def _margin(cell: Any, leader: Any) -> str:

@@ -14,10 +14,9 @@ from matplotlib.figure import Figure
 
 from stepbench.reports import figures
 from stepbench.reports.comparison import Comparison, natural_order
-from stepbench.reports.figures.convergence import default_cost
 from stepbench.reports.figures.style import slots
 from stepbench.reports.figures.sweeps import family
-from stepbench.reports.metrics import NothingToShow, counted_kinds, scores
+from stepbench.reports.metrics import NothingToShow, counted_kinds, default_cost, scores
 from stepbench.reports.tables import leading_metric
 
 
@@ -86,6 +85,8 @@ def _wanted(comparison: Comparison) -> Iterator[tuple[str, tuple[str, ...], dict
         yield "convergence", (name,), {"x": default_cost(groups.get_group(name))}
     for name in problems:
         yield "convergence", (name,), {"x": "seconds"}
+    for name in natural_order(comparison.results.exponents().query("fit == 'power'").problem):
+        yield "complexity", (name,), {}
     for stem in dict.fromkeys(map(family, problems)):
         if len(members := tuple(name for name in problems if family(name) == stem)) > 1:
             yield "scaling", members, {"metric": "seconds"}

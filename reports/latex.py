@@ -45,7 +45,7 @@ def _panels(table: Table, room: int) -> Iterator[tuple[str, int]]:
     header = [_wrap(name, _HEADING_WIDTH) for name in table.header]
     body = [[_lines(cell) for cell in row] for row in table.rows]
     widths = [
-        _PADDING + max(len(line) + 2 * line.count("e-") for cell in column for line in cell)
+        _PADDING + max(_width(line) for cell in column for line in cell)
         for column in zip(header, *body, strict=True)
     ]
     above = max(map(len, header)) + 2
@@ -65,6 +65,11 @@ def _panels(table: Table, room: int) -> Iterator[tuple[str, int]]:
                 r"\end{tabular}",
             ]
             yield "\n".join(lines), above + sum(heights[row] for row in rows)
+
+
+def _width(line: str) -> int:
+    """In characters. Punctuation is narrow, and a power of ten is wider than its source."""
+    return len(line) - sum(map(line.count, ".,[]() ")) // 2 + 2 * line.count("e-")
 
 
 def _runs_within(sizes: Sequence[int], room: int) -> Iterator[range]:

@@ -64,6 +64,7 @@ METRICS = {
         Metric("gap", "gap", "final gap", floor=1e-12),
         Metric("objective", "objective", "final objective", floor=None),
         Metric("stationarity", "stationarity", "final stationarity"),
+        Metric("exponent", "exponent", "complexity exponent", floor=None),
         Metric("accuracy", "accuracy", "held-out accuracy", floor=None, sign=-1),
         Metric("f_score", "f_score", "held-out F-score", floor=None, sign=-1),
     )
@@ -83,7 +84,7 @@ def losses(results: Results, metric: Metric, target: float | None = None) -> pd.
     runs = results.runs
     if metric.is_cost:
         return results.costs(metric.column, target)
-    if metric.column not in runs:
+    if metric.column not in runs or (metric.name in SCORES and metric.name not in scores(runs)):
         raise NothingToShow(f"no run here has a {metric.label}")
     values = metric.sign * runs[metric.column].astype(float) / metric.unit
     return values.mask(runs.status.isin([*FAILURES, "skipped"]), math.inf)
@@ -105,3 +106,16 @@ def counted_kinds(runs: pd.DataFrame) -> list[str]:
 def scores(runs: pd.DataFrame) -> list[str]:
     """The held-out scores that some run has."""
     return [score for score in SCORES if score in runs and runs[score].notna().any()]
+
+
+def finite_sums(runs: pd.DataFrame) -> set[str]:
+    """The problems on which runs have counted component gradients."""
+    if "component_gradients" not in runs:
+        return set()
+    return set(runs.problem[runs.component_gradients > 0].unique())
+
+
+def default_cost(runs: pd.DataFrame) -> str:
+    """An iteration of a finite-sum method may read one component or all, so count those."""
+    sums_only = len(finite_sums(runs)) == runs.problem.nunique()
+    return "component_gradients" if sums_only else "iterations"

@@ -69,6 +69,7 @@ def _render(results: Results, target: float | None, most_figures: int) -> str:
 def _metric_tables(comparison: Comparison) -> dict[str, list[Table]]:
     runs = comparison.runs
     names = ["seconds", "iterations", *scores(runs), "gap", *counted_kinds(runs), "memory"]
+    names += ["exponent"] * bool((comparison.results.exponents().fit != "no fit").any())
     return {metric.title: tables.by_metric(comparison, metric) for metric in map(get_metric, names)}
 
 

@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from stepbench.reports.comparison import Comparison
+from stepbench.reports.machines import require_one_machine
 from stepbench.reports.metrics import Metric, NothingToShow, losses, uses
 
 
@@ -18,8 +19,8 @@ def instance_costs(comparison: Comparison, metric: Metric, converged: bool = Fal
     problem did not solve it. A solver whose cost is unknown is left out.
     """
     runs = comparison.runs
-    if metric.is_timed and runs.groupby("problem").host.nunique().max() > 1:
-        raise NothingToShow("a profile cannot compare times from several machines; use iterations")
+    if metric.is_timed:
+        require_one_machine(runs)
     if converged and metric.is_cost:
         if not runs.tolerance.any():
             raise NothingToShow("no run could converge, since none had a tolerance")

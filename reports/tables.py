@@ -5,22 +5,21 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING, Any, Literal
 
-import pandas as pd
-
 from stepbench.options import checked
 from stepbench.reports import captions
-from stepbench.reports.comparison import STATUSES, Comparison, natural_order, ranking
-from stepbench.reports.escaping import spreadsheet_text
+from stepbench.reports.comparison import STATUSES, Comparison, is_patchy, natural_order, ranking
+from stepbench.reports.exponent_cells import RULES
 from stepbench.reports.latex import as_latex
 from stepbench.reports.layout import Number, Table, as_html, as_markdown, figures
-from stepbench.reports.metrics import Metric, get_metric, scores
+from stepbench.reports.machines import mixes_machines
+from stepbench.reports.metrics import Metric, finite_sums, get_metric, scores
+from stepbench.reports.spreadsheet import as_csv
 
 if TYPE_CHECKING:
     from stepbench.results import Results
 
 _WRITERS = {"markdown": as_markdown, "latex": as_latex, "html": as_html}
-_CSV_CELL = ["median", "low", "high", "best", "rank", "runs", "reached", "failed", "skipped"]
-_CSV_SETTING = ["budget_iterations", "budget_seconds", "tolerance", "backend", "threads"]
+_MEASURED = ["median", "low", "high", "unused", "best"]
 
 
 class TableText(str):
@@ -37,7 +36,7 @@ def render_table(results: Results, metric: str | None, target: float | None, for
     comparison = Comparison(results, target)
     chosen = None if metric is None else get_metric(metric)
     if format == "csv":
-        return _csv(comparison, [chosen] if chosen else _overview_metrics(comparison))
+        return as_csv(comparison, [chosen] if chosen else _overview_metrics(comparison))
     tables = by_metric(comparison, chosen) if chosen else list(overview(comparison).values())
     if not chosen and comparison.runs.problem.nunique() > 1:
         tables.append(summary(comparison, leading_metric(comparison)))
@@ -51,22 +50,26 @@ def render_table(results: Results, metric: str | None, target: float | None, for
 
 def leading_metric(comparison: Comparison) -> Metric:
     """Time, unless some problem ran on several machines."""
-    one_machine = comparison.runs.groupby("problem").host.nunique().max() == 1
-    return get_metric("seconds" if one_machine else "iterations")
+    return get_metric("iterations" if mixes_machines(comparison.runs) else "seconds")
 
 
 def _overview_metrics(comparison: Comparison) -> list[Metric]:
-    return [get_metric(name) for name in ("seconds", "iterations", "gap", *scores(comparison.runs))]
+    work = ["component_gradients"] * bool(finite_sums(comparison.runs))
+    return [*map(get_metric, ["seconds", "iterations", *work, "gap", *scores(comparison.runs)])]
 
 
 def measured(cell: Any, metric: Metric, interval: bool = True) -> Number:
     """A row of `Comparison.cells` as a median with its interval."""
+    if metric.name == "exponent" and not math.isinf(cell.median) and cell.fit != "power":
+        rate = f"[{cell.rate:.{3 - int(math.log10(1 - cell.rate))}f}]" if cell.rate < 1 else ""
+        return Number(cell.fit, cell.median, rate, cell.best)
     if not math.isfinite(cell.median) or cell.unused:
         return Number("unused" if math.isfinite(cell.median) else figures(cell.median))
     digits = 7 if metric.name == "objective" else 3
-    ends = [f"{end}" if math.isinf(end) else figures(end, digits) for end in (cell.low, cell.high)]
-    detail = f"[{', '.join(ends)}]" if interval and cell.runs > 1 else ""
-    return Number(figures(cell.median, digits), metric.sign * cell.median, detail, cell.best)
+    ends = (f"{end}" if math.isinf(end) else figures(end, digits) for end in (cell.low, cell.high))
+    detail = f"[{', '.join(ends)}]" if interval and not math.isnan(cell.low) else ""
+    text = f"{cell.median:.2f}" if metric.name == "exponent" else figures(cell.median, digits)
+    return Number(text, metric.sign * cell.median, detail, cell.best)
 
 
 def _mishaps(cell: Any) -> list[str]:
@@ -77,9 +80,11 @@ def overview(comparison: Comparison) -> dict[str, Table]:
     """For each problem its solvers, best first, by time, iterations, gap and held-out scores."""
     metrics = _overview_metrics(comparison)
     frames = [comparison.cells(metric, by_machine=True) for metric in metrics]
+    if sums := finite_sums(comparison.runs):
+        frames[2] = frames[2][frames[2].problem.isin(sums)]
     columns = [
         {cell.Index: measured(cell, metric, metric.name != "gap") for cell in frame.itertuples()}
-        for metric, frame in zip(metrics, frames, strict=True)
+        for metric, frame in zip(metrics, (frame[_MEASURED] for frame in frames), strict=True)
     ]
     rows: dict[str, list[Any]] = {}
     for cell in frames[0].sort_values(["contest", "rank"], kind="stable").itertuples():
@@ -124,9 +129,11 @@ def by_metric(comparison: Comparison, metric: Metric) -> list[Table]:
     problems = set(cells.problem.unique())
     settings = {name: it for name, it in captions.settings(comparison).items() if name in problems}
     direction = "higher" if metric.sign < 0 else "lower"
-    caption = f"{_sentence(metric.title)}; {direction} is better. {captions.describe(settings)}"
+    setting = captions.describe(settings, with_target=metric.name != "exponent")
+    caption = f"{_sentence(metric.title)}; {direction} is better. {setting}"
     count = f"In parentheses: seeds that {'reached the target' if metric.is_cost else 'finished'}."
     notes = [captions.reading_rules(cells), count, metric.note, captions.GAP]
+    notes = [RULES, count] if metric.name == "exponent" else notes
     note = " ".join(filter(None, [*notes, captions.machines(comparison.runs)]))
     return [Table(caption, ["problem", *solvers], rows, note), summary(comparison, metric)]
 
@@ -138,7 +145,7 @@ def summary(comparison: Comparison, metric: Metric) -> Table:
             solver.Index,
             Number(figures(solver.place), solver.place, bold=solver.place == 1 <= solver.solved),
             Number(f"{solver.solved}/{solver.problems}", -solver.solved),
-            Number(figures(solver.rank), solver.rank),
+            Number(f"{solver.rank:.2f}".replace("nan", "unknown"), solver.rank),
             Number(str(solver.best), -solver.best),
             Number(f"{solver.failed}/{solver.runs}", solver.failed),
         ]
@@ -149,20 +156,12 @@ def summary(comparison: Comparison, metric: Metric) -> Table:
         "by mean rank. On each problem, solvers rank by their median; those without one follow, "
         "by final gap. Ties share their ranks."
     )
+    if metric.name == "exponent":
+        solved, caption = "fitted", "Ranking by the problems with a fit, then by mean rank."
+    caption += " Not every solver ran on every problem." * is_patchy(comparison.cells(metric))
     header = ["solver", "place", solved, "mean rank", "best or level", "failed runs"]
     return Table(caption, header, rows)
 
 
 def _sentence(text: str) -> str:
     return text[0].upper() + text[1:]
-
-
-def _csv(comparison: Comparison, metrics: list[Metric]) -> str:
-    """A row per cell, in full precision, with what a caption would say in further columns."""
-    cells = pd.concat(comparison.cells(metric).assign(metric=metric.name) for metric in metrics)
-    setting = comparison.runs.groupby(["problem", "solver"])[_CSV_SETTING].first()
-    cells = cells.join(setting, on=["problem", "solver"]).rename(columns={"host": "machine"})
-    names = ["problem", "solver", "machine"]
-    cells[names] = cells[names].map(spreadsheet_text)
-    columns = ["problem", "solver", "metric", *_CSV_CELL, "target", *_CSV_SETTING, "machine"]
-    return str(cells[columns].to_csv(index=False)).rstrip("\n")

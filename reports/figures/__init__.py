@@ -14,9 +14,8 @@ from matplotlib.figure import Figure
 from stepbench.errors import InputError, unknown_name
 from stepbench.options import parameters_of
 from stepbench.reports.comparison import Comparison, natural_order, ranking
-from stepbench.reports.figures import pictures, profiles, sweeps
+from stepbench.reports.figures import complexity, convergence, pictures, profiles, sweeps
 from stepbench.reports.figures.axes import arrange, new_axes
-from stepbench.reports.figures.convergence import convergence as _convergence
 from stepbench.reports.figures.style import THEME, Panel, slots
 from stepbench.reports.metrics import NothingToShow, get_metric
 
@@ -24,7 +23,8 @@ if TYPE_CHECKING:
     from stepbench.results import Results
 
 PER_PROBLEM: dict[str, Callable[..., None]] = {
-    "convergence": _convergence,
+    "convergence": convergence.convergence,
+    "complexity": complexity.complexity,
     "sensitivity": sweeps.sensitivity,
     "atoms": pictures.atoms,
     "graph": pictures.graph,

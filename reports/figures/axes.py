@@ -9,7 +9,7 @@ from matplotlib.transforms import Bbox
 
 # In inches: the axes of a panel, and the room around them for labels.
 _WIDTH, _HEIGHT = 3.9, 2.6
-_LEFT, _RIGHT, _BELOW, _TITLE_LINE = 0.75, 0.3, 0.62, 0.17
+_LEFT, _RIGHT, _BELOW, _TITLE_LINE = 0.8, 0.3, 0.66, 0.17
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
@@ -28,6 +28,9 @@ def arrange(figure: Figure, axes: list[Axes]) -> None:
     rows = math.ceil(len(axes) / columns)
     legends = [legend.get_window_extent().height for ax in axes if (legend := ax.get_legend())]
     left, below = (_LEFT, _BELOW + max(legends) / figure.dpi) if legends else (_RIGHT, 0.1)
+    for ax in axes:
+        if ax.get_legend() and ax.get_yscale() == "linear":  # its labels have any length
+            left = max(left, ax.yaxis.get_tightbbox().width / figure.dpi + 0.2)
     above = _TITLE_LINE * max(ax.get_title().count("\n") + 2 for ax in axes)
     across, down = left + _WIDTH + _RIGHT, above + _HEIGHT + below
     figure.set_size_inches(across * columns, down * rows)

@@ -1,5 +1,7 @@
 """A measure against iterations, oracle calls or time."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -9,28 +11,27 @@ from stepbench.referee import FEASIBLE
 from stepbench.reports.captions import interval_name, listing
 from stepbench.reports.figures.axes import log_axis
 from stepbench.reports.figures.style import Panel
-from stepbench.reports.metrics import FAILURES, Metric, NothingToShow, get_metric, uses
+from stepbench.reports.metrics import (
+    FAILURES,
+    Metric,
+    NothingToShow,
+    default_cost,
+    get_metric,
+    uses,
+)
 from stepbench.reports.statistics import median_intervals
 
-_MOST_POINTS = 60
+_MOST_POINTS = 100
 # Gaps below this are rounding, or the very run that set the reference.
 _SMALLEST = 1e-16
 _FLIP = {"low": "high", "high": "low"}
-
-
-def default_cost(runs: pd.DataFrame) -> str:
-    """An iteration of a finite-sum method may read one component or all, so count those."""
-    sums = "component_gradients" in runs and runs.details.str.contains('"components"')
-    return (
-        "component_gradients" if np.any(sums) and runs.component_gradients.any() else "iterations"
-    )
 
 
 def convergence(panel: Panel, x: str | None = None, y: str = "gap") -> None:
     """The median of `y` over seeds with its interval, against the cost `x`."""
     runs, traces = panel.comparison.runs, panel.comparison.results.traces
     cost, measure = get_metric(x or default_cost(runs)), get_metric(y)
-    if not cost.is_cost or measure.is_cost or measure.name == "memory":
+    if not cost.is_cost or measure.is_cost or measure.name in ("memory", "exponent"):
         raise InputError("x must be a cost, such as seconds, and y a measure, such as gap")
     if not {cost.column, measure.column} <= set(traces) or traces[measure.column].isna().all():
         raise NothingToShow(f"no run on {runs.problem.iloc[0]} has {cost.name} and {measure.name}")
@@ -38,7 +39,8 @@ def convergence(panel: Panel, x: str | None = None, y: str = "gap") -> None:
     if not curves:
         raise NothingToShow(f"no run on {runs.problem.iloc[0]} has a known count of {cost.label}")
     everything = pd.concat(curves.values())
-    log_axis(panel.ax, "x", everything.index.min(), everything.index.max())
+    drawn = everything.index[np.isfinite(everything["median"])]
+    log_axis(panel.ax, "x", drawn.min(), drawn.max())
     bottom, top = _scale_y(panel, everything, measure)
     for (label, solver), curve in curves.items():
         style = panel.style(solver)
@@ -69,8 +71,8 @@ def _curves(
     """A curve for each label and solver, and the solvers that have none."""
     # An infeasible point may have a low objective, but is no progress.
     sound = (traces.infeasibility <= FEASIBLE) & traces[measure.column].notna()
-    xs = traces[cost.column].to_numpy(float)
-    ys = np.where(sound, measure.sign * traces[measure.column], np.inf)
+    values = np.where(sound, measure.sign * traces[measure.column], np.inf)
+    checkpoints = np.array([traces.iteration, traces[cost.column], values], float)
     rows_of = traces.groupby("run").indices
     failed, used = runs.status.isin([*FAILURES, "skipped"]), uses(runs, cost)
     label = runs.solver
@@ -78,37 +80,35 @@ def _curves(
         label = runs.solver + " on " + runs.host
     curves, left_out = {}, []
     for key, members in runs.groupby([label, "solver"]).groups.items():
-        rows = [rows_of.get(run, np.array([], int)) for run in members]
-        paths = [(xs[at], ys[at], failed[run]) for run, at in zip(members, rows, strict=True)]
-        seen = np.concatenate([path[0] for path in paths])
-        if np.isnan(seen).any() or not (seen > 0).any() or not used[members].any():
+        paths = [checkpoints[:, rows_of.get(run, [])] for run in members]
+        steps, spent, _ = np.hstack(paths)
+        if np.isnan(spent).any() or not (steps * spent).any() or not used[members].any():
             left_out += [] if failed[members].all() else [key[0]]
             continue
-        curve = median_curve(paths)
+        curve = median_curve(paths, failed[members])
         curves[key] = curve if measure.sign > 0 else -curve.rename(columns=_FLIP)
     return curves, left_out
 
 
-def median_curve(
-    paths: list[tuple[NDArray[np.float64], NDArray[np.float64], bool]],
-) -> pd.DataFrame:
-    """The median and its interval at shared costs, for runs given as (costs, values, failed).
+def median_curve(paths: list[NDArray[np.float64]], failed: Iterable[bool]) -> pd.DataFrame:
+    """The median value and its interval at each checkpoint, indexed by the median cost there.
 
-    A run is interpolated between its checkpoints. After its end it keeps its last value, or if
-    it failed, is infinitely bad. The curve begins and ends where the median run does.
+    A path has rows of iterations, costs and values. After its end a run keeps its last value,
+    or if it failed, is infinitely bad. The curve ends where the median run does.
     """
-    spans = np.sort([x[x > 0][[0, -1]] for x, _, _ in paths if (x > 0).any()], axis=0)
-    first, last = spans[len(spans) // 2]
-    grid = np.unique(np.concatenate([x for x, _, _ in paths]))
-    grid = grid[(grid >= first) & (grid <= last)]
+    traced = [path for path in paths if path.size]
+    ends = sorted(path[0, -1] for path in traced if path[0, -1] > 0)
+    grid = np.unique(np.concatenate([path[0] for path in traced]))
+    grid = grid[(grid > 0) & (grid <= ends[len(ends) // 2])]
     grid = grid[np.unique(np.linspace(0, len(grid) - 1, _MOST_POINTS).round().astype(int))]
     values = np.full((len(paths), len(grid)), np.inf)
-    for row, (x, y, failed) in zip(values, paths, strict=True):
-        if len(x):
-            row[:] = np.interp(grid, x, y)
-            row[(grid > x[-1]) & failed] = np.inf
+    for row, (steps, _, measured), has_failed in zip(values, paths, failed, strict=True):
+        if len(steps):
+            row[:] = np.interp(grid, steps, measured)
+            row[(grid > steps[-1]) & has_failed] = np.inf
+    costs = np.median([np.interp(grid, steps, spent) for steps, spent, _ in traced], axis=0)
     place = np.tile(np.arange(len(grid)), len(paths))
-    return median_intervals(pd.Series(values.ravel()), place).set_axis(grid)
+    return median_intervals(pd.Series(values.ravel()), place).set_axis(costs)[costs > 0]
 
 
 def _scale_y(panel: Panel, curves: pd.DataFrame, measure: Metric) -> tuple[float, float]:

@@ -7,7 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import seaborn as sns
+from matplotlib.collections import LineCollection
+from matplotlib.ticker import MaxNLocator
 
+from stepbench.points import arrays_of
+from stepbench.reports.captions import walk_times
 from stepbench.reports.figures.style import Panel, set_title
 from stepbench.reports.metrics import FAILURES, NothingToShow
 
@@ -20,7 +24,7 @@ def atoms(panel: Panel, seed: int | None = None) -> None:
     saved = runs.details.str.contains('"image_shape"') & (runs.point != "")
     run, details = _best_run(runs[saved], seed, "an image problem and saved points")
     point = panel.comparison.results.point(run.problem, run.solver, run.seed)
-    block, shape = point[details["atoms_block"]], details["image_shape"]
+    block, shape = arrays_of(point)[details["atoms_block"]], details["image_shape"]
     rows = block if block.shape[1] == math.prod(shape) else block.T
     images = rows[:_MOST_ATOMS].reshape(-1, *shape)
     peaks = np.abs(images).reshape(len(images), -1).max(axis=1)
@@ -48,7 +52,6 @@ def _mosaic(images: Any) -> Any:
 def graph(panel: Panel, seed: int | None = None) -> None:
     """The sampling graph, with each node shaded by its visits in one run."""
     import networkx as nx
-    from matplotlib.collections import LineCollection
 
     runs, ax = panel.comparison.runs, panel.ax
     walked = runs[runs.details.str.contains('"edges"') & runs.details.str.contains('"visits"')]
@@ -74,13 +77,12 @@ def graph(panel: Panel, seed: int | None = None) -> None:
         edgecolors="black",
         linewidths=0.4,
     )
-    ax.figure.colorbar(nodes, cax=ax.inset_axes((0.88, 0.1, 0.03, 0.8)), label="visits")
+    strip = ax.inset_axes((0.88, 0.1, 0.03, 0.8))
+    ax.figure.colorbar(nodes, cax=strip, label="visits", ticks=MaxNLocator(5, integer=True))
     left, right = ax.get_xlim()
     ax.set_xlim(left, right + 0.18 * (right - left))
     ax.set_axis_off()
-    times = [name for name in ("hitting_time", "target_time") if details.get(name) is not None]
-    facts = "".join(f", {name.replace('_', ' ')} {details[name]:.4g}" for name in times)
-    set_title(ax, f"{run.problem}: visits of {run.solver}, seed {run.seed}{facts}")
+    set_title(ax, f"{run.problem}: visits of {run.solver}, seed {run.seed}\n{walk_times(details)}")
 
 
 def _best_run(runs: pd.DataFrame, seed: int | None, needs: str) -> tuple[Any, dict[str, Any]]:

@@ -7,9 +7,10 @@ import pandas as pd
 
 from stepbench.options import checked
 from stepbench.reports.captions import counted, listing
+from stepbench.reports.comparison import is_patchy
 from stepbench.reports.figures.axes import log_axis
 from stepbench.reports.figures.style import Panel
-from stepbench.reports.metrics import get_metric
+from stepbench.reports.metrics import default_cost, get_metric
 from stepbench.reports.profiles import instance_costs, ratios, share_within
 
 
@@ -20,8 +21,9 @@ def performance_profile(panel: Panel, metric: str = "seconds", test: str = "targ
     _draw(panel, ratios(costs), "Performance profile", label, test)
 
 
-def data_profile(panel: Panel, metric: str = "iterations", test: str = "target") -> None:
+def data_profile(panel: Panel, metric: str | None = None, test: str = "target") -> None:
     """The share of instances solved within a budget."""
+    metric = metric or default_cost(panel.comparison.runs)
     label = f"budget in {get_metric(metric).label}"
     _draw(panel, _costs(panel, metric, test), "Data profile", label, test)
 
@@ -50,6 +52,8 @@ def _draw(panel: Panel, values: pd.DataFrame, title: str, label: str, test: str)
         f"{counted(len(values), 'instance')} of {counted(runs.problem.nunique(), 'problem')}.",
         f"Solved: a gap of {targets}." if test == "target" else "Solved: converged.",
     ]
+    if is_patchy(runs):
+        notes.append("Not run counts as not solved.")
     if absent := set(runs.solver.unique()) - set(values):
         notes.append(f"No count: {listing(absent)}.")
     panel.finish(title, label, "share solved", notes)

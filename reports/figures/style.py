@@ -62,7 +62,7 @@ class Panel:
             title=_fill(" ".join(filter(None, [*notes, self.remark])), width + 0.3),
             loc="upper center",
             bbox_to_anchor=(0.5, 0),
-            bbox_transform=ax.transAxes + ScaledTranslation(0, -0.42, ax.figure.dpi_scale_trans),
+            bbox_transform=ax.transAxes + ScaledTranslation(0, -0.46, ax.figure.dpi_scale_trans),
             ncols=columns,
             frameon=False,
             fontsize=_LEGEND_POINTS,
@@ -115,4 +115,5 @@ def _inches(ax: Axes) -> float:
 
 
 def _fill(text: str, inches: float) -> str:
-    return textwrap.fill(text, max(int(inches / _CHARACTER), 12))
+    width = max(int(inches / _CHARACTER), 12)
+    return "\n".join(textwrap.fill(line, width) for line in text.splitlines())

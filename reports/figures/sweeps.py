@@ -14,6 +14,8 @@ from stepbench.reports.figures.style import Panel, style
 from stepbench.reports.metrics import Metric, NothingToShow, get_metric
 from stepbench.specs import format_spec
 
+_BLOWN_UP = 10  # a gap
+
 
 def sensitivity(panel: Panel, option: str | None = None, metric: str = "gap") -> None:
     """Each method's metric against an option on its grid, by default the step."""
@@ -79,13 +81,16 @@ def _varying(options: pd.Series) -> list[str]:
 
 def _draw(panel: Panel, cells: pd.DataFrame, metric: Metric, title: str, x: str) -> None:
     ax = panel.ax
-    cells = cells[cells["median"].notna() & ~cells.unused]
+    cells = cells[cells["median"].notna() & ~cells.unused].copy()
     if cells.empty:
         raise NothingToShow(f"no run on {title} has a known {metric.label}")
     if cells.x.min() > 0:
         log_axis(ax, "x", cells.x.min(), cells.x.max())
-    values = cells[["median", "low", "high"]].to_numpy()
-    values = values[np.isfinite(values)]
+    cells["missed"] = np.isinf(cells["median"])
+    if metric.name in ("gap", "objective", "stationarity"):  # a blow-up must not set the scale
+        cells["missed"] |= cells.gap > _BLOWN_UP
+    values = cells[~cells.missed][["median", "low", "high"]].to_numpy()
+    values = values[np.abs(values) <= 10 * np.abs(values[:, 0]).max(initial=0)]
     if metric.floor is not None:
         values = values[values > metric.floor]
         log_axis(ax, "y", *((values.min(), values.max() * 1.5) if len(values) else (1, 10)))
@@ -99,7 +104,7 @@ def _draw(panel: Panel, cells: pd.DataFrame, metric: Metric, title: str, x: str)
     for (name, solver), line in cells.sort_values("x").groupby([label, "solver"]):
         look = style(panel.slots.get(solver, spare)) | {"markevery": None, "clip_on": False}
         spare += solver not in panel.slots
-        missed = np.isinf(line["median"])
+        missed = line.missed
         shown = line[["median", "low", "high"]].clip(bottom, top).mask(missed)
         panel.line(line.x, shown["median"], name, look)
         if shown.low.notna().any():
@@ -108,6 +113,6 @@ def _draw(panel: Panel, cells: pd.DataFrame, metric: Metric, title: str, x: str)
         ax.scatter(line.x[missed], edge, marker="x", color=look["color"], s=24, clip_on=False)
     interval = interval_name(cells.runs)
     notes = [f"Median and {interval} over seeds." if interval else "One seed."]
-    if np.isinf(cells["median"]).any():
-        notes.append(f"Crosses: {'not reached' if metric.is_cost else 'failed'}.")
+    if cells.missed.any():
+        notes.append(f"Crosses: {'not reached' if metric.is_cost else 'failed or blew up'}.")
     panel.finish(title, x, metric.title, notes)

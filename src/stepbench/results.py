@@ -14,13 +14,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from stepbench.errors import InputError, unknown_name
+from stepbench.gaps import SUCCESSES, gaps, reference_values
 from stepbench.points import Point
 from stepbench.referee import FEASIBLE
 from stepbench.saved_points import unpack_point
 from stepbench.side_by_side import read_side_by_side
 
 KEY = ["problem", "solver", "seed"]
-SUCCESSES = ("converged", "budget")
 _PROVENANCE = ["machine", "processor", "backend", "threads", "commit", "dirty", "versions"]
 _LEADING = [*KEY, "status", "message", "iterations", "seconds", "objective", "stationarity"]
 
@@ -42,26 +42,14 @@ class Results:
 
     @cached_property
     def traces(self) -> pd.DataFrame:
-        """A row per checkpoint. `run` is the index of its run in `runs`.
-
-        gap = (objective - reference) / (objective at the run's start - reference).
-        """
+        """A row per checkpoint. `run` is the index of its run in `runs`."""
         keys = self._runs[KEY].take(self._checkpoints.run).reset_index(drop=True)
         return pd.concat([keys, self._checkpoints.assign(gap=self._gaps)], axis=1)
 
     @cached_property
     def references(self) -> pd.DataFrame:
-        """Per problem and variant, the `value` that gaps start from, and whether it is `known`.
-
-        Unless the optimum is known, it is the best feasible value of any run that did not fail.
-        """
-        runs, traces = self._runs, self._checkpoints
-        sound = runs.status.isin(SUCCESSES).to_numpy()[traces.run] | (traces.iteration == 0)
-        eligible = traces.objective.where(sound & (traces.infeasibility <= FEASIBLE))
-        best = eligible.groupby(traces.run).min()
-        problems = runs.assign(best=best).groupby(["problem", "variant"])[["optimum", "best"]].min()
-        value = problems.optimum.fillna(problems.best)
-        return pd.DataFrame({"value": value, "known": problems.optimum.notna()})
+        """Per problem and variant, the `value` that gaps start from, and whether it is `known`."""
+        return reference_values(self._runs, self._checkpoints)
 
     @property
     def provenance(self) -> pd.DataFrame:
@@ -81,6 +69,19 @@ class Results:
         costs = np.full(len(runs), np.inf)
         costs[first] = traces[metric].to_numpy()[first.index] if metric in traces else np.nan
         return pd.Series(costs, name=metric).where(runs.status.isin(SUCCESSES), np.inf)
+
+    def exponents(self) -> pd.DataFrame:
+        """Per problem and solver, the `exponent` q in N ~ eps^-q, its interval and its `fit`."""
+        return self._exponents.copy()
+
+    def complexity(self, cost: str = "iteration") -> pd.DataFrame:
+        """N(eps): per problem, solver and `eps`, the `cost` at which stationarity falls to eps."""
+        from stepbench.reports.complexity import first_hits
+        from stepbench.reports.machines import require_one_machine
+
+        if cost == "seconds":
+            require_one_machine(self._runs)
+        return first_hits(self, cost)
 
     def select(self, problems: Any = None, solvers: Any = None) -> Results:
         """The runs of some problems or solvers. Gaps keep the references of the whole."""
@@ -149,15 +150,14 @@ class Results:
         return runs.assign(target=runs.groupby("problem").target.transform("last"))
 
     @cached_property
+    def _exponents(self) -> pd.DataFrame:
+        from stepbench.reports.complexity import exponents
+
+        return exponents(self)
+
+    @cached_property
     def _gaps(self) -> pd.Series:
-        traces = self._checkpoints
-        reference = self._reference.to_numpy()[traces.run]
-        known = self._runs.optimum.notna().to_numpy()[traces.run]
-        room = traces.groupby("run").objective.transform("first") - reference
-        gap = (traces.objective - reference) / room.where(room > 0)
-        # A start that nothing improved on has made no progress, unless it is the known optimum.
-        stuck = np.where(known & (traces.objective <= reference), 0.0, 1.0)
-        return gap.where((room > 0) | traces.objective.isna(), stuck)
+        return gaps(self._runs.assign(reference=self._reference), self._checkpoints)
 
     @property
     def _reference(self) -> pd.Series:
@@ -169,7 +169,7 @@ class Results:
         if not len(rows := nested.flatten()):
             columns = ["iteration", "seconds", "objective", "stationarity", "infeasibility"]
             return pd.DataFrame(columns=columns, dtype=float).assign(run=np.array([], int))
-        frame = pa.Table.from_struct_array(rows).to_pandas()
+        frame = pa.Table.from_struct_array(rows).to_pandas(split_blocks=True)
         return frame.assign(run=pc.list_parent_indices(nested).to_numpy())
 
     def __repr__(self) -> str:

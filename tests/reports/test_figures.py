@@ -7,7 +7,6 @@ from matplotlib import pyplot
 from matplotlib.figure import Figure
 
 import stepbench as sb
-from stepbench.counting import KINDS
 from stepbench.reports.figures.convergence import median_curve
 from stepbench.reports.figures.style import style
 from tests.reports.fabricated import INF, checkpoint, record, results_of, run, runs, save
@@ -39,6 +38,7 @@ def curves(ax):
     [
         ("convergence", {"x": "seconds"}),
         ("convergence", {"x": "blocks", "y": "objective"}),
+        ("complexity", {}),
         ("performance-profile", {}),
         ("data-profile", {}),
         ("sensitivity", {}),
@@ -86,11 +86,10 @@ def test_convergence_draws_the_median_of_the_traces_on_the_given_axes(study):
 
 
 def test_a_failed_run_stays_in_the_median_and_a_stopped_one_keeps_its_value():
-    x = np.arange(4.0)
-    paths = [(x, np.array([9, 8, 7, 6.0]), False)] * 2 + [(x[:2], np.array([9, 1.0]), False)]
-    assert median_curve(paths).low.tolist() == [1, 1, 1]
-    paths[2] = (*paths[2][:2], True)
-    assert median_curve(paths).to_dict("list") == {
+    whole = np.array([[0, 1, 2, 3], [0, 10, 20, 30], [9, 8, 7, 6.0]])
+    paths = [whole, whole * [[1], [2], [1]], np.array([[0, 1], [0, 5], [9, 1.0]])]
+    assert median_curve(paths, [False] * 3).low.to_dict() == {10: 1, 20: 1, 30: 1}
+    assert median_curve(paths, [False, False, True]).to_dict("list") == {
         "median": [8, 7, 6],
         "low": [1, 7, 6],
         "high": [8, INF, INF],
@@ -109,7 +108,6 @@ def test_a_slow_or_diverging_solver_leaves_the_others_readable():
     assert not ax.collections  # one seed, so no band
 
 
-@pytest.mark.skipif("component_gradients" not in KINDS, reason="needs finite sums")
 def test_finite_sums_plot_against_component_gradients():
     rows = [checkpoint(n, 1 / (n + 1), component_gradients=50.0 * n) for n in range(3)]
     ax = results_of([record("p", "a", 0, rows, details='{"components": 50}')]).plot("convergence")

@@ -13,7 +13,7 @@ from markdown_it import MarkdownIt
 import stepbench as sb
 from stepbench.reports.escaping import markdown_text
 from stepbench.reports.layout import figures
-from tests.reports.fabricated import INF, results_of, run, runs, save
+from tests.reports.fabricated import INF, checkpoint, record, results_of, run, runs, save
 
 NAMES = [
     "<b>x</b>",
@@ -72,7 +72,7 @@ def test_one_metric_is_problems_by_solvers_with_a_ranking(study):
         ["p", "**11** [10, 12] (3/3)", "70 [50, inf] (2/3, 1 error)", "- (0/3)"],
         ["q", "21 [20, 22] (3/3)", "**6** [5, 7] (3/3)", "- (0/3, 3 skipped)"],
     ]
-    assert rows(table)[-1] == ["stuck", "3", "0/2", "3", "0", "0/6"]
+    assert rows(table)[-1] == ["stuck", "3", "0/2", "3.00", "0", "0/6"]
     for fact in ["gap: 0.01", "1,000 iterations", "Seeds: 3", "Test CPU", "1 thread", "mean rank"]:
         assert fact in table
 
@@ -212,3 +212,19 @@ def test_a_printed_number_is_within_rounding(value):
 def test_a_wrong_option_is_named(study, options, message):
     with pytest.raises(sb.InputError, match=message):
         study.table(**options)
+
+
+def test_the_overview_of_a_finite_sum_shows_who_read_more_components():
+    def sampling(name, count):
+        trace = [checkpoint(n, 1 - n, component_gradients=count * n) for n in (0, 1)]
+        return record("sum", name, 0, trace)
+
+    table = results_of(
+        [sampling("fair", 1.0), sampling("peeks", 50.0), run("z", "a", 0, 1)]
+    ).table()
+    assert [row[3] for row in rows(table)[:5] if "---" not in row[3]] == [
+        "component gradients to target",
+        "**1**",
+        "50",
+        "final gap",
+    ]

@@ -1,0 +1,22 @@
+"""Tables as CSV."""
+
+import pandas as pd
+
+from stepbench.reports.comparison import Comparison
+from stepbench.reports.escaping import spreadsheet_text
+from stepbench.reports.metrics import Metric
+
+_CELL = ["median", "low", "high", "best", "rank", "runs", "reached", "failed", "skipped"]
+_SETTING = ["budget_iterations", "budget_seconds", "tolerance", "backend", "threads"]
+
+
+def as_csv(comparison: Comparison, metrics: list[Metric]) -> str:
+    """A row per cell, in full precision, with what a caption would say in further columns."""
+    cells = pd.concat(comparison.cells(metric).assign(metric=metric.name) for metric in metrics)
+    setting = comparison.runs.groupby(["problem", "solver"])[_SETTING].first()
+    cells = cells.join(setting, on=["problem", "solver"]).rename(columns={"host": "machine"})
+    names = ["problem", "solver", "machine"]
+    cells[names] = cells[names].map(spreadsheet_text)
+    columns = ["problem", "solver", "metric", *_CELL, "target", *_SETTING, "machine"]
+    columns += ["fit", "rate"] * ("fit" in cells)
+    return str(cells[columns].to_csv(index=False)).rstrip("\n")

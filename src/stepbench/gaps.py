@@ -1,0 +1,29 @@
+"""Reference values and gaps, from a frame of runs and a frame of their checkpoints."""
+
+import numpy as np
+import pandas as pd
+
+from stepbench.referee import FEASIBLE
+
+SUCCESSES = ("converged", "budget")
+
+
+def reference_values(runs: pd.DataFrame, traces: pd.DataFrame) -> pd.DataFrame:
+    """The known optimum, or else the best feasible value of any run that did not fail."""
+    sound = runs.status.isin(SUCCESSES).to_numpy()[traces.run] | (traces.iteration == 0)
+    eligible = traces.objective.where(sound & (traces.infeasibility <= FEASIBLE))
+    best = eligible.groupby(traces.run).min()
+    problems = runs.assign(best=best).groupby(["problem", "variant"])[["optimum", "best"]].min()
+    value = problems.optimum.fillna(problems.best)
+    return pd.DataFrame({"value": value, "known": problems.optimum.notna()})
+
+
+def gaps(runs: pd.DataFrame, traces: pd.DataFrame) -> pd.Series:
+    """(objective - reference) / (objective at the run's start - reference)."""
+    reference = runs.reference.to_numpy()[traces.run]
+    known = runs.optimum.notna().to_numpy()[traces.run]
+    room = traces.groupby("run").objective.transform("first") - reference
+    gap = (traces.objective - reference) / room.where(room > 0)
+    # A start that nothing improved on has made no progress, unless it is the known optimum.
+    stuck = np.where(known & (traces.objective <= reference), 0.0, 1.0)
+    return gap.where((room > 0) | traces.objective.isna(), stuck)
