@@ -50,7 +50,7 @@ def _sparse_copy(data: Any, what: str) -> Array:
         data = data.sparse.to_coo()
     if data.dtype.kind == "c":
         raise InputError(f"{what} must be real, not complex")
-    check_size(what, data.nnz)
+    check_size(what, max(data.nnz, *data.shape))
     matrix = scipy.sparse.csr_array(data, dtype=np.float64, copy=True)
     matrix.sum_duplicates()
     return matrix

@@ -11,6 +11,7 @@ from stepbench.points import Blocks, Point
 from stepbench.problems.factorization.multilinear import Multilinear
 from stepbench.problems.factorization.quadratic import NonnegativeQuadratic
 from stepbench.problems.inputs import as_matrix
+from stepbench.protocols.problem import BlockLabels
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -24,6 +25,9 @@ class NMF(Multilinear):
     def details(self) -> dict[str, Any]:
         atoms = {"image_shape": self.image_shape, "atoms_block": 1} if self.image_shape else {}
         return {"shape": self.data.shape, **atoms}
+
+    def block_labels(self) -> list[BlockLabels]:
+        return [BlockLabels("W", self.names.samples), BlockLabels("H", None, self.names.features)]
 
     @cached_property
     def _multiplier(self) -> Multiplier:

@@ -20,6 +20,7 @@ from stepbench.problems.memo import AtLastPoint
 from stepbench.problems.sampling.linear import LinearModel
 from stepbench.problems.sampling.rows import Loss
 from stepbench.problems.sampling.samplers import SamplerName, make_sampler, node_count
+from stepbench.protocols.problem import BlockLabels
 
 _EPOCHS = 100
 _ENTRIES_PER_ROW_BLOCK = 2**16
@@ -58,6 +59,9 @@ class Logistic(LinearModel):
 
     def details(self) -> dict[str, Any]:
         return super().details() | {"shape": self.data.shape}
+
+    def block_labels(self) -> list[BlockLabels]:
+        return [BlockLabels("weights", self.names.features)]
 
     def start(self, rng: Generator) -> Array:
         return np.zeros(self.data.shape[1])

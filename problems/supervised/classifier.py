@@ -1,6 +1,7 @@
 """SMF as the referee and the user meet it: with folds, scaling and predictions."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -21,6 +22,7 @@ from stepbench.problems.supervised.prediction import (
     least_squares_codes,
 )
 from stepbench.problems.supervised.scaling import Scale, Scaling
+from stepbench.protocols.problem import BlockLabels
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -62,7 +64,8 @@ class SMF(SupervisedObjective):
             self, data=self.data[train], labels=self.labels[train], auxiliary=self.auxiliary[train]
         ).scaled()
         held_out = fold._apply_scaling(self.data[test]), self.auxiliary[test], self.labels[test]
-        return replace(fold, fold_of=None, held_out=held_out)
+        names = self.names._replace(samples=_chosen(self.names.samples, train))
+        return replace(fold, fold_of=None, held_out=held_out, names=names)
 
     def scaled(self) -> Self:
         """The problem after `scale`."""
@@ -82,6 +85,13 @@ class SMF(SupervisedObjective):
         if self.image_shape and math.prod(self.image_shape) == self.data.shape[1]:
             facts |= {"image_shape": self.image_shape, "atoms_block": 0}
         return facts
+
+    def block_labels(self) -> list[BlockLabels]:
+        samples, features = self.names
+        if self.scaling:
+            features = _chosen(features, np.flatnonzero(self.scaling.kept))
+        blocks = [BlockLabels("W", features), BlockLabels("H", None, samples)]
+        return [*blocks, BlockLabels("beta"), BlockLabels("Gamma")]
 
     def measure(self, x: Blocks) -> dict[str, float]:
         outside, x = factors.infeasibility(self, x), factors.canonical(self, x)
@@ -148,3 +158,7 @@ class SMF(SupervisedObjective):
         else:
             cut = 0.0
         return decide(logits(data, auxiliary), cut)
+
+
+def _chosen(names: Sequence[str] | None, places: Array) -> list[str] | None:
+    return None if names is None else [names[place] for place in places]

@@ -8,6 +8,7 @@ from functools import cache
 from importlib import import_module
 from typing import Any, TypeAlias, TypeVar
 
+from stepbench.data_files.options import DataOptions
 from stepbench.errors import InputError, unknown_name
 from stepbench.options import check_options, is_ours, parameters_of
 from stepbench.protocols.problem import Problem
@@ -95,16 +96,22 @@ def _problem_grid(
     factory = lookup("problem", name)
     if not callable(factory):
         raise InputError(f"{name} must be a function that returns a problem")
+    data = DataOptions(factory)
     return [
-        _build_problem(_short(name), factory, {"label": label, **point, **extra}) for point in grid
+        _build_problem(_short(name), factory, {"label": label, **point, **extra}, data)
+        for point in grid
     ]
 
 
-def _build_problem(name: str, factory: Callable[..., Problem], given: dict[str, Any]) -> Problem:
+def _build_problem(
+    name: str, factory: Callable[..., Problem], given: dict[str, Any], data: DataOptions
+) -> Problem:
     label = given.pop("label")
-    options = check_options(name, factory, given)
+    reading = data.split_off(given)
+    options = check_options(name, factory, given | reading.placeholders)
     try:
-        built = factory(**options)
+        arrays, names = data.load(reading)
+        built = factory(**options | arrays)
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
     except Exception as error:
@@ -113,8 +120,10 @@ def _build_problem(name: str, factory: Callable[..., Problem], given: dict[str, 
         raise InputError(f"{name} failed: {explain(error)}") from error
     if not isinstance(built, Problem):
         raise InputError(f"{name} must return a stepbench.Problem, not {type(built).__name__}")
-    plain = tuple((key, v) for key, v in options.items() if isinstance(v, int | float | str))
-    return built.changed(name=str(label or format_spec(name, options)), options=plain)
+    written = {key: options[key] for key in given} | reading.options
+    plain = tuple((key, v) for key, v in written.items() if isinstance(v, int | float | str))
+    names = names if any(axis is not None for axis in names) else built.names
+    return built.changed(name=str(label or format_spec(name, written)), options=plain, names=names)
 
 
 def _solver_grid(
@@ -127,7 +136,22 @@ def _solver_grid(
         base = dataclasses.replace(base, method=_short(name), name=_short(name))
     else:
         base = _as_solver(spec)
-    return [_configure(base, {"label": label, **point, **extra}) for point in grid]
+    solvers = [_configure(base, {"label": label, **point, **extra}) for point in grid]
+    if len(solvers) == 1:
+        return solvers
+    shared = {key: v for key, v in grid[0].items() if all(point[key] == v for point in grid)}
+    whole = str(shared.pop("label", "") or format_spec(base.method, shared))
+    if whole != format_spec(base.method, shared):  # one label for all its points
+        varied = [
+            {key: v for key, v in point.items() if key not in {*shared, "label"}} for point in grid
+        ]
+        names = [format_spec(whole, options) for options in varied]
+    else:
+        names = [solver.name for solver in solvers]
+    return [
+        dataclasses.replace(s, name=name, grid=whole)
+        for s, name in zip(solvers, names, strict=True)
+    ]
 
 
 def _short(name: str) -> str:

@@ -30,6 +30,8 @@ class Job:
     backend: str
     threads: int
     save_point: bool = False
+    #: JSON: what tuning chose, if it did.
+    tuned: str = ""
 
     def __call__(self, problem: Problem) -> Record:
         trial, _ = prepare(problem, self.solver, seed=self.seed, backend=self.backend)
@@ -38,7 +40,7 @@ class Job:
         if run.status in ("budget", "converged"):
             record["memory"] = trial.early_peak_memory(record["iterations"])
         if self.save_point and run.status not in ("skipped", "error"):
-            record["point"] = pack_point(run.point)
+            record["point"] = pack_point(run.point, trial.problem.block_labels())
         return record
 
     def identity(self, problem: Problem) -> Record:
@@ -47,7 +49,14 @@ class Job:
         iterations = (
             problem.iterations if budget.iterations is budget.seconds is None else budget.iterations
         )
-        settings = (iterations, budget.seconds, budget.tolerance, self.backend, self.threads)
+        settings = (
+            iterations,
+            budget.seconds,
+            budget.tolerance,
+            self.backend,
+            self.threads,
+            self.tuned,
+        )
         return {
             "problem": problem.name,
             "solver": self.solver.name,
@@ -63,6 +72,7 @@ class Job:
             "tolerance": budget.tolerance,
             "backend": self.backend,
             "threads": self.threads,
+            "tuned": self.tuned,
             "fingerprint": problem.fingerprint,
             "version": "/".join(map(str, [self.solver.fingerprint, *settings])),
         }

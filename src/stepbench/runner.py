@@ -1,45 +1,50 @@
 """Run every solver on every problem for every seed, in isolated workers."""
 
+from __future__ import annotations
+
 import os
-from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import ThreadPoolExecutor, as_completed
+import re
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from pathlib import Path
-from queue import SimpleQueue
+from typing import TYPE_CHECKING, Literal
 
-import pyarrow as pa
-
-from stepbench import catalog, store
+from stepbench import catalog
 from stepbench.backend import get_backend
 from stepbench.budget import Budget
-from stepbench.driver import Run
 from stepbench.errors import InputError
-from stepbench.jobs import Job, Record, outcome
+from stepbench.fingerprints import user_modules
+from stepbench.jobs import Job
 from stepbench.options import Count, Natural, Positive, checked
+from stepbench.pools import LocalPool, Pool
 from stepbench.protocols.problem import Problem
-from stepbench.provenance import cores, describe_checkout
-from stepbench.results import Results
-from stepbench.worker import Worker, WorkerFailed
+from stepbench.worker import Limits
+
+if TYPE_CHECKING:
+    from stepbench.results import Results
 
 MOST_RUNS = 1_000_000
-# These may come from the machine or the installation, so they are always tried again.
-_NEVER_REUSED = ("error", "timeout", "skipped")
+_DEFAULT_SEEDS = 5
 
 
 def run(
     problems: catalog.ProblemLike | Iterable[catalog.ProblemLike],
     solvers: catalog.SolverLike | Iterable[catalog.SolverLike],
     *,
-    seeds: int | Iterable[int] = 5,
+    seeds: int | Iterable[int] | None = None,
     iterations: int | None = None,
     seconds: float | None = None,
     tolerance: float = 0.0,
     timeout: float | None = None,
+    memory_limit: int | str | None = None,
+    tune: bool = False,
+    save_points: bool = False,
     backend: str = "numpy",
     jobs: int = 1,
     threads: int = 1,
+    scheduler: str | None = None,
     out: str | os.PathLike[str] | None = None,
-    save_points: bool = False,
     command: str = "",
     progress: Callable[[int, int], None] | None = None,
 ) -> Results:
@@ -47,57 +52,68 @@ def run(
 
     Parameters
     ----------
-    seeds : how many (counted from 0), or which.
+    seeds : how many (counted from 0), or which. By default 5, rounded up to cover all folds alike.
     iterations, seconds, tolerance : as in `stepbench.solve`.
     timeout : wall seconds after which a run is killed; by default an hour plus 20 x `seconds`.
-    jobs, threads : worker processes, and BLAS threads in each; together at most the cores.
-    out : a folder that keeps the runs. Those it already holds unchanged are not run again.
+    memory_limit : the memory of its process at which a run is killed, in bytes or as in "2GB".
+    tune : first choose each solver's options per problem, on other seeds.
     save_points : keep each run's final point, for `Results.point`.
+    jobs, threads : worker processes, and BLAS threads in each; together at most the cores.
+    scheduler : the address of a Dask scheduler, whose workers then take the runs.
+    out : a folder that keeps the runs. Those it already holds unchanged are not run again.
     command : stored with the runs, as the way to reproduce them.
     progress : called with the number of finished runs and their total.
     """
     budget = Budget(iterations, seconds, tolerance)
     timeout = checked("timeout", timeout, Positive | None) or 3600 + 20 * (budget.seconds or 0)
-    workers = _worker_count(checked("jobs", jobs, Count), checked("threads", threads, Count))
-    backend = get_backend(backend).name
-    chosen_seeds, chosen_solvers = _seeds(seeds), catalog.solvers(solvers)
-    chosen_problems = catalog.problems(problems)
-    if (total := len(chosen_problems) * len(chosen_solvers) * len(chosen_seeds)) > MOST_RUNS:
-        raise InputError(f"this asks for {total:,} runs; the limit is {MOST_RUNS:,}")
-    # Seeds before solvers, so that a slow spell of the machine falls on all solvers alike.
-    plan = [
-        (problem, Job(solver, seed, budget, backend, threads, save_points))
-        for problem in chosen_problems
-        for seed in chosen_seeds
-        for solver in chosen_solvers
-    ]
-    identities = [job.identity(problem) for problem, job in plan]
-    points: dict[str, bytes] = {}
+    limits = Limits(checked("threads", threads, Count), timeout, _bytes(memory_limit))
+    jobs, seeds, folder = (
+        checked("jobs", jobs, Count),
+        _seeds(seeds),
+        None if out is None else Path(out),
+    )
+    backend = (
+        checked("backend", backend, Literal["numpy", "cupy"])
+        if scheduler
+        else get_backend(backend).name
+    )
     with ExitStack() as stack:
-        writer = None if out is None else stack.enter_context(store.open_folder(Path(out)))
-        stored = None if out is None else store.read_folder(Path(out))
-        tables, order = _reusable(stored, identities, save_points)
-        missing = sorted(set(range(total)) - set(order))
-        checkout = describe_checkout() | {"command": command}
-        finished = stack.enter_context(closing(_execute(plan, missing, workers, timeout)))
-        if progress:
-            progress(len(order), total)
-        for position, record in finished:
-            packed, record["point"] = record["point"], ""
-            if packed:
-                record["point"] = name = store.point_name(identities[position])
-                (writer.add_point if writer else points.__setitem__)(name, packed)
-            tables.append(store.as_table(identities[position] | record | checkout))
-            order.append(position)
-            if writer:
-                writer.add(tables[-1])
-            if progress:
-                progress(len(order), total)
-    table = store.stack(tables).take(sorted(range(total), key=order.__getitem__))
-    return Results(table, points.__getitem__ if out is None else store.point_reader(Path(out)))
+        pool: Pool
+        if not scheduler:  # first, so that the workers load while the data and pandas do
+            pool = stack.enter_context(closing(LocalPool(jobs, limits)))
+        chosen_solvers, chosen_problems = catalog.solvers(solvers), catalog.problems(problems)
+        seeds_of = {problem: seeds or _default_seeds(problem) for problem in chosen_problems}
+        if (total := len(chosen_solvers) * sum(map(len, seeds_of.values()))) > MOST_RUNS:
+            raise InputError(f"this asks for {total:,} runs; the limit is {MOST_RUNS:,}")
+        if scheduler:
+            from stepbench.cluster import ClusterPool
+
+            modules = user_modules([chosen_solvers, chosen_problems])
+            pool = stack.enter_context(closing(ClusterPool(scheduler, limits, modules)))
+        from stepbench.study import carry_out
+
+        given = [Job(solver, 0, budget, backend, limits.threads) for solver in chosen_solvers]
+        jobs_of = dict.fromkeys(chosen_problems, given)
+        if tune:
+            from stepbench.tuning import tuned_jobs
+
+            trials = folder and folder / "tuning"
+            jobs_of = tuned_jobs(
+                seeds_of, given, lambda plan: carry_out(plan, pool, trials, command, progress)
+            )
+        # Seeds before solvers, so that a slow spell of the machine falls on all solvers alike.
+        plan = [
+            (problem, replace(job, seed=seed, save_point=save_points))
+            for problem in chosen_problems
+            for seed in seeds_of[problem]
+            for job in jobs_of[problem]
+        ]
+        return carry_out(plan, pool, folder, command, progress)
 
 
-def _seeds(seeds: int | Iterable[int]) -> range | list[int]:
+def _seeds(seeds: int | Iterable[int] | None) -> Sequence[int] | None:
+    if seeds is None:
+        return None
     if isinstance(seeds, str) or not isinstance(seeds, Iterable):
         return range(checked("seeds", seeds, Count))
     if chosen := list(dict.fromkeys(checked("seed", seed, Natural) for seed in seeds)):
@@ -105,57 +121,16 @@ def _seeds(seeds: int | Iterable[int]) -> range | list[int]:
     raise InputError("no seed was given")
 
 
-def _worker_count(jobs: int, threads: int) -> int:
-    if threads > cores():
-        raise InputError(f"threads={threads} exceeds this machine's {cores()} cores")
-    return min(jobs, cores() // threads)
+def _default_seeds(problem: Problem) -> range:
+    folds = problem.details().get("folds") or 1
+    return range(-(-_DEFAULT_SEEDS // folds) * folds)
 
 
-def _reusable(
-    stored: pa.Table | None, wanted: list[Record], needs_point: bool
-) -> tuple[list[pa.Table], list[int]]:
-    """The stored runs that are wanted again, and the position of each among the wanted."""
-    if stored is None:
-        return [], []
-    positions = {
-        tuple(run[key] for key in store.IDENTITY): index for index, run in enumerate(wanted)
-    }
-    rows, order = [], []
-    for row, run in enumerate(stored.select([*store.IDENTITY, "status", "point"]).to_pylist()):
-        position = positions.get(tuple(run[key] for key in store.IDENTITY))
-        if (
-            position is not None
-            and run["status"] not in _NEVER_REUSED
-            and (run["point"] or not needs_point)
-        ):
-            rows.append(row)
-            order.append(position)
-    return [stored.take(rows)] if rows else [], order
-
-
-def _execute(
-    plan: list[tuple[Problem, Job]], positions: list[int], workers: int, timeout: float
-) -> Generator[tuple[int, Record], None, None]:
-    """Yield each position with its run's outcome, as they finish."""
-    pool = [Worker(plan[0][1].threads) for _ in range(workers)]
-    idle: SimpleQueue[Worker] = SimpleQueue()
-    for worker in pool:
-        idle.put(worker)
-
-    def attempt(position: int) -> tuple[int, Record]:
-        (problem, job), worker = plan[position], idle.get()
-        try:
-            return position, worker.call(job, problem, timeout)
-        except WorkerFailed as failure:
-            return position, outcome(Run(status=failure.status, message=str(failure)))
-        finally:
-            idle.put(worker)
-
-    threads = ThreadPoolExecutor(workers)
-    try:
-        for future in as_completed(threads.submit(attempt, position) for position in positions):
-            yield future.result()
-    finally:
-        threads.shutdown(wait=False, cancel_futures=True)
-        for worker in pool:
-            worker.close()
+def _bytes(size: int | str | None) -> int | None:
+    if not isinstance(size, str):
+        return checked("memory_limit", None if size is None else int(size), Count | None)
+    if not (match := re.fullmatch(r"(\d+\.?\d*) ?([KMGT])(I?)B?", size.strip().upper())):
+        raise InputError(f"wrong memory_limit={size!r}: write it with a unit, as in 500MB or 2GiB")
+    return _bytes(
+        int(float(match[1]) * (1024 if match[3] else 1000) ** ("KMGT".index(match[2]) + 1))
+    )

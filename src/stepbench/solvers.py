@@ -18,6 +18,7 @@ class Solver:
     ----------
     method : the name without options, shared by all points of a grid.
     name : the name in results.
+    grid : for a point of a grid, the name without the options that vary, which tuning chooses.
     """
 
     function: Callable[..., Any]
@@ -26,6 +27,7 @@ class Solver:
     options: Mapping[str, Any] = field(default_factory=dict)
     is_black_box: bool = False
     in_epochs: bool = False
+    grid: str = ""
 
     @property
     def arguments(self) -> tuple[str, ...]:

@@ -80,6 +80,10 @@ def _current(table: pa.Table) -> pa.Table:
     return table if len(kept) == len(table) else table.take(kept.to_numpy())
 
 
+def _file_name(number: int) -> str:
+    return f"runs-{number:09}.parquet"
+
+
 class Writer:
     """Adds runs to a folder. Get one from `open_folder`."""
 
@@ -88,10 +92,15 @@ class Writer:
         files = sorted(folder.glob(_PATTERN))
         self._last_number = int(files[-1].stem.removeprefix("runs-")) if files else 0
 
-    def add(self, table: pa.Table) -> None:
+    def add(self, table: pa.Table, replacing: int = 0) -> None:
+        """Save the runs, which may stand in for this writer's last few files."""
         self._last_number += 1
         versioned = table.replace_schema_metadata({_FORMAT_KEY: str(FORMAT_VERSION)})
-        self._write(f"runs-{self._last_number:09}.parquet", partial(pq.write_table, versioned))
+        # Statistics and dictionaries cost time, and pay only in a file of many runs.
+        compact = {"write_statistics": len(table) > 1, "use_dictionary": len(table) > 1}
+        self._write(_file_name(self._last_number), partial(pq.write_table, versioned, **compact))
+        for number in range(self._last_number - replacing, self._last_number):
+            (self._folder / _file_name(number)).unlink()
 
     def add_point(self, name: str, packed: bytes) -> None:
         self._write(name, lambda file: file.write(packed))
@@ -116,8 +125,12 @@ class Writer:
         """Replace all files by one, which opens much faster."""
         files = sorted(self._folder.glob(_PATTERN))
         if len(files) > 1:
-            self.add(read_folder(self._folder))
+            current = _current(stack([_read_file(file) for file in files]))
+            self.add(current)
             for file in files:
+                file.unlink()
+            wanted = {self._folder / name for name in current["point"].to_pylist()}
+            for file in set(self._folder.glob("points/" + "[0-9a-f]" * 16 + ".npz")) - wanted:
                 file.unlink()
 
 

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 def command(
     suite: Annotated[
-        str | None, typer.Argument(help="A suite; -p and -s replace its parts.")
+        str | None, typer.Argument(help="A suite or a TOML file; -p and -s replace its parts.")
     ] = None,
     problem: Annotated[
         list[str] | None,
@@ -26,7 +26,9 @@ def command(
     ] = None,
     solver: Annotated[
         list[str] | None,
-        Option("--solver", "-s", metavar="SPEC", help="As in pgd[step=[0.1,0.01]]."),
+        Option(
+            "--solver", "-s", metavar="SPEC", help="As in pgd[step=[0.1,0.01]] or my.py:method."
+        ),
     ] = None,
     seeds: Annotated[int | None, Option(help="Runs per pairing.  [default: 5]")] = None,
     iterations: Annotated[int | None, Option(help="Budget.  [default: the problem's]")] = None,
@@ -35,10 +37,13 @@ def command(
         float | None, Option(help="Stop at this share of the start's stationarity.")
     ] = None,
     timeout: Annotated[float | None, Option(help="Kill a run after this many seconds.")] = None,
+    memory_limit: Annotated[str | None, Option(help="Kill a run at this size, as in 2GB.")] = None,
+    tune: Annotated[bool, Option("--tune", help="First choose options, on other seeds.")] = False,
     save_points: Annotated[bool, Option("--save-points", help="Keep each final point.")] = False,
     backend: Annotated[str, Option(help="numpy or cupy.")] = "numpy",
     jobs: Annotated[int, Option(help="Worker processes.")] = 1,
     threads: Annotated[int, Option(help="BLAS threads in each worker.")] = 1,
+    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="A Dask scheduler.")] = None,
     out: Annotated[Path, Option(help="The results folder.")] = Path("results"),
 ) -> None:
     """Run solvers on problems, keep the results and print a table."""
@@ -58,9 +63,12 @@ def command(
             iterations=iterations,
             seconds=seconds,
             tolerance=study.tolerance if tolerance is None else tolerance,
-            save_points=save_points,
+            save_points=save_points or study.save_points,
             command=shlex.join(["stepbench", *sys.argv[1:]]),
-            timeout=timeout,
+            timeout=timeout if timeout is not None else study.timeout,
+            memory_limit=memory_limit or study.memory_limit,
+            tune=tune or study.tune,
+            scheduler=scheduler,
             backend=backend,
             jobs=jobs,
             threads=threads,

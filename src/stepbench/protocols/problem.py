@@ -5,10 +5,10 @@ from __future__ import annotations
 import copy
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self, TypeAlias
+from typing import Any, NamedTuple, Self, TypeAlias
 
 from numpy.random import Generator, default_rng
 
@@ -16,6 +16,21 @@ from stepbench.backend import NUMPY, Backend
 from stepbench.points import Point, norm
 
 Points: TypeAlias = Iterator[Point]
+
+
+class Names(NamedTuple):
+    """What the user's data calls its samples and its features, where it does."""
+
+    samples: Sequence[str] | None = None
+    features: Sequence[str] | None = None
+
+
+class BlockLabels(NamedTuple):
+    """The name of one array of a point, and of the entries along each of its axes."""
+
+    name: str
+    rows: Sequence[str] | None = None
+    columns: Sequence[str] | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -36,6 +51,7 @@ class Problem(ABC):
     name: str = "problem"
     options: tuple[tuple[str, Any], ...] = ()
     note: str = ""
+    names: Names = Names()  # noqa: RUF009  # immutable
     backend: Backend = NUMPY
     iterations: int = 200
     target: float = 1e-3
@@ -83,6 +99,10 @@ class Problem(ABC):
     def details(self) -> dict[str, Any]:
         """Facts that are stored with each run as JSON, for captions and figures."""
         return {}
+
+    def block_labels(self) -> Sequence[BlockLabels]:
+        """How a saved point is labelled: one entry per array, or none."""
+        return ()
 
     def on(self, backend: Backend) -> Self:
         """A private copy for one run, with its arrays on the backend."""

@@ -15,10 +15,14 @@ class Suite(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     summary: str = ""
     problems: tuple[str, ...] = ()
     solvers: tuple[str, ...] = ()
-    seeds: int = 5
+    seeds: int | None = None
     iterations: int | None = None
     seconds: float | None = None
     tolerance: float = 0.0
+    timeout: float | None = None
+    memory_limit: str | None = None
+    tune: bool = False
+    save_points: bool = False
     #: What `stepbench run` prints.
     view: Literal["overview", "complexity"] = "overview"
 

@@ -1,0 +1,1 @@
+"""Read the user's data from files. Nothing here unpickles."""

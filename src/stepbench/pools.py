@@ -1,0 +1,69 @@
+"""Where runs happen. This machine's pool is here; `cluster` has the other."""
+
+from collections.abc import Generator, Iterable
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from itertools import islice
+from queue import SimpleQueue
+from typing import Any, NamedTuple, Protocol
+
+from stepbench.errors import InputError
+from stepbench.provenance import cores
+from stepbench.worker import Limits, Worker, WorkerFailed
+
+
+class Task(NamedTuple):
+    """A pickled job and its pickled problem, which consecutive tasks share."""
+
+    position: int
+    job: bytes
+    problem: bytes
+
+
+class Pool(Protocol):
+    def map(self, tasks: Iterable[Task]) -> Generator[tuple[int, Any], None, None]:
+        """Each task's position with its answer or its `WorkerFailed`, as they finish."""
+
+    def close(self) -> None: ...
+
+
+def most_workers(threads: int) -> int:
+    """Workers that share cores would time each other."""
+    if threads > cores():
+        raise InputError(f"threads={threads} exceeds this machine's {cores()} cores")
+    return cores() // threads
+
+
+class LocalPool:
+    def __init__(self, jobs: int, limits: Limits) -> None:
+        self._workers = [Worker(limits) for _ in range(min(jobs, most_workers(limits.threads)))]
+        self._threads = ThreadPoolExecutor(len(self._workers))
+        self._idle: SimpleQueue[Worker] = SimpleQueue()
+        for worker in self._workers:
+            worker.start()
+            self._idle.put(worker)
+
+    def map(self, tasks: Iterable[Task]) -> Generator[tuple[int, Any], None, None]:
+        tasks = iter(tasks)
+        running: set[Future[tuple[int, Any]]] = set()
+        while True:
+            # One task waits behind each worker, so that none idles while a run is saved.
+            for task in islice(tasks, 2 * len(self._workers) - len(running)):
+                running.add(self._threads.submit(self._attempt, task))
+            if not running:
+                return
+            finished, running = wait(running, return_when=FIRST_COMPLETED)
+            yield from sorted((future.result() for future in finished), key=lambda done: done[0])
+
+    def _attempt(self, task: Task) -> tuple[int, Any]:
+        worker = self._idle.get()
+        try:
+            return task.position, worker.call(task.job, task.problem)
+        except WorkerFailed as failure:
+            return task.position, failure
+        finally:
+            self._idle.put(worker)
+
+    def close(self) -> None:
+        self._threads.shutdown(wait=False, cancel_futures=True)
+        for worker in self._workers:
+            worker.close()
