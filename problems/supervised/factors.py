@@ -34,8 +34,9 @@ def starting_point(problem: SupervisedObjective, rng: Generator, from_svd: bool)
     H = H * (overlap / model if overlap > 0 else math.sqrt(problem._squared_norm / model))
     beta, Gamma = (np.zeros((rows, classes)) for rows in (problem.rank, problem.auxiliary.shape[1]))
     x = _balance(problem, Blocks([W, H, beta, Gamma]))
-    # Downhill signs mirror the start, and so the run, when two classes swap their names.
-    beta = np.copysign(rng.normal(size=beta.shape), -problem.block(x, 2).gradient(beta))
+    # The covariances' signs mirror the start, and so the run, when two classes swap their names.
+    covariances = problem._features(x).T @ (problem._indicators - problem._indicators.mean(axis=0))
+    beta = np.copysign(rng.normal(size=beta.shape), covariances)
     beta = _with_allowed_signs(beta, *problem.bounds[2])
     size = np.sqrt(np.mean((problem._features(x) @ beta) ** 2))
     x = x.replace(2, beta * (_FIRST_LOGITS / size if size else 1))

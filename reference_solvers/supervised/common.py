@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse
+from scipy.linalg import LinAlgWarning
 
 from stepbench.errors import Unsupported
 from stepbench.points import Array
@@ -30,6 +31,7 @@ def fit_logistic(problem: Supervised, features: Array, **settings: Any) -> tuple
     model = LogisticRegression(fit_intercept=problem.intercept, **settings)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
+        warnings.simplefilter("ignore", LinAlgWarning)  # Newton's method then yields to L-BFGS
         model.fit(features, to_host(problem.labels))
     constant = np.reshape(model.intercept_, (1, -1))[: int(problem.intercept)]
     weights = model.coef_.T
