@@ -83,8 +83,10 @@ def _table(title: str, header: list[str], rows: list[list[str]]) -> Iterator[str
 
 
 def _change(finding: Finding) -> list[str]:
-    interval = "exact" if finding.samples == 1 else ""
-    if finding.samples > 1:
+    interval = f"n = {finding.samples}" if finding.samples else ""
+    if finding.samples == 1 and finding.low == finding.high:
+        interval = "exact"
+    elif not math.isnan(finding.low):
         interval = f"{finding.low:.2f} to {finding.high:.2f} (n = {finding.samples})"
     return [
         _cell(finding.case),

@@ -43,7 +43,7 @@ COUNTS = Rule(0.02)
 ACCURACY = Rule(0.01)
 TRACED_MEMORY = Rule(0.05, floor=2**10)
 PROCESS_MEMORY = Rule(0.02, floor=4 * 2**20)
-TIME = Rule(0.05, confidence=0.99)
+TIME = Rule(0.05, confidence=0.995)
 
 #: Fewer seeds can agree by chance, most of all where counts are whole epochs.
 SEEDS_FOR_A_VERDICT = 16
@@ -104,10 +104,10 @@ def needs_seeds(finding: Finding) -> bool:
     """Whether more seeds could change what a stochastic case's finding says."""
     if finding.samples < SEEDS_FOR_A_VERDICT:
         return finding.high > 1 + ACCURACY.tolerance or finding.low < 1 - COUNTS.tolerance
-    return is_open(finding)
+    return _is_open(finding)
 
 
-def is_open(finding: Finding) -> bool:
+def _is_open(finding: Finding) -> bool:
     """A regression worth knowing is neither shown nor ruled out."""
     return finding.verdict == "unchanged" and finding.high > _WORTH_KNOWING
 
@@ -118,13 +118,13 @@ def judge_time(case: str, rounds: Sequence[tuple[float, float]]) -> Finding:
     head = [seconds * ratio for _, ratio in rounds]
     finding = TIME.judge(case, "time", [seconds] * len(rounds), head)
     if len(rounds) < _ROUNDS_FOR_A_VERDICT:
-        finding.verdict = "unchanged"
+        finding.verdict, finding.low, finding.high = "unchanged", math.nan, math.nan
     return finding
 
 
 def needs_rounds(finding: Finding) -> bool:
-    """Whether a timing must go on. Two rounds that show nothing are enough."""
-    if finding.samples < _ROUNDS_FOR_A_VERDICT:
-        return finding.samples < 2 or abs(finding.ratio - 1) > TIME.tolerance / 2
-    suspect = finding.verdict == "unchanged" and finding.ratio > 1 + TIME.tolerance
-    return (suspect or is_open(finding)) and finding.samples < _MOST_ROUNDS
+    """Whether a timing must go on. It ends as soon as it shows nothing."""
+    if finding.verdict != "unchanged" or abs(finding.ratio - 1) < TIME.tolerance / 2:
+        return False
+    in_doubt = finding.ratio > 1 + TIME.tolerance or (finding.ratio > 1 and _is_open(finding))
+    return finding.samples < (_MOST_ROUNDS if in_doubt else _ROUNDS_FOR_A_VERDICT)

@@ -8,8 +8,7 @@ from dataclasses import dataclass, field
 from stepbench.gate import judging
 from stepbench.gate.probes import Failed, Probe, Subject
 from stepbench.gate.survey import Survey, survey
-from stepbench.gate.timing import time_both
-from stepbench.reports.gate import rules
+from stepbench.gate.timing import time_all
 from stepbench.reports.gate.findings import Finding
 
 _NOISY = ("time", "peakmemory")
@@ -52,47 +51,30 @@ def compare_subjects(
             return Survey(lacks="the base cannot run it")
         return survey(base, subject, selection.deterministic, None)
 
-    surveys: list[tuple[Subject, Survey, Survey]] = []
+    heads: list[Survey] = []
     thread = ThreadPoolExecutor(1)  # the base runs ahead, on the other core
     try:
-        for subject, before in zip(subjects, thread.map(survey_base, subjects), strict=True):
-            progress(f"[{len(surveys) + 1}/{len(subjects)}] {subject.name}")
-            surveys.append(
-                (subject, before, survey(head, subject, selection.deterministic, before))
-            )
+        bases = [thread.submit(survey_base, subject) for subject in subjects]
+        for subject, ahead in zip(subjects, bases, strict=True):
+            progress(f"[{len(heads) + 1}/{len(subjects)}] {subject.name}")
+            heads.append(survey(head, subject, selection.deterministic, ahead.result()))
     finally:
         thread.shutdown(wait=False, cancel_futures=True)
 
-    findings = []
-    for subject, before, after in surveys:
-        if finding := judging.obstacle(subject.name, before, after):
-            findings.append(finding)
+    findings: list[Finding] = []
+    to_time: dict[str, list[int]] = {}
+    for subject, ahead, after in zip(subjects, bases, heads, strict=True):
+        if obstacle := judging.obstacle(subject.name, ahead.result(), after):
+            findings.append(obstacle)
         elif base:
-            timed = selection.times(subject)
-            findings += _compare(subject, [base, head], before, after, timed, progress)
-    return findings
-
-
-def _compare(
-    subject: Subject,
-    probes: list[Probe],
-    base: Survey,
-    head: Survey,
-    timed: bool,
-    progress: Callable[[str], None],
-) -> list[Finding]:
-    findings = []
-    try:
-        findings += judging.judge(subject, probes, base, head)
-        if timed and all(finding.metric != "run" for finding in findings):
-            progress(f"timing {subject.name}")
-            findings.append(time_both(subject, probes, _iterations(findings)))
-    except Failed as failure:
-        finding = rules.failure(subject.name, str(failure), failure.detail)
-        if failure.probe is probes[0]:
-            finding.verdict, finding.note = "failing", f"on the base, at times: {failure}"
-        findings.append(finding)
-    return findings
+            try:
+                found = judging.judge(subject, [base, head], ahead.result(), after)
+            except Failed as failure:
+                found = [judging.late_failure(subject.name, failure, base)]
+            if selection.times(subject) and all(finding.metric != "run" for finding in found):
+                to_time[subject.name] = _iterations(found)
+            findings += found
+    return findings + (time_all(to_time, subjects, [base, head], progress) if base else [])
 
 
 def _iterations(findings: list[Finding]) -> list[int]:

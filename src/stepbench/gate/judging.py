@@ -6,7 +6,7 @@ from statistics import median
 from time import perf_counter
 from typing import Any
 
-from stepbench.gate.probes import Probe, Subject
+from stepbench.gate.probes import Failed, Probe, Subject
 from stepbench.gate.survey import Survey
 from stepbench.reports.gate import rules
 from stepbench.reports.gate.findings import Finding, Verdict
@@ -31,6 +31,14 @@ def obstacle(name: str, base: Survey, head: Survey) -> Finding | None:
     if base.fingerprint != head.fingerprint:
         return Finding(name, "run", "not comparable", note="the problem changed")
     return None
+
+
+def late_failure(name: str, failure: Failed, base: Probe) -> Finding:
+    """A side that ran once has failed on further seeds or samples."""
+    finding = rules.failure(name, str(failure), failure.detail)
+    if failure.probe is base:
+        finding.verdict, finding.note = "failing", f"on the base, at times: {failure}"
+    return finding
 
 
 def judge(subject: Subject, probes: list[Probe], base: Survey, head: Survey) -> list[Finding]:

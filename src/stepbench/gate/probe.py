@@ -10,6 +10,7 @@ import gc
 import itertools
 import os
 import pickle
+import resource
 import signal
 import statistics
 import sys
@@ -49,9 +50,12 @@ class CaseSubject:
     def time(self, iterations: int, core: int | None) -> tuple[float, float]:
         pin(core)
         stepper = self.case.replay()
-        began = time.process_time()
+        waits, began = own_waits(), time.process_time()
         stepper.advance(iterations)
-        return stepper.seconds, time.process_time() - began
+        processor = time.process_time() - began
+        # If the solver never waited, any further wall time went to other processes.
+        wall = stepper.seconds if own_waits() > waits else min(stepper.seconds, processor)
+        return wall, processor
 
 
 class PlainSubject:
@@ -86,6 +90,10 @@ class PlainSubject:
         self.benchmark.repeat, self.benchmark.warmup_time = 1, 0
         seconds = statistics.median(self.benchmark.do_run()["samples"])
         return seconds, seconds
+
+
+def own_waits() -> int:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw
 
 
 def pin(core: int | None) -> None:

@@ -1,35 +1,50 @@
 """Time two commits in turns.
 
 A machine's speed drifts by more than the changes that matter. So both commits are live at once
-and alternate on one core, and only the ratio within each turn is used. A process can also be
-lucky for its whole life, so the interval is taken over rounds, each with new processes.
+and alternate on one core, and only the ratio within each turn is used. A process and its forks
+can also be lucky in their memory layout, by 10% for some kernels. So the interval is taken over
+rounds, each with new processes.
 """
 
 import os
+from collections.abc import Callable
+from itertools import count
 from statistics import median
 from time import perf_counter
 
-from stepbench.gate.probes import Probe, Subject
+from stepbench.gate.judging import late_failure
+from stepbench.gate.probes import Failed, Probe, Subject
 from stepbench.reports.gate import rules
 from stepbench.reports.gate.findings import Finding
 
-_SECONDS_PER_ROUND = 0.5
+_SECONDS_PER_ROUND = 0.4
 _LEAST_TURNS = 4
-# Forks share their server's memory layout, which is worth a percent or two.
-_ROUNDS_PER_LAYOUT = 2
 
 
-def time_both(subject: Subject, probes: list[Probe], iterations: list[int]) -> Finding:
-    """The finding on the time that each side takes for its number of iterations."""
-    rounds: list[tuple[float, float]] = []
-    while True:
-        rounds.append(_round(subject, probes, iterations, len(rounds)))
-        finding = rules.judge_time(subject.name, rounds)
-        if not rules.needs_rounds(finding):
-            return finding
-        if len(rounds) % _ROUNDS_PER_LAYOUT == 0:
-            for probe in probes:
-                probe.start()
+def time_all(
+    iterations: dict[str, list[int]],
+    subjects: list[Subject],
+    probes: list[Probe],
+    progress: Callable[[str], None],
+) -> list[Finding]:
+    """The findings on time. `iterations` says how far each side goes, for each subject to time."""
+    rounds: dict[str, list[tuple[float, float]]] = {name: [] for name in iterations}
+    findings: dict[str, Finding] = {}
+    pending = [subject for subject in subjects if subject.name in iterations]
+    for number in count():
+        for subject in pending:
+            progress(f"timing, round {number + 1}: {(name := subject.name)}")
+            try:
+                rounds[name].append(_round(subject, probes, iterations[name], number))
+                findings[name] = rules.judge_time(name, rounds[name])
+            except Failed as failure:
+                findings[name] = late_failure(name, failure, base=probes[0])
+        pending = [subject for subject in pending if rules.needs_rounds(findings[subject.name])]
+        if not pending:
+            break
+        for probe in probes:
+            probe.start()
+    return list(findings.values())
 
 
 def _round(
