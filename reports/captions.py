@@ -47,8 +47,7 @@ def settings(comparison: Comparison) -> dict[str, Setting]:
     seeds = _by_problem(runs.groupby(["problem", "solver"]).size().reset_index(name="n"), "n")
     references = _by_problem(comparison.results.references.reset_index(), "value", "known")
     details = _by_problem(runs[runs.details != "{}"].drop_duplicates("problem"), "details")
-    tuned = runs.get("tuned", pd.Series("", runs.index)).fillna("")
-    choices = _by_problem(runs.assign(tuned=tuned)[~tuned.isin(["", "{}"])], "solver", "tuned")
+    choices = _by_problem(runs[runs.tuned != ""], "solver", "tuned")
     targets = _by_problem(runs, "target")
     return {
         problem: Setting(
@@ -102,10 +101,8 @@ def _tuning(choices: list[tuple[str, str]]) -> str:
     return f" Tuned: {'; '.join(sorted(chosen))}." if chosen else ""
 
 
-def _plain(value: Any) -> str:
-    if isinstance(value, dict):
-        return ", ".join(f"{key}: {_plain(entry)}" for key, entry in value.items())
-    return f"{value:.3g}" if isinstance(value, float) else str(value)
+def _plain(facts: dict[str, Any]) -> str:
+    return ", ".join(f"{key}: {value}" for key, value in facts.items())
 
 
 def describe(problems: dict[str, Setting], with_target: bool = True) -> str:

@@ -37,7 +37,7 @@ def _call(runs: pd.DataFrame) -> str:
             keywords[_KEYWORDS[column]] = int(value) if column == "budget_iterations" else value
     if (runs.point != "").any():
         keywords["save_points"] = True
-    if "tuned" in runs and not runs.tuned.fillna("").isin(["", "{}"]).all():
+    if (runs.tuned != "").any():
         keywords["tune"] = True
     runs = runs.assign(**{name: _own_name(runs, name) for name in ("problem", "solver")})
     solvers = [_solver(run) for run in runs.drop_duplicates("solver").itertuples()]
@@ -57,6 +57,7 @@ def _own_name(runs: pd.DataFrame, column: str) -> Any:
 
 def _solver(run: Any) -> str:
     spec = format_spec(run.method, json.loads(run.solver_options))
-    if run.solver in (spec, run.method):
+    # Tuning chose the stored options, and will choose them again.
+    if run.solver in (spec, run.method) or run.tuned:
         return repr(run.solver)
     return f"sb.solver({spec!r}, label={run.solver!r})"

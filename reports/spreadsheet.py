@@ -15,8 +15,10 @@ def as_csv(comparison: Comparison, metrics: list[Metric]) -> str:
     cells = pd.concat(comparison.cells(metric).assign(metric=metric.name) for metric in metrics)
     setting = comparison.runs.groupby(["problem", "solver"])[_SETTING].first()
     cells = cells.join(setting, on=["problem", "solver"]).rename(columns={"host": "machine"})
+    processors = comparison.runs.groupby("host").processor.first()
+    cells["processor"] = cells.machine.map(processors)  # these two only for times
     names = ["problem", "solver", "machine"]
     cells[names] = cells[names].map(spreadsheet_text)
-    columns = ["problem", "solver", "metric", *_CELL, "target", *_SETTING, "machine"]
+    columns = ["problem", "solver", "metric", *_CELL, "target", *_SETTING, "machine", "processor"]
     columns += ["fit", "rate"] * ("fit" in cells)
     return str(cells[columns].to_csv(index=False)).rstrip("\n")

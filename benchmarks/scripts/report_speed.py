@@ -66,6 +66,7 @@ if __name__ == "__main__":
                 print(f"report, {name}: {seconds:.1f} s, {size / 1e6:.1f} MB")
                 continue
             print(f"overview, {name}: {timed('table', folder):.1f} s")
-            for format in ("markdown", "latex"):
-                seconds = timed("table", folder, "--metric", "seconds", "--format", format)
-                print(f"seconds as {format}, {name}: {seconds:.1f} s")
+            seconds = timed("table", folder, "--metric", "seconds", "--format", "latex")
+            print(f"seconds as LaTeX, {name}: {seconds:.1f} s")
+            if shape == TABLES[0]:
+                print(f"exponents, {name}: {timed('table', folder, '--metric', 'exponent'):.1f} s")

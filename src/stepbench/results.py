@@ -146,6 +146,7 @@ class Results:
     @cached_property
     def _runs(self) -> pd.DataFrame:
         runs = self._table.drop_columns("trace").to_pandas()
+        runs["tuned"] = runs.tuned.fillna("") if "tuned" in runs else ""
         # A problem's default target may have changed between runs; all are held to the newest.
         return runs.assign(target=runs.groupby("problem").target.transform("last"))
 
