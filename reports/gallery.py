@@ -19,6 +19,9 @@ from stepbench.reports.figures.sweeps import family
 from stepbench.reports.metrics import NothingToShow, counted_kinds, default_cost, scores
 from stepbench.reports.tables import leading_metric
 
+# A report's time and size go by its curves, so crowded figures use up the allowance sooner.
+_CURVES_PER_FIGURE = 10
+
 
 @dataclass(frozen=True)
 class Image:
@@ -40,14 +43,16 @@ def gallery(comparison: Comparison, most: int) -> tuple[list[Image], bool]:
         return comparison if chosen is comparison.results else Comparison(chosen, comparison.target)
 
     images: list[Image] = []
+    curves = 0
     for kind, problems, options in _wanted(comparison):
-        if len(images) >= most:
+        if len(images) >= most or curves >= most * _CURVES_PER_FIGURE:
             return images, True
         figure = Figure()
         try:
-            figures.draw(figure, kind, [part(problems)], styles, **options)
+            ax = figures.draw(figure, kind, [part(problems)], styles, **options)
         except NothingToShow:
             continue
+        curves += len(ax.lines)
         given = options | ({"target": comparison.target} if comparison.target else {})
         flags = [f"--{key}={value}" for key, value in given.items()]
         images.append(
