@@ -14,6 +14,7 @@ RULES = (
 
 def with_exponents(cells: pd.DataFrame, fits: pd.DataFrame) -> pd.DataFrame:
     """`cells` with each pairing's exponent in place of its median."""
+    fits = fits.astype(dict.fromkeys(["exponent", "low", "high", "rate"], float))  # even if empty
     cells = cells.drop(columns=["low", "high"]).merge(fits, "left", on=["problem", "solver"])
     exponent = cells.exponent.mask(cells.fit == "linear", 0.0)
     cells["median"] = exponent.mask((cells.failed > 0) | cells.fit.isna(), math.inf)
