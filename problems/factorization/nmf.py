@@ -31,7 +31,7 @@ class NMF(Multilinear):
 
     @cached_property
     def _multiplier(self) -> Multiplier:
-        return Multiplier(self.data)
+        return Multiplier(self.data, compiled=self.is_solvers_copy)
 
     def block(self, x: Blocks, index: int) -> NonnegativeQuadratic:
         (W, H), xp = x, self.backend.xp

@@ -9,7 +9,7 @@ import tempfile
 import threading
 import uuid
 import warnings
-from collections.abc import Generator, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
@@ -18,7 +18,7 @@ from typing import Any
 
 from stepbench.errors import InputError
 from stepbench.fingerprints import source_fingerprint
-from stepbench.pools import Task, most_workers
+from stepbench.pools import Answers, Task, most_workers
 from stepbench.worker import Limits, Worker, WorkerFailed
 
 _SECONDS_TO_CONNECT = 4
@@ -52,7 +52,7 @@ class ClusterPool:
         sources = {_relative_path(name, file): file.read_bytes() for name, file in modules.items()}
         self._setting = _Setting(limits, sources)
 
-    def map(self, tasks: Iterable[Task]) -> Generator[tuple[int, Any], None, None]:
+    def map(self, tasks: Iterable[Task], meanwhile: Callable[[], object]) -> Answers:
         from distributed import KilledWorker, as_completed
 
         tasks, positions = iter(tasks), {}
@@ -69,6 +69,7 @@ class ClusterPool:
                 running.add(future)
 
         submit(_SUBMITTED_AHEAD)
+        meanwhile()
         for future in running:
             try:
                 answer = future.result()

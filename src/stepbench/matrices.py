@@ -23,10 +23,10 @@ GRAM_FORM_LIMIT = 1e-4
 class Multiplier:
     """Multiplies one matrix X by many thin factors. Building it is a solver's set-up."""
 
-    def __init__(self, matrix: Array) -> None:
+    def __init__(self, matrix: Array, *, compiled: bool = True) -> None:
         self.matrix = matrix
         self._compiled: tuple[Callable[[Array], Array], ...] = ()
-        if scipy.sparse.issparse(matrix) or is_mostly_zeros(matrix):
+        if compiled and (scipy.sparse.issparse(matrix) or is_mostly_zeros(matrix)):
             from stepbench.sparse_products import CompressedRows
 
             rows = CompressedRows(matrix)

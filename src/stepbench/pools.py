@@ -1,14 +1,17 @@
 """Where runs happen. This machine's pool is here; `cluster` has the other."""
 
-from collections.abc import Generator, Iterable
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from itertools import islice
 from queue import SimpleQueue
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from stepbench.errors import InputError
 from stepbench.provenance import cores
 from stepbench.worker import Limits, Worker, WorkerFailed
+
+#: Each task's position with its answer or its `WorkerFailed`, as they finish.
+Answers: TypeAlias = Generator[tuple[int, Any], None, None]
 
 
 class Task(NamedTuple):
@@ -20,8 +23,8 @@ class Task(NamedTuple):
 
 
 class Pool(Protocol):
-    def map(self, tasks: Iterable[Task]) -> Generator[tuple[int, Any], None, None]:
-        """Each task's position with its answer or its `WorkerFailed`, as they finish."""
+    def map(self, tasks: Iterable[Task], meanwhile: Callable[[], object]) -> Answers:
+        """Run the tasks. `meanwhile` may be called, often, if that takes no core from them."""
 
     def close(self) -> None: ...
 
@@ -42,7 +45,9 @@ class LocalPool:
             worker.start()
             self._idle.put(worker)
 
-    def map(self, tasks: Iterable[Task]) -> Generator[tuple[int, Any], None, None]:
+        self._has_spare_core = len(self._workers) * limits.threads < cores()
+
+    def map(self, tasks: Iterable[Task], meanwhile: Callable[[], object]) -> Answers:
         tasks = iter(tasks)
         running: set[Future[tuple[int, Any]]] = set()
         while True:
@@ -51,6 +56,8 @@ class LocalPool:
                 running.add(self._threads.submit(self._attempt, task))
             if not running:
                 return
+            if self._has_spare_core:
+                meanwhile()
             finished, running = wait(running, return_when=FIRST_COMPLETED)
             yield from sorted((future.result() for future in finished), key=lambda done: done[0])
 

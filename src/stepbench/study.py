@@ -1,9 +1,13 @@
 """Carry out a plan of runs: reuse what a folder holds, run the rest, and save each as it ends."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
+from functools import partial
+from importlib import import_module
 from pathlib import Path
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 import cloudpickle
 import pyarrow as pa
@@ -14,8 +18,10 @@ from stepbench.jobs import Job, Record, outcome
 from stepbench.pools import Pool, Task
 from stepbench.protocols.problem import Problem
 from stepbench.provenance import describe_checkout
-from stepbench.results import Results
 from stepbench.worker import WorkerFailed
+
+if TYPE_CHECKING:
+    from stepbench.results import Results
 
 Plan: TypeAlias = list[tuple[Problem, Job]]
 Progress: TypeAlias = Callable[[int, int], None]
@@ -39,7 +45,9 @@ def carry_out(
         if progress:
             progress(len(order), len(plan))
         singles: list[pa.Table] = []
-        for position, answer in stack.enter_context(closing(pool.map(_tasks(plan, missing)))):
+        # pandas takes as long to import as a small study takes to run.
+        answers = pool.map(_tasks(plan, missing), partial(import_module, "stepbench.results"))
+        for position, answer in stack.enter_context(closing(answers)):
             record: Record = _record(*plan[position], answer) | checkout
             if packed := record["point"]:
                 name = store.point_name(record)
@@ -55,6 +63,8 @@ def carry_out(
                 singles = []
             if progress:
                 progress(len(order), len(plan))
+    from stepbench.results import Results
+
     table = store.stack(bundles).take(sorted(range(len(plan)), key=order.__getitem__))
     return Results(table, store.point_reader(out) if out else points.__getitem__)
 

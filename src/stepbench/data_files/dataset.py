@@ -1,37 +1,19 @@
 """A data file, with its labels, as the arrays that a problem takes."""
 
-import zipfile
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
-import scipy.io
-import scipy.sparse
 
+from stepbench.data_files.formats import format_of, read_file
 from stepbench.data_files.labels import labels_from_rows, tidy_labels
 from stepbench.data_files.options import Layout
 from stepbench.data_files.sheet import Sheet
-from stepbench.data_files.spreadsheet import read_rows, read_spreadsheet
 from stepbench.errors import InputError, unknown_name
 from stepbench.points import Array
-from stepbench.problems.inputs import check_size
 from stepbench.protocols.problem import Names
-
-_FORMATS = {
-    **dict.fromkeys(["csv", "tsv", "tab", "txt"], "csv"),
-    **dict.fromkeys(["parquet", "pq"], "parquet"),
-    **dict.fromkeys(["svmlight", "svm", "libsvm"], "svmlight"),
-    **dict.fromkeys(["mtx", "mm"], "mtx"),
-    **{name: name for name in ("npy", "npz", "mat")},
-}
-# What the libraries raise on a file that is damaged, pickled or of another format.
-_UNREADABLE = (
-    OSError, ValueError, EOFError, LookupError, NotImplementedError, zipfile.BadZipFile,
-    scipy.io.matlab.MatReadError,
-)  # fmt: skip
 
 
 @dataclass
@@ -52,14 +34,14 @@ class Dataset:
         return "; ".join([f"Read {self.source}: {size}", *self.notes]) + "."
 
 
-def read_dataset(data: str | pd.DataFrame, layout: Layout, labels: Any, covariates: Any) -> Dataset:
+def read_dataset(data: Any, layout: Layout, labels: Any, covariates: Any) -> Dataset:
     """`labels` and `covariates` name columns or variables of the data; `labels` may name a file."""
     dataset = Dataset(data if isinstance(data, str) else "the DataFrame")
     label_file = _label_file(labels)
     own_labels = None if label_file or labels is None else str(labels)
     extras = [] if covariates is None else list(map(str, np.atleast_1d(covariates)))
     content = (
-        _read(Path(data), layout, own_labels) if isinstance(data, str) else Sheet.of_frame(data)
+        read_file(Path(data), layout, own_labels) if isinstance(data, str) else Sheet.of_frame(data)
     )
     try:
         if isinstance(content, Sheet):
@@ -73,67 +55,14 @@ def read_dataset(data: str | pd.DataFrame, layout: Layout, labels: Any, covariat
     return dataset
 
 
-def _format_of(file: Path, given: str | None = None) -> str | None:
-    return _FORMATS.get(given or Path(file.name.lower().removesuffix(".gz")).suffix[1:])
-
-
 def _label_file(labels: Any) -> tuple[Path, str | None] | None:
     """`labels.csv`, or with the column named, `labels.csv:diagnosis`."""
     if not isinstance(labels, str):
         return None
-    if _format_of(Path(labels)):
+    if format_of(Path(labels)):
         return Path(labels), None
     file, _, column = labels.rpartition(":")
-    return (Path(file), column) if _format_of(Path(file)) else None
-
-
-def _read(file: Path, layout: Layout, labels: str | None = None, *, as_rows: bool = False) -> Any:
-    """A `Sheet`, or arrays by name; with `as_rows`, a table comes as rows of text instead."""
-    if not file.is_file():
-        raise InputError(f"there is no file {file}")
-    try:
-        match _format_of(file, layout.format):
-            case "csv" if as_rows:
-                return [row for _, row in read_rows(file, layout)]
-            case "csv":
-                return read_spreadsheet(file, layout, labels)
-            case "parquet" if as_rows:
-                frame = pd.read_parquet(file)
-                frame = frame.reset_index(drop=isinstance(frame.index, pd.RangeIndex))
-                return [
-                    list(map(str, row)) for row in [frame.columns, *frame.astype(object).to_numpy()]
-                ]
-            case "parquet":
-                return Sheet.of_frame(pd.read_parquet(file))
-            case "npy":
-                return {"array": np.load(file, mmap_mode="r", allow_pickle=False)}
-            case "npz":
-                with np.load(file, allow_pickle=False) as arrays:
-                    is_sparse = {"format", "shape", "data"} <= set(arrays)
-                    return {"matrix": scipy.sparse.load_npz(file)} if is_sparse else dict(arrays)
-            case "mtx":
-                check_size("the matrix", scipy.io.mminfo(file)[2])
-                return {"matrix": scipy.io.mmread(file, spmatrix=False)}
-            case "mat":
-                variables = scipy.io.loadmat(file, spmatrix=False)
-                return {name: value for name, value in variables.items() if name[0] != "_"}
-            case "svmlight":
-                from sklearn.datasets import load_svmlight_file
-
-                return dict(zip(("matrix", "labels"), load_svmlight_file(file), strict=True))
-    except InputError as error:
-        raise InputError(f"{file}: {error}") from None
-    except UnicodeError:
-        raise InputError(
-            f"{file} is not {layout.encoding.removesuffix('-sig').upper()} text; save it as UTF-8, "
-            "or set the option encoding, such as encoding=cp1252 or encoding=utf-16"
-        ) from None
-    except _UNREADABLE as error:
-        raise InputError(f"cannot read {file}: {error}") from None
-    raise InputError(
-        f"cannot tell the format of {file}; save it as CSV, or set the option format to one of "
-        + ", ".join(sorted(set(_FORMATS.values())))
-    )
+    return (Path(file), column) if format_of(Path(file)) else None
 
 
 def _from_sheet(
@@ -186,7 +115,7 @@ def _vector(array: Array) -> Array:
 
 
 def _add_labels(dataset: Dataset, file: Path, column: str | None, layout: Layout) -> None:
-    content = _read(file, Layout(encoding=layout.encoding), as_rows=True)
+    content = read_file(file, Layout(encoding=layout.encoding), as_rows=True)
     if isinstance(content, dict):
         if (name := column or next(iter(content))) not in content or (
             len(content) > 1 and not column

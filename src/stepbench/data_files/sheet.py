@@ -8,7 +8,6 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from stepbench.errors import InputError, unknown_name
 from stepbench.points import Array
@@ -68,15 +67,16 @@ class Sheet:
         self._transposed = False
 
     @classmethod
-    def of_frame(cls, frame: pd.DataFrame) -> Sheet:
+    def of_frame(cls, frame: Any) -> Sheet:
+        import pandas as pd
+
+        def cell(row: int, column: int) -> str:
+            return "" if pd.isna(value := frame.iat[row, column]) is True else str(value)
+
         is_number = [pd.api.types.is_numeric_dtype(kind) for kind in frame.dtypes]
         numbers = np.full(frame.shape, np.nan)
         numbers[:, is_number] = frame.loc[:, is_number].to_numpy(np.float64, na_value=np.nan)
-        sheet = cls(
-            numbers,
-            lambda row, column: _text(frame.iat[row, column]),
-            list(map(str, frame.columns)),
-        )
+        sheet = cls(numbers, cell, list(map(str, frame.columns)))
         if not isinstance(frame.index, pd.RangeIndex):
             sheet.row_names = list(map(str, frame.index))
             sheet.notes.append("names from the index")
@@ -218,7 +218,3 @@ class Sheet:
         self._columns = [self._columns[place] for place in kept]
         if self.column_names:
             self.column_names = [self.column_names[place] for place in kept]
-
-
-def _text(value: Any) -> str:
-    return "" if pd.isna(value) is True else str(value)

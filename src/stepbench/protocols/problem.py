@@ -43,6 +43,7 @@ class Problem(ABC):
     Attributes
     ----------
     note : something that every run should say, such as that the start was projected.
+    is_solvers_copy : false for the referee's, which can then do without a solver's kernels.
     iterations : the default budget.
     target : the default gap at which solvers are compared.
     optimum : the optimal value, where it is known.
@@ -53,6 +54,7 @@ class Problem(ABC):
     note: str = ""
     names: Names = Names()  # noqa: RUF009  # immutable
     backend: Backend = NUMPY
+    is_solvers_copy: bool = False
     iterations: int = 200
     target: float = 1e-3
     optimum: float | None = None
@@ -107,7 +109,7 @@ class Problem(ABC):
     def on(self, backend: Backend) -> Self:
         """A private copy for one run, with its arrays on the backend."""
         state = {name: backend.copy_in(value) for name, value in self.__getstate__().items()}
-        return self.changed(**state | {"backend": backend})
+        return self.changed(**state | {"backend": backend, "is_solvers_copy": True})
 
     def changed(self, **changes: Any) -> Self:
         """A shallow copy with some attributes replaced, and no caches."""
