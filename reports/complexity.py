@@ -74,11 +74,10 @@ def _curves(results: Results, cost: str = "iteration") -> Iterator[tuple[Any, Ar
     rows_of = traces.groupby("run").indices
     for pair, group in runs[runs.status != "skipped"].groupby(["problem", "solver"], sort=False):
         sound = [rows_of[run] for run in group.index[group.status.isin(["budget", "converged"])]]
-        steps, counts = np.unique(
-            iteration[np.concatenate([np.array([], int), *sound])], return_counts=True
-        )
+        rows = np.concatenate([np.array([], int), *sound])
+        steps, counts = np.unique(iteration[rows], return_counts=True)
         shared = steps[counts == len(sound)]
-        at_shared = np.array([rows[np.isin(iteration[rows], shared)] for rows in sound], int)
+        at_shared = rows[np.isin(iteration[rows], shared)].reshape(len(sound), len(shared))
         squares = np.full((len(group), len(shared)), np.inf)
         if sound:
             with np.errstate(over="ignore"):

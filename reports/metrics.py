@@ -52,7 +52,7 @@ class Metric:
 
 
 _CALLS = "Calls are unknown for a solver that works on the raw data, and other kinds do not count."
-_MEMORY = "Memory is the traced peak over set-up and the first 20 iterations, beyond the data."
+_MEMORY = "Memory is the traced peak over set-up and the first 5 iterations, beyond the data."
 SCORES = ("accuracy", "f_score")
 METRICS = {
     metric.name: metric

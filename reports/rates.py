@@ -1,6 +1,7 @@
 """Fit a power law, or else a linear rate, to the decay of stationarity over seeds."""
 
 import math
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -76,12 +77,17 @@ def _power_law(iterations: Array, squares: Array) -> Rate | None:
     slope, level = line(log_rms, rough)
     low = high = math.nan
     if not np.allclose(pooled, pooled[0], rtol=1e-9, atol=0):
-        seeds = len(pooled)
-        weights = np.random.default_rng(0).multinomial(seeds, np.full(seeds, 1 / seeds), _RESAMPLES)
-        slopes = np.quantile(line(np.log(weights @ pooled / seeds) / 2, rough)[0], [0.025, 0.975])
+        resampled = np.log(_resampling_weights(len(pooled)) @ pooled) / 2
+        slopes = np.quantile(line(resampled, rough)[0], [0.025, 0.975])
         low, high = (-1 / value if value < 0 else math.inf for value in slopes)
     eps_high, eps_low = np.exp(level + slope * log_n[[0, -1]])
     return Rate(-1 / slope, low, high, "power", math.nan, -level / slope, eps_low, eps_high)
+
+
+@lru_cache(maxsize=4)
+def _resampling_weights(seeds: int) -> Array:
+    draws = np.random.default_rng(0).multinomial(seeds, np.full(seeds, 1 / seeds), _RESAMPLES)
+    return draws / seeds
 
 
 def _linear_rate(iterations: Array, mean: Array) -> Rate | None:

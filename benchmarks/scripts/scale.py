@@ -47,7 +47,8 @@ def workers(folder: Path) -> None:
 
 
 def kills(folder: Path) -> None:
-    rng, saved, lost = random.Random(0), set(), 0
+    rng, lost = random.Random(0), 0
+    saved: set[object] = set()
     for _ in range(20):
         process = _start(f"{_TINY} --seeds 5000 --jobs 2", folder)
         before = set(folder.glob("*.parquet"))

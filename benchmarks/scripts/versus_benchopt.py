@@ -1,7 +1,8 @@
 """What a harness adds to a bare loop: `python -m benchmarks.scripts.versus_benchopt`.
 
 One NumPy solver makes one NMF curve of 200 iterations on MNIST: as a script, under `stepbench run`,
-and under benchopt's callback mode, with no plot. It needs `pip install benchopt`.
+and under benchopt's callback mode, with no plot. benchopt evaluates the objective at our
+checkpoints; we also compute stationarity and memory, and print a table. It needs `pip install benchopt`.
 """
 
 import os
@@ -14,6 +15,7 @@ from time import perf_counter
 
 import numpy as np
 
+from stepbench.budget import checkpoints
 from stepbench.problems.datasets import mnist
 
 _STEP = """
@@ -67,11 +69,13 @@ class Dataset(BaseDataset):
 from benchopt import BaseSolver
 from benchopt.stopping_criterion import NoCriterion
 
+STOPS = {stops}
+
 class Solver(BaseSolver):
     name = "mine"
     stopping_criterion = NoCriterion(strategy="callback")
     def set_objective(self, X): self.X = X
-    def get_next(self, n): return min(200, max(n + 1, int(1.5 * n)))
+    def get_next(self, n): return min(stop for stop in [*STOPS, 201] if stop > n)
     def get_result(self): return dict(W=self.x[0], H=self.x[1])
     def run(self, callback):
         self.x, done = start(self.X), 0
@@ -94,7 +98,7 @@ def main() -> None:
         np.save(Path(folder, "X.npy"), mnist()[0])
         for name, text in _FILES.items():
             Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
-            Path(folder, name).write_text(text)
+            Path(folder, name).write_text(text.replace("{stops}", str(list(checkpoints(200)))))
         one_thread = os.environ | {"OMP_NUM_THREADS": "1"}
         for attempt in range(6):
             for name, (program, arguments) in commands.items():

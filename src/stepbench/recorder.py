@@ -8,8 +8,9 @@ from stepbench.stepping import Stepper
 
 # The referee pushes the solver's data out of the processor's cache, which then shows on the
 # solver's clock. So points are held back and judged several at a time.
-_MOST_HELD_POINTS = 8
-_MOST_HELD_BYTES = 2**24
+# They take at most half the memory that the data does, within these bounds.
+_MOST_HELD_POINTS = 20
+_HELD_BYTES = (2**18, 2**24)
 
 
 class Recorder:
@@ -23,7 +24,9 @@ class Recorder:
         self._held: list[tuple[Point, dict[str, float], dict[str, float]]] = []
         self._last_noted = -1
         size = sum(array.nbytes for array in arrays_of(stepper.trial.start))
-        self._batch = 1 if tolerance else min(_MOST_HELD_POINTS, _MOST_HELD_BYTES // size)
+        data = getattr(stepper.trial.problem, "data", None)
+        room = min(max(8 * getattr(data, "size", 0) // 2, _HELD_BYTES[0]), _HELD_BYTES[1])
+        self._batch = 1 if tolerance else min(_MOST_HELD_POINTS, room // size)
 
     def note(self) -> None:
         """Copy the solver's point, clock and counts as they are now."""

@@ -24,7 +24,7 @@ _STREAMS = ("start", "sampler", "solver")
 # Some kernels are first reached in the second iteration.
 _WARM_UP_ITERATIONS = 2
 # Tracing slows a solver down, so memory is measured apart, in a short replay.
-_TRACED_ITERATIONS = 20
+_TRACED_ITERATIONS = 5
 
 
 def random_stream(seed: int, purpose: str) -> Generator:

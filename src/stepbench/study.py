@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
-from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
@@ -45,8 +44,7 @@ def carry_out(
         if progress:
             progress(len(order), len(plan))
         singles: list[pa.Table] = []
-        # pandas takes as long to import as a small study takes to run.
-        answers = pool.map(_tasks(plan, missing), partial(import_module, "stepbench.results"))
+        answers = pool.map(_tasks(plan, missing), _import_views)
         for position, answer in stack.enter_context(closing(answers)):
             record: Record = _record(*plan[position], answer) | checkout
             if packed := record["point"]:
@@ -58,7 +56,7 @@ def carry_out(
                 writer.add(singles[-1])
             if len(singles) == _RUNS_PER_BUNDLE or len(order) == len(plan):
                 bundles.append(store.stack(singles).combine_chunks())
-                if writer:
+                if writer and len(singles) > 1:
                     writer.add(bundles[-1], replacing=len(singles))
                 singles = []
             if progress:
@@ -67,6 +65,12 @@ def carry_out(
 
     table = store.stack(bundles).take(sorted(range(len(plan)), key=order.__getitem__))
     return Results(table, store.point_reader(out) if out else points.__getitem__)
+
+
+def _import_views() -> None:
+    """pandas takes as long to import as a small study takes to run."""
+    for module in ("stepbench.results", "stepbench.reports.tables"):
+        import_module(module)
 
 
 def _tasks(plan: Plan, positions: list[int]) -> Iterator[Task]:

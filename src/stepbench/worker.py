@@ -151,7 +151,8 @@ def serve(pipe_handle: int, lifeline: int) -> None:
     os.set_inheritable(pipe_handle, False)
     sys.stdout = sys.stderr
     pipe = Connection(pipe_handle)
-    import_module("stepbench.jobs")
+    for module in ("stepbench.jobs", "stepbench.matrices"):  # while the parent is still loading
+        import_module(module)
     problem = None
     answer: tuple[str | None, Any]
     with suppress(EOFError, ConnectionError):

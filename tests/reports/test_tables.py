@@ -141,7 +141,7 @@ def test_captions_state_what_differs_and_what_was_tuned():
         run("q", "a", 0, 1, target=0.5),
     ]
     table = results_of(records).table("memory")
-    for fact in ["0.5 on q", "2 s on p", "step: 0.25", "hitting time 12.5", "first 20 iterations"]:
+    for fact in ["0.5 on q", "2 s on p", "step: 0.25", "hitting time 12.5", "first 5 iterations"]:
         assert fact in table
 
 
