@@ -25,6 +25,8 @@ def reproduction(runs: pd.DataFrame) -> list[str]:
     calls = [_call(study) for _, study in from_python.groupby(list(_KEYWORDS), dropna=False)]
     if calls:
         remark = "# Put your own functions and data in place of their names."
+        if (from_python.tuned != "").any():
+            remark += "\n# Grids are not stored: if you gave tuning your own, give them again."
         calls = ["\n".join(["import stepbench as sb", remark, *calls])]
     return [*commands[commands != ""].unique(), *calls]
 
