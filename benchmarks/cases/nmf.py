@@ -5,7 +5,7 @@ MNIST = "nmf-mnist[samples=1000]"
 # Each target takes its solver some tens of iterations, so that a rise of 5% shows, and each
 # budget ends while the objective still falls, so that the accuracy reached shows a change.
 CASES = [
-    Case(MNIST, "pgd", target=14_000, budget=150),
+    Case(MNIST, "pgd", target=14_000, budget=150, timed=True),
     Case(MNIST, "block-pgd", target=14_000, budget=150),
     Case(MNIST, "adaptive-bcd", target=12_350, budget=150),
     Case(MNIST, "mu", target=12_250, budget=150, timed=True),

@@ -98,11 +98,14 @@ Cases = asv_suite([
 class Plain:
     params = ["plant=negative", "plant=undefined", "plant=other"]
 
+    def setup_cache(self):
+        return -0.9 if HEAD else -1.0
+
     def fingerprint(self, plant):
         return HEAD and plant == "plant=other"
 
-    def track_value(self, plant):
-        return (float("nan") if plant == "plant=undefined" else -0.9) if HEAD else -1.0
+    def track_value(self, value, plant):
+        return float("nan") if HEAD and plant == "plant=undefined" else value
 """
 
 

@@ -70,7 +70,7 @@ class PlainSubject:
         if self.skipped:
             return "its setup skips it", ""
         method = getattr(getattr(self.benchmark.func, "__self__", None), "fingerprint", None)
-        return "", str(method(*self.benchmark._build_params())) if callable(method) else ""
+        return "", str(method(*self.benchmark._current_params)) if callable(method) else ""
 
     def prepare(self) -> None:
         benchmark = self.benchmark
