@@ -4,7 +4,8 @@ BIN := .venv/bin
 .PHONY: run test lint asv micro peers gpu
 
 run: .venv/installed
-	$(BIN)/stepbench run quick
+	$(BIN)/stepbench run quick --save-points
+	$(BIN)/stepbench report results
 
 test: .venv/installed
 	$(BIN)/pytest

@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from stepbench.errors import unknown_name
+from stepbench.gaps import SUCCESSES
 from stepbench.points import Array
 from stepbench.referee import FEASIBLE
 from stepbench.reports.rates import Rate, fit_rate
@@ -73,7 +74,7 @@ def _curves(results: Results, cost: str = "iteration") -> Iterator[tuple[Any, Ar
     iteration, spent = traces.iteration.to_numpy(float), traces[cost].to_numpy(float)
     rows_of = traces.groupby("run").indices
     for pair, group in runs[runs.status != "skipped"].groupby(["problem", "solver"], sort=False):
-        sound = [rows_of[run] for run in group.index[group.status.isin(["budget", "converged"])]]
+        sound = [rows_of[run] for run in group.index[group.status.isin(SUCCESSES)]]
         rows = np.concatenate([np.array([], int), *sound])
         steps, counts = np.unique(iteration[rows], return_counts=True)
         shared = steps[counts == len(sound)]

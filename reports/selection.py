@@ -7,6 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from stepbench.gaps import SUCCESSES
+from stepbench.reports.layout import Number, Table, figures
+
 if TYPE_CHECKING:
     from stepbench.results import Results
 
@@ -35,9 +38,7 @@ def rank_settings(results: Results) -> pd.DataFrame:
         return pd.DataFrame(columns=_COLUMNS)
     scored = runs.problem.isin(runs.problem[runs.f_score.notna()])
     runs = runs[scored & (runs.status != "skipped")]
-    scores = (
-        runs[["f_score", "accuracy"]].where(runs.status.isin(["budget", "converged"])).fillna(0.0)
-    )
+    scores = runs[["f_score", "accuracy"]].where(runs.status.isin(SUCCESSES)).fillna(0.0)
     scores = scores.assign(
         problem=runs.problem.map(
             lambda name: _SETTING.sub("", name).replace(",]", "]").removesuffix("[]")
@@ -73,3 +74,25 @@ def _fair_score(by_fold: pd.DataFrame, score: str) -> float | None:
         return None
     choices = {fold: by_fold.f_score.drop(fold).mean().idxmax() for fold in by_fold.index}
     return sum(by_fold[score].at[fold, chosen] for fold, chosen in choices.items()) / len(choices)
+
+
+def selection_tables(results: Results) -> list[Table]:
+    """A table for each grid of a supervised problem that ran with folds."""
+
+    def score(value: float) -> Number:
+        return Number("") if pd.isna(value) else Number(figures(value), -value)
+
+    header = ["solver", "setting", "F-score", "accuracy", "fair F-score", "fair accuracy"]
+    note = (
+        "The best of several scores is too high. Report the fair ones: each fold scores the "
+        "setting that the other folds chose."
+    )
+    return [
+        Table(
+            f"Settings of {problem}, by mean held-out score over {grid.folds.min()} folds.",
+            header,
+            [[row.solver, row.setting, *map(score, row[5:9])] for row in grid.itertuples()],
+            note,
+        )
+        for problem, grid in rank_settings(results).groupby("problem", sort=False)
+    ]

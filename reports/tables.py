@@ -13,6 +13,7 @@ from stepbench.reports.latex import as_latex
 from stepbench.reports.layout import Number, Table, as_html, as_markdown, figures
 from stepbench.reports.machines import mixes_machines
 from stepbench.reports.metrics import Metric, finite_sums, get_metric, scores
+from stepbench.reports.selection import selection_tables
 from stepbench.reports.spreadsheet import as_csv
 
 if TYPE_CHECKING:
@@ -40,6 +41,8 @@ def render_table(results: Results, metric: str | None, target: float | None, for
     tables = by_metric(comparison, chosen) if chosen else list(overview(comparison).values())
     if not chosen and comparison.runs.problem.nunique() > 1:
         tables.append(summary(comparison, leading_metric(comparison)))
+    if not chosen:
+        tables += selection_tables(results)
     text = _WRITERS[format](tables)
     if format == "latex":  # its reader wants the source
         return text

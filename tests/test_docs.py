@@ -1,6 +1,7 @@
-"""Every `python` example in the manual runs. The examples of one page form one script."""
+"""Every `python` and `console` example in the manual runs. Those of one page form one script."""
 
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -9,7 +10,7 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-EXAMPLE = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
+EXAMPLE = re.compile(r"^```(python|console)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 # A failure of a solver is a status, so an example could fail without raising.
 NO_RUN_FAILED = """
 for value in list(globals().values()):
@@ -19,13 +20,23 @@ for value in list(globals().values()):
 """
 
 
+def as_python(language, example):
+    if language == "python":
+        return example
+    calls = [
+        [sys.executable, "-m", *shlex.split(line[2:])]
+        for line in example.splitlines()
+        if line[:2] == "$ "
+    ]
+    return f"import subprocess\nfor call in {calls}: subprocess.run(call, check=True)"
+
+
 @pytest.mark.parametrize(
     "page", [p for p in PAGES if EXAMPLE.search(p.read_text())], ids=lambda p: p.name
 )
 def test_examples_run(page, tmp_path):
-    (tmp_path / "example.py").write_text(
-        "\n".join([*EXAMPLE.findall(page.read_text()), NO_RUN_FAILED])
-    )
+    examples = [as_python(*found) for found in EXAMPLE.findall(page.read_text())]
+    (tmp_path / "example.py").write_text("\n".join([*examples, NO_RUN_FAILED]))
     ran = subprocess.run(
         [sys.executable, "example.py"], cwd=tmp_path, capture_output=True, text=True
     )

@@ -2,7 +2,8 @@
 
 One NumPy solver makes one NMF curve of 200 iterations on MNIST: as a script, under `stepbench run`,
 and under benchopt's callback mode, with no plot. benchopt evaluates the objective at our
-checkpoints; we also compute stationarity and memory, and print a table. It needs `pip install benchopt`.
+checkpoints; we also compute stationarity and memory, and print a table.
+It needs `pip install benchopt`.
 """
 
 import os

@@ -139,7 +139,7 @@ def _lazy_sag_loop(device: Device, rows: Rows) -> Callable[..., None]:
     When g changes, x changes with it to leave the point where it is.
     """
     thread, lanes, sync, hint = device.thread, device.lanes, device.sync, device.prefetch
-    dot, add, prefetch, first, slope = rows.dot, rows.add, rows.prefetch, rows.first, rows.slope
+    total, prefetch, first, slope = device.total, rows.prefetch, rows.first, rows.slope
 
     def body(
         values: Array, columns: Array, starts: Array, first_rows: Array, labels: Array,
@@ -154,13 +154,17 @@ def _lazy_sag_loop(device: Device, rows: Rows) -> Callable[..., None]:
                 hint(labels, coming)
                 hint(slopes, coming)
             for i in range(first(first_rows, visits[step]), first(first_rows, visits[step] + 1)):
-                before = slopes[i]
-                margin = dot(values, columns, starts, i, x) - lag * dot(
-                    values, columns, starts, i, g
-                )
-                now = slope(scale * margin, labels[i], parameter)
-                add(values, columns, starts, i, share * (now - before), g)
-                add(values, columns, starts, i, share * (now - before) * lag, x)
+                # Both vectors in one pass over the row, which `dot` and `add` would take twice.
+                before, part, begin = slopes[i], 0.0, max(starts[i], 0) + thread()
+                for k in range(begin, starts[i + 1], lanes):
+                    part += values[k] * (x[columns[k]] - lag * g[columns[k]])
+                now = slope(scale * total(part), labels[i], parameter)
+                change = share * (now - before)
+                for k in range(begin, starts[i + 1], lanes):
+                    column, amount = columns[k], change * values[k]
+                    g[column] += amount
+                    x[column] += amount * lag
+                sync()
                 slopes[i] = now
             scale *= 1.0 - sizes[step] * ridge
             lag += sizes[step] / scale

@@ -31,11 +31,13 @@ class Work:
         """Calls by kind; all unknown once the solver has worked on the raw data."""
         return {kind: math.nan if self.saw_raw_data else float(n) for kind, n in self.calls.items()}
 
-    def counting(self, operation: Callable[..., Any], kind: str) -> Callable[..., Any]:
+    def counting(
+        self, operation: Callable[..., Any], kind: str, cost: int = 1
+    ) -> Callable[..., Any]:
         calls = self.calls
 
         def counted(*arguments: Any, **keywords: Any) -> Any:
-            calls[kind] += 1
+            calls[kind] += cost
             return operation(*arguments, **keywords)
 
         return counted
@@ -70,6 +72,10 @@ class SampledProblem(CountedProblem):
     def __init__(self, problem: Any, work: Work, visits: Visits) -> None:
         super().__init__(problem, work)
         self._visits = visits
+        if hasattr(problem, "gradient"):  # or a method that mixes in full ones would look cheap
+            self.gradient: Any = work.counting(
+                self.gradient, "component_gradients", problem.components
+            )
         if hasattr(problem, "run_loop"):
             self.run_loop = self._run_loop
 

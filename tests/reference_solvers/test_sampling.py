@@ -200,7 +200,8 @@ def test_peeking_at_unvisited_components_is_counted():
 
 
 def test_a_solver_that_does_not_sample_gets_an_iteration_per_epoch():
-    assert sb.solve(SPARSE, "pgd").rows[-1]["iteration"] == 100
+    last = sb.solve(SPARSE, "pgd").rows[-1]
+    assert (last["iteration"], last["component_gradients"]) == (100, 1500)
     assert sb.solve(SPARSE, "sag").rows[-1]["iteration"] == 1500
 
 

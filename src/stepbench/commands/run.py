@@ -82,6 +82,7 @@ def command(
     else:
         print(results.table())
     _show_messages(results)
+    _suggest_folds(results)
     if results.runs.status.isin(["error", "timeout"]).any():
         raise typer.Exit(1)
 
@@ -114,3 +115,13 @@ def _show_messages(results: Results) -> None:
     for run in noted.drop_duplicates(["problem", "solver", "status"]).itertuples():
         print(f"{run.status}: {run.solver} on {run.problem}: {run.message}", file=sys.stderr)
         print(run.traceback, end="", file=sys.stderr)
+
+
+def _suggest_folds(results: Results) -> None:
+    unscored = results.runs[results.runs.details.str.contains('"folds": null', regex=False)]
+    if unscored.problem.nunique() > 1:
+        print(
+            "Objectives cannot be compared across xi or rank. To rank them by cross-validated "
+            "score, add the option folds=5.",
+            file=sys.stderr,
+        )
