@@ -19,6 +19,7 @@ from stepbench.reports.layout import Table, templates
 from stepbench.reports.metrics import NothingToShow, counted_kinds, get_metric, scores
 from stepbench.reports.profiles import instance_costs, weights
 from stepbench.reports.reproduce import reproduction
+from stepbench.reports.selection import selection_tables
 
 if TYPE_CHECKING:
     from stepbench.results import Results
@@ -70,7 +71,11 @@ def _metric_tables(comparison: Comparison) -> dict[str, list[Table]]:
     runs = comparison.runs
     names = ["seconds", "iterations", *scores(runs), "gap", *counted_kinds(runs), "memory"]
     names += ["exponent"] * bool((comparison.results.exponents().fit != "no fit").any())
-    return {metric.title: tables.by_metric(comparison, metric) for metric in map(get_metric, names)}
+    shown = {
+        metric.title: tables.by_metric(comparison, metric) for metric in map(get_metric, names)
+    }
+    settings = selection_tables(comparison.results)
+    return shown | ({"cross-validated settings": settings} if settings else {})
 
 
 def _overviews(comparison: Comparison, problems: list[str]) -> dict[str, Table]:
