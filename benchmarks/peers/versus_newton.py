@@ -3,9 +3,13 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
+import numpy as np
+from sklearn.datasets import load_digits
+
 import stepbench as sb
 from benchmarks.peers.race import Heat, fewest_iterations, race, report, trial
 from benchmarks.peers.targets import value_at_gap
+from stepbench.problems.smooth.least_squares import least_squares
 from stepbench.stepping import Trial
 from stepbench.tracking import TargetMissed, iterations_to_target, objective_after
 
@@ -30,6 +34,17 @@ _FULL_RANK = ["samples=1000,features=500,conditioning=10,spectrum=even"]
 def _least_squares(options: list[str]) -> Iterator[sb.Problem]:
     for entry in options:
         yield sb.problem(f"least-squares[{entry}]", data_seed=1, label=entry.replace(",", ", "))
+
+
+def _logistic() -> Iterator[sb.Problem]:
+    images, digits = load_digits(return_X_y=True)
+    label = "8 x 8 digits, 1797 x 64, ridge 1e-6"
+    yield sb.problem("logistic", data=images / 16, labels=digits % 2, ridge=1e-6, label=label)
+    rng = np.random.default_rng(1)
+    data = least_squares(samples=4000, features=500, rank=40).data
+    labels = 30 * data @ rng.standard_normal(500) > rng.logistic(size=4000)
+    label = "simulated, 4000 x 500, rank 40, ridge 1e-12"
+    yield sb.problem("logistic", data=data, labels=labels, ridge=1e-12, label=label)
 
 
 def _peers(problem: sb.Problem, target: float) -> list[tuple[Trial, int | None]]:
@@ -68,6 +83,7 @@ def _heats(problem: sb.Problem) -> list[Heat]:
 def main() -> None:
     groups = {
         "Low numerical rank": _least_squares(_LOW_RANK),
+        "Logistic regression": _logistic(),
         "Full rank": _least_squares(_FULL_RANK),
     }
     for title, problems in groups.items():

@@ -22,7 +22,7 @@ _INPUTS = {
         "completion[rows=200,columns=200,rank=5,observed=0.3]",
         "completion[rows=500,columns=300,rank=10,observed=0.2,conditioning=10]",
         "completion[rows=1000,columns=1000,rank=5,observed=0.05,conditioning=3]",
-        "completion[rows=5000,columns=3000,rank=10,observed=0.03]",
+        "completion[rows=3000,columns=2000,rank=10,observed=0.05]",
     ],
 }
 

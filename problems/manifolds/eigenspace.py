@@ -60,6 +60,9 @@ class Eigenspace(ManifoldProblem):
         image, rayleigh = self._products(x)
         return x @ rayleigh - image
 
+    def multipliers(self, x: Array) -> Array:
+        return self._products(x)[1] * 1.0  # a copy, since the original is kept
+
     def riemannian_hessian_product(self, x: Array, vector: Array) -> Array:
         rayleigh = self._products(x)[1]
         return self.manifold.tangent(x, vector @ rayleigh - self._multiplier.times(vector))

@@ -34,4 +34,5 @@ class Stiefel(Geometry):
         return orthonormality_error(x)
 
     def scale(self, x: Array) -> float:
-        return x.shape[1] ** 0.5
+        """Long enough to turn every column nearly at a right angle."""
+        return 10 * x.shape[1] ** 0.5

@@ -1,64 +1,89 @@
 import math
 from collections import deque
+from itertools import count
+from typing import Any
 
 from numpy.random import Generator
 
 from stepbench.points import Array, Point
-from stepbench.protocols.manifold import OnManifold
 from stepbench.protocols.problem import Points
+from stepbench.reference_solvers.riemannian.scaling import ColumnScaling
 
 _ARMIJO = 1e-4
 _REMEMBERED_VALUES = 20
-_REMEMBERED_STEPS = 3
+_MOST_CUTS = 30
 _FIRST_REACH = 0.3
 _CLEAR_OF_ROUNDING = 1e4
-_MOST_CUTS = 30
 
 
-def rgd_bb(problem: OnManifold, x: Point, rng: Generator) -> Points:
+def rgd_bb(problem: Any, x: Point, rng: Generator, *, precondition: bool = True) -> Points:
     """Riemannian gradient descent with Barzilai-Borwein steps: the fast one.
 
-    With s the last step and y the change of the gradient, it takes the long step s's / s'y while
-    s and y point alike, and else the least of the last three short steps s'y / y'y (Frassoldati,
-    Zanni and Zanghirati; the threshold adapts as Bonettini, Zanella and Zanni propose). A step
-    must end below the highest of the last 20 values, so the objective can rise for a while.
+    A step must end below the highest of the last 20 values, so the objective can rise for a
+    while. With `precondition`, on a problem that offers `multipliers`, the gradient's columns
+    are scaled by the curvature that these predict.
     """
     manifold, xp = problem.manifold, problem.backend.xp
 
     def dot(first: Array, second: Array) -> float:
         return float(xp.reshape(first, (-1,)) @ xp.reshape(second, (-1,)))
 
+    scaling = ColumnScaling(problem) if precondition and hasattr(problem, "multipliers") else None
     values = deque([problem.objective(x)], maxlen=_REMEMBERED_VALUES)
-    short_steps: deque[float] = deque(maxlen=_REMEMBERED_STEPS)
-    gradient, step, threshold = problem.riemannian_gradient(x), math.inf, 0.5
-    squared, reach = dot(gradient, gradient), _FIRST_REACH
-    while squared:
+    direction, scales, rule = problem.riemannian_gradient(x), None, _StepRule()
+    slope, step, reach = dot(direction, direction), math.inf, _FIRST_REACH
+    for iteration in count(1):
+        if not slope > 0:
+            return
+        squared = slope if scales is None else dot(direction, direction)
         step, reach = min(step, reach * manifold.scale(x) / math.sqrt(squared)), 1.0
         rounding = 10 * math.ulp(values[-1])
         for _ in range(_MOST_CUTS):
-            trial = problem.retract(x, -step * gradient)
+            trial = problem.retract(x, -step * direction)
             value = problem.objective(trial)
-            if value <= max(values) + rounding - _ARMIJO * step * squared:
+            if value <= max(values) + rounding - _ARMIJO * step * slope:
                 break
             step /= 4
         else:
             return
         yield trial
-        new_gradient = problem.riemannian_gradient(trial)
-        new_squared = dot(new_gradient, new_gradient)
-        # While the values have the digits, they give the two gradients' product with no transport.
-        if step * squared > _CLEAR_OF_ROUNDING * rounding:
-            overlap = 2 * (values[-1] - value) / step - squared
+
+        gradient = problem.riemannian_gradient(trial)
+        # While the values have the digits, they give the slope at the step's end with no transport.
+        if step * slope > _CLEAR_OF_ROUNDING * rounding:
+            end_slope = 2 * (values[-1] - value) / step - slope
         else:
-            overlap = dot(manifold.transport(x, trial, gradient), new_gradient)
-        if (curvature := squared - overlap) > 0:
-            long_step = step * squared / curvature
-            change = max(curvature - overlap + new_squared, curvature * (curvature / squared))
-            short_steps.append(step * curvature / change)
-            aligned = short_steps[-1] >= threshold * long_step
-            step = long_step if aligned else min(short_steps)
-            threshold *= 1.1 if aligned else 0.9
-        else:
-            step *= 10
-        x, gradient, squared = trial, new_gradient, new_squared
+            end_slope = dot(manifold.transport(x, trial, direction), gradient)
+        scaled = gradient if scales is None else gradient @ scales
+        new_slope = dot(gradient, scaled)
+        # The multipliers settle quickly: renew at iterations 1, 2, 3, 4, 6, 8, 12, ...
+        if scaling and new_slope > 0 and iteration // (iteration & -iteration) <= 3:
+            matrix = scaling.matrix(trial, direction, (slope - end_slope) / step)
+            if matrix is not None:  # keep the slope, for which the steps so far were chosen
+                scales = new_slope / dot(gradient, gradient @ matrix) * matrix
+                scaled = gradient @ scales
+        step = rule.after(step, slope, end_slope, new_slope)
+        x, direction, slope = trial, scaled, new_slope
         values.append(value)
+
+
+class _StepRule:
+    """With s the last step and y the gradient's change, the long step is s's / s'y.
+
+    It is taken while s and y point alike; else the least of the last three short steps s'y / y'y.
+    """
+
+    def __init__(self) -> None:
+        self._short_steps: deque[float] = deque(maxlen=3)
+        self._threshold = 0.5
+
+    def after(self, step: float, slope: float, end_slope: float, new_slope: float) -> float:
+        """The slopes are g'g, g'h and h'h, for the gradients g before the step and h after it."""
+        if not (drop := slope - end_slope) > 0:
+            return 10 * step
+        long_step = step * (slope / drop)
+        change = max(drop - end_slope + new_slope, drop * (drop / slope))
+        self._short_steps.append(step * (drop / change))
+        aligned = self._short_steps[-1] >= self._threshold * long_step
+        self._threshold *= 1.1 if aligned else 0.9
+        return long_step if aligned else min(self._short_steps)

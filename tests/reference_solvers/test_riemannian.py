@@ -77,3 +77,13 @@ def test_pymanopt_agrees_on_each_optimum(label, solver):
 def test_an_iteration_of_pymanopt_is_one_step(solver):
     objective = sb.solve(instance("completion"), solver, iterations=3).trace.objective
     assert (np.diff(objective) < 0).all()
+
+
+def test_preconditioning_saves_iterations_on_a_decaying_spectrum():
+    problem = sb.problem("eigenspace-synthetic[size=100,rank=15,spectrum=power]")
+    plain, scaled = (
+        sb.solve(problem, sb.solver("rgd-bb", precondition=on), tolerance=1e-7).trace.iloc[-1]
+        for on in (False, True)
+    )
+    assert scaled.objective == pytest.approx(problem.optimum, rel=1e-10)
+    assert scaled.iteration < plain.iteration / 2

@@ -11,6 +11,7 @@ from stepbench.points import Array, Point
 OPERATIONS = {
     "riemannian_gradient": "gradients",
     "riemannian_hessian_product": "hessian_products",
+    "multipliers": "values",
     "retract": "retractions",
     "manifold": None,
 }
@@ -26,7 +27,7 @@ class Manifold(Protocol):
         """A tangent vector at x, carried to y."""
 
     def scale(self, x: Point) -> float:
-        """The length of a step that changes x markedly."""
+        """The length of the longest step from x that is worth trying."""
 
 
 class OnManifold(Protocol):
@@ -42,3 +43,10 @@ class OnManifold(Protocol):
 
     def lipschitz(self, x: Point) -> float:
         """A bound on the Riemannian Hessian's norm near x."""
+
+
+class OnSubspaces(OnManifold, Protocol):
+    """One on the Stiefel manifold, whose objective depends only on the span of the columns."""
+
+    def multipliers(self, x: Array) -> Array:
+        """The Lagrange multipliers of X'X = I: -X'G, for the Euclidean gradient G."""
