@@ -1,12 +1,14 @@
 """`rgd-bb` against pymanopt, to a gap of 1e-8."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, get_args
 
 import stepbench as sb
 from benchmarks.peers.race import Heat, fewest_iterations, race, report, trial
 from benchmarks.peers.targets import value_at_gap
 from stepbench.reference_solvers.riemannian.outside_pymanopt import Rule, Search
+from stepbench.tracking import TargetMissed, iterations_to_target
 
 _GAP = 1e-8
 _BUDGET = 256
@@ -45,7 +47,9 @@ def _heat(problem: sb.Problem, family: str) -> Heat:
         for method, options in group:
             label = ", ".join([method, *(value or "Stiefel" for value in options.values())])
             entrant = trial(problem, sb.solver(f"pymanopt-{method}", label=label, **options), 0)
-            if iterations := fewest_iterations(entrant, target, budget):
+            # No trial run of the whole budget: past the solution, trust regions are very slow.
+            with suppress(TargetMissed):
+                iterations = iterations_to_target(entrant, target, budget)
                 arrived.append((entrant, iterations))
                 budget = min(budget, 3 * iterations // 2)  # one that needs more has lost
         peers += [(entrant, iterations) for entrant, iterations in arrived if iterations <= budget]
