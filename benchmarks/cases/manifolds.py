@@ -4,8 +4,8 @@ EIGENSPACE = "eigenspace-synthetic[size=300,spectrum=power]"  # its optimum is -
 
 CASES = [
     Case(EIGENSPACE, "rgd", target=-2.28, budget=200),
-    Case(EIGENSPACE, "inexact-rgd", target=-2.28, budget=400, seeds=5),
-    Case(EIGENSPACE, "rgd-bb", target=-2.2833, budget=45, timed=True),
+    Case(EIGENSPACE, "inexact-rgd", target=-2.28, budget=250, seeds=5),
+    Case(EIGENSPACE, "rgd-bb", target=-2.28333, budget=27, timed=True),
     Case("completion", "rgd-bb", target=1e-12, budget=36, timed=True),
     Case("completion[rows=60,columns=60,rank=3,observed=0.5]", "pgd", target=1e-6, budget=80),
     Case("precision", "rgd[step=0.2]", target=22.94, budget=40),

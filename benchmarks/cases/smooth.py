@@ -13,7 +13,7 @@ CASES = [
     Case(BOX, "frank-wolfe", target=0.05, budget=600),
     Case("ball-quadratic", "pgd-momentum", target=1e-6, budget=220),
     Case("simplex-quadratic", "pgd-momentum", target=1e-9, budget=200),
-    Case("plateau", "pgd", target=0.9, budget=226),
+    Case("plateau", "pgd", target=0.9, budget=224),
     Case("saddle", "pgd", target=1e-3, budget=39),
     Case("quartic", "newton", target=1e-18, budget=35),
     Case(VALLEY, "levenberg-marquardt", target=5.0, budget=75),
