@@ -2,6 +2,7 @@
 
 import dataclasses
 import inspect
+import math
 import pkgutil
 from collections.abc import Callable, Iterable, Mapping
 from functools import cache
@@ -110,6 +111,9 @@ def _build_problem(
     reading = data.split_off(given)
     options = check_options(name, factory, given | reading.placeholders)
     try:
+        for key, value in options.items():
+            if isinstance(value, float) and math.isinf(value) and is_ours(factory):
+                raise InputError(f"wrong {key}={value}: expected a finite number")
         arrays, names = data.load(reading)
         built = factory(**options | arrays)
     except InputError as error:

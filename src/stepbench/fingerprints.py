@@ -95,7 +95,7 @@ def code_fingerprint(value: Any, *, libraries: bool = True) -> str:
     sources, releases = _dependencies(digester.modules)
     parts = {name: file.read_bytes() for name, file in sources.items()}
     if libraries:
-        parts |= releases | {"stepbench": source_fingerprint().encode()}
+        parts |= releases | {"stepbench": source_fingerprint().encode() + _own_libraries()}
     return value_fingerprint([digester.digest.digest(), sorted(parts.items())])
 
 
@@ -104,6 +104,23 @@ def user_modules(value: Any) -> dict[str, Path]:
     digester = _Digester()
     digester.dump(value)
     return _dependencies(digester.modules)[0]
+
+
+@cache
+def _own_libraries() -> bytes:
+    """The versions of what our solvers and adapters compute with."""
+    names = [
+        "numpy",
+        "scipy",
+        "numba",
+        "scikit-learn",
+        "tensorly",
+        "pymanopt",
+        "cupy-cuda12x",
+        "cupy-cuda13x",
+    ]
+    found = (entry for name in names for entry in importlib.metadata.distributions(name=name))
+    return " ".join(entry.version for entry in found).encode()
 
 
 @cache
@@ -121,6 +138,7 @@ def problem_fingerprint(problem: Problem) -> str:
     Behaviour stands in for the source, so that a faster gradient is still the same problem.
     """
     skipped = {entry.name for entry in dataclasses.fields(Problem)}
+    skipped -= {"names"} if any(problem.names) else set()  # saved points carry them
     definition = {key: value for key, value in problem.__getstate__().items() if key not in skipped}
     start = problem.start(np.random.default_rng(0))
     with np.errstate(all="ignore"):
@@ -142,7 +160,7 @@ def _dependencies(roots: set[str]) -> tuple[dict[str, Path], dict[str, bytes]]:
         top = name.partition(".")[0]
         if name in sources or top in releases or top in _NOT_FOLLOWED:
             continue
-        spec = _find(name)
+        spec = find_module(name)
         if spec is None or not spec.has_location or spec.origin is None:
             continue
         if release := _release(top, spec.origin):
@@ -151,18 +169,18 @@ def _dependencies(roots: set[str]) -> tuple[dict[str, Path], dict[str, bytes]]:
         sources[name] = Path(spec.origin)
         pending.append(name.rpartition(".")[0] or name)
         if spec.origin.endswith(".py"):
-            pending.extend(_imports(sources[name].read_bytes(), spec.parent or ""))
+            pending.extend(imports_of(sources[name].read_bytes(), spec.parent or ""))
     return sources, releases
 
 
-def _find(name: str) -> ModuleSpec | None:
+def find_module(name: str) -> ModuleSpec | None:
     """The module's spec, found without running any of the user's code."""
     if spec := getattr(sys.modules.get(name), "__spec__", None):
         return spec
     parent, _, _ = name.rpartition(".")
     if not parent:
         return None if name in sys.modules else importlib.util.find_spec(name)
-    package = _find(parent)
+    package = find_module(parent)
     folders = package and package.submodule_search_locations
     return PathFinder.find_spec(name, list(folders)) if folders else None
 
@@ -184,7 +202,7 @@ def _release(top: str, origin: str) -> bytes | None:
 _distributions = cache(importlib.metadata.packages_distributions)
 
 
-def _imports(source: bytes, package: str) -> Iterator[str]:
+def imports_of(source: bytes, package: str) -> Iterator[str]:
     try:
         tree = ast.parse(source)
     except SyntaxError:  # the run that imports it reports this

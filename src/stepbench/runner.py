@@ -82,7 +82,7 @@ def run(
         if not scheduler:  # first, so that the workers load while the data and pandas do
             pool = stack.enter_context(closing(LocalPool(jobs, limits)))
         chosen_solvers, chosen_problems = catalog.solvers(solvers), catalog.problems(problems)
-        seeds_of = {problem: seeds or _default_seeds(problem) for problem in chosen_problems}
+        seeds_of = {problem.name: seeds or _default_seeds(problem) for problem in chosen_problems}
         if (total := len(chosen_solvers) * sum(map(len, seeds_of.values()))) > MOST_RUNS:
             raise InputError(f"this asks for {total:,} runs; the limit is {MOST_RUNS:,}")
         if scheduler:
@@ -93,20 +93,23 @@ def run(
         from stepbench.study import carry_out
 
         given = [Job(solver, 0, budget, backend, limits.threads) for solver in chosen_solvers]
-        jobs_of = dict.fromkeys(chosen_problems, given)
+        jobs_of = dict.fromkeys(seeds_of, given)
         if tune:
             from stepbench.tuning import tuned_jobs
 
             trials = folder and folder / "tuning"
             jobs_of = tuned_jobs(
-                seeds_of, given, lambda plan: carry_out(plan, pool, trials, command, progress)
+                chosen_problems,
+                max(map(max, seeds_of.values())),
+                given,
+                lambda plan: carry_out(plan, pool, trials, command, progress),
             )
         # Seeds before solvers, so that a slow spell of the machine falls on all solvers alike.
         plan = [
             (problem, replace(job, seed=seed, save_point=save_points))
             for problem in chosen_problems
-            for seed in seeds_of[problem]
-            for job in jobs_of[problem]
+            for seed in seeds_of[problem.name]
+            for job in jobs_of[problem.name]
         ]
         return carry_out(plan, pool, folder, command, progress)
 

@@ -59,7 +59,7 @@ def _value(text: str, spec: str) -> Any:
         return tuple(_value(item, spec) for item in _split(text[1:-1], spec))
     try:
         return ast.literal_eval(text)
-    except (ValueError, SyntaxError):
+    except (ValueError, SyntaxError, TypeError):
         return text
 
 

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -28,10 +28,8 @@ _FIRST_SEED = 1_000_000
 
 
 def tuned_jobs(
-    seeds_of: Mapping[Problem, Sequence[int]],
-    given: list[Job],
-    carry_out: Callable[[Plan], Results],
-) -> dict[Problem, list[Job]]:
+    problems: list[Problem], last_seed: int, given: list[Job], carry_out: Callable[[Plan], Results]
+) -> dict[str, list[Job]]:
     """Per problem, one job for each solver or grid, with its best options.
 
     The best trial has the least median cost to the problem's target, and then the least median
@@ -43,27 +41,18 @@ def tuned_jobs(
     # A default grid has as many points as the largest one that the user wrote.
     largest = max(map(len, grids.values()))
     count = largest if largest > 1 else _DEFAULT_TRIALS
-    first_seed = max(_FIRST_SEED, 1 + max(map(max, seeds_of.values())))
-    trials = {
-        problem: {name: _trials(problem, grid, count) for name, grid in grids.items()}
-        for problem in seeds_of
-    }
-    plan = [
-        (problem, replace(given[0], solver=solver, seed=seed))
-        for problem, by_name in trials.items()
-        for seed in range(first_seed, first_seed + _SEEDS)
-        for solver in {
-            s.name: s for grid in by_name.values() if len(grid) > 1 for s in grid
-        }.values()
-    ]
-    scores = (
-        _scores(carry_out(plan), "seconds" if given[0].budget.seconds else "iteration")
-        if plan
-        else {}
-    )
+    first_seed = max(_FIRST_SEED, last_seed + 1)
+    trials = [{name: _trials(p, grid, count) for name, grid in grids.items()} for p in problems]
+    plan: Plan = []
+    for problem, by_name in zip(problems, trials, strict=True):
+        tried = {s.name: s for grid in by_name.values() if len(grid) > 1 for s in grid}
+        for seed in range(first_seed, first_seed + _SEEDS):
+            plan += [(problem, replace(given[0], solver=s, seed=seed)) for s in tried.values()]
+    cost = "seconds" if given[0].budget.seconds else "iteration"
+    scores = _scores(carry_out(plan), cost) if plan else {}
     return {
-        problem: [_choose(given[0], name, grid, problem, scores) for name, grid in by_name.items()]
-        for problem, by_name in trials.items()
+        problem.name: [_choose(given[0], *entry, problem, scores) for entry in by_name.items()]
+        for problem, by_name in zip(problems, trials, strict=True)
     }
 
 

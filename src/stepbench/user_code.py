@@ -9,6 +9,7 @@ from types import ModuleType
 from typing import Any
 
 from stepbench.errors import InputError, unknown_name
+from stepbench.fingerprints import find_module, imports_of
 
 
 def names_user_code(name: str) -> bool:
@@ -26,6 +27,8 @@ def load_function(location: str) -> Any:
     folder = str(Path(source).resolve().parent if is_file else Path.cwd())
     if folder not in sys.path:
         sys.path.append(folder)
+    if is_file:
+        _refuse_namesakes(Path(source).resolve())
     try:
         # A file is never registered as a module, so its functions travel to workers by value.
         names = runpy.run_path(source) if is_file else vars(import_module(source))
@@ -43,6 +46,23 @@ def load_function(location: str) -> Any:
         ]
         raise unknown_name(f"function of {source}", name, public)
     return names[name]
+
+
+def _refuse_namesakes(file: Path) -> None:
+    """A process has one module of a name, so the file might silently get another's helper."""
+    pending, seen = [file], {file}
+    while pending:
+        for name in imports_of(pending.pop().read_bytes(), ""):
+            for own in (file.parent / f"{name}.py", file.parent / name / "__init__.py"):
+                if own in seen or not own.is_file():
+                    continue
+                origin = getattr(find_module(name), "origin", None)
+                if origin and Path(origin).resolve() != own.resolve():
+                    raise InputError(
+                        f"{file} imports {own}, but {origin} has that name; rename one"
+                    )
+                seen.add(own)
+                pending.append(own)
 
 
 def explain(error: BaseException) -> str:

@@ -1,5 +1,7 @@
 """The user's solver, problem, suite and answer, through the command line."""
 
+import shutil
+
 import pandas as pd
 import pytest
 
@@ -140,3 +142,12 @@ def test_a_memory_limit_ends_that_run_alone(small):
     runs = sb.run(small, [greedy, "mu"], seeds=1, iterations=3, memory_limit="500MB").runs
     assert list(runs.status) == ["error", "budget"]
     assert "memory limit" in runs.message[0]
+
+
+def test_two_helpers_of_one_name_are_refused(command, code, tmp_path):
+    shutil.copytree(code, tmp_path / "old")
+    ran = command(
+        "run", "-p", SMALL, "-s", "code/mine.py:method", "-s", "old/mine.py:method[label=old]"
+    )
+    assert ran.returncode == 2
+    assert "beside.py has that name" in ran.stderr

@@ -83,3 +83,8 @@ def test_what_is_missing_unknown_or_too_large_is_named(tmp_path, monkeypatch):
     }.items():
         with pytest.raises(sb.InputError, match=message):
             sb.problem(spec)
+
+
+def test_a_series_of_labels_is_matched_by_its_index():
+    labels = pd.Series(Y, FRAME.index).sort_values()
+    assert list(sb.problem("logistic", data=FRAME, labels=labels).labels) == [-1, 1, 1, -1]

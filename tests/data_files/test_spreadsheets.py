@@ -67,6 +67,27 @@ def test_every_form_gives_the_clean_table(form):
             + "".join(f"{9 * i % 7},{row}\n" for i, row in enumerate(BARE.split())),
             "",
         ),
+        (
+            ",patient_id,a,b,c\n"
+            + "".join(f"{i},{7 * i % 5},{row}\n" for i, row in enumerate(BARE.split())),
+            "",
+        ),
+        (
+            "a b c\n"
+            + "".join(
+                f'"{i + 1}" {row}\n' for i, row in enumerate(BARE.replace(",", " ").splitlines())
+            ),
+            "",
+        ),
+        (
+            "gene,a,Index,c\n"
+            + "".join(f"TP{i}|7;1,{row}\n" for i, row in enumerate(BARE.split())),
+            "",
+        ),
+        (
+            "id,a,b,c,d\n" + "".join(f"{i + 2},{row},1\n" for i, row in enumerate(BARE.split())),
+            "ignore=5",
+        ),
         (CLEAN.replace("a,b,c", "2019,2020,2021"), "header=true"),
         (CLEAN.removeprefix("name,a,b,c\n"), "header=false"),
         (CLEAN + "Total,13.5,8.25,6.5\n", "ignore=total"),
@@ -97,6 +118,9 @@ def test_other_layouts(text, options):
         ("400,410,420,430\n" + BARE.replace("\n", ",1\n"), "may be a header or data"),
         ("n,a,b,c\n" + "".join(f"{i},{row}\n" for i, row in enumerate(BARE.split())), "counts up"),
         (CLEAN + "Total,13.5,8.25,6.5\n", "sums up the others"),
+        (BARE + "13.5,8.25,6.5\n", "last row sums up"),
+        ("7157,672,1956\n" + BARE * 2, "may be a header or data"),
+        ("a;b\n1.234;5\n3;1.020\n", "fraction or a thousand"),
         ("a,b,sum\n1,5,6\n3,1,4\n2,2,4\n", "sums up the others"),
         (LABELLED, "set ignore='Diagnosis'"),
     ],
@@ -160,6 +184,7 @@ def test_labels_from_a_column_a_row_and_a_second_file(capsys):
         ("w,a\nx,b\ny,NA\nz,b\n", "sample y has no label"),
         ("a,1\nb,2\nc,1\n", "samples=columns"),
         ("id,p,q\nw,a,1\nx,b,1\ny,a,2\nz,b,2\n", r"several columns \(p, q\)"),
+        ("state\na\nb\na\n", "a header and 3 labels"),
         ("a\nb\na\nb\na\n", "5 labels, but there are 4"),
     ],
 )

@@ -88,6 +88,10 @@ def _from_arrays(
     labels: str | None,
     extras: list[str],
 ) -> None:
+    for option in ("header", "names", "ignore", "separator", "decimal"):
+        if getattr(layout, option) not in (None, ()):
+            raise InputError(f"the option {option} applies only to CSV and Parquet files")
+
     def variable(name: str) -> Array:
         if name not in arrays:
             raise unknown_name("variable", name, arrays)
@@ -111,7 +115,9 @@ def _from_arrays(
 def _vector(array: Array) -> Array:
     """MATLAB holds a vector as a matrix, and each word of a cell array as an array."""
     flat = np.ravel(array) if sum(size > 1 for size in array.shape) <= 1 else array
-    return np.array([np.ravel(cell)[0] for cell in flat]) if flat.dtype == object else flat
+    if flat.dtype != object:
+        return flat
+    return tidy_labels([" ".join(map(str, np.ravel(cell))) for cell in flat], None)
 
 
 def _add_labels(dataset: Dataset, file: Path, column: str | None, layout: Layout) -> None:

@@ -1,6 +1,8 @@
 """Each file format, as one call of its library. The heavy ones are imported only when needed."""
 
+import csv
 import zipfile
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +25,7 @@ _FORMATS = {
 # What the libraries raise on a file that is damaged, pickled or of another format.
 _UNREADABLE = (
     OSError, ValueError, EOFError, LookupError, NotImplementedError, zipfile.BadZipFile,
+    zlib.error, csv.Error,
     scipy.io.matlab.MatReadError,
 )  # fmt: skip
 

@@ -6,7 +6,8 @@ from contextlib import suppress
 
 import numpy as np
 
-from stepbench.data_files.sheet import MISSING, find_name, plain
+from stepbench.data_files.roles import MISSING, plain
+from stepbench.data_files.sheet import find_name
 from stepbench.errors import InputError
 from stepbench.points import Array
 
@@ -30,11 +31,11 @@ def labels_from_rows(
     used = sorted({place for row in rows for place, cell in enumerate(row) if cell})
     rows = [[row[place] if place < len(row) else "" for place in used] for row in rows]
     if len(used) == 1:
-        if len(rows) not in (count, count + 1):
-            raise InputError(f"it has {len(rows):,} rows, but there are {count:,} samples")
         labels = [row[0] for row in rows]
-        if len(rows) > count and plain(labels[0]) in map(plain, labels[1:]):
-            raise InputError(f"it has {count + 1:,} labels, but there are {count:,} samples")
+        has_header = plain(labels[0]) not in map(plain, labels[1:])
+        if len(labels) - has_header != count:
+            found = f"{'a header and ' * has_header}{len(labels) - has_header:,} labels"
+            raise InputError(f"it has {found}, but there are {count:,} samples")
         return labels[-count:], "in order"
     if samples is None:
         raise InputError("its labels are joined by name, but the data's samples have no names")

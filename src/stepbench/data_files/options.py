@@ -21,6 +21,7 @@ class Layout(msgspec.Struct, frozen=True):
     #: The column that names the rows; false if there is none.
     names: str | int | bool | None = None
     ignore: str | int | tuple[str | int, ...] = ()
+    separator: Literal["tab", "semicolon", "bar", "comma", "space"] | None = None
     decimal: Literal["point", "comma"] | None = None
     encoding: str = "utf-8-sig"
     variable: str | None = None
@@ -37,6 +38,8 @@ class Reading:
     #: Stand-ins for the arrays that reading will give, so that options are checked before it.
     placeholders: dict[str, Any] = field(default_factory=dict)
     frame: Any = None
+    #: Labels and covariates that name the frame's rows in another order, put in its order.
+    aligned: dict[str, Any] = field(default_factory=dict)
 
 
 class DataOptions:
@@ -57,7 +60,7 @@ class DataOptions:
         data = given.get("data")
         is_frame = hasattr(data, "iloc") and hasattr(data, "columns")
         if not isinstance(data, str) and not (is_frame and isinstance(given.get("labels"), str)):
-            return Reading(frame=data if is_frame else None)
+            return Reading(frame=data, aligned=_aligned(data, given)) if is_frame else Reading()
         keys = ["data", *Layout.__struct_fields__]
         keys += [
             key for key in self._accepted[1:] if isinstance(given.get(key), str | int | os.PathLike)
@@ -71,7 +74,7 @@ class DataOptions:
     def load(self, reading: Reading) -> tuple[dict[str, Any], Names]:
         """The arrays for the factory, and the names of the samples and features."""
         if reading.frame is not None:
-            return {}, Names(*map(_axis_names, reading.frame.axes))
+            return reading.aligned, Names(*map(_axis_names, reading.frame.axes))
         if not reading.options:
             return {}, Names()
         if (key := repr(reading.options)) not in self._read:
@@ -91,6 +94,17 @@ class DataOptions:
             raise InputError("say where the labels are: labels=COLUMN, or labels=FILE")
         print(dataset.describe(), file=sys.stderr)
         return {key: getattr(dataset, key) for key in wanted}, dataset.names
+
+
+def _aligned(frame: Any, given: dict[str, Any]) -> dict[str, Any]:
+    return {
+        key: value.loc[frame.index]
+        for key in _ARRAYS[1:]
+        if hasattr(value := given.get(key), "loc")
+        and value.index.is_unique
+        and len(value) == len(frame)
+        and set(value.index) == set(frame.index)
+    }
 
 
 def _axis_names(axis: Any) -> list[str] | None:

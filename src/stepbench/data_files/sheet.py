@@ -2,28 +2,21 @@
 
 from __future__ import annotations
 
-import re
-import unicodedata
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
+from stepbench.data_files.roles import (
+    MISSING,
+    are_names,
+    counts_up,
+    is_identifier,
+    plain,
+    summary_row,
+)
 from stepbench.errors import InputError, unknown_name
 from stepbench.points import Array
-
-MISSING = {"", "na", "n/a", "nan", "null", "<na>", "#n/a", "?", "-"}
-_NAMES_A_ROW = re.compile(
-    r"|#|index|name|row|sample|unnamed: 0|(.*[ _.-])?id"
-    r"|(sample|patient|subject|gene|row|record)[ _.]?(id|name|no\.?|number)"
-)
-_SUMMARY = re.compile(r"(grand |sub|row |column )?(totals?|sum|mean|average):?")
-# An amount with a unit or with grouped digits is a number written wrongly, not a name.
-_AMOUNT = re.compile(r"['(]?[-+\N{MINUS SIGN}]?[$€£]? ?\d[\d.,' \N{NO-BREAK SPACE}]*[ %$€£)]*")
-
-
-def plain(text: str) -> str:
-    return unicodedata.normalize("NFKC", " ".join(text.split())).casefold()
 
 
 def find_name(name: str, among: Sequence[str], what: str) -> int:
@@ -35,16 +28,6 @@ def find_name(name: str, among: Sequence[str], what: str) -> int:
     if not places:
         raise unknown_name(what, name, among[:1000] if len(among) > 12 else among)
     return places[0]
-
-
-def counts_up(values: Array) -> bool:
-    """Whether numbers run like row numbers, years or wavelengths, and hardly like measurements."""
-    steps = np.diff(values)
-    if len(values) < 3 or not ((steps > 0).all() or (steps < 0).all()):
-        return False
-    return len(values) >= 9 or bool(
-        np.allclose(steps, steps[0]) and steps[0] > 0 and len(values) >= 4
-    )
 
 
 class Sheet:
@@ -83,54 +66,57 @@ class Sheet:
         return sheet
 
     def take_row_names(self, given: str | int | bool | None, reserved: list[str]) -> None:
-        if given is False or (given is None and self.row_names):
+        """Take the column that names the rows, and drop any others that identify them."""
+        if given is False:
             return
-        place = (
-            self._find_names(set(map(plain, reserved)))
-            if given is None
-            else self._place(str(1 if given is True else given))
-        )
-        if place is not None:
+        headers, taken = self.column_names, set(map(plain, reserved))
+        free = [
+            p
+            for p in self._columns
+            if not taken & {str(p + 1), plain(headers[p] if headers else "")}
+        ]
+        ids = [
+            p
+            for p in free
+            if headers and (headers[p] or p == 0) and is_identifier(headers[p], self._numbers[:, p])
+        ]
+        if given is not None:
+            chosen = [self._place(str(int(given) if given is True else given))]
+        else:
+            wordy = [p for p in free if np.isnan(self._numbers[:, p]).mean() > 0.5]
+            named = [
+                p for p in wordy if p in ids or (not self.row_names and are_names(self._texts(p)))
+            ]
+            chosen = named[:1] or ([] if self.row_names else ids[-1:])
+            self._refuse_a_counter([p for p in free if p not in (*ids, *chosen)][:1])
+        for place in chosen:
             self.notes.append(f"names from column {self._title(place)}")
             self.row_names = self._texts(place)
-            self._drop_columns([place])
+        self.notes += [
+            f"ignored the ids in column {self._title(p)}" for p in ids if p not in chosen
+        ]
+        self._drop_columns([*chosen, *ids])
 
-    def _find_names(self, reserved: set[str]) -> int | None:
-        headers = [plain(name) for name in self.column_names or ()]
-        free = [p for p in self._columns if (headers[p] if headers else str(p + 1)) not in reserved]
-        for place in free:
-            if (
-                headers
-                and _NAMES_A_ROW.fullmatch(headers[place])
-                and (headers[place] or place == 0)
-            ):
-                return place
-        for place in free:
-            if np.isnan(self._numbers[:, place]).mean() > 0.5:
-                texts = self._texts(place)
-                words = [t for t in texts if plain(t) not in MISSING and not _AMOUNT.fullmatch(t)]
-                if len(words) > len(texts) / 2 and len(set(words)) > 0.9 * len(words):
-                    return place
-        if (
-            free
-            and (self._numbers[:, free[0]] % 1 == 0).all()
-            and counts_up(self._numbers[:, free[0]])
-        ):
-            raise InputError(
-                f"column {self._title(free[0])} counts up, so it may name the rows or be data; "
-                f"set names={free[0] + 1} or names=none"
-            )
-        return None
+    def _refuse_a_counter(self, places: list[int]) -> None:
+        for place in places:
+            values = self._numbers[:, place]
+            if np.isfinite(values).all() and not (values % 1).any() and counts_up(values):
+                raise InputError(
+                    f"column {self._title(place)} counts up, so it may number the rows; if so, set "
+                    f"ignore={place + 1}, and if it is data, set names=COLUMN or names=none"
+                )
 
     def ignore(self, names: list[str]) -> None:
-        """Drop the named rows and columns."""
+        """Drop the named columns, or else rows. A number is always a column's."""
         for name in names:
-            if plain(name) in map(plain, self.row_names or ()):
+            is_column = name.isdigit() or plain(name) in map(plain, self.column_names or ())
+            if not is_column and plain(name) in map(plain, self.row_names or ()):
                 place = find_name(name, self.row_names or [], "row")
                 del self._rows[place], (self.row_names or [])[place]
+                self.notes.append(f"ignored row {name!r}")
             else:
-                self._drop_columns([self._place(name)])
-            self.notes.append(f"ignored {name!r}")
+                self.notes.append(f"ignored column {self._title(place := self._place(name))}")
+                self._drop_columns([place])
 
     def transpose(self) -> None:
         self._rows, self._columns = self._columns, self._rows
@@ -152,19 +138,18 @@ class Sheet:
         return numbers
 
     def remaining_numbers(self) -> Array:
-        for name in [*(self.row_names or ()), *(self.column_names or ())]:
-            if _SUMMARY.fullmatch(plain(name)) and self._sums_the_rest(name):
-                raise InputError(f"{name!r} sums up the others; remove it, or set ignore={name!r}")
-        return self._checked_numbers(range(len(self._columns)))
-
-    def _sums_the_rest(self, name: str) -> bool:
-        """A row of that name always does; a column may be a feature of its own."""
-        if name in (self.row_names or ()):
-            return True
-        numbers = np.nan_to_num(self._numbers[np.ix_(self._rows, self._columns)])
-        own = numbers[:, (self.column_names or []).index(name)]
-        rest = numbers.sum(axis=1) - own
-        return any(np.allclose(own, rest / n, rtol=0.01) for n in (1, max(1, numbers.shape[1] - 1)))
+        numbers = self._checked_numbers(range(len(self._columns)))
+        kinds = ["row", "column"][:: -1 if self._transposed else 1]
+        for kind, table, names in zip(
+            kinds, (numbers, numbers.T), (self.row_names, self.column_names), strict=True
+        ):
+            if table.size and (place := summary_row(table, names)) is not None:
+                if name := names and names[place]:
+                    raise InputError(
+                        f"{kind} {name!r} sums up the others; remove it, or set ignore={name!r}"
+                    )
+                raise InputError(f"the last {kind} sums up the others; remove it")
+        return numbers
 
     def _checked_numbers(self, places: Sequence[int]) -> Array:
         numbers = self._numbers[np.ix_(self._rows, [self._columns[place] for place in places])]
