@@ -36,6 +36,7 @@ class Run:
     message: str = ""
     traceback: str = field(default="", repr=False)
     rows: list[dict[str, float]] = field(default_factory=list, repr=False)
+    iteration_limit: int | None = field(default=None, repr=False)
 
     @cached_property
     def trace(self) -> pd.DataFrame:
@@ -135,7 +136,7 @@ def drive(trial: Trial, budget: Budget, stops: Iterable[int] | None = None) -> R
         recorder.judge_held()
     except Exception as error:  # the user's own objective can raise
         failure = error
-    run = Run(recorder.point, message=trial.problem.note, rows=recorder.rows)
+    run = Run(recorder.point, message=trial.problem.note, rows=recorder.rows, iteration_limit=limit)
     last = run.rows[-1] if run.rows else {}
     if recorder.verdict == "diverged":
         run.status, run.message = "diverged", f"not finite at iteration {last['iteration']}"

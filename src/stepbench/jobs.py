@@ -37,6 +37,9 @@ class Job:
         trial, _ = prepare(problem, self.solver, seed=self.seed, backend=self.backend)
         run = drive(trial, self.budget)
         record: Record = outcome(run) | {"details": json.dumps(_details(trial, run))}
+        if self.budget.seconds is None and run.status != "skipped":
+            # On a finite sum, the default depends on whether the solver samples.
+            record["budget_iterations"] = _number(run.iteration_limit)
         if run.status in ("budget", "converged"):
             record["memory"] = trial.early_peak_memory(record["iterations"])
         if self.save_point and run.status not in ("skipped", "error"):
