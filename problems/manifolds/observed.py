@@ -43,7 +43,8 @@ def sample_kernel(rank: int) -> KernelFactory:
         thread = device.thread
 
         def sample(share: int, starts: Array, cols: Array, L: Array, R: Array, out: Array) -> None:
-            for i in range(thread() * share, min((thread() + 1) * share, L.shape[0])):
+            rows = len(L)  # a shape would be unsigned on the GPU
+            for i in range(thread() * share, min((thread() + 1) * share, rows)):
                 for entry in range(max(starts[i], 0), starts[i + 1]):
                     j, total = max(cols[entry], 0), 0.0  # no index is negative, so none is checked
                     for c in range(rank):
