@@ -68,7 +68,8 @@ jobs:
             git archive "origin/$HISTORY" | tar -x -C .asv/results
           fi
           # Runners differ in name and hardware, and each difference would start a new curve.
-          asv machine --config asv.conf.json --machine github-actions
+          asv machine --config asv.conf.json --machine github-actions \
+            --os varies --arch varies --cpu varies --num_cpu varies --ram varies
           asv run --config asv.conf.json --machine github-actions --show-stderr 'HEAD^!' ||
             echo "::warning::Some benchmarks failed."
           asv publish --config asv.conf.json
