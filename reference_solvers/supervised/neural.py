@@ -64,6 +64,8 @@ def neural(
         H = recode(H, mean * (W.T @ W @ H - filtered.T))
         W = clip(shared / (float(norm(shared)) or 1.0), signs[0])
         filtered, gram, polish = data.times(W), W.T @ W, _Adagrad(_CODE_RATE, xp)
+        if not xp.all(xp.isfinite(filtered)):
+            raise FloatingPointError("W is not finite")
         fitted = fit_logistic(problem, backend.to_host(filtered), solver="newton-cholesky")
         beta, Gamma = map(backend.asarray, fitted)
         for _ in range(_CODE_STEPS):

@@ -100,7 +100,7 @@ class Spectrum:
 
         def apply(vectors: Array) -> Array:
             images = short @ (half.T @ vectors) + half @ (short.T @ vectors)
-            top = weight**2 * vectors[:rows, :]
+            top = weight * weight * vectors[:rows, :]
             images[:rows, :] += (
                 wide.times(wide.transposed_times(top)) if gram is None else (top.T @ gram).T
             )
@@ -124,7 +124,9 @@ def _leading_eigenpairs(
     xp, width = backend.xp, min(count + _SPARE_VECTORS, order)
 
     def best_within(space: Array, images: Array) -> tuple[Array, Array, Array]:
-        values, mix = xp.linalg.eigh(space.T @ images)
+        if not xp.all(xp.isfinite(small := space.T @ images)):
+            raise FloatingPointError("the matrix to project is not finite")
+        values, mix = xp.linalg.eigh(small)
         mix = xp.flip(mix[:, -width:], axis=1)
         return xp.flip(values[-width:]), space @ mix, images @ mix
 

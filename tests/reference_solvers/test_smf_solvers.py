@@ -163,3 +163,10 @@ def test_neural_follows_its_recipe():
 )
 def test_memory_stays_below_the_dense_datas_size(solver, spec, most):
     assert peak_share(sb.problem(spec), solver) < most
+
+
+@pytest.mark.parametrize("solver", ["lpgd[step=1e300]", "lpgd[step=1e30]", "neural[rate=1e200]"])
+@pytest.mark.parametrize("features", [8, 100])
+def test_an_absurd_step_diverges(solver, features):
+    run = sb.solve(f"smf-synthetic[samples=110,features={features}]", solver, iterations=30)
+    assert run.status == "diverged", run.message
