@@ -11,7 +11,9 @@ import pandas as pd
 
 from stepbench.reports.comparison import Comparison, natural_order
 from stepbench.reports.layout import figures
+from stepbench.reports.metrics import Metric
 from stepbench.reports.statistics import SEEDS_FOR_LEVEL
+from stepbench.reports.work_units import full_gradient_users, hessian_users, passes_among_visits
 
 _MOST_LISTED = 10
 GAP = "The gap is (f - reference) / (f at the start - reference)."
@@ -49,6 +51,7 @@ def settings(comparison: Comparison) -> dict[str, Setting]:
     details = _by_problem(runs[runs.details != "{}"].drop_duplicates("problem"), "details")
     choices = _by_problem(runs[runs.tuned != ""], "solver", "tuned")
     targets = _by_problem(runs, "target")
+    variants = runs.groupby("problem").variant.nunique().to_dict()
     return {
         problem: Setting(
             target=f"{targets[problem][0][0]:g}",
@@ -56,7 +59,7 @@ def settings(comparison: Comparison) -> dict[str, Setting]:
             reference=_reference(references[problem]),
             budget=listing((_budget(*budget) for budget in budgets[problem]), "; or "),
             seeds=listing((n for (n,) in seeds[problem]), " or "),
-            remarks=_walk(details[problem]) + _tuning(choices[problem]),
+            remarks=_facts(details[problem], variants[problem]) + _tuning(choices[problem]),
         )
         for problem in natural_order(targets)
     }
@@ -91,9 +94,11 @@ def walk_times(details: dict[str, Any]) -> str:
     return ", ".join(f"{name} time {figures(steps)}" for name, steps in times if steps is not None)
 
 
-def _walk(details: list[tuple[str]]) -> str:
-    times = walk_times(json.loads(details[0][0])) if details else ""
-    return f" Sampling has {times.replace(',', ' and')}." if times else ""
+def _facts(details: list[tuple[str]], variants: int) -> str:
+    facts = json.loads(details[0][0]) if details else {}
+    times, folds = walk_times(facts), facts.get("folds") or 0
+    walk = f" Sampling has {times.replace(',', ' and')}." if times else ""
+    return walk + f" Only {variants} of the {folds} folds ran." * (variants < folds)
 
 
 def _tuning(choices: list[tuple[str, str]]) -> str:
@@ -141,6 +146,22 @@ def machines(runs: pd.DataFrame) -> str:
     ]
     warning = " Times are pooled and compared only within a machine." if several else ""
     return f"Machine{'s' * several}: {listing(described, '; ')}.{warning}"
+
+
+def work_rules(runs: pd.DataFrame, *metrics: Metric) -> list[str]:
+    """What these metrics leave out or mix up on a finite sum."""
+    names, rules = {metric.name for metric in metrics}, []
+    if "iterations" in names and len(passes := passes_among_visits(runs)):
+        rules.append(
+            "Iterations on a finite sum do not compare: one is a full pass for "
+            f"{listing(passes.solver.unique())}, and a visit for the others."
+        )
+    if "component_gradients" in names:
+        if len(full_gradient_users(runs)):
+            rules.append("A full gradient counts as one for each component.")
+        if len(users := hessian_users(runs)):
+            rules.append(f"Not counted: the Hessian calls of {listing(users.unique())}.")
+    return rules
 
 
 def interval_name(seeds: Iterable[int]) -> str:

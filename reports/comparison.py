@@ -11,11 +11,21 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from stepbench.counting import KINDS
 from stepbench.options import Positive, checked
 from stepbench.reports.exponent_cells import with_exponents
 from stepbench.reports.machines import hosts
-from stepbench.reports.metrics import FAILURES, SCORES, Metric, get_metric, losses, uses
+from stepbench.reports.metrics import (
+    FAILURES,
+    SCORES,
+    Metric,
+    counted_kinds,
+    get_metric,
+    losses,
+    uses,
+)
 from stepbench.reports.statistics import is_not_worse, median_intervals
+from stepbench.reports.work_units import passes_among_visits
 
 if TYPE_CHECKING:
     from stepbench.results import Results
@@ -85,13 +95,18 @@ class Comparison:
         cells["contest"] = cells.groupby(["problem", "host"]).ngroup()
         split = cells.problem.isin(cells.problem[cells.duplicated(["problem", "solver"])])
         cells["row"] = cells.problem.mask(split, cells.problem + " on " + cells.host)
-        cells["rank"] = rank(cells, metric)
-        cells["best"] = _level_with_best(cells, runs, metric)
+        # A visit and a full pass are both one iteration, so all who got there tie, and none wins.
+        unlike = passes_among_visits(self.runs).problem if metric.name == "iterations" else []
+        tied = cells.problem.isin(unlike) & np.isfinite(cells["median"])
+        cells["rank"] = rank(cells.assign(median=cells["median"].mask(tied, 1.0)), metric)
+        cells["best"] = _level_with_best(cells, runs, metric) & ~tied
         if metric.sign < 0:
             cells[["median", "low", "high"]] = -cells[["median", "high", "low"]].to_numpy()
         if metric.name in SCORES:
             scored = runs.problem[self.runs[metric.column].notna()]
             cells = cells[cells.problem.isin(scored.unique())]
+        elif metric.column in KINDS and metric.column in counted_kinds(self.runs):
+            cells = cells[cells.problem.isin(runs.problem[self.runs[metric.column] > 0].unique())]
         return cells
 
 

@@ -29,7 +29,7 @@ _MOST_DECADES = 12
 def exponents(results: Results) -> pd.DataFrame:
     """A row per problem and solver: the fields of `Rate`."""
     rows = [
-        (*pair, *fit_rate(iterations, squares)) for pair, iterations, squares, _ in _curves(results)
+        (*pair, *fit_rate(iterations, squares)) for pair, iterations, squares in _curves(results)
     ]
     return pd.DataFrame(rows, columns=["problem", "solver", *Rate._fields])
 
@@ -45,10 +45,7 @@ def first_hits(
     column = {"iterations": "iteration"}.get(cost, cost)
     if column not in results.traces:
         raise unknown_name("cost", cost, results.traces.select_dtypes("number").columns)
-    curves = [
-        (pair, np.sqrt(squares.mean(axis=0)), costs)
-        for pair, _, squares, costs in _curves(results, column)
-    ]
+    curves = list(_curves_to_the_end(results, column))
     given = None if eps is None else list(eps)
     seen: dict[str, list[Array]] = {}
     for (problem, _), rms, _ in curves:
@@ -64,26 +61,51 @@ def first_hits(
     return pd.DataFrame(rows, columns=["problem", "solver", "eps", "cost"])
 
 
-def _curves(results: Results, cost: str = "iteration") -> Iterator[tuple[Any, Array, Array, Array]]:
-    """Per pairing: the shared checkpoints, each seed's squared stationarity, and the mean cost.
+def _pairings(results: Results) -> Iterator[tuple[Any, int, list[Array]]]:
+    """Each problem and solver, its number of seeds, and the trace rows of each sound one.
 
     A failed run is censored: it stays among the seeds, with an infinite stationarity.
     """
-    runs, traces = results.runs, results.traces
-    stationarity = traces.stationarity.where(traces.infeasibility <= FEASIBLE, np.inf).to_numpy()
-    iteration, spent = traces.iteration.to_numpy(float), traces[cost].to_numpy(float)
-    rows_of = traces.groupby("run").indices
+    runs, rows_of = results.runs, results.traces.groupby("run").indices
     for pair, group in runs[runs.status != "skipped"].groupby(["problem", "solver"], sort=False):
-        sound = [rows_of[run] for run in group.index[group.status.isin(SUCCESSES)]]
+        yield pair, len(group), [rows_of[run] for run in group.index[group.status.isin(SUCCESSES)]]
+
+
+def _iterations_and_squares(traces: pd.DataFrame) -> tuple[Array, Array]:
+    stationarity = traces.stationarity.where(traces.infeasibility <= FEASIBLE, np.inf).to_numpy()
+    with np.errstate(over="ignore"):
+        return traces.iteration.to_numpy(float), stationarity**2
+
+
+def _curves(results: Results) -> Iterator[tuple[Any, Array, Array]]:
+    """Per pairing: the checkpoints that all seeds share, and each one's squared stationarity."""
+    iteration, squared = _iterations_and_squares(results.traces)
+    for pair, seeds, sound in _pairings(results):
         rows = np.concatenate([np.array([], int), *sound])
         steps, counts = np.unique(iteration[rows], return_counts=True)
         shared = steps[counts == len(sound)]
         at_shared = rows[np.isin(iteration[rows], shared)].reshape(len(sound), len(shared))
-        squares = np.full((len(group), len(shared)), np.inf)
-        if sound:
-            with np.errstate(over="ignore"):
-                squares[: len(sound)] = stationarity[at_shared] ** 2
-        yield pair, shared, squares, spent[at_shared].mean(axis=0) if sound else shared
+        squares = np.full((seeds, len(shared)), np.inf)
+        squares[: len(sound)] = squared[at_shared]
+        yield pair, shared, squares
+
+
+def _curves_to_the_end(results: Results, cost: str) -> Iterator[tuple[Any, Array, Array]]:
+    """Per pairing: the root mean square, and the mean cost of the seeds that are still running.
+
+    A seed that has stopped keeps its last value, so that the first to converge ends no curve.
+    """
+    iteration, squared = _iterations_and_squares(results.traces)
+    spent = results.traces[cost].to_numpy(float)
+    for pair, seeds, sound in _pairings(results):
+        if len(sound) < seeds:
+            yield pair, np.array([]), np.array([])
+            continue
+        grid = np.unique(iteration[np.concatenate(sound)])
+        latest = [rows[np.searchsorted(iteration[rows], grid, side="right") - 1] for rows in sound]
+        costs = sum(np.interp(grid, iteration[rows], spent[rows], right=0) for rows in sound)
+        running = sum(grid <= iteration[rows[-1]] for rows in sound)
+        yield pair, np.sqrt(squared[np.array(latest)].mean(axis=0)), costs / running
 
 
 def _levels(rms: Array) -> list[float]:

@@ -28,6 +28,8 @@ def winners(comparison: Comparison, metric: Metric) -> Table:
             winner = _names(best)
             behind = next((cell for cell in ranked if not cell.best), None)
             after = "" if behind is None else f"{behind.solver}: {_margin(behind, leader)}"
+        elif math.isfinite(leader.median):
+            winner, after = "none: visits and full passes do not compare", ""
         else:
             winner, after = "none reached the target", ""
             if math.isfinite(leader.gap):

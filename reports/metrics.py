@@ -64,6 +64,7 @@ METRICS = {
         Metric("gap", "gap", "final gap", floor=1e-12),
         Metric("objective", "objective", "final objective", floor=None),
         Metric("stationarity", "stationarity", "final stationarity"),
+        Metric("relative_error", "relative_error", "final relative error"),
         Metric("exponent", "exponent", "complexity exponent", floor=None),
         Metric("accuracy", "accuracy", "held-out accuracy", floor=None, sign=-1),
         Metric("f_score", "f_score", "held-out F-score", floor=None, sign=-1),

@@ -1,5 +1,7 @@
 """Tables as CSV."""
 
+import math
+
 import pandas as pd
 
 from stepbench.reports.comparison import Comparison
@@ -12,7 +14,9 @@ _SETTING = ["budget_iterations", "budget_seconds", "tolerance", "backend", "thre
 
 def as_csv(comparison: Comparison, metrics: list[Metric]) -> str:
     """A row per cell, in full precision, with what a caption would say in further columns."""
-    cells = pd.concat(comparison.cells(metric).assign(metric=metric.name) for metric in metrics)
+    parts = [comparison.cells(metric).assign(metric=metric.name) for metric in metrics]
+    cells = pd.concat(parts, ignore_index=True)
+    cells.loc[cells.unused, ["median", "low", "high"]] = math.nan  # or 0 calls would sort first
     setting = comparison.runs.groupby(["problem", "solver"])[_SETTING].first()
     cells = cells.join(setting, on=["problem", "solver"]).rename(columns={"host": "machine"})
     processors = comparison.runs.groupby("host").processor.first()

@@ -83,8 +83,6 @@ def overview(comparison: Comparison) -> dict[str, Table]:
     """For each problem its solvers, best first, by time, iterations, gap and held-out scores."""
     metrics = _overview_metrics(comparison)
     frames = [comparison.cells(metric, by_machine=True) for metric in metrics]
-    if sums := finite_sums(comparison.runs):
-        frames[2] = frames[2][frames[2].problem.isin(sums)]
     columns = [
         {cell.Index: measured(cell, metric, metric.name != "gap") for cell in frame.itertuples()}
         for metric, frame in zip(metrics, (frame[_MEASURED] for frame in frames), strict=True)
@@ -93,7 +91,8 @@ def overview(comparison: Comparison) -> dict[str, Table]:
     for cell in frames[0].sort_values(["contest", "rank"], kind="stable").itertuples():
         rows.setdefault(cell.row, []).append(cell)
     settings = captions.settings(comparison)
-    note = f"{captions.reading_rules(frames[0])} {captions.machines(comparison.runs)}"
+    rules = [captions.reading_rules(frames[0]), *captions.work_rules(comparison.runs, *metrics)]
+    note = " ".join([*rules, captions.machines(comparison.runs)])
     tables = {}
     for name in natural_order(rows):
         cells = rows[name]
@@ -135,7 +134,8 @@ def by_metric(comparison: Comparison, metric: Metric) -> list[Table]:
     setting = captions.describe(settings, with_target=metric.name != "exponent")
     caption = f"{_sentence(metric.title)}; {direction} is better. {setting}"
     count = f"In parentheses: seeds that {'reached the target' if metric.is_cost else 'finished'}."
-    notes = [captions.reading_rules(cells), count, metric.note, captions.GAP]
+    notes = [captions.reading_rules(cells), count, metric.note]
+    notes += [*captions.work_rules(comparison.runs, metric), captions.GAP]
     notes = [RULES, count] if metric.name == "exponent" else notes
     note = " ".join(filter(None, [*notes, captions.machines(comparison.runs)]))
     return [Table(caption, ["problem", *solvers], rows, note), summary(comparison, metric)]

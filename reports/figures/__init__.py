@@ -7,16 +7,16 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
-import matplotlib as mpl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from stepbench.errors import InputError, unknown_name
 from stepbench.options import parameters_of
+from stepbench.reports.captions import listing
 from stepbench.reports.comparison import Comparison, natural_order, ranking
 from stepbench.reports.figures import complexity, convergence, pictures, profiles, sweeps
 from stepbench.reports.figures.axes import arrange, new_axes
-from stepbench.reports.figures.style import THEME, Panel, slots
+from stepbench.reports.figures.style import Panel, slots, themed, undrawable
 from stepbench.reports.metrics import NothingToShow, get_metric
 
 if TYPE_CHECKING:
@@ -84,6 +84,9 @@ def plot(
         if figure and not out:
             _pyplot().close(figure)
         raise
+    if boxed := undrawable([*chosen.runs.solver.unique(), *filter(None, names)]):
+        message = f"the figure's font lacks characters of {listing(boxed)}; they show as boxes"
+        warnings.warn(message, stacklevel=3)
     if out is not None:
         save(first.figure, out)
     return first
@@ -95,7 +98,7 @@ def _pyplot() -> Any:
     return pyplot
 
 
-@mpl.rc_context(THEME)
+@themed()
 def draw(
     where: Figure | Axes,
     kind: str,
@@ -131,7 +134,7 @@ def _best_few(part: Comparison) -> tuple[Comparison, str]:
     return Comparison(part.results.select(solvers=best), part.target), remark
 
 
-@mpl.rc_context(THEME)
+@themed()
 def save(figure: Figure, out: str | Path | BinaryIO, **keywords: Any) -> None:
     try:
         figure.savefig(out, **keywords)

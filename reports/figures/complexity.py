@@ -3,7 +3,7 @@
 import numpy as np
 
 from stepbench.errors import InputError
-from stepbench.reports.captions import listing
+from stepbench.reports.captions import listing, work_rules
 from stepbench.reports.figures.axes import log_axis
 from stepbench.reports.figures.style import Panel
 from stepbench.reports.metrics import NothingToShow, get_metric
@@ -28,6 +28,7 @@ def complexity(panel: Panel, metric: str = "iterations") -> None:
     for solver, own in hits.groupby("solver"):
         panel.line(1 / own.eps.to_numpy(), own.cost, solver, panel.style(solver))
     notes = ["ε bounds the root mean square of stationarity over seeds."]
+    notes += work_rules(results.runs, cost)
     if cost.name == "iterations" and len(fits):
         for fit in fits.itertuples():
             x = 1 / np.array([fit.eps_high, fit.eps_low])

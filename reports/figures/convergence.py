@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from stepbench.errors import InputError
 from stepbench.referee import FEASIBLE
-from stepbench.reports.captions import interval_name, listing
+from stepbench.reports.captions import interval_name, listing, work_rules
 from stepbench.reports.figures.axes import log_axis
 from stepbench.reports.figures.style import Panel
 from stepbench.reports.metrics import (
@@ -60,6 +60,9 @@ def convergence(panel: Panel, x: str | None = None, y: str = "gap") -> None:
     failed = runs.solver[runs.status.isin(FAILURES)].value_counts()
     if len(failed):
         notes.append(f"Failed: {listing(f'{s} ({n}/{sizes[s]})' for s, n in failed.items())}.")
+    if len(skipped := runs.solver[runs.status == "skipped"]):
+        notes.append(f"Skipped: {listing(skipped)}.")
+    notes += work_rules(runs, cost)
     if left_out:
         notes.append(f"No count of {cost.label}: {listing(left_out)}.")
     panel.finish(runs.problem.iloc[0], cost.label, measure.label.removeprefix("final "), notes)
@@ -128,5 +131,5 @@ def _scale_y(panel: Panel, curves: pd.DataFrame, measure: Metric) -> tuple[float
     if measure.name == "gap":
         # Far below the target, a gap from the best value found mostly shows who found it.
         low = min(low if results.references.known.all() else max(low, target / 1e3), target)
-    log_axis(panel.ax, "y", low / 1.5, min(np.fmax(medians.max(), low), 100 * start))
+    log_axis(panel.ax, "y", low / 1.5, np.fmax(medians[medians <= 100 * start].max(), start))
     return _SMALLEST * low, panel.ax.get_ylim()[1]

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from stepbench.options import checked
-from stepbench.reports.captions import counted, listing
+from stepbench.reports.captions import counted, listing, work_rules
 from stepbench.reports.comparison import is_patchy
 from stepbench.reports.figures.axes import log_axis
 from stepbench.reports.figures.style import Panel
@@ -18,14 +18,14 @@ def performance_profile(panel: Panel, metric: str = "seconds", test: str = "targ
     """The share of instances solved within a factor of the best solver's cost."""
     costs = _costs(panel, metric, test)
     label = f"{get_metric(metric).label} over the best solver's"
-    _draw(panel, ratios(costs), "Performance profile", label, test)
+    _draw(panel, ratios(costs), "Performance profile", label, metric, test)
 
 
 def data_profile(panel: Panel, metric: str | None = None, test: str = "target") -> None:
     """The share of instances solved within a budget."""
     metric = metric or default_cost(panel.comparison.runs)
     label = f"budget in {get_metric(metric).label}"
-    _draw(panel, _costs(panel, metric, test), "Data profile", label, test)
+    _draw(panel, _costs(panel, metric, test), "Data profile", label, metric, test)
 
 
 def _costs(panel: Panel, metric: str, test: str) -> pd.DataFrame:
@@ -33,7 +33,9 @@ def _costs(panel: Panel, metric: str, test: str) -> pd.DataFrame:
     return instance_costs(panel.comparison, get_metric(metric), converged)
 
 
-def _draw(panel: Panel, values: pd.DataFrame, title: str, label: str, test: str) -> None:
+def _draw(
+    panel: Panel, values: pd.DataFrame, title: str, label: str, metric: str, test: str
+) -> None:
     seen = values.to_numpy()[np.isfinite(values) & (values > 0)]
     first, last = (seen.min(), seen.max() * 1.5) if len(seen) else (1.0, 2.0)
     log_axis(panel.ax, "x", first, last)
@@ -51,6 +53,7 @@ def _draw(panel: Panel, values: pd.DataFrame, title: str, label: str, test: str)
     notes = [
         f"{counted(len(values), 'instance')} of {counted(runs.problem.nunique(), 'problem')}.",
         f"Solved: a gap of {targets}." if test == "target" else "Solved: converged.",
+        *work_rules(runs, get_metric(metric)),
     ]
     if is_patchy(runs):
         notes.append("Not run counts as not solved.")

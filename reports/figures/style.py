@@ -1,21 +1,26 @@
 """One look for all figures: a solver's line, log axes, and a legend that covers no curve."""
 
 import textwrap
-from collections.abc import Iterable
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+import matplotlib as mpl
 import numpy as np
 import seaborn as sns
+from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.transforms import ScaledTranslation
 
 from stepbench.reports.comparison import Comparison, natural_order
 
+_FONT = "DejaVu Sans"
 THEME = {
     **sns.axes_style("ticks"),
     **sns.plotting_context("paper"),
-    "font.sans-serif": ["DejaVu Sans", "Verdana", "Arial"],
+    "font.sans-serif": [_FONT, "Verdana", "Arial"],
     "axes.spines.top": False,
     "axes.spines.right": False,
     "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
@@ -30,6 +35,20 @@ _MARKERS = "os^Dv<X>P"
 _LEGEND_POINTS = 8
 # An average character of the legend, in inches.
 _CHARACTER = 0.58 * _LEGEND_POINTS / 72
+
+
+@contextmanager
+def themed() -> Iterator[None]:
+    """Without matplotlib's warning for each character that the font lacks: see `undrawable`."""
+    with mpl.rc_context(THEME), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
+        yield
+
+
+def undrawable(names: Iterable[str]) -> list[str]:
+    """The names with a character that the font lacks."""
+    known = font_manager.get_font(font_manager.findfont(_FONT)).get_charmap()
+    return [name for name in names if any(ord(c) not in known for c in "".join(name.split()))]
 
 
 @dataclass(frozen=True)

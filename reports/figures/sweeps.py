@@ -87,8 +87,8 @@ def _draw(panel: Panel, cells: pd.DataFrame, metric: Metric, title: str, x: str)
     if cells.x.min() > 0:
         log_axis(ax, "x", cells.x.min(), cells.x.max())
     cells["missed"] = np.isinf(cells["median"])
-    if metric.name in ("gap", "objective", "stationarity"):  # a blow-up must not set the scale
-        cells["missed"] |= cells.gap > _BLOWN_UP
+    if metric.name in ("gap", "objective", "stationarity", "relative_error"):
+        cells["missed"] |= cells.gap > _BLOWN_UP  # a blow-up must not set the scale
     values = cells[~cells.missed][["median", "low", "high"]].to_numpy()
     values = values[np.abs(values) <= 10 * np.abs(values[:, 0]).max(initial=0)]
     if metric.floor is not None:

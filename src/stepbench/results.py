@@ -13,6 +13,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from stepbench.counting import KINDS
 from stepbench.errors import InputError, unknown_name
 from stepbench.gaps import SUCCESSES, gaps, reference_values
 from stepbench.points import Point
@@ -63,6 +64,9 @@ class Results:
         problem's own.
         """
         runs, traces = self._runs, self._checkpoints
+        metric = "iteration" if metric == "iterations" else metric
+        if metric not in (known := [*traces.columns, *KINDS]):
+            raise unknown_name("cost", metric, known)
         goal = runs.target.to_numpy()[traces.run] if target is None else target
         hits = traces.run[(self._gaps <= goal) & (traces.infeasibility <= FEASIBLE)]
         first = hits.drop_duplicates()

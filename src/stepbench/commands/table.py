@@ -16,7 +16,7 @@ Solvers = Annotated[
 ]
 _METRICS = (
     "seconds, iterations, a kind of oracle call such as gradients, memory, gap, objective, "
-    "stationarity, exponent, accuracy or f_score.  [default: an overview]"
+    "stationarity, relative_error, exponent, accuracy or f_score.  [default: an overview]"
 )
 
 
