@@ -21,7 +21,7 @@ _CHANGES = {
 }
 _LISTS = {
     "not comparable": "Not comparable",
-    "failing": "Failing, but not newly",
+    "failing": "Failing on the base too",
     "fixed": "Fixed",
     "new": "New cases",
     "removed": "Removed cases",

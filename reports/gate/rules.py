@@ -96,7 +96,7 @@ def reaches(outcomes: Outcomes) -> bool:
 
 
 def failure(case: str, note: str, detail: str = "") -> Finding:
-    """The base runs, and the head does not."""
+    """The head fails where the base did not."""
     return Finding(case, "run", "regression", ratio=math.inf, note=note, detail=detail)
 
 

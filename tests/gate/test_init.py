@@ -1,6 +1,7 @@
 """From `init` through an edit to a verdict, with real asv environments."""
 
 import json
+import re
 import sysconfig
 
 import pytest
@@ -61,6 +62,12 @@ def test_an_empty_repository(tmp_path, command, borrowed_libraries, tmp_path_fac
     assert findings(out)["iterations"]["ratio"] == pytest.approx(1 / 0.8, rel=0.05)
     assert git(tmp_path, "status", "--porcelain") == "M my_solver.py"
     assert git(tmp_path, "rev-parse", "HEAD") == head
+
+    cases = tmp_path / "benchmarks/tracked.py"
+    cases.write_text(cases.read_text().replace(":my_solver", ":my_solver[step=0.9]"))
+    ran = command("compare", base, "--deterministic")
+    assert ran.returncode == 0, ran.stdout + ran.stderr
+    assert re.search(r"(?s)New cases.*step=0.9.*Removed cases.*:my_solver on", ran.stdout)
 
     ran = command("compare", base, "--bench", "no such case")
     assert (ran.returncode, "nothing was measured" in ran.stderr) == (2, True)

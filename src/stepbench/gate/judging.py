@@ -21,10 +21,12 @@ def obstacle(name: str, base: Survey, head: Survey) -> Finding | None:
         return Finding(name, "run", "skipped" if base.lacks else "removed", note=head.lacks)
     if head.failure:
         finding = rules.failure(name, str(head.failure), head.failure.detail)
-        if base.lacks or base.failure:
+        if base.failure:
             finding.verdict = "failing"
         return finding
     if base.lacks:
+        if "count" in head.answers and not rules.reaches(head.answers["count"]):
+            return rules.failure(name, "is new, and misses its target")
         return Finding(name, "run", "new", note=base.lacks)
     if base.failure:
         return Finding(name, "run", "fixed", note=f"on the base, {base.failure}")

@@ -107,7 +107,9 @@ class Gate:
         except Failed:
             old = []
         today = {finding.case for finding in findings}
-        listed = {finding.case for finding in findings if finding.verdict in ("new", "skipped")}
+        listed = {
+            finding.case for finding in findings if finding.verdict in ("new", "skipped", "failing")
+        }
         return [
             *(
                 Finding(name, "run", "new", note="newly listed")
