@@ -10,6 +10,7 @@ from stepbench.points import Array
 
 _FIRST_ITERATION = 100  # earlier ones show the start, not the rate
 _WINDOW_SPAN = 30  # the fit covers the last factor of 30 in iterations
+_LEAST_SPAN = 3  # over less, geometric decay passes for a power law
 _WINDOWS = 10
 _FEWEST_LEVELS = 6
 _ROUNDING_FLOOR = 1e-11  # of the start's stationarity
@@ -54,7 +55,7 @@ def fit_rate(iterations: Array, squares: Array) -> Rate:
 
 def _power_law(iterations: Array, squares: Array) -> Rate | None:
     late = iterations >= max(_FIRST_ITERATION, iterations[-1] / _WINDOW_SPAN)
-    if late.sum() < _FEWEST_LEVELS:
+    if late.sum() < _FEWEST_LEVELS or iterations[-1] < _LEAST_SPAN * iterations[late][0]:
         return None
     log_n, squares = np.log(iterations[late]), squares[:, late]
     if not _is_straight(log_n, np.log(squares.mean(axis=0)) / 2, tolerance=0.15):

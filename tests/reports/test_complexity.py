@@ -81,3 +81,15 @@ def test_a_failed_seed_is_censored_not_dropped():
     assert set(results.runs.status) == {"budget", "diverged"}
     assert exponents(results).fit[0] == "no fit"
     assert first_hits(results, eps=[0.1]).cost[0] == np.inf
+
+
+def test_a_short_run_of_a_linear_method_gets_no_exponent():
+    results = sb.run("nmf-synthetic[samples=40,features=30,rank=3]", "adaptive-bcd", seeds=3)
+    assert results.exponents().fit.item() != "power"
+
+
+@given(st.floats(0.2, 8), st.integers(20, 400))
+def test_a_short_power_law_is_never_called_linear(exponent, last):
+    steps = np.array([0, *checkpoints(last)], float)
+    rate = fit_rate(steps, np.maximum(steps, 0.5)[None] ** (-2 / exponent))
+    assert rate.fit == ("power" if last > 316 else "no fit")
