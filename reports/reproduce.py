@@ -22,13 +22,20 @@ def reproduction(runs: pd.DataFrame) -> list[str]:
     """Each distinct command line in the order in which they ran, and then the Python calls."""
     commands = runs.sort_values("date", kind="stable").command
     from_python = runs[runs.command == ""]
-    calls = [_call(study) for _, study in from_python.groupby(list(_KEYWORDS), dropna=False)]
+    budgets = from_python.groupby(list(_KEYWORDS), dropna=False)
+    calls = [_call(study) for _, alike in budgets for study in _crossings(alike)]
     if calls:
         remark = "# Put your own functions and data in place of their names."
         if (from_python.tuned != "").any():
             remark += "\n# Grids are not stored: if you gave tuning your own, give them again."
         calls = ["\n".join(["import stepbench as sb", remark, *calls])]
     return [*commands[commands != ""].unique(), *calls]
+
+
+def _crossings(runs: pd.DataFrame) -> list[pd.DataFrame]:
+    """Parts in which every solver met every problem, so that a call makes no run of its own."""
+    solvers = runs.groupby("problem").solver.agg(lambda names: repr(sorted(set(names))))
+    return [part for _, part in runs.groupby(runs.problem.map(solvers), sort=False)]
 
 
 def _call(runs: pd.DataFrame) -> str:

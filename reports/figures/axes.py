@@ -53,7 +53,7 @@ def log_axis(ax: Axes, which: str, low: float, high: float) -> None:
     else:
         axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if high / low < 100 else (1,)))
     axis.set_minor_locator(ticker.NullLocator())
-    axis.set_major_formatter(_tick if low > 1e-4 and high < 1e5 else _power)
+    axis.set_major_formatter(_tick if low / margin > 1e-4 and high * margin < 1e5 else _power)
 
 
 def _tick(value: float, _: object) -> str:

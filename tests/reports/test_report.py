@@ -103,3 +103,12 @@ def test_bad_folders_are_refused_and_nothing_is_written(command, tmp_path):
     assert not list(tmp_path.glob("**/*.html"))
     with pytest.raises(sb.InputError, match="HTML"):
         results_of([run("p", "a", 0, 1)]).report(file)
+
+
+def test_the_python_calls_make_no_pairing_that_did_not_run():
+    costs = {"p": {"a": [1], "b": [1]}, "q": {"a": [1]}, "r": {"a": [1], "b": [1]}}
+    (code,) = reproduction(results_of(runs(costs, command="")).runs)
+    assert re.findall(r"(\[.*\]),\n +(\[.*\]),", code) == [
+        ("['p', 'r']", "['a', 'b']"),
+        ("['q']", "['a']"),
+    ]
