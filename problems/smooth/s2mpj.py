@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from difflib import get_close_matches
 from functools import cache, cached_property, partial
 from importlib.metadata import version
 from types import SimpleNamespace
@@ -51,12 +52,16 @@ class Collected(CurvedCallables):
 @cache
 def _load(name: str) -> Any:
     try:
-        from optiprofiler.problem_libs.s2mpj import s2mpj_load
+        from optiprofiler.problem_libs.s2mpj import s2mpj_load, s2mpj_select
     except ModuleNotFoundError as error:
         raise InputError(f"needs {error.name}, which comes with the `s2mpj` extra") from None
     try:
         return s2mpj_load(name)
-    except (ModuleNotFoundError, ValueError) as error:
+    except ModuleNotFoundError:
+        nearest = get_close_matches(name.upper(), s2mpj_select({"ptype": "ub"}), 1)
+        hint = "".join(f"; did you mean {other!r}?" for other in nearest)
+        raise InputError(f"the collection has no problem named {name!r}{hint}") from None
+    except ValueError as error:
         raise InputError(f"cannot load {name!r}: {error}") from None
 
 

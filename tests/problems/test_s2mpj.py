@@ -24,9 +24,10 @@ def test_general_constraints_are_refused_by_name():
         sb.problem("s2mpj[name=HS6]")
 
 
-def test_an_unknown_name_is_refused():
-    with pytest.raises(sb.InputError, match="ROSENBROK"):
-        sb.problem("s2mpj[name=ROSENBROK]")
+@pytest.mark.parametrize("name", ["ROSENBROK", "rosenbr"])
+def test_an_unknown_name_is_refused_with_the_nearest(name):
+    with pytest.raises(sb.InputError, match=f"'{name}'; did you mean 'ROSENBR'"):
+        sb.problem("s2mpj", name=name)
 
 
 def test_a_start_outside_the_box_is_reported():
