@@ -6,8 +6,12 @@ import sysconfig
 
 import pytest
 
+import stepbench as sb
 from stepbench.errors import InputError
+from stepbench.gate.calibration import calibrate
 from stepbench.gate.origin import recorded_url, stepbench_url
+from stepbench.reports.gate.rules import reaches
+from stepbench.tracking import Case
 from tests.gate.repositories import commit, git, write
 
 SMALL = "nmf-synthetic[samples=30,features=20,rank=3]"
@@ -132,3 +136,16 @@ def test_stepbench_is_never_installed_by_bare_name(tmp_path):
     assert stepbench_url(str(tmp_path)) == tmp_path.as_uri()
     with pytest.raises(InputError, match="--stepbench-from"):
         recorded_url(None)
+
+
+@pytest.mark.parametrize(
+    ("problem", "solver", "marks"),
+    [(SMALL, "mu", set()), ("tail-bowl", "psgd", {"seeds", "stride"})],
+)
+def test_a_calibrated_case_reaches_its_target_on_new_seeds_too(problem, solver, marks):
+    fields = calibrate(sb.problem(problem), sb.solver(solver))
+    assert fields.keys() - {"target", "budget"} == marks
+    case = Case(problem, solver, **fields)
+    outcomes = [case.outcome(index) for index in range(2 * case.seeds - 1)]
+    assert reaches(outcomes)
+    assert outcomes[0]["objective"] < case.trial.problem.measure(case.trial.start)["objective"]

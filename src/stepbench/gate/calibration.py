@@ -9,6 +9,8 @@ from stepbench.referee import FEASIBLE
 from stepbench.solvers import Solver
 
 _SEEDS = 5
+# A budget of this many times the count leaves room for other draws, and keeps the gate quick.
+_ROOM = 4
 # Past this share of the whole descent, rounding would decide the count.
 _SMALLEST_GAP = 1e-6
 
@@ -18,14 +20,18 @@ def calibrate(problem: Problem, solver: Solver) -> dict[str, Any]:
     runs = [_run(problem, solver, seed=0)]
     budget = int(runs[0].rows[-1]["iteration"])
     trial, _ = prepare(problem, solver)
-    fields: dict[str, Any] = {"budget": budget}
+    fields: dict[str, Any] = {}
     if (epoch := trial.warm_up()) > 1:
         fields["stride"] = epoch
     other_draws = _run(problem, solver, seed=1, start=trial.start).rows[-1]["objective"]
     if other_draws != _run(problem, solver, seed=0, start=trial.start).rows[-1]["objective"]:
         fields["seeds"] = _SEEDS
         runs += [_run(problem, solver, seed=seed) for seed in range(1, _SEEDS)]
-    return {"target": max(_target(run, budget, solver) for run in runs), **fields}
+    target = max(_target(run, budget, solver) for run in runs)
+    slowest = max(
+        next(row["iteration"] for row in run.rows if row["objective"] <= target) for run in runs
+    )
+    return {"target": target, **fields, "budget": min(budget, _ROOM * max(int(slowest), epoch))}
 
 
 def _run(problem: Problem, solver: Solver, **settings: Any) -> Run:
