@@ -121,10 +121,11 @@ def tail_bowl(
 
 def _build(b: float, centres: Array, sampler: SamplerName | None, graph: Any) -> TailBowl:
     nodes, size = centres.shape[0], centres.shape[1] + 1
+    # With the 64-bit indices of the compiled loops, or their copy would pass for a solver's table.
+    rows = np.arange(nodes * size + 1)
+    identities = scipy.sparse.csr_array((np.ones(nodes * size), rows[:-1] % size, rows))
     return TailBowl(
-        data=scipy.sparse.csr_array(
-            scipy.sparse.kron(np.ones((nodes, 1)), scipy.sparse.eye_array(size))
-        ),
+        data=identities,
         labels=np.column_stack([np.full(nodes, np.inf), centres]).reshape(-1),
         first_rows=np.arange(nodes + 1) * size,
         components=nodes,

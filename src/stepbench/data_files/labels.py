@@ -34,8 +34,8 @@ def labels_from_rows(
         labels = [row[0] for row in rows]
         has_header = plain(labels[0]) not in map(plain, labels[1:])
         if len(labels) - has_header != count:
-            found = f"{'a header and ' * has_header}{len(labels) - has_header:,} labels"
-            raise InputError(f"it has {found}, but there are {count:,} samples")
+            held = f"{'a header and ' * has_header}{len(labels) - has_header:,} labels"
+            raise InputError(f"it has {held}, but there are {count:,} samples")
         return labels[-count:], "in order"
     if samples is None:
         raise InputError("its labels are joined by name, but the data's samples have no names")

@@ -99,8 +99,9 @@ class DataOptions:
 def _aligned(frame: Any, given: dict[str, Any]) -> dict[str, Any]:
     return {
         key: value.loc[frame.index]
-        for key in _ARRAYS[1:]
-        if hasattr(value := given.get(key), "loc")
+        for key, value in given.items()
+        if key in _ARRAYS[1:]
+        and hasattr(value, "loc")
         and value.index.is_unique
         and len(value) == len(frame)
         and set(value.index) == set(frame.index)
