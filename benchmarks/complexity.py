@@ -4,11 +4,11 @@ from typing import Any
 
 import stepbench as sb
 
-# Per case: the problem, the solver, the seeds, and the eps of N(eps).
+# Per case: the problem, the solver, the seeds, and the eps of N(eps). The gate allows these values
+# 2%, so none may depend that much on the order of random draws, as PSGD's would with i.i.d. visits.
 _CASES = {
     "pgd on tail": ("tail", "pgd", 1, 1e-3),
-    "psgd on tail-bowl, iid": ("tail-bowl", "psgd", 10, 0.1),
-    "psgd on tail-bowl, reshuffle": ("tail-bowl[sampler=reshuffle]", "psgd", 10, 0.1),
+    "psgd on tail-bowl, cyclic": ("tail-bowl[sampler=cyclic]", "psgd", 1, 0.1),
     "sag on tail-bowl, reshuffle": ("tail-bowl[sampler=reshuffle]", "sag", 10, 0.02),
     "miso on tail-bowl, walk": ("tail-bowl[sampler=walk]", "miso", 10, 0.02),
 }
