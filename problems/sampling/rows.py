@@ -14,6 +14,8 @@ Loss: TypeAlias = Callable[[Device], tuple[Callable[..., float], Callable[..., f
 # Further into a long row, the processor's own prefetcher takes over.
 _PREFETCHED_ENTRIES = 256
 _ENTRIES_PER_LINE = 8
+# Rows start to load this many steps before their visit.
+_LOOK_AHEAD = 4
 
 
 @cache
@@ -27,21 +29,27 @@ def bind_loop(loop: Loop, loss: Loss, sparse: bool, grouped: bool) -> KernelFact
         def own_row(first_rows: Array, component: int) -> Any:
             return component
 
-        storage = _sparse_rows(device) if sparse else _dense_rows(device)
-        functions = [*storage, first_of_group if grouped else own_row, *loss(device)]
-        return loop(device, Rows(*map(device.function, functions)))
+        dot, add, prefetch = map(device.function, (_sparse_rows if sparse else _dense_rows)(device))
+        first, hint = device.function(first_of_group if grouped else own_row), device.prefetch
+
+        def look_ahead(
+            values: Array, columns: Array, starts: Array, first_rows: Array, labels: Array,
+            visits: Array, step: int, length: int,
+        ) -> Any:  # fmt: skip
+            coming = first(first_rows, visits[min(step + _LOOK_AHEAD, len(visits) - 1)])
+            prefetch(values, columns, starts, coming, length)
+            hint(labels, coming)
+            return coming
+
+        slope, curvature = map(device.function, loss(device))
+        return loop(device, Rows(dot, add, first, device.function(look_ahead), slope, curvature))
 
     return factory
 
 
 def _dense_rows(device: Device) -> list[Callable[..., Any]]:
-    thread, lanes, total, sync, hint = (
-        device.thread,
-        device.lanes,
-        device.total,
-        device.sync,
-        device.prefetch,
-    )
+    thread, lanes, total, sync = device.thread, device.lanes, device.total, device.sync
+    hint = device.prefetch
 
     def dot(values: Array, columns: Array, starts: Array, i: int, x: Array) -> float:
         begin = max(i * len(x), 0)  # tells the compiler that no index is negative
@@ -64,13 +72,8 @@ def _dense_rows(device: Device) -> list[Callable[..., Any]]:
 
 
 def _sparse_rows(device: Device) -> list[Callable[..., Any]]:
-    thread, lanes, total, sync, hint = (
-        device.thread,
-        device.lanes,
-        device.total,
-        device.sync,
-        device.prefetch,
-    )
+    thread, lanes, total, sync = device.thread, device.lanes, device.total, device.sync
+    hint = device.prefetch
 
     def dot(values: Array, columns: Array, starts: Array, i: int, x: Array) -> float:
         part = 0.0

@@ -10,9 +10,6 @@ from stepbench.points import Array
 from stepbench.protocols.sampling import LinearSum, Loop, Rows
 from stepbench.reference_solvers.sampling.rule import Rule, Step
 
-#: A loop starts to load the rows of the visit that comes this many steps later.
-LOOK_AHEAD = 4
-
 
 class LinearEngine:
     """With a table and L = 0, which is SAG, the ridge acts at the current point, not the stored."""
@@ -62,7 +59,7 @@ def _bounded_slope(value: float, nonconvex: float) -> float:
 def _general_loop(table: bool, keeps_points: bool, bounded: bool) -> Loop:
     def loop(device: Device, rows: Rows) -> Callable[..., None]:
         thread, lanes, total, sync = device.thread, device.lanes, device.total, device.sync
-        dot, add, prefetch, first, slope = rows.dot, rows.add, rows.prefetch, rows.first, rows.slope
+        dot, add, ahead, first, slope = rows.dot, rows.add, rows.look_ahead, rows.first, rows.slope
         hint = device.prefetch
         bounded_slope = device.function(_bounded_slope)
 
@@ -80,11 +77,8 @@ def _general_loop(table: bool, keeps_points: bool, bounded: bool) -> Loop:
                 v, weight, before = visits[step], share, 0.0
                 if not table:  # cupyx.jit takes a constant condition only in a statement
                     weight = weights[step]
-                if step + LOOK_AHEAD < len(visits):
-                    coming = first(first_rows, visits[step + LOOK_AHEAD])
-                    prefetch(values, columns, starts, coming, p)
-                    hint(labels, coming)
-                    hint(slopes, coming)
+                coming = ahead(values, columns, starts, first_rows, labels, visits, step, len(x))
+                hint(slopes, coming)
 
                 # Bring the penalty and the point into the means.
                 if keeps_points:
@@ -139,7 +133,7 @@ def _lazy_sag_loop(device: Device, rows: Rows) -> Callable[..., None]:
     When g changes, x changes with it to leave the point where it is.
     """
     thread, lanes, sync, hint = device.thread, device.lanes, device.sync, device.prefetch
-    total, prefetch, first, slope = device.total, rows.prefetch, rows.first, rows.slope
+    total, ahead, first, slope = device.total, rows.look_ahead, rows.first, rows.slope
 
     def body(
         values: Array, columns: Array, starts: Array, first_rows: Array, labels: Array,
@@ -148,11 +142,8 @@ def _lazy_sag_loop(device: Device, rows: Rows) -> Callable[..., None]:
     ) -> None:  # fmt: skip
         scale, lag = 1.0, 0.0
         for step in range(len(visits)):
-            if step + LOOK_AHEAD < len(visits):
-                coming = first(first_rows, visits[step + LOOK_AHEAD])
-                prefetch(values, columns, starts, coming, len(x))
-                hint(labels, coming)
-                hint(slopes, coming)
+            coming = ahead(values, columns, starts, first_rows, labels, visits, step, len(x))
+            hint(slopes, coming)
             for i in range(first(first_rows, visits[step]), first(first_rows, visits[step] + 1)):
                 # Both vectors in one pass over the row, which `dot` and `add` would take twice.
                 before, part, begin = slopes[i], 0.0, max(starts[i], 0) + thread()

@@ -8,7 +8,6 @@ from stepbench.errors import Unsupported
 from stepbench.points import Array
 from stepbench.protocols.problem import Points
 from stepbench.protocols.sampling import LinearSum, Loop, Rows
-from stepbench.reference_solvers.sampling.linear_engine import LOOK_AHEAD
 
 
 def miso_mu(problem: LinearSum, x: Array, rng: Generator) -> Points:
@@ -35,7 +34,7 @@ def miso_mu(problem: LinearSum, x: Array, rng: Generator) -> Points:
 @cache
 def _loop(warm: bool) -> Loop:
     def loop(device: Device, rows: Rows) -> Callable[..., None]:
-        dot, add, prefetch, first = rows.dot, rows.add, rows.prefetch, rows.first
+        dot, add, ahead, first = rows.dot, rows.add, rows.look_ahead, rows.first
         slope, curvature, hint, sync = rows.slope, rows.curvature, device.prefetch, device.sync
 
         def body(
@@ -45,12 +44,9 @@ def _loop(warm: bool) -> Loop:
         ) -> None:  # fmt: skip
             last = len(slopes)
             for step in range(len(visits)):
-                if step + LOOK_AHEAD < len(visits):
-                    coming = first(first_rows, visits[step + LOOK_AHEAD])
-                    prefetch(values, columns, starts, coming, len(x))
-                    hint(labels, coming)
-                    hint(slopes, coming)
-                    hint(norms, coming)
+                coming = ahead(values, columns, starts, first_rows, labels, visits, step, len(x))
+                hint(slopes, coming)
+                hint(norms, coming)
                 for i in range(
                     first(first_rows, visits[step]), first(first_rows, visits[step] + 1)
                 ):

@@ -72,10 +72,11 @@ class Rows:
     dot: Callable[..., float]
     #: (..., scale, x): x += scale * a_i
     add: Callable[..., None]
-    #: (..., length): start to load a_i, which a later step needs
-    prefetch: Callable[..., None]
     #: (first_rows, v) -> the first row of component v
     first: Callable[..., int]
+    #: (values, columns, starts, first_rows, labels, visits, step, len(x)): start to load the row
+    #: that a later step needs, and return its index
+    look_ahead: Callable[..., int]
     #: (margin, label, parameter) -> the derivative of the row's loss
     slope: Callable[..., float]
     #: (slope, other slope, label) -> a bound on the loss's curvature between those slopes
