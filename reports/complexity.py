@@ -96,12 +96,15 @@ def _curves_to_the_end(results: Results, cost: str) -> Iterator[tuple[Any, Array
     A seed that has stopped keeps its last value, so that the first to converge ends no curve.
     """
     iteration, squared = _iterations_and_squares(results.traces)
-    spent = results.traces[cost].to_numpy(float)
+    spent, runs = results.traces[cost].to_numpy(float), results.runs
+    in_epochs = set(runs.problem[runs.details.str.contains('"sampler": "(?:reshuffle|cyclic)"')])
     for pair, seeds, sound in _pairings(results):
         if len(sound) < seeds:
             yield pair, np.array([]), np.array([])
             continue
         grid = np.unique(iteration[np.concatenate(sound)])
+        if pair[0] in in_epochs and len(grid) > 2:  # the last is at an epoch's end, unlike the rest
+            grid = grid[:-1]
         latest = [rows[np.searchsorted(iteration[rows], grid, side="right") - 1] for rows in sound]
         costs = sum(np.interp(grid, iteration[rows], spent[rows], right=0) for rows in sound)
         running = sum(grid <= iteration[rows[-1]] for rows in sound)

@@ -6,6 +6,7 @@ CASES = [
     Case("cp-synthetic", "hals", target=110, budget=70, timed=True),
     Case("cp-synthetic", "hals-extrapolated", target=93.5, budget=30),
     Case("cp-synthetic[shape=(20,15,12,10)]", "hals", target=8.13, budget=50),
+    Case("nmf-flat", "bcd-dr", target=1e-9, budget=24),
     Case(SMALL, "bcd", target=7.5, budget=45),
     Case(SMALL, "bmm", target=7.5, budget=50),
     Case(SMALL, "bcd-dr", target=7.5, budget=50),

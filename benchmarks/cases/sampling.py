@@ -20,6 +20,7 @@ CASES = [
     graph_case("rmiso[variant=radius,radius=0.01]", target=0.6152),
     graph_case("mc-sag", target=0.638),
     Case("tail-bowl", "srmm", target=17.8, budget=20_000, stride=200, seeds=8),
+    Case("logistic-mnist[samples=500]", "pgd-momentum", target=0.4492, budget=80),
     Case("cp-stream[stay=0.5]", "online-cp", target=0.002, budget=300, stride=5),
     Case(
         "nmf-graph[nodes=10,images=2,rank=5]",

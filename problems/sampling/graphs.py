@@ -1,6 +1,7 @@
 """Graphs, and the transition matrices of walks on them."""
 
 import math
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -67,14 +68,14 @@ def _named_graph(name: str, nodes: int, seed: int) -> Any:
 
 
 def _walk_on(graph: Any, sampler: str) -> Array:
-    """Nodes labelled 0..M-1 are those components; other labels count in the graph's order."""
+    """Nodes are components in the order of their labels, if whole numbers, or else the graph's."""
     import networkx as nx
 
     if not len(graph):
         raise InputError("the graph has no nodes")
     if sampler == "metropolis" and graph.is_directed():
         raise InputError("the metropolis sampler needs an undirected graph")
-    order = range(len(graph)) if set(graph) == set(range(len(graph))) else graph
+    order = sorted(graph) if all(isinstance(node, Integral) for node in graph) else graph
     edges = nx.to_scipy_sparse_array(graph, nodelist=list(order), weight=None, format="csr")
     degrees = np.diff(edges.indptr)
     sources = np.repeat(degrees, degrees)

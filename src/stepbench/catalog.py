@@ -10,12 +10,12 @@ from importlib import import_module
 from typing import Any, TypeAlias, TypeVar
 
 from stepbench.data_files.options import DataOptions
-from stepbench.errors import InputError, unknown_name
+from stepbench.errors import InputError, explain, unknown_name
 from stepbench.options import check_options, is_ours, parameters_of
 from stepbench.protocols.problem import Problem
 from stepbench.solvers import Solver, from_function
 from stepbench.specs import format_spec, format_value, parse_spec
-from stepbench.user_code import explain, load_function, names_user_code
+from stepbench.user_code import load_function, names_user_code
 
 ProblemLike: TypeAlias = Problem | str
 SolverLike: TypeAlias = Solver | str | Callable[..., Any]
@@ -98,10 +98,24 @@ def _problem_grid(
     if not callable(factory):
         raise InputError(f"{name} must be a function that returns a problem")
     data = DataOptions(factory)
-    return [
+    built = [
         _build_problem(_short(name), factory, {"label": label, **point, **extra}, data)
         for point in grid
     ]
+    return [p.changed(name=own) if own else p for p, own in zip(built, _labels(grid), strict=True)]
+
+
+def _shared(grid: list[dict[str, Any]]) -> dict[str, Any]:
+    return {key: v for key, v in grid[0].items() if all(point[key] == v for point in grid)}
+
+
+def _labels(grid: list[dict[str, Any]]) -> list[str]:
+    """Where one label covers a grid, each point's name: that label and the options that vary."""
+    shared = _shared(grid)
+    if len(grid) == 1 or "label" not in shared:
+        return [""] * len(grid)
+    varied = [{key: v for key, v in point.items() if key not in shared} for point in grid]
+    return [format_spec(str(shared["label"]), options) for options in varied]
 
 
 def _build_problem(
@@ -143,18 +157,11 @@ def _solver_grid(
     solvers = [_configure(base, {"label": label, **point, **extra}) for point in grid]
     if len(solvers) == 1:
         return solvers
-    shared = {key: v for key, v in grid[0].items() if all(point[key] == v for point in grid)}
-    whole = str(shared.pop("label", "") or format_spec(base.method, shared))
-    if whole != format_spec(base.method, shared):  # one label for all its points
-        varied = [
-            {key: v for key, v in point.items() if key not in {*shared, "label"}} for point in grid
-        ]
-        names = [format_spec(whole, options) for options in varied]
-    else:
-        names = [solver.name for solver in solvers]
+    shared = _shared(grid)
+    whole = str(shared.get("label") or format_spec(base.method, shared))
     return [
-        dataclasses.replace(s, name=name, grid=whole)
-        for s, name in zip(solvers, names, strict=True)
+        dataclasses.replace(solver, name=own or solver.name, grid=whole)
+        for solver, own in zip(solvers, _labels(grid), strict=True)
     ]
 
 
@@ -174,6 +181,14 @@ def _configure(base: Solver, given: dict[str, Any]) -> Solver:
         inspect.signature(base.function).bind_partial(*expected)
     except TypeError:
         raise InputError(f"{base.method} must take the arguments ({', '.join(expected)})") from None
+    if (
+        not base.is_black_box
+        and "seed" in parameters_of(base.function, 3)
+        and not inspect.isgeneratorfunction(base.function)
+    ):
+        raise InputError(
+            f"{base.method} does not yield; wrap a fit function in stepbench.black_box"
+        )
     options = check_options(base.method, base.function, {**base.options, **given}, len(expected))
     name = label or (format_spec(base.method, options) if given else base.name)
     return dataclasses.replace(base, name=str(name), options=options)

@@ -26,6 +26,8 @@ class Work:
         self.saw_raw_data = False
         #: The count of visits at the next checkpoint, which a batch of them must not pass.
         self.horizon = 0
+        #: How many visits the solver drew last, at once.
+        self.batch = 0
 
     def counts(self) -> dict[str, float]:
         """Calls by kind; all unknown once the solver has worked on the raw data."""
@@ -81,12 +83,14 @@ class SampledProblem(CountedProblem):
 
     def visit(self) -> int:
         self._work.calls["visits"] += 1
+        self._work.batch = 1
         return int(self._visits.take(1)[0])
 
     def visits(self) -> Array:
         calls = self._work.calls
         taken = self._visits.take(min(max(1, self._work.horizon - calls["visits"]), _MOST_VISITS))
         calls["visits"] += len(taken)
+        self._work.batch = len(taken)
         return taken
 
     def _run_loop(self, loop: Any, visits: Array, *state: Any) -> None:

@@ -1,5 +1,6 @@
 """The two ways in which stepbench says no."""
 
+import traceback
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -23,3 +24,12 @@ def unknown_name(what: str, name: object, known: Iterable[str]) -> InputError:
         return InputError(f"unknown {what} {name!r}; did you mean {nearest[0]!r}?")
     listing = f"choose from {', '.join(choices)}" if choices else "there are none"
     return InputError(f"unknown {what} {name!r}; {listing}")
+
+
+def explain(error: BaseException) -> str:
+    """An exception from the user's code on one line, with the place where it was raised."""
+    frames = traceback.extract_tb(error.__traceback__)
+    own = [frame for frame in frames[1:] if "site-packages" not in frame.filename]
+    frame = (own or frames)[-1]
+    place = "" if frame.filename.startswith("<") else f" ({frame.filename}, line {frame.lineno})"
+    return f"{type(error).__name__}: {error}{place}"

@@ -11,6 +11,7 @@ import re
 import sys
 import sysconfig
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
 from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder
@@ -21,7 +22,7 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
-from stepbench.errors import InputError
+from stepbench.errors import InputError, explain
 from stepbench.options import is_ours
 from stepbench.points import map_point
 from stepbench.protocols.problem import Problem
@@ -140,13 +141,19 @@ def problem_fingerprint(problem: Problem) -> str:
     skipped = {entry.name for entry in dataclasses.fields(Problem)}
     skipped -= {"names"} if any(problem.names) else set()  # saved points carry them
     definition = {key: value for key, value in problem.__getstate__().items() if key not in skipped}
-    start = problem.start(np.random.default_rng(0))
+    verdicts = []
     with np.errstate(all="ignore"):
-        probes = [problem.measure(x) for x in (start, map_point(lambda a: -0.75 * a, start))]
-    values = [f"{probe['objective']:.7e}" for probe in probes]
-    feasible = [probe["infeasibility"] < 1e-6 for probe in probes]
+        try:
+            start = problem.start(np.random.default_rng(0))
+            verdicts.append(problem.measure(start))
+        except Exception as error:
+            raise InputError(f"{problem.name} fails at its start: {explain(error)}") from error
+        with suppress(Exception):  # this point may lie outside the objective's domain
+            verdicts.append(problem.measure(map_point(lambda a: -0.75 * a, start)))
+    values = [f"{found['objective']:.7e} {found['infeasibility'] < 1e-6}" for found in verdicts]
+    optimum = None if problem.optimum is None else f"{problem.optimum:.7e}"
     own_class = None if is_ours(type(problem)) else type(problem)
-    parts = [sorted(definition.items()), values, str(feasible), own_class]
+    parts = [sorted(definition.items()), values, optimum, own_class]
     return code_fingerprint(parts, libraries=False)
 
 

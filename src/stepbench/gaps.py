@@ -13,15 +13,21 @@ def reference_values(runs: pd.DataFrame, traces: pd.DataFrame) -> pd.DataFrame:
     sound = runs.status.isin(SUCCESSES).to_numpy()[traces.run] | (traces.iteration == 0)
     eligible = traces.objective.where(sound & (traces.infeasibility <= FEASIBLE))
     best = eligible.groupby(traces.run).min()
-    problems = runs.assign(best=best).groupby(["problem", "variant"])[["optimum", "best"]].min()
-    value = problems.optimum.fillna(problems.best)
-    return pd.DataFrame({"value": value, "known": problems.optimum.notna()})
+    first = traces.groupby("run").objective.first()
+    groups = runs.assign(best=best, first=first).groupby(["problem", "variant"])
+    found = groups[["optimum", "best", "first"]].min()
+    # A stated optimum that a run clearly beats is none, and every target would be met against it.
+    beaten = found.best < found.optimum - 1e-6 * np.maximum(
+        found["first"] - found.best, found.optimum.abs()
+    )
+    optimum = found.optimum.mask(beaten)
+    return pd.DataFrame({"value": optimum.fillna(found.best), "known": optimum.notna()})
 
 
 def gaps(runs: pd.DataFrame, traces: pd.DataFrame) -> pd.Series:
     """(objective - reference) / (objective at the run's start - reference)."""
     reference = runs.reference.to_numpy()[traces.run]
-    known = runs.optimum.notna().to_numpy()[traces.run]
+    known = (runs.optimum == runs.reference).to_numpy()[traces.run]
     room = traces.groupby("run").objective.transform("first") - reference
     gap = (traces.objective - reference) / room.where(room > 0)
     # A start that nothing improved on has made no progress, unless it is the known optimum.

@@ -77,7 +77,7 @@ class Job:
             "threads": self.threads,
             "tuned": self.tuned,
             "fingerprint": problem.fingerprint,
-            "version": "/".join(map(str, [self.solver.fingerprint, *settings])),
+            "version": "/".join(map(str, [self.solver.fingerprint, problem.target, *settings])),
         }
 
 

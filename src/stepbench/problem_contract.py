@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from stepbench.backend import NUMPY
+from stepbench.errors import explain
 from stepbench.points import Blocks, Point, arrays_of, inner, map_point, norm
 from stepbench.protocols.problem import Problem
 from stepbench.referee import FEASIBLE, MEASURES, is_finite
 from stepbench.stepping import random_stream
-from stepbench.user_code import explain
 
 _AGREEMENT = 1e-4
 _MOST_COMPONENTS = 2000

@@ -66,8 +66,8 @@ def judge(problem: Problem, point: Point) -> dict[str, float]:
 
 def has_blown_up(start: Point, before: float, point: Point, after: float) -> bool:
     """Finite, but far away and far worse. Bounded gradients never carry a point to infinity."""
-    far = norm(point - start) > 1e3 * max(norm(start), 1.0)
-    return bool(after - before > 1e4 * abs(before) and far)
+    far = norm(point - start) > 100 * max(norm(start), 1.0)
+    return bool(after - before > 100 * abs(before) and far)
 
 
 def has_converged(

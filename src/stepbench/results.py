@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,7 @@ from stepbench.points import Point
 from stepbench.referee import FEASIBLE
 from stepbench.saved_points import unpack_point
 from stepbench.side_by_side import read_side_by_side
+from stepbench.specs import format_spec, parse_spec
 
 KEY = ["problem", "solver", "seed"]
 _PROVENANCE = ["machine", "processor", "backend", "threads", "commit", "dirty", "versions"]
@@ -78,14 +79,16 @@ class Results:
         """Per problem and solver, the `exponent` q in N ~ eps^-q, its interval and its `fit`."""
         return self._exponents.copy()
 
-    def complexity(self, cost: str = "iteration") -> pd.DataFrame:
+    def complexity(
+        self, cost: str = "iteration", eps: Iterable[float] | None = None
+    ) -> pd.DataFrame:
         """N(eps): per problem, solver and `eps`, the `cost` at which stationarity falls to eps."""
         from stepbench.reports.complexity import first_hits
         from stepbench.reports.machines import require_one_machine
 
         if cost == "seconds":
             require_one_machine(self._runs)
-        return first_hits(self, cost)
+        return first_hits(self, cost, eps)
 
     def select(self, problems: Any = None, solvers: Any = None) -> Results:
         """The runs of some problems or solvers. Gaps keep the references of the whole."""
@@ -143,7 +146,9 @@ class Results:
             return pd.Series(True, present.index)
         things = wanted if isinstance(wanted, list | tuple | set) else [wanted]
         names = [getattr(thing, "name", getattr(thing, "__name__", thing)) for thing in things]
-        for name in set(names) - set(present.unique()):
+        known = set(present.unique())
+        names = [name if name in known else _as_listed(name) for name in names]
+        for name in set(names) - known:
             raise unknown_name(column, name, map(str, present.unique()))
         return present.isin(names)
 
@@ -183,6 +188,14 @@ class Results:
 
     def _repr_html_(self) -> str:
         return self.table(format="html")
+
+
+def _as_listed(spec: Any) -> Any:
+    """A spec as results name it: without its file, and with its options in order."""
+    if not isinstance(spec, str):
+        return spec
+    name, (options, *_) = parse_spec(spec)
+    return options.get("label") or format_spec(name.rpartition(":")[2], options)
 
 
 def load(folder: str | os.PathLike[str], *others: str | os.PathLike[str]) -> Results:

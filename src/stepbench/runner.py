@@ -85,6 +85,8 @@ def run(
         seeds_of = {problem.name: seeds or _default_seeds(problem) for problem in chosen_problems}
         if (total := len(chosen_solvers) * sum(map(len, seeds_of.values()))) > MOST_RUNS:
             raise InputError(f"this asks for {total:,} runs; the limit is {MOST_RUNS:,}")
+        # Taken now, so that they describe what runs, and what cannot run is refused first.
+        _ = [p.fingerprint for p in chosen_problems], [s.fingerprint for s in chosen_solvers]
         if scheduler:
             from stepbench.cluster import ClusterPool
 

@@ -21,8 +21,6 @@ from stepbench.solvers import Solver
 from stepbench.visits import Visits
 
 _STREAMS = ("start", "sampler", "solver")
-# Some kernels are first reached in the second iteration.
-_WARM_UP_ITERATIONS = 2
 # Tracing slows a solver down, so memory is measured apart, in a short replay.
 _TRACED_ITERATIONS = 5
 
@@ -58,11 +56,15 @@ class Trial:
         Returns the iterations in an epoch: 1, unless the solver samples from a finite sum.
         """
         epoch = getattr(self.problem, "components", 1)
-        stepper = self.begin()
+        stepper, before = self.begin(), 0
+        calls = stepper.work.calls
         with suppress(Exception, SystemExit):
-            most = epoch if self.solver.in_epochs else _WARM_UP_ITERATIONS
-            stepper.advance(int(min(iterations, most)))
-        return epoch if self.solver.in_epochs or stepper.work.calls["visits"] else 1
+            stepper.advance(int(min(iterations, epoch if self.solver.in_epochs else 1)))
+            before = calls["component_gradients"]
+            if not self.solver.is_black_box:  # some kernels are first reached in the second
+                stepper.advance(int(min(iterations, 2)))
+        draws_its_own = 0 < calls["component_gradients"] - before < epoch / 2
+        return epoch if self.solver.in_epochs or calls["visits"] or draws_its_own else 1
 
     @np.errstate(all="ignore")
     def early_peak_memory(self, iterations: int) -> float:
@@ -139,6 +141,8 @@ class GeneratorStepper(Stepper):
             except StopIteration:
                 self.finished = True
                 return
+            if calls["visits"] == drawn and self.work.batch > 1:
+                raise TypeError("yield once for each batch from visits(), or draw with visit()")
             self.iteration += calls["visits"] - drawn or 1
             drawn = calls["visits"]
             if perf_counter() >= deadline:

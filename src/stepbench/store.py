@@ -73,10 +73,14 @@ def _read_file(file: Path) -> pa.Table:
 
 def _current(table: pa.Table) -> pa.Table:
     """Keep the newest version of each problem and of each solver on it, and one run per seed."""
-    runs = table.select(IDENTITY).to_pandas()
+    runs = table.select([*IDENTITY, "status"]).to_pandas()
     runs = runs[runs.fingerprint == runs.groupby("problem").fingerprint.transform("last")]
     runs = runs[runs.version == runs.groupby(["problem", "solver"]).version.transform("last")]
-    kept = runs.drop_duplicates(["problem", "solver", "seed"], keep="last").index
+    # A repeat that the machine cut short does not undo a sound run of the same thing.
+    runs = runs.assign(sound=~runs.status.isin(["error", "timeout"])).sort_values(
+        "sound", kind="stable"
+    )
+    kept = runs.drop_duplicates(["problem", "solver", "seed"], keep="last").index.sort_values()
     return table if len(kept) == len(table) else table.take(kept.to_numpy())
 
 

@@ -23,6 +23,7 @@ from stepbench.specs import format_spec, format_value
 from stepbench.study import Plan
 
 _DEFAULT_TRIALS = 9
+_STEP_NAMES = ("step", "step_size", "stepsize", "lr", "learning_rate", "rate", "eta", "alpha")
 _SEEDS = 3
 _FIRST_SEED = 1_000_000
 
@@ -71,21 +72,34 @@ def _trials(problem: Problem, grid: list[Solver], count: int) -> list[Solver]:
         return grid
     # The untuned solver is one of the trials, so tuning never leaves it worse on these seeds.
     trials = [solver]
-    for value in np.geomspace(search.least, search.most, count + 1)[1:-1] * unit:
-        option = {search.option: float(f"{value:.3g}")}
+    default = parameters_of(solver.function)[search.option].default
+    for value in _spread(search, unit, count - 1, default):
+        option = {search.option: value}
         trials.append(catalog.solver(solver, label=format_spec(solver.name, option), **option))
     return trials
 
 
+def _spread(search: Range, unit: float, count: int, default: Any) -> list[float]:
+    """That many values inside the range, none of them the default, which is tried anyway."""
+    inside = np.geomspace(search.least, search.most, count + 2)[1:-1] * unit
+    values = [float(f"{value:.3g}") for value in inside]
+    if default in values:
+        return _spread(search, unit, count + 1, None)[-count:]
+    return values
+
+
 def _around_default(solver: Solver) -> Range | None:
-    """For a user's solver: its first free option whose default is a positive float."""
-    for name, option in parameters_of(solver.function, len(solver.arguments)).items():
-        if (
-            name not in solver.options
-            and isinstance(option.default, float)
-            and 0 < option.default < math.inf
-        ):
-            return Range(name, option.default / 300, option.default * 300)
+    """For a user's solver: its step, or else its first free option that is a positive float."""
+    free = {
+        name: option.default
+        for name, option in parameters_of(solver.function, len(solver.arguments)).items()
+        if name not in solver.options
+        and type(option.default) in (int, float)
+        and 0 < option.default < math.inf
+    }
+    steps = [name for name in free if name in _STEP_NAMES]
+    for name in steps or [name for name in free if isinstance(free[name], float)]:
+        return Range(name, free[name] / 300, free[name] * 300)
     return None
 
 
@@ -101,7 +115,7 @@ def _choose(
     job: Job, name: str, grid: list[Solver], problem: Problem, scores: Mapping[Any, Any]
 ) -> Job:
     if len(grid) == 1:
-        return replace(job, solver=grid[0])
+        return replace(job, solver=grid[0], tuned=json.dumps({"not tuned": "no free step or grid"}))
     best = min(grid, key=lambda solver: scores[problem.name, solver.name])
     parameters = parameters_of(best.function, len(best.arguments))
     defaults = {key: option.default for key, option in parameters.items()}

@@ -1,14 +1,15 @@
 """Load the function that `file.py:function` or `package.module:function` names."""
 
+import copyreg
+import functools
 import runpy
 import sys
-import traceback
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from stepbench.errors import InputError, unknown_name
+from stepbench.errors import InputError, explain, unknown_name
 from stepbench.fingerprints import find_module, imports_of
 
 
@@ -65,8 +66,15 @@ def _refuse_namesakes(file: Path) -> None:
                 pending.append(own)
 
 
-def explain(error: BaseException) -> str:
-    """An exception from the user's code on one line, with the place where it was raised."""
-    frame = traceback.extract_tb(error.__traceback__)[-1]
-    place = "" if frame.filename.startswith("<") else f" ({frame.filename}, line {frame.lineno})"
-    return f"{type(error).__name__}: {error}{place}"
+def _reduce_cached(cached: Any) -> Any:
+    """A cached function of a script or a notebook cannot be imported, so it is made anew."""
+    if cached.__module__ not in ("__main__", "<run_path>"):
+        return cached.__qualname__
+    return _cache_again, (cached.__wrapped__, cached.cache_parameters())
+
+
+def _cache_again(function: Any, settings: dict[str, Any]) -> Any:
+    return functools.lru_cache(**settings)(function)
+
+
+copyreg.pickle(type(functools.cache(len)), _reduce_cached)

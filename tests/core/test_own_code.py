@@ -15,11 +15,16 @@ from dataclasses import dataclass
 import numpy as np
 import stepbench as sb
 from beside import SHRINK
+from functools import cache
+
+@cache
+def shrink():
+    return SHRINK
 
 def method(problem, x, rng, *, step=0.01):
     print("chatter")
     while True:
-        x = problem.project(x - SHRINK * step * problem.gradient(x))
+        x = problem.project(x - shrink() * step * problem.gradient(x))
         yield x
 
 def fit(problem, start, iterations, seed):
@@ -69,7 +74,7 @@ def test_a_suite_of_the_users_code_resumes_until_the_code_changes(command, code,
     assert list(first.status) == ["converged"] * 2
     assert list(first.objective) == pytest.approx([1, 1])
     assert "chatter" not in command("run", "study.toml").stderr
-    (code / "mine.py").write_text(CODE.replace("SHRINK * step", "0 * step"))
+    (code / "mine.py").write_text(CODE.replace("shrink() * step", "0 * step"))
     command("run", "study.toml", "--seeds", 1)
     assert list(sb.load(tmp_path / "results").runs.gap) == [1]
 
@@ -114,7 +119,7 @@ def test_code_that_does_not_load_is_refused(tmp_path, monkeypatch, source, spec,
 
 def test_saved_factors_carry_the_datas_names(command, tmp_path):
     (tmp_path / "counts.csv").write_text("word,=one,two\na,2,5\nb,4,10\nc,0,0\n")
-    spec = "nmf[data=counts.csv,rank=1,samples=columns]"
+    spec = "nmf[rank=1,data=counts.csv,samples=columns]"
     assert command("run", "-p", spec, "-s", "hals", "--seeds", 1, "--save-points").returncode == 0
     W, H = sb.load(tmp_path / "results").point(spec, "hals", 0)
     expected = pd.DataFrame([[2.0, 4, 0], [5, 10, 0]], ["=one", "two"], list("abc"), float)
@@ -151,3 +156,10 @@ def test_two_helpers_of_one_name_are_refused(command, code, tmp_path):
     )
     assert ran.returncode == 2
     assert "beside.py has that name" in ran.stderr
+
+
+def test_a_mistake_in_the_users_problem_is_one_line(command, code):
+    (code / "mine.py").write_text(CODE.replace("np.sum", "np.smu"))
+    ran = command("run", "-p", "code/mine.py:bowl", "-s", "pgd")
+    assert (ran.returncode, ran.stderr.count("\n")) == (2, 1), ran.stderr
+    assert "smu" in ran.stderr

@@ -182,3 +182,26 @@ def test_an_interrupted_script_leaves_its_runs_and_no_worker(tmp_path, interrupt
     runs = sb.load(tmp_path / "out").runs
     assert list(runs.status) == ["budget", "budget"]
     assert runs.seconds[0] == kept
+
+
+def test_a_failed_repeat_keeps_the_sound_run(small, tmp_path):
+    def works_once(problem, x, rng):
+        (tmp_path / "file").read_text()
+        yield x
+
+    (tmp_path / "file").touch()
+    sb.run(small, works_once, seeds=1, out=tmp_path)
+    (tmp_path / "file").unlink()
+    assert (
+        sb.run(small, works_once, seeds=1, out=tmp_path, save_points=True).runs.status[0] == "error"
+    )
+    assert list(sb.load(tmp_path).runs.status) == ["budget"]
+
+
+def test_a_stated_optimum_is_part_of_the_problem_and_can_be_refuted(small, tmp_path):
+    references = [
+        sb.run(small.changed(optimum=optimum), "hals", seeds=1, out=tmp_path).references.iloc[0]
+        for optimum in (-5.0, 1.0)
+    ]
+    assert [found.known for found in references] == [True, False]
+    assert references[1].value < 1

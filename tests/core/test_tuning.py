@@ -53,7 +53,7 @@ def test_tuning_is_equal_held_out_and_shown(tmp_path):
     assert list(runs.index) == ["wide", "narrow", "pgd", "mine", "pgd[step=0.3]"]
     assert json.loads(runs.tuned["wide"]) == {"step": "0.9", "trials": "5"}
     assert json.loads(runs.tuned["narrow"])["at the edge of its grid"] == "step"
-    assert runs.tuned["pgd[step=0.3]"] == ""
+    assert "not tuned" in runs.tuned["pgd[step=0.3]"]
     trials = sb.load(tmp_path / "tuning").runs
     assert not set(trials.seed) & set(results.runs.seed)
     assert list(trials.groupby(trials.solver.str.partition("[")[0]).size()) == [15] * 4

@@ -259,3 +259,22 @@ def test_a_radius_with_constraints_gives_the_nearest_point_of_both():
 
     point = sb.solve(Corner(), "rmiso[variant=radius,radius=0.5]", iterations=1).point
     assert_allclose(point, [0, 0.4], atol=1e-12)
+
+
+def test_a_solver_that_draws_its_own_components_gets_the_whole_budget():
+    def own(problem, x, rng):
+        while True:
+            x = x - 0.1 * problem.component_gradient(x, rng.integers(problem.components))
+            yield x
+
+    assert sb.solve(SPARSE, own).rows[-1]["component_gradients"] == 1500
+
+
+def test_yielding_inside_a_batch_is_refused_not_miscounted():
+    def inside(problem, x, rng):
+        while True:
+            for v in problem.visits():
+                x = x - 0.1 * problem.component_gradient(x, v)
+                yield x
+
+    assert "once for each batch" in sb.solve(SPARSE, inside).message
