@@ -1,0 +1,87 @@
+"""Where a claim's study runs: its seeds, and the folder that lets it resume."""
+
+import inspect
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+import stepbench as sb
+from stepbench.claims.claim import Claim
+from stepbench.fingerprints import source_fingerprint, value_fingerprint
+from stepbench.provenance import describe_machine
+
+_SEEDS_PER_SET = 1000
+# Unlike a run that diverges, these say nothing about the method.
+_BROKEN = ("error", "timeout", "skipped")
+
+
+class StudyFailed(Exception):
+    """A run broke, so its claim gets no verdict."""
+
+
+@dataclass(frozen=True)
+class Lab:
+    """One claim's study on one set of seeds. No two sets share a data set, a start or a walk."""
+
+    folder: Path
+    seed_set: int
+
+    def seeds(self, count: int) -> range:
+        first = _SEEDS_PER_SET * self.seed_set
+        return range(first, first + count)
+
+    def run(
+        self,
+        part: str,
+        cases: Mapping[str, str],
+        solvers: Iterable[Any],
+        *,
+        datasets: int = 1,
+        seeds: int = 1,
+        **settings: Any,
+    ) -> sb.Results:
+        """Run the solvers on `datasets` draws of each case's spec. See `by_case`."""
+        problems = [
+            sb.problem(spec, data_seed=seed, label=f"{case} #{seed}")
+            for case, spec in cases.items()
+            for seed in self.seeds(datasets)
+        ]
+        results = sb.run(
+            problems, solvers, seeds=self.seeds(seeds), out=self.folder / part, **settings
+        )
+        for run in results.runs[results.runs.status.isin(_BROKEN)].itertuples():
+            raise StudyFailed(f"{run.status}: {run.solver} on {run.problem}: {run.message}")
+        return results
+
+    def solve(self, problem: sb.Problem, solver: Any, **settings: Any) -> Any:
+        """One run in this process, for a study that chooses its start or reads its point."""
+        run = sb.solve(problem, solver, **settings)
+        if run.status in _BROKEN:
+            raise StudyFailed(f"{run.status}: {run.message}")
+        return run
+
+    def evidence(self, claim: Claim) -> pd.DataFrame:
+        """The claim's evidence: measured, or stored by the same code on the same machine."""
+        code = Path(inspect.getfile(claim.measure)), Path(__file__)
+        shared = Path(__file__).with_name("readings.py"), *_views_that_studies_read()
+        key = value_fingerprint(
+            [source_fingerprint(), json.dumps(describe_machine()), self.seed_set]
+            + [file.read_bytes() for file in (*code, *shared)]
+        )
+        stored = self.folder / f"evidence-{key}.parquet"
+        if not stored.exists():
+            self.folder.mkdir(parents=True, exist_ok=True)
+            unfinished = stored.with_suffix(".unfinished")
+            claim.measure(self).to_parquet(unfinished, index=False)
+            unfinished.replace(stored)
+        return pd.read_parquet(stored)
+
+
+def _views_that_studies_read() -> list[Path]:
+    package = Path(sb.__file__).parent
+    names = ("reports/complexity.py", "reports/rates.py", "suites/complexity.toml")
+    return [package / name for name in names]
