@@ -1,4 +1,3 @@
-import json
 from collections.abc import Iterator
 
 import pandas as pd
@@ -31,9 +30,11 @@ def measure(lab: Lab) -> pd.DataFrame:
         "suite", cases, _SUITE.solvers, seeds=_SUITE.seeds or 1, iterations=_SUITE.iterations
     )
     hits = by_case(results.exponents().merge(results.complexity(), how="left"))
-    sizes = {str(nodes): f"{name}[nodes={nodes}]" for nodes in _NODES}
-    memory = by_case(lab.run("memory", sizes, _SUITE.solvers, iterations=10).runs)
-    memory["nodes"] = [json.loads(details)["components"] for details in memory.details]
+    # Dense data and given constants, so that no copy of an index and no search for L is counted.
+    sizes = {str(M): f"logistic-graph[sampler=iid,nodes={M},rows=1,features=50]" for M in _NODES}
+    given = ["psgd[step=0.001]", "sag[step=0.001]", "miso[lipschitz=100]"]
+    memory = by_case(lab.run("memory", sizes, given, iterations=10).runs)
+    memory = memory.assign(solver=memory.method, nodes=memory.case.astype(int))
     return pd.concat(
         [
             hits[["case", "solver", "fit", "exponent", "low", "high", "eps", "cost"]],
@@ -58,7 +59,8 @@ def judge(evidence: pd.DataFrame) -> Iterator[Check]:
 
 def draw(evidence: pd.DataFrame) -> Figure:
     figure, axes = panels(3)
-    hits = evidence[evidence.cost.between(1, float("inf"), inclusive="left")]
+    # The last checkpoint ends an epoch, where the error under reshuffling is untypically small.
+    hits = evidence[evidence.cost.between(1, 0.9 * (_SUITE.iterations or 0))]
     for ax, (case, own) in zip(axes, hits.groupby("case", sort=False), strict=False):
         curves(ax, own.assign(inverse=1 / own.eps), "inverse", "cost", "solver")
         ax.set(title=f"sampling {_SAMPLING[case]}", xlabel="1 / eps", ylabel="visits to reach eps")
@@ -73,7 +75,8 @@ CLAIM = Claim(
     study=f"""The suite `complexity`, untuned: {_SUITE.seeds} seeds of {_SUITE.iterations:,} visits
     on `tail-bowl`, a simulated instance that is built to make these bounds nearly tight. eps bounds
     the root mean square of the gradient norm over seeds, and the table gives the fitted q in
-    N ~ eps^-q. Memory is the traced peak at M = {_NODES[0]} and {_NODES[1]:,} components.""",
+    N ~ eps^-q. Memory is the traced peak on a dense `logistic-graph`, at M = {_NODES[0]} and
+    {_NODES[1]:,} components.""",
     criterion=f"""The fitted power is at most its bound plus {_SLACK}, or the rate is linear. These
     are upper bounds, so a lower power passes; a curve that fits no law fails.""",
     remark="""One instance can contradict a worst-case bound, and cannot prove it. Beyond i.i.d.

@@ -47,8 +47,8 @@ def dots(ax: Axes, frame: pd.DataFrame, x: str, row: str, by: str | None = None)
         look = style(slot) | {"linestyle": "none", "markevery": None, "markerfacecolor": "none"}
         heights = own[row].map(rows.index) + 0.7 * ((slot + 0.5) / len(groups) - 0.5)
         ax.plot(own[x], heights, label=name, **look)
-        missed = heights[np.isinf(own[x])]
-        ax.plot(np.full(len(missed), edge), missed, "x", color=look["color"], clip_on=False)
+        if len(missed := heights[np.isinf(own[x])]):
+            ax.plot(np.full(len(missed), edge), missed, "x", color=look["color"], clip_on=False)
     ax.set_yticks(range(len(rows)), [textwrap.fill(name, 26) for name in rows])
     ax.set_yticks(np.arange(len(rows) - 1) + 0.5, minor=True)
     ax.tick_params(axis="y", which="both", length=0)

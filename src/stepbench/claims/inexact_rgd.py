@@ -1,5 +1,6 @@
 import math
 from collections.abc import Iterator
+from typing import Any
 
 import pandas as pd
 from matplotlib.figure import Figure
@@ -12,7 +13,7 @@ from stepbench.claims.lab import Lab
 from stepbench.claims.readings import by_case, cost_to, shown, with_share
 
 _ERRORS = {
-    "only the retraction is inexact": "relative_error=0",
+    "the gradient is exact": "relative_error=0",
     "the error is half the gradient": "relative_error=0.5",
     "the error falls like 1/n²": "relative_error=0,error=1,decay=2",
     "the error stays at 0.01": "relative_error=0,error=0.01,decay=0",
@@ -29,12 +30,12 @@ _PARTS = {"iteration": ("Costs no iterations", 1.25), "seconds": ("Saves time", 
 
 def measure(lab: Lab) -> pd.DataFrame:
     variants = [sb.solver(f"inexact-rgd[{spec}]", label=case) for case, spec in _ERRORS.items()]
-    counted = _ratios(lab, dict([next(iter(_PROBLEMS.items()))]), variants, "iteration")
+    counted = _ratios(lab, {"eigenspace": "eigenspace-synthetic"}, variants, "iteration")
     timed = _ratios(lab, _PROBLEMS, variants[:1], "seconds")
     return pd.concat([counted.assign(case=counted.solver), timed])[["cost", "case", "ratio"]]
 
 
-def _ratios(lab: Lab, cases: dict[str, str], variants: list[object], cost: str) -> pd.DataFrame:
+def _ratios(lab: Lab, cases: dict[str, str], variants: list[Any], cost: str) -> pd.DataFrame:
     """Each inexact run's cost over that of `rgd` from the same start."""
     results = lab.run(
         cost, cases, ["rgd", *variants], seeds=_SEEDS, iterations=_ITERATIONS, tolerance=_LEVEL
@@ -76,8 +77,8 @@ CLAIM = Claim(
     authors was found, so the retractions and the errors are **substitutes**.""",
     criterion="""The median of inexact over exact cost is at most 1.25 for iterations, and at most
     0.8 for time.""",
-    remark="""The paper proves the bound O(eps^-2) for errors with a bounded sum. A run that is slower
-    than exact RGD, whose rate here is linear, does not refute that bound.""",
+    remark="""The paper proves the bound O(eps^-2) for errors with a bounded sum. A run that is
+    slower than exact RGD, whose rate here is linear, does not refute that bound.""",
     measure=measure,
     judge=judge,
     draw=draw,

@@ -17,6 +17,14 @@ from stepbench.provenance import describe_machine
 _SEEDS_PER_SET = 1000
 # Unlike a run that diverges, these say nothing about the method.
 _BROKEN = ("error", "timeout", "skipped")
+# What evidence depends on, besides its own study and whatever a stored run depends on.
+_ALSO_MEASURING = (
+    "claims/lab.py",
+    "claims/readings.py",
+    "reports/complexity.py",
+    "reports/rates.py",
+    "suites/complexity.toml",
+)
 
 
 class StudyFailed(Exception):
@@ -66,12 +74,11 @@ class Lab:
 
     def evidence(self, claim: Claim) -> pd.DataFrame:
         """The claim's evidence: measured, or stored by the same code on the same machine."""
-        code = Path(inspect.getfile(claim.measure)), Path(__file__)
-        shared = Path(__file__).with_name("readings.py"), *_views_that_studies_read()
-        key = value_fingerprint(
-            [source_fingerprint(), json.dumps(describe_machine()), self.seed_set]
-            + [file.read_bytes() for file in (*code, *shared)]
-        )
+        # A study ends where its `judge` begins, so a new figure or wording costs no rerun.
+        study = Path(inspect.getfile(claim.measure)).read_bytes().partition(b"\ndef judge(")[0]
+        shared = [(Path(sb.__file__).parent / name).read_bytes() for name in _ALSO_MEASURING]
+        machine = json.dumps(describe_machine())
+        key = value_fingerprint([study, shared, source_fingerprint(), machine, self.seed_set])
         stored = self.folder / f"evidence-{key}.parquet"
         if not stored.exists():
             self.folder.mkdir(parents=True, exist_ok=True)
@@ -79,9 +86,3 @@ class Lab:
             claim.measure(self).to_parquet(unfinished, index=False)
             unfinished.replace(stored)
         return pd.read_parquet(stored)
-
-
-def _views_that_studies_read() -> list[Path]:
-    package = Path(sb.__file__).parent
-    names = ("reports/complexity.py", "reports/rates.py", "suites/complexity.toml")
-    return [package / name for name in names]

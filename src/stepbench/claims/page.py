@@ -14,10 +14,9 @@ from stepbench.provenance import describe_machine
 _INTRODUCTION = """
 Each claim is a short study, with a criterion that was fixed before the study first ran. A claim
 **holds** if every case meets the criterion, and **does not show** if none does. Otherwise it
-**holds only when** one of the passing cases applies. A claim that says two things gets a verdict for
-each. Verdicts speak of the cases that were tried, with this package's solvers: they neither prove
-nor refute a theorem. The wording of the claims is ours, from the talks, the authors' code and the
-papers' abstracts.
+**holds only when** one of the passing cases applies. A claim that says two things gets a verdict
+for each. Verdicts speak of the cases that were tried, with this package's solvers, and not of the
+theorems. The claims are in our words, after the talks, the authors' code and the papers' abstracts.
 """
 _USAGE = """
 | Command | Does |

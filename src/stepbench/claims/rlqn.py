@@ -90,13 +90,13 @@ CLAIM = Claim(
     statement="""RLQN costs O(k² p) an iteration, and converges fast where the Hessian has low
     numerical rank.""",
     source=sources.FIRST_ORDER_TALK,
-    study=f"""Simulated `least-squares`. No code or rule for the parameters was found, so `rlqn` is a
-    **reconstruction**, at its defaults. An iteration reads k rows of the Hessian, and its time
+    study=f"""Simulated `least-squares`. No code or rule for the parameters was found, so `rlqn` is
+    a **reconstruction**, at its defaults. An iteration reads k rows of the Hessian, and its time
     includes them: each costs O(p) with 100 samples, and O(p²) with p samples. Convergence is on 200
     samples and 500 variables, until the gradient is 1e-8 of its start, for at most {_ITERATIONS}
     iterations. The Hessian of rank 20 has eigenvalues from 1 to 1e-6.""",
-    criterion=f"""The median time grows with a power of at most 1.5 in p and 2.5 in k: halfway to the
-    next order, and a lower power passes. Fast means a median of at most {_FAST} iterations.""",
+    criterion=f"""The median time grows with a power of at most 1.5 in p and 2.5 in k: halfway to
+    the next order, and a lower power passes. Fast means a median of at most {_FAST} iterations.""",
     measure=measure,
     judge=judge,
     draw=draw,

@@ -62,9 +62,9 @@ CLAIM = Claim(
     there for scale, its constant step.""",
     criterion=f"""RMISO wins if MC-SAG needs {_CLEARLY} times its visits or more. They tie if both
     reach the target, and neither needs {_CLEARLY} times the other's visits.""",
-    remark="""MC-SAG's step is 1 / (2 L (hitting time + D)), where D is the longest wait of any node,
-    so D holds it back whatever the hitting time. The authors' experiments also set L by hand, and
-    here both methods take it from the problem.""",
+    remark="""MC-SAG's step is 1 / (2 L (hitting time + D)), where D is the longest wait of any
+    node, so D holds it back whatever the hitting time. The authors' experiments also set L by
+    hand, and here both methods take it from the problem.""",
     measure=measure,
     judge=judge,
     draw=draw,

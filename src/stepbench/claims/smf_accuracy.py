@@ -1,4 +1,3 @@
-import math
 from collections.abc import Iterator
 
 import pandas as pd
@@ -70,9 +69,9 @@ def draw(evidence: pd.DataFrame) -> Figure:
     left.set(xlabel="xi", ylabel="held-out accuracy")
     means = smf.groupby("xi")[["relative_error", "accuracy"]].mean()
     right.plot(means.relative_error, means.accuracy, **style(0) | {"markevery": None})
-    for xi, spot in means.iterrows():
-        offset = (6, 4 * math.copysign(1, spot.accuracy - means.accuracy.iloc[-1] - 1e-9) - 3)
-        right.annotate(f"xi = {xi:g}", tuple(spot), offset, textcoords="offset points")
+    for at, (xi, spot) in enumerate(means.iterrows()):
+        offset, side = ((4, -10), "left") if at % 2 else ((-4, 5), "right")
+        right.annotate(f"xi = {xi:g}", tuple(spot), offset, textcoords="offset points", ha=side)
     right.margins(0.2)
     right.set(xlabel="mean relative error of the reconstruction", ylabel="mean held-out accuracy")
     legend_below(figure, left)
@@ -92,7 +91,7 @@ CLAIM = Claim(
     trade-off, both accuracy and reconstruction error are higher at the least xi than at the
     greatest, with intervals that exclude zero.""",
     remark="""The labels of this instance follow a direction that the leading components miss, by
-    design. [Supervised factorization](supervised.md#rates-and-accuracy) also has uncentred data.""",
+    design. The study does not cover uncentred data.""",
     measure=measure,
     judge=judge,
     draw=draw,

@@ -19,7 +19,7 @@ _DATA = {
 }
 _XIS = (0.1, 1, 5, 10)
 _SOLVERS = {"adaptive-bcd": "BCD", "lpgd": "LPGD", "neural": "neural"}
-_SEEDS, _SECONDS = 3, 0.15
+_SEEDS, _SECONDS = 5, 0.15
 _FALLEN, _FLOOR = 0.1, 1e-6
 
 
@@ -87,8 +87,9 @@ CLAIM = Claim(
     that is the least at three of the four xi or more. LPGD ends below if its median final gap is
     under half of BCD's, with gaps below 1e-6 equal; that is so at xi = 10 and no other.""",
     remark="""These are times of this package's solvers on this package's objective. The authors'
-    BCD is a different, slower program, so this is no rerun of their plots. A ranking leaves out the
-    solvers that did not fall in time.""",
+    BCD is a different, slower program, so this is no rerun of their plots. BCD and LPGD first find
+    the data's spectral norm, on their clock, which the neural variant does not need. A ranking
+    leaves out the solvers that did not fall in time.""",
     measure=measure,
     judge=judge,
     draw=draw,

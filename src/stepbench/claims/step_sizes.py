@@ -3,7 +3,6 @@ from collections.abc import Iterator
 from itertools import product
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
@@ -15,7 +14,10 @@ from stepbench.claims.lab import Lab
 from stepbench.gaps import SUCCESSES
 
 _SEEDS, _ITERATIONS = 5, 500
-_MULTIPLES = 10 ** (np.arange(-12, 15) / 10)
+# Per start: c in (c W, H / c), and the largest step in tenths of a decade above 1/L. From the
+# unbalanced start, a very long step knocks the factors into balance, and can then work.
+_STARTS = {"the start is balanced": (1, 10), "the start is unbalanced": (10, 24)}
+_SHORTEST = -12
 _WORKS, _MORE = 0.05, 3
 _RULES = {"block-pgd": "With one constant step", "adaptive-bcd": "With each block's own 1/L"}
 
@@ -25,10 +27,9 @@ def measure(lab: Lab) -> pd.DataFrame:
     for seed in lab.seeds(_SEEDS):
         problem: Any = sb.problem("nmf-flat", decay=0, rank=5, data_seed=seed)
         W, H = lab.solve(problem, "pgd", seed=seed, iterations=0).point
-        starts = {"the start is balanced": (W, H), "the start is unbalanced": (10 * W, H / 10)}
-        for (case, start), name in product(starts.items(), ["pgd", *_RULES]):
-            unit = 1 / problem.lipschitz(sb.Blocks(start))
-            for multiple in map(float, _MULTIPLES):
+        for (case, (c, longest)), name in product(_STARTS.items(), ["pgd", *_RULES]):
+            unit = 1 / problem.lipschitz(start := sb.Blocks([c * W, H / c]))
+            for multiple in (10 ** (tenths / 10) for tenths in range(_SHORTEST, longest + 1)):
                 option: dict[str, Any] = (
                     {"scale": multiple} if name == "adaptive-bcd" else {"step": multiple * unit}
                 )
@@ -64,8 +65,9 @@ CLAIM = Claim(
     source=sources.FIRST_ORDER_TALK,
     study=f"""NMF of {_SEEDS} simulated 100 x 50 products of uniform rank-5 factors, from a uniform
     start (W, H) and from the unbalanced (10 W, H / 10). `pgd`, `block-pgd` and `adaptive-bcd` each
-    try the same {len(_MULTIPLES)} multiples of their default step, ten to a decade. A step works if
-    the relative error after {_ITERATIONS} iterations is at most {_WORKS}.""",
+    try the same multiples of their default step, ten to a decade. A step works if the relative
+    error after {_ITERATIONS} iterations is at most {_WORKS}. The table gives the median of the
+    difference in working steps, then the two medians.""",
     criterion=f"""In the median, at least {_MORE} more steps work than for PGD, which is a range
     twice as wide.""",
     measure=measure,

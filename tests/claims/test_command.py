@@ -1,0 +1,110 @@
+"""The studies' measurements, their storage, the page and the command."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import stepbench as sb
+from stepbench.claims import NAMES, get_claims
+from stepbench.claims.claim import Check, verdicts
+from stepbench.claims.curvature import joint_curvature
+from stepbench.claims.lab import Lab, StudyFailed
+from stepbench.claims.page import Outcome, summary
+from stepbench.claims.readings import by_case, cost_to
+from tests.claims.test_criteria import radius
+
+TINY = {"tiny": "nmf-synthetic[samples=8,features=6,rank=2]"}
+
+
+def test_the_verdict_names_the_passing_cases_and_ignores_unjudged_ones():
+    checks = [Check("a", "", True), Check("b", "", False), Check("c", "", True)]
+    assert verdicts([*checks, Check("d", "", None)]) == {"": "holds only when a, or c"}
+    assert verdicts([checks[0], Check("d", "", None, "aside")]) == {"": "holds"}
+
+
+def test_sets_that_disagree_are_reported_as_such():
+    claim = get_claims(["radius"])["radius"]
+    split = Outcome("radius", claim, {0: radius(), 1: radius(dr=1), 2: radius()})
+    assert "| Holds (set 0, 2); does not show (set 1). | **no** |" in summary([split])
+    assert "| Holds. | yes |" in summary([Outcome("radius", claim, {0: radius(), 1: radius()})])
+
+
+def test_joint_curvature_at_an_exact_fit_is_the_sum_of_the_blocks():
+    rng = np.random.default_rng(0)
+    W, H = rng.random((9, 2)), rng.random((2, 7))
+    expected = np.linalg.norm(W, 2) ** 2 + np.linalg.norm(H, 2) ** 2
+    problem = sb.problem("nmf", data=W @ H, rank=2)
+    assert joint_curvature(problem, sb.Blocks([W, H])) == pytest.approx(expected, rel=1e-6)
+
+
+def test_a_cost_between_checkpoints_is_exact_for_a_linear_rate():
+    trace = pd.DataFrame({"iteration": [0, 4, 16], "share": [1, 1e-2, 1e-8]})
+    assert [cost_to(trace, share) for share in (1, 1e-5, 1e-9)] == pytest.approx([0, 10, math.inf])
+
+
+def test_sets_share_no_data_and_no_start_and_runs_resume(tmp_path):
+    def runs(number):
+        lab = Lab(tmp_path / str(number), number)
+        return by_case(lab.run("runs", TINY, ["mu"], datasets=2, seeds=2, iterations=2).runs)
+
+    first, second = runs(0), runs(1)
+    assert set(first.case) == {"tiny"}
+    for column in ("seed", "dataset", "fingerprint"):
+        assert first[column].nunique() == 2
+        assert not set(first[column]) & set(second[column])
+    assert list(runs(0).seconds) == list(first.seconds)
+
+
+def test_a_broken_run_gives_no_verdict(tmp_path):
+    with pytest.raises(StudyFailed, match="skipped: lpgd on tiny"):
+        Lab(tmp_path, 0).run("runs", TINY, ["lpgd"])
+    with pytest.raises(StudyFailed, match="skipped"):
+        Lab(tmp_path, 0).solve(sb.problem(TINY["tiny"]), "lpgd")
+
+
+def test_evidence_is_kept_until_the_code_changes(tmp_path, monkeypatch):
+    calls = []
+
+    def measure(lab):
+        calls.append(lab)
+        return radius()
+
+    claim = replace(get_claims(["radius"])["radius"], measure=measure)
+    for _ in range(2):
+        pd.testing.assert_frame_equal(Lab(tmp_path, 0).evidence(claim), radius())
+    assert len(calls) == 1
+    monkeypatch.setattr("stepbench.claims.lab.source_fingerprint", lambda: "edited")
+    Lab(tmp_path, 0).evidence(claim)
+    assert len(calls) == 2
+
+
+def test_the_command_writes_only_into_its_own_folder(command, tmp_path):
+    (tmp_path / "docs").mkdir()
+    (tmp_path / "docs/claims.md").write_text("mine")
+    ran = command("claims", "curvature")
+    assert ran.returncode == 0, ran.stderr
+    assert "The steeper block: holds only when the point is near the origin." in ran.stdout
+    assert (tmp_path / "docs/claims.md").read_text() == "mine"
+    assert {path.name for path in tmp_path.iterdir()} == {"docs", "results"}
+    page = (tmp_path / "results/claims/claims.md").read_text()
+    assert page.startswith("# Claims\n\n| Name | Claim | Verdict |")
+    assert "(images/claims-curvature.png)" in page
+    assert (tmp_path / "results/claims/images/claims-curvature.png").stat().st_size
+
+
+def test_an_unknown_name_gets_the_list_before_anything_runs(command, tmp_path):
+    ran = command("claims", "curvature", "radios")
+    assert ran.returncode == 2
+    assert all(name in ran.stderr for name in NAMES)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("wrong", [("--page", "notes.txt"), ("--set", "-1"), ("--out", "file")])
+def test_a_wrong_call_exits_with_2(command, tmp_path, wrong):
+    (tmp_path / "file").touch()
+    ran = command("claims", "curvature", *wrong)
+    assert ran.returncode == 2
+    assert "Traceback" not in ran.stderr
