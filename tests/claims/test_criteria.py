@@ -48,7 +48,7 @@ def smf_timing(neural_first=(0.1, 1, 5), below=(10,), bcd_end=1e-2, others_fall=
         fall = neural_fall if solver == "neural" else others_fall
         end = bcd_end * (1 if solver != "lpgd" else 0.1 if xi in below else 0.6)
         rows += [("MNIST", xi, solver, 0, s, gap, fall, end) for s, gap in [(1e-3, 1), (0.1, end)]]
-    columns = ["data", "xi", "solver", "seed", "seconds", "gap", "fall", "end"]
+    columns = ["data", "xi", "solver", "dataset", "seconds", "gap", "fall", "end"]
     return pd.DataFrame(rows, columns=columns)
 
 

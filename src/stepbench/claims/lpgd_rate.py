@@ -54,22 +54,16 @@ def _lifted(x: sb.Blocks, model: str) -> Any:
 
 def judge(evidence: pd.DataFrame) -> Iterator[Check]:
     for case, own in evidence.groupby("case", sort=False):
-        runs = [trace for _, trace in own.groupby("run")]
-        hits = [[cost_to(trace, level) for level in _LEVELS] for trace in runs]
-        good = sum(
-            bool(
-                np.isfinite(last)
-                and last - middle <= _SLOWING * (middle - early)
-                and trace.apart.iloc[-1] <= _SAME_POINT
-                and trace.above.iloc[-1] <= _SAME_VALUE
-            )
-            for trace, (early, middle, last) in zip(runs, hits, strict=True)
-        )
-        measured = shown(np.median([last for *_, last in hits]), 2)
-        if own.conditioning.iloc[0] < 3:
-            yield Check(case, f"{measured}; {good} of {len(runs)} runs", good == len(runs))
-        else:
+        runs = own.groupby("run")
+        early, middle, last = (runs.apply(cost_to, level) for level in _LEVELS)
+        measured = shown(last.median(), 2)
+        if own.conditioning.iloc[0] >= 3:
             yield Check(case, measured, None)
+            continue
+        slowing = ((last - middle) / (middle - early)).where(last < np.inf, np.inf).max()
+        agree = (runs.apart.last() <= _SAME_POINT) & (runs.above.last() <= _SAME_VALUE)
+        measured += f"; slowing {slowing:.1f}; {agree.sum()} of {len(agree)} agree"
+        yield Check(case, measured, bool(slowing <= _SLOWING and agree.all()))
 
 
 def draw(evidence: pd.DataFrame) -> Figure:
@@ -87,11 +81,14 @@ CLAIM = Claim(
     study=f"""`{_SPEC}`, which is simulated: {_DATASETS} data sets, with {_STARTS} random starts
     each. `xi` = `ridge` sets L/mu of the lifted objective. The step is 2 / (L + mu), which lies
     between 1 / (2 mu) and 3 / (2 L) exactly when L/mu < 3. The table gives the median iterations
-    until stationarity is 1e-9 of its start, of at most 2,000 (150 outside the claim).""",
-    criterion=f"""Every run gets there. It takes at most {_SLOWING} times as long from 1e-6 to 1e-9
-    as from 1e-3 to 1e-6. It ends within a relative 1e-6 of the first start's lifted matrix, and no
-    more than a relative 1e-9 above the objective of `adaptive-bcd` after 300 iterations.""",
-    remark="""Agreement of all starts is evidence of a global minimizer, and no proof. L/mu < 3
+    until stationarity is 1e-9 of its start, of at most 2,000 (150 outside the claim), then the
+    worst slowing and the runs that agree.""",
+    criterion=f"""Every run gets there. Its slowing, the iterations from 1e-6 to 1e-9 over those
+    from 1e-3 to 1e-6, is at most {_SLOWING}. And it agrees: it ends within a relative 1e-6 of the
+    first start's lifted matrix, and at most a relative 1e-9 above the objective of `adaptive-bcd`
+    after 300 iterations.""",
+    remark="""The limit on slowing is strict: a linear rate that follows a faster first phase can
+    exceed it. Agreement of all starts is evidence of a global minimizer, and no proof. L/mu < 3
     needs a ridge term, which the authors' released solver sets to zero, and in SMF-W either scaled
     data or a ridge of the size of the data's squared norm.""",
     measure=measure,

@@ -23,7 +23,7 @@ _USAGE = """
 | --- | --- |
 | `stepbench claims` | Runs all studies, prints the summary, and writes this page into `--out`, by default `results/claims` |
 | `stepbench claims radius rlqn` | The same for some claims |
-| `stepbench claims --set 1` | Uses another set of seeds. Set k starts at seed 1000 k, for data, starts and walks. |
+| `stepbench claims --set 1` | Uses another set of seeds. Set k starts at seed 1000 k, for data, starts and walks. Tuning has three seeds of its own, the same for all sets. |
 | `stepbench claims --set 0 --set 1 --set 2 --page docs/claims.md` | Writes the page of the manual, and its figures into `images` beside it |
 
 The same command resumes after an interruption, and measures again once the code or the machine has

@@ -72,7 +72,7 @@ def draw(evidence: pd.DataFrame) -> Figure:
     for at, (xi, spot) in enumerate(means.iterrows()):
         offset, side = ((4, -10), "left") if at % 2 else ((-4, 5), "right")
         right.annotate(f"xi = {xi:g}", tuple(spot), offset, textcoords="offset points", ha=side)
-    right.margins(0.2)
+    right.margins(0.3, 0.2)
     right.set(xlabel="mean relative error of the reconstruction", ylabel="mean held-out accuracy")
     legend_below(figure, left)
     return figure

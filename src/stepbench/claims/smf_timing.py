@@ -19,22 +19,22 @@ _DATA = {
 }
 _XIS = (0.1, 1, 5, 10)
 _SOLVERS = {"adaptive-bcd": "BCD", "lpgd": "LPGD", "neural": "neural"}
-_SEEDS, _SECONDS = 5, 0.15
+_DATASETS, _SECONDS = 5, 0.15
 _FALLEN, _FLOOR = 0.1, 1e-6
 
 
 def measure(lab: Lab) -> pd.DataFrame:
     cases = {f"{data}@{xi}": _DATA[data].format(xi=xi) for data, xi in product(_DATA, _XIS)}
-    results = lab.run("runs", cases, list(_SOLVERS), seeds=_SEEDS, seconds=_SECONDS)
+    results = lab.run("runs", cases, list(_SOLVERS), datasets=_DATASETS, seconds=_SECONDS)
     ends = {"fall": results.costs("seconds", _FALLEN), "end": final(results.runs, "gap")}
     traces = by_case(results.traces).join(pd.DataFrame(ends), on="run")
     names = traces.case.str.partition("@")
     traces = traces.assign(data=names[0], xi=names[2].astype(float))
-    return traces[["data", "xi", "solver", "seed", "seconds", "gap", "fall", "end"]]
+    return traces[["data", "xi", "solver", "dataset", "seconds", "gap", "fall", "end"]]
 
 
 def judge(evidence: pd.DataFrame) -> Iterator[Check]:
-    runs = evidence.drop_duplicates(["data", "xi", "solver", "seed"])
+    runs = evidence.drop_duplicates(["data", "xi", "solver", "dataset"])
     for data, own in runs.groupby("data", sort=False):
         case, medians = (
             f"the data is {data}",
@@ -60,7 +60,7 @@ def draw(evidence: pd.DataFrame) -> Figure:
     moved = evidence[evidence.seconds > 0]
     for ax, ((data, xi), own) in zip(axes, moved.groupby(["data", "xi"], sort=False), strict=False):
         for slot, (solver, runs) in enumerate(own.groupby("solver")):
-            for at, (_, run) in enumerate(runs.groupby("seed")):
+            for at, (_, run) in enumerate(runs.groupby("dataset")):
                 look = style(slot) | {"marker": "", "markevery": None, "linewidth": 1}
                 label = None if at else solver
                 ax.plot(1e3 * run.seconds, run.gap.clip(lower=_FLOOR), label=label, **look)
@@ -81,15 +81,18 @@ CLAIM = Claim(
     source=f"The timing plots in {sources.SMF_TALK}",
     study=f"""`smf-mnist`, which is semi-synthetic; the same with `scale=spectral`, `ridge` = `xi`
     and no intercept, which makes L/mu < 3; and `smf-simulated-text`, a simulated **substitute** for
-    the authors' job postings. Each solver gets {_SECONDS} s from each of {_SEEDS} starts, with its
-    default settings: none is tuned. Gaps are from the best value that any run found.""",
+    the authors' job postings. Each solver gets {_SECONDS} s on each of {_DATASETS} draws of the
+    data, with its default settings: none is tuned. Gaps are from the best value that any of the
+    three found.""",
     criterion=f"""A solver has fallen at a gap of {_FALLEN}, and the neural variant's median time to
     that is the least at three of the four xi or more. LPGD ends below if its median final gap is
     under half of BCD's, with gaps below 1e-6 equal; that is so at xi = 10 and no other.""",
     remark="""These are times of this package's solvers on this package's objective. The authors'
     BCD is a different, slower program, so this is no rerun of their plots. BCD and LPGD first find
     the data's spectral norm, on their clock, which the neural variant does not need. A ranking
-    leaves out the solvers that did not fall in time.""",
+    leaves out the solvers that did not fall in time. LPGD's step of 1/L moves the reconstruction by
+    2 xi / L, and L grows with the data's squared norm, so its place depends on the scaling. Where
+    no solver has converged, the best one's gap drops to zero at its last point by definition.""",
     measure=measure,
     judge=judge,
     draw=draw,

@@ -70,6 +70,8 @@ CLAIM = Claim(
     difference in working steps, then the two medians.""",
     criterion=f"""In the median, at least {_MORE} more steps work than for PGD, which is a range
     twice as wide.""",
+    remark="""Steps are counted on a grid, so a range that is close to twice PGD's falls on either
+    side of the criterion, depending on the seeds.""",
     measure=measure,
     judge=judge,
     draw=draw,
