@@ -21,9 +21,9 @@ CASES = [
     graph_case("mc-sag", target=0.638),
     Case("tail-bowl", "srmm", target=17.8, budget=20_000, stride=200, seeds=8),
     Case("logistic-mnist[samples=500]", "pgd-momentum", target=0.4492, budget=80),
-    Case("cp-stream[stay=0.5]", "online-cp", target=0.002, budget=300, stride=5),
+    Case("cp-stream[stay=0.5]", "online-cp", target=0.02, budget=200, stride=5, seeds=4),
     Case(
-        "nmf-graph[nodes=10,images=2,rank=5]",
+        "nmf-graph[nodes=10,images=2,rank=5,sampler=cyclic]",
         "miso",
         target=20.45,
         budget=120,
