@@ -86,4 +86,4 @@ def conclude(findings: list[Finding]) -> tuple[str, str]:
         )
     if cases("new", "fixed", "not comparable"):
         return "nothing was compared", "every case that ran is new, fixed or not comparable"
-    return "nothing was measured", "no case ran on the head commit"
+    return "nothing was measured", "no case succeeds on the head commit"

@@ -25,6 +25,7 @@ def load_solver(spec: str) -> Solver:
     name, grid = parse_spec(spec)
     with chdir(_source()):
         found = catalog.lookup("solver", name)
+        _refuse_working_tree(name.rpartition(":")[0])
         if _is_fit(found) and len(grid) == 1:
             return catalog.solver(black_box(found), **grid[0])
         return catalog.solver(spec)
@@ -35,6 +36,20 @@ def is_absence(error: InputError, specs: list[str]) -> bool:
     if isinstance(cause := error.__cause__, ModuleNotFoundError):
         return any(spec.startswith((f"{cause.name}.", f"{cause.name}:")) for spec in specs)
     return str(error).startswith(("unknown ", "there is no file", "the cupy backend needs"))
+
+
+def _refuse_working_tree(module: str) -> None:
+    """asv imports the benchmarks' package from there, so every commit would measure the same."""
+    file = getattr(sys.modules.get(module), "__file__", None)
+    if not (file and (environment := os.environ.get("ASV_ENV_DIR"))):
+        return
+    folders = Path(file).resolve().parents
+    is_built = any(Path(place).resolve() in folders for place in (environment, sys.prefix))
+    if _today() in folders and not is_built:
+        raise InputError(
+            f"{module} comes from the working tree and not from the measured commit; "
+            "name the solver as FILE.py:FUNCTION"
+        )
 
 
 def _is_fit(function: object) -> bool:

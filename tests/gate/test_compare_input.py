@@ -5,9 +5,11 @@ import re
 
 import pytest
 
+from stepbench.checkout import load_solver
+from stepbench.errors import InputError
 from stepbench.gate.comparison import Selection
 from stepbench.gate.probes import Subject
-from tests.gate.repositories import commit, git
+from tests.gate.repositories import commit, git, write
 
 CONFIG = {"version": 1, "repo": ".", "environment_type": "virtualenv"}
 
@@ -26,6 +28,7 @@ def assert_refused(ran, message):
         ({}, ["HEAD", "--bench", "a["], "no regular expression"),
         ({}, ["HEAD", "--micro", "absent.json"], "cannot read pytest-benchmark results"),
         ({"asv.conf.json": "{"}, ["HEAD"], "asv.conf.json: "),
+        ({"asv.conf.json": json.dumps(CONFIG | {"matrix": 4})}, ["HEAD"], "asv.conf.json: "),
         (
             {"asv.conf.json": json.dumps(CONFIG | {"pythons": ["3.1"]})},
             ["HEAD"],
@@ -36,6 +39,23 @@ def assert_refused(ran, message):
 def test_bad_input(tmp_path, command, files, arguments, message):
     commit(tmp_path, files)
     assert_refused(command("compare", *arguments), message)
+
+
+def test_acceptances_that_are_no_text(tmp_path, command):
+    (tmp_path / "accepted-regressions.toml").write_bytes(b"\xff\xfe")
+    commit(tmp_path, {"asv.conf.json": json.dumps(CONFIG)})
+    assert_refused(command("compare", "HEAD"), "accepted-regressions.toml: ")
+
+
+def test_a_solver_from_the_working_tree_is_refused(tmp_path, monkeypatch):
+    solver = "def solver(problem, x, rng):\n    yield x"
+    write(tmp_path, {"in_the_tree.py": solver, "env/project/in_the_commit.py": solver})
+    monkeypatch.setenv("ASV_CONF_DIR", str(tmp_path))
+    monkeypatch.setenv("ASV_ENV_DIR", str(tmp_path / "env"))
+    monkeypatch.syspath_prepend(tmp_path)
+    assert load_solver("in_the_commit:solver").name == "solver"
+    with pytest.raises(InputError, match="comes from the working tree"):
+        load_solver("in_the_tree:solver")
 
 
 def test_no_repository(command):

@@ -37,12 +37,12 @@ def bowl(easier=False):
 
 
 def descend(problem, x, rng, *, plant):
-    plant = plant if HEAD else {"fixed": "raises", "broken": "raises"}.get(plant)
+    plant = plant if HEAD else "raises" if plant in ("fixed", "broken", "unfixed") else None
     held = np.ones(1200 if plant == "memory" else 1)
     if plant == "hidden_memory":
         pages = mmap.mmap(-1, 10**7)
         np.frombuffer(pages, np.uint8)[:] = 1
-    rate = {"iterations": 0.0475, "faster": 0.06, "misses": 0.01}.get(plant, 0.05)
+    rate = {"iterations": 0.0475, "faster": 0.06, "misses": 0.01, "unfixed": 0.01}.get(plant, 0.05)
     for count in range(10**9):
         if plant == "calls":
             problem.objective(x)
@@ -78,7 +78,7 @@ from stepbench.tracking import Case
 
 HEAD = os.environ["ASV_ENV_DIR"].endswith("head")
 PLANTS = "same iterations faster misses calls stalls memory hidden_memory sleeps nan raises"
-PLANTS += " exits hangs fixed broken"
+PLANTS += " exits hangs fixed broken unfixed"
 
 
 def case(solver, problem="bowl", **fields):
@@ -179,6 +179,7 @@ def test_a_slower_stochastic_solver_is_caught_over_more_seeds(found):
         ("hangs", "regression", "hangs"),
         ("fixed", "fixed", "ValueError: planted"),
         ("broken", "failing", "ValueError: planted"),
+        ("unfixed", "failing", "misses its target"),
         ("added", "new", "unknown function"),
         ("hopeless", "regression", "is new, and misses"),
         ("dropped", "removed", "unknown function"),

@@ -76,6 +76,11 @@ def test_an_empty_repository(tmp_path, command, borrowed_libraries, tmp_path_fac
     ran = command("compare", base, "--bench", "no such case")
     assert (ran.returncode, "nothing was measured" in ran.stderr) == (2, True)
 
+    # Both commits are built by now, and must be built again for other requirements.
+    write(tmp_path, {"benchmarks/requirements.txt": "= no requirement"})
+    ran = command("compare", base, "--deterministic")
+    assert (ran.returncode, "does not build" in ran.stderr) == (2, True)
+
 
 def test_a_package_with_a_black_box_and_its_own_asv_files(
     tmp_path, command, borrowed_libraries, tmp_path_factory, monkeypatch

@@ -46,11 +46,13 @@ def command(
     except re.error as error:
         raise InputError(f"--bench {error.pattern!r} is no regular expression: {error}") from None
     micro_results = read_micro(micro) if micro else []
-    gate = Gate(base, head, selection, progress=lambda text: print(text, file=sys.stderr))
-    if out:
-        _clear(out)
     try:
+        gate = Gate(base, head, selection, progress=lambda text: print(text, file=sys.stderr))
+        if out:
+            _clear(out)
         report = gate.run()
+    except InputError:
+        raise
     except Exception:  # Python's own exit status of 1 would read as a regression
         traceback.print_exc()
         raise InputError("nothing was measured: the gate itself failed") from None

@@ -37,7 +37,7 @@ class Builder:
                 self._conf = conf = Config.load(str(config))
                 self._repo = repo.get_repo(conf)
                 found = list(environment.get_environments(conf, None))
-        except Failed as failure:
+        except (Failed, TypeError, AttributeError) as failure:  # asv checks no value's type
             raise InputError(f"{config.name}: {failure}") from None
         if not found or not found[0].can_install_project():
             raise InputError(
@@ -62,7 +62,10 @@ class Builder:
     def build(self, commit: str) -> Launch:
         """Build the commit, unless that is done already."""
         conf = self._conf
-        recipe = repr([conf.repo_subdir, conf.build_command, conf.install_command])
+        # The install command that `init` writes reads these from the working tree.
+        files = (folder / "requirements.txt" for folder in (self.suite, self.folder))
+        needs = [file.read_bytes() for file in files if file.is_file()]
+        recipe = repr([conf.repo_subdir, conf.build_command, conf.install_command, *needs])
         digest = hashlib.sha256(recipe.encode()).hexdigest()[:8]
         place = self._home / "gate" / f"{commit}-{digest}"
         if not (place / "complete").exists():

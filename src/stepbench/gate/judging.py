@@ -24,12 +24,16 @@ def obstacle(name: str, base: Survey, head: Survey) -> Finding | None:
         if base.failure:
             finding.verdict = "failing"
         return finding
+    misses = "count" in head.answers and not rules.reaches(head.answers["count"])
     if base.lacks:
-        if "count" in head.answers and not rules.reaches(head.answers["count"]):
+        if misses:
             return rules.failure(name, "is new, and misses its target")
         return Finding(name, "run", "new", note=base.lacks)
     if base.failure:
-        return Finding(name, "run", "fixed", note=f"on the base, {base.failure}")
+        note = f"on the base, {base.failure}"
+        if misses:
+            return Finding(name, "run", "failing", note=f"misses its target; {note}")
+        return Finding(name, "run", "fixed", note=note)
     if base.fingerprint != head.fingerprint:
         return Finding(name, "run", "not comparable", note="the problem changed")
     return None

@@ -23,12 +23,12 @@ class Repository:
         """The command's output, or None if it fails."""
         call = ["git", "--no-optional-locks", *arguments]
         try:
-            done = subprocess.run(call, cwd=self.root, capture_output=True, text=True, check=True)
+            done = subprocess.run(call, cwd=self.root, capture_output=True, check=True)
         except FileNotFoundError:
             raise InputError("git is not installed") from None
         except subprocess.CalledProcessError:
             return None
-        return done.stdout.rstrip("\n")
+        return done.stdout.decode(errors="replace").rstrip("\n")
 
     def commit(self, name: str) -> str:
         """The full hash of a branch, a tag or any other revision."""

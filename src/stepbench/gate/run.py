@@ -31,6 +31,8 @@ class Gate:
 
     def run(self) -> Report:
         report = self._report
+        if report.base == report.head:
+            report.notes.append("The base and the head are the same commit.")
         if self._repository.git("status", "--porcelain", "--untracked-files=no"):
             report.notes.append("Uncommitted changes were not measured, except to the benchmarks.")
         try:

@@ -102,7 +102,7 @@ def _package_name(root: Path) -> str | None:
     if (file := root / "pyproject.toml").is_file():
         try:
             settings = tomllib.loads(file.read_text(encoding="utf-8"))
-        except tomllib.TOMLDecodeError as error:
+        except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
             raise InputError(f"pyproject.toml: {error}") from None
     if {"project", "build-system"} & settings.keys() or (root / "setup.py").is_file():
         return settings.get("project", {}).get("name", root.name)
