@@ -3,11 +3,12 @@
 import inspect
 import os
 import sys
-from contextlib import chdir
+from contextlib import chdir, suppress
 from pathlib import Path
 
 from stepbench import catalog
 from stepbench.errors import InputError
+from stepbench.fingerprints import user_modules
 from stepbench.protocols.problem import Problem
 from stepbench.solvers import Solver, black_box
 from stepbench.specs import parse_spec
@@ -25,7 +26,7 @@ def load_solver(spec: str) -> Solver:
     name, grid = parse_spec(spec)
     with chdir(_source()):
         found = catalog.lookup("solver", name)
-        _refuse_working_tree(name.rpartition(":")[0])
+        _refuse_working_tree(found, name.rpartition(":")[0])
         if _is_fit(found) and len(grid) == 1:
             return catalog.solver(black_box(found), **grid[0])
         return catalog.solver(spec)
@@ -38,18 +39,21 @@ def is_absence(error: InputError, specs: list[str]) -> bool:
     return str(error).startswith(("unknown ", "there is no file", "the cupy backend needs"))
 
 
-def _refuse_working_tree(module: str) -> None:
+def _refuse_working_tree(solver: object, module: str) -> None:
     """asv imports the benchmarks' package from there, so every commit would measure the same."""
-    file = getattr(sys.modules.get(module), "__file__", None)
-    if not (file and (environment := os.environ.get("ASV_ENV_DIR"))):
+    if not (module and (environment := os.environ.get("ASV_ENV_DIR"))):
         return
-    folders = Path(file).resolve().parents
-    is_built = any(Path(place).resolve() in folders for place in (environment, sys.prefix))
-    if _today() in folders and not is_built:
-        raise InputError(
-            f"{module} comes from the working tree and not from the measured commit; "
-            "name the solver as FILE.py:FUNCTION"
-        )
+    files = {module: getattr(sys.modules.get(module), "__file__", None)}
+    with suppress(InputError):  # the gate itself pickles no solver
+        files |= user_modules(solver)
+    for name, file in files.items():
+        folders = list(Path(file).resolve().parents) if file else []
+        is_built = any(Path(place).resolve() in folders for place in (environment, sys.prefix))
+        if _today() in folders and not is_built:
+            raise InputError(
+                f"{name} comes from the working tree and not from the measured commit; "
+                "keep the solver and what it imports outside the benchmarks' package"
+            )
 
 
 def _is_fit(function: object) -> bool:

@@ -56,6 +56,11 @@ def test_a_solver_from_the_working_tree_is_refused(tmp_path, monkeypatch):
     assert load_solver("in_the_commit:solver").name == "solver"
     with pytest.raises(InputError, match="comes from the working tree"):
         load_solver("in_the_tree:solver")
+    write(
+        tmp_path, {"env/project/borrows.py": solver.replace("yield", "import in_the_tree; yield")}
+    )
+    with pytest.raises(InputError, match="in_the_tree comes from the working tree"):
+        load_solver("borrows.py:solver")
 
 
 def test_no_repository(command):
