@@ -5,6 +5,7 @@ from importlib.resources import as_file, files
 
 import numpy as np
 
+from stepbench.errors import InputError
 from stepbench.points import Array
 
 MNIST_IMAGES = 5000
@@ -24,6 +25,11 @@ def mnist() -> tuple[Array, Array]:
     """
     table = _mnist_table()
     return table[:, :-1] / 255, table[:, -1].astype(np.int64)
+
+
+def check_mnist_samples(samples: int) -> None:
+    if samples > MNIST_IMAGES:
+        raise InputError(f"samples={samples} exceeds the {MNIST_IMAGES} images at hand")
 
 
 def breast_cancer() -> tuple[Array, Array]:

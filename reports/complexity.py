@@ -14,9 +14,8 @@ import numpy as np
 import pandas as pd
 
 from stepbench.errors import unknown_name
-from stepbench.gaps import SUCCESSES
 from stepbench.points import Array
-from stepbench.referee import FEASIBLE
+from stepbench.referee import FEASIBLE, SUCCESSES
 from stepbench.reports.rates import Rate, fit_rate
 
 if TYPE_CHECKING:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from stepbench.gaps import SUCCESSES
+from stepbench.referee import SUCCESSES
 from stepbench.reports.layout import Number, Table, figures
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import pandas as pd
 
 from stepbench.counting import KINDS
-from stepbench.gaps import SUCCESSES
+from stepbench.referee import SUCCESSES
 from stepbench.reports.metrics import finite_sums
 
 _HESSIAN_KINDS = [kind for kind in KINDS if kind.startswith("hessian")]

@@ -5,10 +5,9 @@ from dataclasses import replace
 import numpy as np
 from numpy.random import Generator
 
-from stepbench.errors import InputError
 from stepbench.options import AtLeastOne, Count, Natural, NonNegative, Share
 from stepbench.points import Array
-from stepbench.problems.datasets import MNIST_IMAGES, mnist
+from stepbench.problems.datasets import MNIST_IMAGES, check_mnist_samples, mnist
 from stepbench.problems.factorization.nmf import NMF, nmf
 from stepbench.problems.inputs import check_size
 
@@ -41,8 +40,7 @@ def nmf_mnist(rank: Count = 20, samples: Count = MNIST_IMAGES, data_seed: Natura
 
     `data_seed` chooses the images when `samples` is below 5,000.
     """
-    if samples > MNIST_IMAGES:
-        raise InputError(f"samples={samples} exceeds the {MNIST_IMAGES} images at hand")
+    check_mnist_samples(samples)
     chosen = np.random.default_rng(data_seed).permutation(MNIST_IMAGES)[:samples]
     return replace(nmf(mnist()[0][np.sort(chosen)], rank), image_shape=(28, 28))
 

@@ -6,9 +6,8 @@ import numpy as np
 import scipy.sparse
 from scipy.special import expit
 
-from stepbench.errors import InputError
 from stepbench.options import Count, Natural, NonNegative, Share
-from stepbench.problems.datasets import MNIST_IMAGES, mnist
+from stepbench.problems.datasets import MNIST_IMAGES, check_mnist_samples, mnist
 from stepbench.problems.inputs import check_size
 from stepbench.problems.sampling.logistic import Logistic, logistic
 from stepbench.problems.sampling.samplers import SamplerName, graph_or_default, node_count
@@ -45,8 +44,7 @@ def logistic_mnist(
     graph: Any = None,
 ) -> Logistic:
     """Even against odd on up to 5,000 real MNIST digits, each scaled to norm 1."""
-    if samples > MNIST_IMAGES:
-        raise InputError(f"samples={samples} exceeds the {MNIST_IMAGES} images at hand")
+    check_mnist_samples(samples)
     images, digits = (part[np.arange(samples) * MNIST_IMAGES // samples] for part in mnist())
     rows = images / np.linalg.norm(images, axis=1, keepdims=True)
     return logistic(rows, digits % 2, ridge, sampler=sampler, graph=graph)

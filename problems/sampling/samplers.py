@@ -1,12 +1,12 @@
 """The orders in which components are visited."""
 
 from collections.abc import Iterator
-from functools import cache
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.random import Generator
 
+from stepbench.backend import compiled_on_host
 from stepbench.errors import InputError, Unsupported
 from stepbench.points import Array
 
@@ -115,7 +115,7 @@ class Walk:
     def stream(self, rng: Generator) -> Iterator[Array]:
         node, graph = int(rng.integers(self._count)), self._transitions
         for size in _batch_sizes():
-            visits = _compiled_walk()(
+            visits = compiled_on_host(_walk)(
                 graph.indptr, graph.indices, self._thresholds, node, rng.random(size)
             )
             node = int(visits[-1])
@@ -149,10 +149,3 @@ def _walk(starts: Array, neighbours: Array, thresholds: Array, node: int, draws:
             choices -= half
         node = visits[step] = neighbours[edge]
     return visits
-
-
-@cache
-def _compiled_walk() -> Any:
-    from stepbench.jit import compile_for_cpu
-
-    return compile_for_cpu(_walk)

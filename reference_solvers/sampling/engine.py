@@ -1,11 +1,11 @@
 """Apply a rule to a finite sum, with the fastest engine that fits the problem."""
 
 from collections.abc import Callable
-from functools import cache
 from typing import Any, Protocol
 
 import numpy as np
 
+from stepbench.backend import compiled_on_host
 from stepbench.errors import Unsupported
 from stepbench.points import Array, Point, arrays_of
 from stepbench.protocols.problem import Points
@@ -67,7 +67,7 @@ def _staleness(components: int) -> Callable[[Array], Array]:
     # A ring of the components in the order of their last visits, closed by one more entry.
     ring = np.arange(components + 1)
     older, newer, seen = np.roll(ring, 1), np.roll(ring, -1), np.zeros(components + 1, np.int64)
-    return lambda visits: _compiled_ages()(visits, older, newer, seen)
+    return lambda visits: compiled_on_host(_ages)(visits, older, newer, seen)
 
 
 def _ages(visits: Array, older: Array, newer: Array, seen: Array) -> Array:
@@ -80,10 +80,3 @@ def _ages(visits: Array, older: Array, newer: Array, seen: Array) -> Array:
         seen[v] = seen[end] = seen[end] + 1
         ages[step] = seen[end] - seen[newer[end]]
     return ages
-
-
-@cache
-def _compiled_ages() -> Callable[..., Array]:
-    from stepbench.jit import compile_for_cpu
-
-    return compile_for_cpu(_ages)

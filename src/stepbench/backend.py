@@ -119,6 +119,14 @@ def _cpu_kernel(factory: KernelFactory) -> Callable[..., None]:
     return compile_for_cpu(factory(CPU))
 
 
+@cache
+def compiled_on_host(body: Callable[..., Any]) -> Callable[..., Any]:
+    """A loop that stays on the CPU whatever the backend. numba is imported at the first call."""
+    from stepbench.jit import compile_for_cpu
+
+    return compile_for_cpu(body)
+
+
 def get_backend(backend: str | Backend) -> Backend:
     """The backend of that name. One that cannot run here is refused, never replaced."""
     if isinstance(backend, Backend):

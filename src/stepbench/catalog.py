@@ -14,7 +14,7 @@ from stepbench.errors import InputError, explain, unknown_name
 from stepbench.options import check_options, is_ours, parameters_of
 from stepbench.protocols.problem import Problem
 from stepbench.solvers import Solver, from_function
-from stepbench.specs import format_spec, format_value, parse_spec
+from stepbench.specs import format_spec, format_value, parse_spec, short_name
 from stepbench.user_code import load_function, names_user_code
 
 ProblemLike: TypeAlias = Problem | str
@@ -99,7 +99,7 @@ def _problem_grid(
         raise InputError(f"{name} must be a function that returns a problem")
     data = DataOptions(factory)
     built = [
-        _build_problem(_short(name), factory, {"label": label, **point, **extra}, data)
+        _build_problem(short_name(name), factory, {"label": label, **point, **extra}, data)
         for point in grid
     ]
     return [p.changed(name=own) if own else p for p, own in zip(built, _labels(grid), strict=True)]
@@ -151,7 +151,7 @@ def _solver_grid(
     if isinstance(spec, str):
         name, grid = parse_spec(spec)
         base = _as_solver(lookup("solver", name))
-        base = dataclasses.replace(base, method=_short(name), name=_short(name))
+        base = dataclasses.replace(base, method=short_name(name), name=short_name(name))
     else:
         base = _as_solver(spec)
     solvers = [_configure(base, {"label": label, **point, **extra}) for point in grid]
@@ -163,11 +163,6 @@ def _solver_grid(
         dataclasses.replace(solver, name=own or solver.name, grid=whole)
         for solver, own in zip(solvers, _labels(grid), strict=True)
     ]
-
-
-def _short(name: str) -> str:
-    """Results name the user's code by its function, wherever that is kept."""
-    return name.rpartition(":")[2]
 
 
 def _as_solver(source: Solver | Callable[..., Any]) -> Solver:

@@ -119,7 +119,7 @@ def drive(trial: Trial, budget: Budget, stops: Iterable[int] | None = None) -> R
     recorder = Recorder(stepper, budget.tolerance)
     failure: BaseException | None = None
     try:
-        if trial.solver.in_epochs and 0 < limit < epoch:
+        if 0 < limit < trial.least_iterations:
             raise Unsupported(f"needs a budget of at least one epoch, {epoch:,} iterations")
         recorder.note()
         for stop in checkpoints(limit, epoch) if stops is None else stops:

@@ -3,9 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from stepbench.referee import FEASIBLE
-
-SUCCESSES = ("converged", "budget")
+from stepbench.referee import FEASIBLE, SUCCESSES
 
 
 def reference_values(runs: pd.DataFrame, traces: pd.DataFrame) -> pd.DataFrame:

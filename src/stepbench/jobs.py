@@ -10,7 +10,7 @@ from stepbench.counting import KINDS
 from stepbench.driver import Run, drive, prepare
 from stepbench.protocols.problem import Problem
 from stepbench.provenance import describe_machine
-from stepbench.referee import MEASURES
+from stepbench.referee import MEASURES, SUCCESSES
 from stepbench.saved_points import pack_point
 from stepbench.solvers import Solver
 from stepbench.specs import format_value
@@ -40,7 +40,7 @@ class Job:
         if self.budget.seconds is None and run.status != "skipped":
             # On a finite sum, the default depends on whether the solver samples.
             record["budget_iterations"] = _number(run.iteration_limit)
-        if run.status in ("budget", "converged"):
+        if run.status in SUCCESSES:
             record["memory"] = trial.early_peak_memory(record["iterations"])
         if self.save_point and run.status not in ("skipped", "error"):
             record["point"] = pack_point(run.point, trial.problem.block_labels())

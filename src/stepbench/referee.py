@@ -12,6 +12,8 @@ from stepbench.protocols.problem import Problem
 
 #: Relative distance from the constraint set that rounding may explain.
 FEASIBLE = 1e-9
+#: The statuses of a run that did not fail.
+SUCCESSES = ("converged", "budget")
 MEASURES = ("objective", "stationarity", "infeasibility")
 
 

@@ -15,12 +15,12 @@ import pyarrow.compute as pc
 
 from stepbench.counting import KINDS
 from stepbench.errors import InputError, unknown_name
-from stepbench.gaps import SUCCESSES, gaps, reference_values
+from stepbench.gaps import gaps, reference_values
 from stepbench.points import Point
-from stepbench.referee import FEASIBLE
+from stepbench.referee import FEASIBLE, SUCCESSES
 from stepbench.saved_points import unpack_point
 from stepbench.side_by_side import read_side_by_side
-from stepbench.specs import format_spec, parse_spec
+from stepbench.specs import format_spec, parse_spec, short_name
 
 KEY = ["problem", "solver", "seed"]
 _PROVENANCE = ["machine", "processor", "backend", "threads", "commit", "dirty", "versions"]
@@ -195,7 +195,7 @@ def _as_listed(spec: Any) -> Any:
     if not isinstance(spec, str):
         return spec
     name, (options, *_) = parse_spec(spec)
-    return options.get("label") or format_spec(name.rpartition(":")[2], options)
+    return options.get("label") or format_spec(short_name(name), options)
 
 
 def load(folder: str | os.PathLike[str], *others: str | os.PathLike[str]) -> Results:

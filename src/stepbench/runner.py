@@ -67,11 +67,8 @@ def run(
     budget = Budget(iterations, seconds, tolerance)
     timeout = checked("timeout", timeout, Positive | None) or 3600 + 20 * (budget.seconds or 0)
     limits = Limits(checked("threads", threads, Count), timeout, _bytes(memory_limit))
-    jobs, seeds, folder = (
-        checked("jobs", jobs, Count),
-        _seeds(seeds),
-        None if out is None else Path(out),
-    )
+    jobs, seeds = checked("jobs", jobs, Count), _seeds(seeds)
+    folder = None if out is None else Path(out)
     backend = (
         checked("backend", backend, Literal["numpy", "cupy"])
         if scheduler

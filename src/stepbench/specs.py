@@ -63,6 +63,11 @@ def _value(text: str, spec: str) -> Any:
         return text
 
 
+def short_name(name: str) -> str:
+    """Results name the user's code by its function, wherever that is kept."""
+    return name.rpartition(":")[2]
+
+
 def format_spec(name: str, options: Mapping[str, Any]) -> str:
     """The name under which results list these options, whatever their order."""
     entries = ",".join(f"{key}={format_value(options[key])}" for key in sorted(options))

@@ -44,6 +44,11 @@ class Trial:
         """Fresh state at iteration 0, sharing nothing with any other run."""
         return BlackBoxStepper(self) if self.solver.is_black_box else GeneratorStepper(self)
 
+    @property
+    def least_iterations(self) -> int:
+        """The shortest advance that the solver can make: an epoch, if it works in those."""
+        return getattr(self.problem, "components", 1) if self.solver.in_epochs else 1
+
     def visits(self) -> Visits:
         """The visits that this seed makes on a finite sum, from the first."""
         sampled: Any = self.problem
@@ -59,7 +64,7 @@ class Trial:
         stepper, before = self.begin(), 0
         calls = stepper.work.calls
         with suppress(Exception, SystemExit):
-            stepper.advance(int(min(iterations, epoch if self.solver.in_epochs else 1)))
+            stepper.advance(int(min(iterations, self.least_iterations)))
             before = calls["component_gradients"]
             if not self.solver.is_black_box:  # some kernels are first reached in the second
                 stepper.advance(int(min(iterations, 2)))
@@ -69,8 +74,10 @@ class Trial:
     @np.errstate(all="ignore")
     def early_peak_memory(self, iterations: int) -> float:
         """The most bytes held over the set-up and the first iterations, beyond the data."""
-        epoch = getattr(self.problem, "components", 1) if self.solver.in_epochs else 1
-        stepper, stop = self.begin(), min(iterations, max(_TRACED_ITERATIONS, epoch))
+        stepper, stop = (
+            self.begin(),
+            min(iterations, max(_TRACED_ITERATIONS, self.least_iterations)),
+        )
         with suppress(Exception, SystemExit):
             return float(self.backend.peak_memory(lambda: stepper.advance(stop)))
         return math.nan
@@ -154,7 +161,7 @@ class BlackBoxStepper(Stepper):
 
     def advance(self, iteration: int, seconds: float = math.inf) -> None:
         trial = self.trial
-        unit = getattr(trial.problem, "components", 1) if trial.solver.in_epochs else 1
+        unit = trial.least_iterations
         if (count := iteration // unit) * unit == self.iteration:
             return
         if self.iteration:

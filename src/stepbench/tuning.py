@@ -12,10 +12,10 @@ import pandas as pd
 from stepbench import catalog
 from stepbench.driver import prepare
 from stepbench.errors import Unsupported
-from stepbench.gaps import SUCCESSES
 from stepbench.jobs import Job
 from stepbench.options import is_ours, parameters_of
 from stepbench.protocols.problem import Problem
+from stepbench.referee import SUCCESSES
 from stepbench.reference_solvers.grids import GRIDS, Range
 from stepbench.results import Results
 from stepbench.solvers import Solver

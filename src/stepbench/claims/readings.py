@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from stepbench.gaps import SUCCESSES
+from stepbench.referee import SUCCESSES
 
 
 def by_case(frame: pd.DataFrame) -> pd.DataFrame:

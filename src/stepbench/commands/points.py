@@ -14,6 +14,7 @@ def command(
     """Write the saved points as CSV files, with the data's names."""
     import pandas as pd
 
+    from stepbench.reports.escaping import spreadsheet_text
     from stepbench.results import load
     from stepbench.saved_points import unpack_blocks
     from stepbench.store import point_reader
@@ -26,15 +27,11 @@ def command(
         name = re.sub(r"[^\w=.-]+", "_", f"{run.problem} {run.solver}")[:150]
         stem = f"{name}_seed{run.seed}_{Path(run.point).stem[:6]}"
         for block, values in unpack_blocks(point_reader(folder)(run.point)).items():
-            frame = pd.DataFrame(values).rename(index=_as_text, columns=_as_text)
+            frame = pd.DataFrame(values).rename(index=str, columns=str)
+            frame = frame.rename(index=spreadsheet_text, columns=spreadsheet_text)
             try:
                 out.mkdir(parents=True, exist_ok=True)
                 frame.to_csv(file := out / f"{stem}_{block}.csv")
             except OSError as error:
                 raise InputError(f"cannot write to {out}: {error.strerror}") from None
             print(file)
-
-
-def _as_text(name: object) -> str:
-    """A spreadsheet would run a name that starts like a formula."""
-    return re.sub(r"^(?=[=+\-@\t\r])", "'", str(name))

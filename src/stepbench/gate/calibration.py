@@ -5,7 +5,7 @@ from typing import Any
 from stepbench.driver import Run, prepare, solve
 from stepbench.errors import InputError
 from stepbench.protocols.problem import Problem
-from stepbench.referee import FEASIBLE
+from stepbench.referee import FEASIBLE, SUCCESSES
 from stepbench.solvers import Solver
 
 _SEEDS = 5
@@ -36,7 +36,7 @@ def calibrate(problem: Problem, solver: Solver) -> dict[str, Any]:
 
 def _run(problem: Problem, solver: Solver, **settings: Any) -> Run:
     run = solve(problem, solver, **settings)
-    if run.status not in ("budget", "converged"):
+    if run.status not in SUCCESSES:
         raise InputError(f"{solver.name} on {problem.name} ends as {run.status}: {run.message}")
     return run
 
