@@ -1,17 +1,18 @@
 """Share work between the value, the gradient and the Hessian at one point."""
 
+import operator
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from stepbench.points import Point, arrays_of
+from stepbench.points import Point, arrays_of, is_sealed
 
 
 class AtLastPoint:
     """A function of a point that keeps its latest result, which callers must not change.
 
-    Points are compared by content, since a solver may change one in place.
+    Unless sealed, points are compared by content, since a solver may change one in place.
     """
 
     def __init__(self, function: Callable[[Point], Any], xp: Any) -> None:
@@ -25,6 +26,9 @@ class AtLastPoint:
             key = [(array.shape, array.tobytes()) for array in map(np.asarray, arrays)]
             if key != self._key:
                 self._result, self._key = self._function(x), key
+        elif all(map(is_sealed, arrays)):
+            if self._key is None or not all(map(operator.is_, arrays, self._key)):
+                self._result, self._key = self._function(x), list(arrays)
         elif self._key is None or not all(map(self._equal, arrays, self._key)):
             self._result = self._function(x)
             self._key = [xp.asarray(array, copy=True) for array in arrays]

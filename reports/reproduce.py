@@ -13,9 +13,10 @@ _KEYWORDS = {
     "budget_seconds": "seconds",
     "tolerance": "tolerance",
     "backend": "backend",
+    "dtype": "dtype",
     "threads": "threads",
 }
-_DEFAULTS = {"tolerance": 0.0, "backend": "numpy", "threads": 1}
+_DEFAULTS = {"tolerance": 0.0, "backend": "numpy", "dtype": "float64", "threads": 1}
 
 
 def reproduction(runs: pd.DataFrame) -> list[str]:

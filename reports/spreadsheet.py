@@ -9,7 +9,7 @@ from stepbench.reports.escaping import spreadsheet_text
 from stepbench.reports.metrics import Metric
 
 _CELL = ["median", "low", "high", "best", "rank", "runs", "reached", "failed", "skipped"]
-_SETTING = ["budget_iterations", "budget_seconds", "tolerance", "backend", "threads"]
+_SETTING = ["budget_iterations", "budget_seconds", "tolerance", "backend", "dtype", "threads"]
 
 
 def as_csv(comparison: Comparison, metrics: list[Metric]) -> str:

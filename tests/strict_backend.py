@@ -19,7 +19,7 @@ class StrictBackend(Backend):
     xp = array_api_strict
 
     def asarray(self, host):
-        return array_api_strict.asarray(np.array(host), device=DEVICE)
+        return array_api_strict.asarray(super().asarray(host), device=DEVICE)
 
     def sparse(self, host):
         return self.asarray(host.toarray())
@@ -28,7 +28,7 @@ class StrictBackend(Backend):
         return getattr(array, "_array", array)
 
     def contiguous_copy(self, array):
-        return self.asarray(np.ascontiguousarray(array._array))
+        return array_api_strict.asarray(np.array(array._array, order="C"), device=DEVICE)
 
     contiguous = contiguous_copy
 

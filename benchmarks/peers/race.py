@@ -1,23 +1,26 @@
 """Time our solver and a peer's settings to one objective, from one start, in one process."""
 
 import math
-import statistics
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeAlias, TypeVar
 
-from tabulate import tabulate
+from threadpoolctl import threadpool_limits
 
 from stepbench.driver import prepare
+from stepbench.provenance import cores
 from stepbench.stepping import Trial
 from stepbench.tracking import TargetMissed, iterations_to_target, objective_after
 
 _ROUNDS = 5
-_SECONDS_OF_ROUNDS = 3.0
+_SECONDS_OF_ROUNDS = 1.0
+#: The thread counts that each race is timed with.
+THREADS = sorted({1, cores()})
+
+_Result = TypeVar("_Result")
 
 
-@dataclass(frozen=True)
-class Heat:
-    """One input and seed. Our time is infinite if we never reach the target."""
+class Times(NamedTuple):
+    """Seconds to the target, infinite for a side that never gets there."""
 
     ours: float
     peer: float
@@ -26,6 +29,12 @@ class Heat:
     @property
     def ratio(self) -> float:
         return self.peer / self.ours
+
+
+#: One input and seed: the times by number of threads.
+Heat: TypeAlias = dict[int, Times]
+#: A trial and the fewest iterations that reach the target; None if it is out of reach.
+Entrant: TypeAlias = tuple[Trial, int | None]
 
 
 def trial(problem: object, solver: object, seed: int) -> Trial:
@@ -45,30 +54,30 @@ def fewest_iterations(entrant: Trial, target: float, budget: int) -> int | None:
         return None
 
 
-def race(ours: tuple[Trial, int | None], peers: Sequence[tuple[Trial, int | None]]) -> Heat:
+def by_threads(measure: Callable[[], _Result]) -> dict[int, _Result]:
+    """Measure once under each limit on the threads of BLAS and OpenMP."""
+    results = {}
+    for threads in THREADS:
+        with threadpool_limits(threads):
+            results[threads] = measure()
+    return results
+
+
+def race(ours: Entrant, peers: Sequence[Entrant]) -> Heat:
     """Replay each entrant for its iterations, in interleaved rounds; the best time counts."""
-    entrants, best, spent = [ours, *peers], [math.inf] * (1 + len(peers)), 0.0
-    for _ in range(_ROUNDS):
+    return by_threads(lambda: _best_times([ours, *peers]))
+
+
+def _best_times(entrants: list[Entrant]) -> Times:
+    best, spent = [math.inf] * len(entrants), 0.0
+    for done in range(_ROUNDS):
         for index, (entrant, iterations) in enumerate(entrants):
-            if iterations is not None:
+            beaten = done and index and best[index] > 1.5 * min(best[1:])
+            if iterations is not None and not beaten:
                 replay = entrant.begin()
                 replay.advance(iterations)
                 best[index], spent = min(best[index], replay.seconds), spent + replay.seconds
         if spent > _SECONDS_OF_ROUNDS:
             break
     fastest = min(range(1, len(entrants)), key=best.__getitem__)
-    return Heat(best[0], best[fastest], entrants[fastest][0].solver.name)
-
-
-def report(title: str, inputs: Iterable[tuple[str, list[Heat]]]) -> None:
-    """Print each input's median heat, and the geometric mean of their ratios."""
-    rows, ratios = [], []
-    for name, heats in inputs:
-        heat = sorted(heats, key=lambda heat: heat.ratio)[(len(heats) - 1) // 2]
-        by_seed = ", ".join(f"{h.ratio:.1f}" if h.ratio else "missed" for h in heats)
-        rows.append([name, heat.peer_setting, heat.peer, heat.ours, f"{heat.ratio:.1f}", by_seed])
-        ratios.append(heat.ratio)
-    header = ["input", "fastest peer", "peer s", "ours s", "ratio", "by seed"]
-    print(f"{title}\n\n{tabulate(rows, header, tablefmt='github', floatfmt='.3g')}\n")
-    mean = statistics.geometric_mean(ratios) if all(ratios) else 0.0
-    print(f"Geometric mean: {mean:.1f}\n", flush=True)
+    return Times(best[0], best[fastest], entrants[fastest][0].solver.name)

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from tensorly.datasets import load_indian_pines
 
 import stepbench as sb
-from benchmarks.peers.race import Heat, fewest_iterations, race, report, trial
+from benchmarks.peers.race import Heat, fewest_iterations, race, trial
+from benchmarks.peers.report import report
 from stepbench.protocols.problem import Problem
 from stepbench.tracking import iterations_to_target, objective_after
 

@@ -13,7 +13,8 @@ import scipy.optimize
 import sklearn.linear_model  # noqa: F401  # loaded now, so that its threads get limited
 
 import stepbench as sb
-from benchmarks.peers.race import Heat, race, report, trial
+from benchmarks.peers.race import Heat, race, trial
+from benchmarks.peers.report import report
 from stepbench.points import Array
 from stepbench.stepping import Trial
 from stepbench.tracking import TargetMissed, iterations_to_target

@@ -7,7 +7,8 @@ import numpy as np
 from sklearn.datasets import load_digits
 
 import stepbench as sb
-from benchmarks.peers.race import Heat, fewest_iterations, race, report, trial
+from benchmarks.peers.race import Heat, fewest_iterations, race, trial
+from benchmarks.peers.report import report
 from benchmarks.peers.targets import value_at_gap
 from stepbench.problems.smooth.least_squares import least_squares
 from stepbench.stepping import Trial
@@ -76,7 +77,7 @@ def _heats(problem: sb.Problem) -> list[Heat]:
     target = value_at_gap(ours[0], _GAP, optimum)
     peers = _peers(problem, target)
     first = race((ours[0], fewest_iterations(ours[0], target, _MOST_NEWTON_STEPS)), peers)
-    fastest = [peer for peer in peers if peer[0].solver.name == first.peer_setting]
+    fastest = [peer for peer in peers if peer[0].solver.name == first[min(first)].peer_setting]
     return [first, race((ours[1], fewest_iterations(ours[1], target, _MOST_RLQN_STEPS)), fastest)]
 
 

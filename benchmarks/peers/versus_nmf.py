@@ -7,7 +7,8 @@ import scipy.sparse
 from sklearn.datasets import load_digits, load_sample_image
 
 import stepbench as sb
-from benchmarks.peers.race import Heat, fewest_iterations, race, report, trial
+from benchmarks.peers.race import Heat, fewest_iterations, race, trial
+from benchmarks.peers.report import report
 from stepbench.points import Array
 from stepbench.problems.datasets import mnist
 from stepbench.problems.factorization.nmf_zoo import nmf_synthetic

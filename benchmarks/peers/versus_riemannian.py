@@ -5,7 +5,8 @@ from contextlib import suppress
 from typing import Any, get_args
 
 import stepbench as sb
-from benchmarks.peers.race import Heat, fewest_iterations, race, report, trial
+from benchmarks.peers.race import Heat, fewest_iterations, race, trial
+from benchmarks.peers.report import report
 from benchmarks.peers.targets import value_at_gap
 from stepbench.reference_solvers.riemannian.outside_pymanopt import Rule, Search
 from stepbench.tracking import TargetMissed, iterations_to_target

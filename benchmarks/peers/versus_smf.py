@@ -17,7 +17,8 @@ import scipy.sparse
 from sklearn.decomposition import TruncatedSVD
 
 import stepbench as sb
-from benchmarks.peers.race import Heat, report, trial
+from benchmarks.peers.race import Heat, Times, by_threads, trial
+from benchmarks.peers.report import report
 from stepbench.problems.datasets import mnist
 from stepbench.stepping import Trial
 
@@ -79,6 +80,10 @@ def _peer_seconds(peer: Any, ours: Trial) -> float:
     return (_peer_fit(peer, ours, 1 + more) - short) / more
 
 
+def _heat(peer: Any, rival: str, ours: Trial) -> Heat:
+    return by_threads(lambda: Times(_our_seconds(ours), _peer_seconds(peer, ours), rival))
+
+
 def main() -> None:
     try:
         peer: Any = import_module("SMF")
@@ -91,8 +96,5 @@ def main() -> None:
         trials = ((name, trial(problem, solver, 0)) for name, problem in inputs)
         report(
             f"SMF: {solver} against SupervisedMF, seconds per iteration",
-            (
-                (name, [Heat(_our_seconds(ours), _peer_seconds(peer, ours), rival)])
-                for name, ours in trials
-            ),
+            ((name, [_heat(peer, rival, ours)]) for name, ours in trials),
         )

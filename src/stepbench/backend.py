@@ -14,6 +14,8 @@ import numpy as np
 from stepbench.errors import InputError, unknown_name
 from stepbench.points import Array, Blocks
 
+_DTYPES = ("float64", "float32")
+
 
 @dataclasses.dataclass(frozen=True)
 class Device:
@@ -44,16 +46,27 @@ class Backend:
     name = "numpy"
     xp: Any = np
 
+    def __init__(self, dtype: str = "float64") -> None:
+        #: The type of the data and the iterates.
+        self.dtype = np.dtype(dtype)
+        self.epsilon = float(np.finfo(dtype).eps)
+        #: The least positive number with full precision.
+        self.tiny = float(np.finfo(dtype).tiny)
+
     def __repr__(self) -> str:
-        return f"<backend {self.name}>"
+        return f"<backend {self.name}, {self.dtype}>"
 
     def asarray(self, host: Array) -> Array:
-        """A copy of a host array on this backend."""
-        return np.array(host)
+        """A copy of a host array on this backend, in its `dtype` unless it holds integers."""
+        return np.array(host, self._type_for(host))
 
     def sparse(self, host: Any) -> Any:
         """A copy of a SciPy CSR matrix on this backend."""
-        return host.copy()
+        return host.astype(self.dtype)
+
+    def _type_for(self, host: Array) -> Any:
+        given = np.asarray(host).dtype
+        return self.dtype if given.kind == "f" else given
 
     def to_host(self, array: Array) -> Array:
         """The array as a NumPy array; a view where that is possible."""
@@ -127,12 +140,13 @@ def compiled_on_host(body: Callable[..., Any]) -> Callable[..., Any]:
     return compile_for_cpu(body)
 
 
-def get_backend(backend: str | Backend) -> Backend:
+def get_backend(backend: str | Backend, dtype: str = "float64") -> Backend:
     """The backend of that name. One that cannot run here is refused, never replaced."""
     if isinstance(backend, Backend):
         return backend
+    dtype = checked_dtype(dtype)
     if backend == "numpy":
-        return NUMPY
+        return NUMPY if dtype == NUMPY.dtype else Backend(dtype)
     if backend != "cupy":
         raise unknown_name("backend", backend, ["numpy", "cupy"])
     try:
@@ -143,4 +157,12 @@ def get_backend(backend: str | Backend) -> Backend:
             f"the cupy backend needs CuPy, which does not import ({cause}); "
             "install the build for your CUDA version, such as cupy-cuda13x"
         ) from None
-    return CupyBackend()
+    return CupyBackend(dtype)
+
+
+def checked_dtype(dtype: Any) -> str:
+    """The name of a precision that solvers can work in, given as a name or a NumPy type."""
+    name = getattr(dtype, "__name__", str(dtype))
+    if name not in _DTYPES:
+        raise unknown_name("dtype", name, _DTYPES)
+    return name

@@ -47,9 +47,10 @@ def _faults_in_place(trial: Trial) -> Iterator[str]:
     stepper = trial.begin()
     stepper.advance(2 * trial.warm_up())
     kinds = {str(trial.backend.to_host(array).dtype) for array in _arrays(stepper.point)}
-    if kinds != {"float64"}:
-        yield f"It turns a float64 start into {', '.join(sorted(kinds))}."
-    data, used = (getattr(problem, "data", None) for problem in (trial.problem, stepper.problem))
+    if kinds != {str(trial.backend.dtype)}:
+        yield f"It turns a {trial.backend.dtype} start into {', '.join(sorted(kinds))}."
+    fresh = trial.begin().problem
+    data, used = (getattr(problem, "data", None) for problem in (fresh, stepper.problem))
     if data is not None and value_fingerprint(data) != value_fingerprint(used):
         yield "It writes into `problem.data`, so it solves another problem than the one judged."
 

@@ -22,17 +22,18 @@ class CupyBackend(Backend):
     name = "cupy"
     xp = array_api_compat.cupy
 
-    def __init__(self) -> None:
+    def __init__(self, dtype: str = "float64") -> None:
+        super().__init__(dtype)
         try:
             cupy.cuda.runtime.getDeviceCount()
         except RuntimeError as error:
             raise InputError(f"the cupy backend needs a CUDA device: {error}") from None
 
     def asarray(self, host: Array) -> Array:
-        return cupy.array(host)
+        return cupy.array(host, self._type_for(host))
 
     def sparse(self, host: Any) -> Any:
-        return cupyx.scipy.sparse.csr_matrix(host)
+        return cupyx.scipy.sparse.csr_matrix(host, dtype=self.dtype)
 
     def to_host(self, array: Array) -> Array:
         return array.get() if hasattr(array, "get") else super().to_host(array)

@@ -56,6 +56,7 @@ def solve(
     seconds: float | None = None,
     tolerance: float = 0.0,
     backend: str | Backend = "numpy",
+    dtype: str = "float64",
 ) -> Run:
     """Run one solver on one problem, in this process.
 
@@ -66,9 +67,10 @@ def solve(
     start : defaults to the problem's start for this seed.
     iterations, seconds : budgets; with neither, the problem's iteration budget applies.
     tolerance : stop at the first checkpoint where stationarity is this share of its start.
+    dtype : `float32` rounds the solver's data and start. The referee stays in float64.
     """
     budget = Budget(iterations, seconds, tolerance)
-    trial, note = prepare(problem, solver, start=start, seed=seed, backend=backend)
+    trial, note = prepare(problem, solver, start=start, seed=seed, backend=backend, dtype=dtype)
     run = drive(trial, budget)
     run.message = "; ".join(filter(None, [note, run.message]))
     return run
@@ -81,9 +83,10 @@ def prepare(
     start: Point | None = None,
     seed: int = 0,
     backend: str | Backend = "numpy",
+    dtype: str = "float64",
 ) -> tuple[Trial, str]:
     """The trial that these arguments describe, and a note if its start had to be moved."""
-    solver, backend = catalog.solver(solver), get_backend(backend)
+    solver, backend = catalog.solver(solver), get_backend(backend, dtype)
     seed = checked("seed", seed, Natural)
     problem = catalog.problem(problem).for_seed(seed)
     point, note = problem.start(random_stream(seed, "start")), ""

@@ -32,9 +32,12 @@ class Job:
     save_point: bool = False
     #: JSON: what tuning chose, if it did.
     tuned: str = ""
+    dtype: str = "float64"
 
     def __call__(self, problem: Problem) -> Record:
-        trial, _ = prepare(problem, self.solver, seed=self.seed, backend=self.backend)
+        trial, _ = prepare(
+            problem, self.solver, seed=self.seed, backend=self.backend, dtype=self.dtype
+        )
         run = drive(trial, self.budget)
         record: Record = outcome(run) | {"details": json.dumps(_details(trial, run))}
         if self.budget.seconds is None and run.status != "skipped":
@@ -57,6 +60,7 @@ class Job:
             budget.seconds,
             budget.tolerance,
             self.backend,
+            self.dtype,
             self.threads,
             self.tuned,
         )
@@ -74,6 +78,7 @@ class Job:
             "budget_seconds": _number(budget.seconds),
             "tolerance": budget.tolerance,
             "backend": self.backend,
+            "dtype": self.dtype,
             "threads": self.threads,
             "tuned": self.tuned,
             "fingerprint": problem.fingerprint,

@@ -5,12 +5,16 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable
 from typing import Any, TypeAlias
+from weakref import WeakValueDictionary
 
+import numpy as np
 from array_api_compat import array_namespace
 
 # NumPy and CuPy share no static type.
 Array: TypeAlias = Any
 Point: TypeAlias = Any
+
+_SEALED: WeakValueDictionary[int, Array] = WeakValueDictionary()
 
 
 def _blockwise(operation: Callable[[Any, Any], Any], *, reflected: bool = False) -> Any:
@@ -60,6 +64,22 @@ def arrays_of(point: Point) -> tuple[Array, ...]:
 def map_point(function: Callable[[Array], Array], point: Point) -> Point:
     """Apply a function to each array of a point."""
     return Blocks(map(function, point)) if isinstance(point, tuple) else function(point)
+
+
+def seal(point: Point) -> Point:
+    """Promise never to write into this point's arrays, and return it.
+
+    A problem on a GPU can then know them again without comparing entries, for which the host
+    would have to wait.
+    """
+    for array in arrays_of(point):
+        if not isinstance(array, np.ndarray):
+            _SEALED[id(array)] = array
+    return point
+
+
+def is_sealed(array: Array) -> bool:
+    return id(array) in _SEALED
 
 
 def inner(first: Point, second: Point) -> Array:

@@ -3,7 +3,7 @@
 import math
 
 from stepbench.points import Point, arrays_of
-from stepbench.referee import has_converged, host_point, is_finite, judge
+from stepbench.referee import has_converged, host_point, is_finite, judge_iterate
 from stepbench.stepping import Stepper
 
 # The referee pushes the solver's data out of the processor's cache, which then shows on the
@@ -41,11 +41,12 @@ class Recorder:
             self.judge_held()
 
     def judge_held(self) -> None:
-        problem = self._stepper.trial.problem
+        problem, backend = self._stepper.trial.problem, self._stepper.trial.backend
         while self._held and not self.verdict:
             point, clock, counts = self._held[0]
-            self.rows.append(row := clock | judge(problem, point) | counts)
-            self.point = self._held.pop(0)[0]
+            self.point, measures = judge_iterate(problem, point, backend)
+            self.rows.append(row := clock | measures | counts)
+            del self._held[0]
             if not math.isfinite(row["objective"]):
                 self.verdict = "diverged"
             elif has_converged(problem, self.rows[0], row, self._tolerance):

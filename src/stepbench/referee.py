@@ -12,6 +12,7 @@ from stepbench.protocols.problem import Problem
 
 #: Relative distance from the constraint set that rounding may explain.
 FEASIBLE = 1e-9
+_FLOAT32_ROUNDING = 1e-4
 #: The statuses of a run that did not fail.
 SUCCESSES = ("converged", "budget")
 MEASURES = ("objective", "stationarity", "infeasibility")
@@ -64,6 +65,20 @@ def judge(problem: Problem, point: Point) -> dict[str, float]:
     if not is_finite(point):
         return dict.fromkeys(MEASURES, math.nan)
     return {name: float(value) for name, value in problem.measure(point).items()}
+
+
+def judge_iterate(problem: Any, point: Point, backend: Backend) -> tuple[Point, dict[str, float]]:
+    """The point that counts for a solver's iterate, and its measures.
+
+    float32 cannot lie on a sphere to float64's accuracy. Such a point is projected first, so
+    that it neither fails nor gains by its rounding.
+    """
+    measures = judge(problem, point)
+    rounded = backend.dtype == np.float32 and 0 < measures["infeasibility"] <= _FLOAT32_ROUNDING
+    if rounded and hasattr(problem, "project"):
+        point = problem.project(point)
+        return point, judge(problem, point)
+    return point, measures
 
 
 def has_blown_up(start: Point, before: float, point: Point, after: float) -> bool:

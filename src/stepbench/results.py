@@ -23,7 +23,7 @@ from stepbench.side_by_side import read_side_by_side
 from stepbench.specs import format_spec, parse_spec, short_name
 
 KEY = ["problem", "solver", "seed"]
-_PROVENANCE = ["machine", "processor", "backend", "threads", "commit", "dirty", "versions"]
+_PROVENANCE = ["machine", "processor", "backend", "dtype", "threads", "commit", "dirty", "versions"]
 _LEADING = [*KEY, "status", "message", "iterations", "seconds", "objective", "stationarity"]
 
 
@@ -155,7 +155,6 @@ class Results:
     @cached_property
     def _runs(self) -> pd.DataFrame:
         runs = self._table.drop_columns("trace").to_pandas()
-        runs["tuned"] = runs.tuned.fillna("") if "tuned" in runs else ""
         # A problem's default target may have changed between runs; all are held to the newest.
         return runs.assign(target=runs.groupby("problem").target.transform("last"))
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from stepbench import catalog
-from stepbench.backend import get_backend
+from stepbench.backend import checked_dtype, get_backend
 from stepbench.budget import Budget
 from stepbench.errors import InputError
 from stepbench.fingerprints import user_modules
@@ -41,6 +41,7 @@ def run(
     tune: bool = False,
     save_points: bool = False,
     backend: str = "numpy",
+    dtype: str = "float64",
     jobs: int = 1,
     threads: int = 1,
     scheduler: str | None = None,
@@ -53,7 +54,7 @@ def run(
     Parameters
     ----------
     seeds : how many (counted from 0), or which. By default 5, rounded up to cover all folds alike.
-    iterations, seconds, tolerance : as in `stepbench.solve`.
+    iterations, seconds, tolerance, dtype : as in `stepbench.solve`.
     timeout : wall seconds after which a run is killed; by default an hour plus 20 x `seconds`.
     memory_limit : the memory of its process at which a run is killed, in bytes or as in "2GB".
     tune : first choose each solver's options per problem, on other seeds.
@@ -68,6 +69,7 @@ def run(
     timeout = checked("timeout", timeout, Positive | None) or 3600 + 20 * (budget.seconds or 0)
     limits = Limits(checked("threads", threads, Count), timeout, _bytes(memory_limit))
     jobs, seeds = checked("jobs", jobs, Count), _seeds(seeds)
+    dtype = checked_dtype(dtype)
     folder = None if out is None else Path(out)
     backend = (
         checked("backend", backend, Literal["numpy", "cupy"])
@@ -91,7 +93,10 @@ def run(
             pool = stack.enter_context(closing(ClusterPool(scheduler, limits, modules)))
         from stepbench.study import carry_out
 
-        given = [Job(solver, 0, budget, backend, limits.threads) for solver in chosen_solvers]
+        given = [
+            Job(solver, 0, budget, backend, limits.threads, dtype=dtype)
+            for solver in chosen_solvers
+        ]
         jobs_of = dict.fromkeys(seeds_of, given)
         if tune:
             from stepbench.tuning import tuned_jobs

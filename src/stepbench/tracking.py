@@ -19,7 +19,7 @@ from stepbench.errors import InputError
 from stepbench.options import Count, checked
 from stepbench.process_memory import process_peak
 from stepbench.protocols.problem import Problem
-from stepbench.referee import FEASIBLE, host_point, judge
+from stepbench.referee import FEASIBLE, host_point, judge_iterate
 from stepbench.solvers import Solver
 from stepbench.stepping import Stepper, Trial
 
@@ -52,6 +52,7 @@ class Case:
     stride: int = 1
     seeds: int = 1
     timed: bool = False
+    dtype: str = "float64"
 
     def __post_init__(self) -> None:
         for name in ("budget", "stride", "seeds"):
@@ -60,7 +61,8 @@ class Case:
     @property
     def name(self) -> str:
         device = "" if self.backend == "numpy" else f" with {self.backend}"
-        return f"{self.solver} on {self.problem}{device}"
+        precision = "" if self.dtype == "float64" else f" in {self.dtype}"
+        return f"{self.solver} on {self.problem}{device}{precision}"
 
     def lacks(self) -> str:
         """Why this commit or machine has no such case; empty if it has."""
@@ -131,8 +133,8 @@ class Case:
         return load_solver(self.solver)
 
     def _trial(self, index: int) -> Trial:
-        seed = self.seed + index
-        return prepare(self._problem, self._solver, seed=seed, backend=self.backend)[0]
+        seed, backend = self.seed + index, get_backend(self.backend, self.dtype)
+        return prepare(self._problem, self._solver, seed=seed, backend=backend)[0]
 
 
 def objective_after(trial: Trial, iterations: int) -> float:
@@ -175,7 +177,8 @@ def _advance_to_target(stepper: Stepper, target: float, budget: int, stride: int
 
 def _judge(stepper: Stepper) -> dict[str, float]:
     trial = stepper.trial
-    return judge(trial.problem, host_point(stepper.point, trial.start, trial.backend))
+    point = host_point(stepper.point, trial.start, trial.backend)
+    return judge_iterate(trial.problem, point, trial.backend)[1]
 
 
 def _feasible_objective(stepper: Stepper) -> float:

@@ -25,6 +25,8 @@ def record(problem, solver, seed, rows, **columns):
         "budget_seconds": math.nan,
         "tolerance": 0.0,
         "backend": "numpy",
+        "dtype": "float64",
+        "tuned": "",
         "threads": 1,
         "fingerprint": problem,
         "version": "1",

@@ -1,0 +1,70 @@
+"""No iteration of a fixed-step solver waits for the device."""
+
+import traceback
+
+import array_api_strict
+import pytest
+
+import stepbench as sb
+from stepbench.driver import prepare
+from tests.instances import LABELS, instance
+from tests.pending import PENDING
+from tests.strict_backend import StrictBackend
+
+FIXED_STEP = [
+    *("block-pgd", "adaptive-bcd", "mu", "hals", "bcd", "bmm"),
+    *("pgd", "pgd-momentum", "pgd-adaptive", "frank-wolfe", "rgd", "inexact-rgd"),
+    *("psgd", "sag", "mc-sag", "miso", "miso-mu"),
+]
+#: Pairings that do wait, with the reason. docs/gpu.md names them.
+WAITING = {}
+
+
+@pytest.fixture
+def waits(monkeypatch):
+    """Where the source has read a device value, or called what cuSOLVER answers on the host."""
+    found = []
+
+    def watch(owner, name):
+        def watched(*arguments, **keywords):
+            caller = traceback.extract_stack(limit=2)[0]
+            if not any(part in caller.filename for part in ("strict_backend", "array_api_strict")):
+                found.append(f"{name} at {caller.filename}:{caller.lineno}")
+            return original(*arguments, **keywords)
+
+        original = getattr(owner, name)
+        monkeypatch.setattr(owner, name, watched)
+
+    for name in ("__bool__", "__float__", "__int__", "__index__"):
+        watch(type(array_api_strict.zeros(1)), name)
+    for name in ("eigh", "eigvalsh", "svd", "svdvals"):
+        watch(array_api_strict.linalg, name)
+    watch(StrictBackend, "to_host")
+    return found
+
+
+def waits_after_set_up(problem, solver, waits):
+    stepper = prepare(problem, solver, backend=StrictBackend())[0].begin()
+    stepper.advance(2)
+    waits.clear()
+    stepper.advance(5)
+    return sorted(set(waits))
+
+
+@pytest.mark.parametrize("solver", FIXED_STEP)
+def test_a_fixed_step_never_waits(solver, waits):
+    if f"waits {solver}" in PENDING:
+        pytest.skip("pending")
+    found = {}
+    for label in LABELS:
+        try:
+            found[label] = waits_after_set_up(instance(label), solver, waits)
+        except sb.Unsupported:
+            continue
+    assert found, "it applies to no problem"
+    waiting = {label: places for label, places in found.items() if places}
+    assert set(waiting) == set(WAITING.get(solver, ())), waiting
+
+
+def test_a_line_search_is_seen_to_wait(waits):
+    assert waits_after_set_up(instance("box-quadratic"), "pgd-backtracking", waits)
