@@ -13,8 +13,6 @@ def labels_as_classes(labels: Any, samples: int) -> tuple[Array, Array]:
 
     So "no"/"yes", -1/1, 1/2 and False/True all give the codes of 0/1.
     """
-    import pandas as pd
-
     # NumPy would turn a NaN among words into the word "nan".
     values = np.asarray(labels, dtype=object if isinstance(labels, list | tuple) else None)
     if values.ndim == 2 and values.shape[1] == 1:
@@ -23,7 +21,7 @@ def labels_as_classes(labels: Any, samples: int) -> tuple[Array, Array]:
         raise InputError(f"labels must be one label per sample, not of shape {values.shape}")
     if len(values) != samples:
         raise InputError(f"there are {len(values):,} labels, but data has {samples:,} rows")
-    if (missing := pd.isna(values)).any():
+    if (missing := _are_missing(values)).any():
         raise InputError(f"labels has a missing value at row {missing.argmax()} (counting from 0)")
     try:
         classes, codes = np.unique(values, return_inverse=True)
@@ -35,3 +33,11 @@ def labels_as_classes(labels: Any, samples: int) -> tuple[Array, Array]:
     if len(classes) < 2:
         raise InputError(f"labels hold one class only, {classes.tolist()[0]!r}; two are needed")
     return classes, codes.astype(np.int64)
+
+
+def _are_missing(values: Array) -> Array:
+    if values.dtype != object:
+        return values != values
+    import pandas as pd  # slow to import, and only it knows its own markers
+
+    return pd.isna(values)

@@ -148,6 +148,18 @@ def test_every_digit_survives(tmp_path_factory, seed, separator):
     assert np.array_equal(sb.problem("nmf", data=file, rank=1).data, values)
 
 
+@pytest.mark.parametrize("shape", [(4, 15_000), (15_000, 4)])
+def test_wide_and_long_tables_are_read_whole(shape):
+    values = np.random.default_rng(0).lognormal(size=shape)
+    header = "name," + ",".join(f"g{j}" for j in range(shape[1]))
+    rows = [f"sample {i}," + ",".join(map(repr, row)) for i, row in enumerate(values.tolist())]
+    problem = read("\n".join([header, *rows]))
+    assert np.array_equal(problem.data, values)
+    assert problem.names.samples[-1] == f"sample {shape[0] - 1}"
+    with pytest.raises(sb.InputError, match=f"line {shape[0]}, column 'g0' holds '1-2'"):
+        read("\n".join([header, *rows[:-2], "odd,1-2" + ",1" * (shape[1] - 1), rows[-1]]))
+
+
 def classes(spec):
     problem = sb.problem(spec, rank=1)
     assert problem.data.tolist() == VALUES

@@ -1,6 +1,5 @@
 """Each file format, as one call of its library. The heavy ones are imported only when needed."""
 
-import csv
 import zipfile
 import zlib
 from pathlib import Path
@@ -25,8 +24,7 @@ _FORMATS = {
 # What the libraries raise on a file that is damaged, pickled or of another format.
 _UNREADABLE = (
     OSError, ValueError, EOFError, LookupError, NotImplementedError, zipfile.BadZipFile,
-    zlib.error, csv.Error,
-    scipy.io.matlab.MatReadError,
+    zlib.error, scipy.io.matlab.MatReadError,
 )  # fmt: skip
 
 
@@ -43,11 +41,13 @@ def read_file(
     try:
         match format_of(file, layout.format):
             case "csv":
-                from stepbench.data_files.spreadsheet import read_rows, read_spreadsheet
+                from stepbench.data_files.cells import Cells
+                from stepbench.data_files.spreadsheet import find_table
 
+                cells = Cells(file, layout)
                 if as_rows:
-                    return [row for _, row in read_rows(file, layout)]
-                return read_spreadsheet(file, layout, labels)
+                    return [cells.row(index) for index in range(len(cells.lines))]
+                return find_table(cells, layout, labels)
             case "parquet":
                 import pandas as pd
 

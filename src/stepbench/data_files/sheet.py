@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -26,7 +27,7 @@ def find_name(name: str, among: Sequence[str], what: str) -> int:
     if len(places) > 1:
         raise InputError(f"{len(places)} {what}s are named {name!r}")
     if not places:
-        raise unknown_name(what, name, among[:1000] if len(among) > 12 else among)
+        raise unknown_name(what, name, among[:1000])
     return places[0]
 
 
@@ -53,11 +54,13 @@ class Sheet:
     def of_frame(cls, frame: Any) -> Sheet:
         import pandas as pd
 
+        values_of = cache(lambda column: frame.iloc[:, column].array)
+
         def cell(row: int, column: int) -> str:
-            return "" if pd.isna(value := frame.iat[row, column]) is True else str(value)
+            return "" if pd.isna(value := values_of(column)[row]) is True else str(value)
 
         is_number = [pd.api.types.is_numeric_dtype(kind) for kind in frame.dtypes]
-        numbers = np.full(frame.shape, np.nan)
+        numbers = np.full(frame.shape, np.nan, order="F")  # as a frame keeps them
         numbers[:, is_number] = frame.loc[:, is_number].to_numpy(np.float64, na_value=np.nan)
         sheet = cls(numbers, cell, list(map(str, frame.columns)))
         if not isinstance(frame.index, pd.RangeIndex):
@@ -83,12 +86,13 @@ class Sheet:
         if given is not None:
             chosen = [self._place(str(int(given) if given is True else given))]
         else:
-            wordy = [p for p in free if np.isnan(self._numbers[:, p]).mean() > 0.5]
+            is_wordy = np.isnan(self._numbers).sum(axis=0) > len(self._rows) / 2
+            wordy = [p for p in free if is_wordy[p]]
             named = [
                 p for p in wordy if p in ids or (not self.row_names and are_names(self._texts(p)))
             ]
             chosen = named[:1] or ([] if self.row_names else ids[-1:])
-            self._refuse_a_counter([p for p in free if p not in (*ids, *chosen)][:1])
+            self._refuse_a_counter(sorted(set(free) - {*ids, *chosen})[:1])
         for place in chosen:
             self.notes.append(f"names from column {self._title(place)}")
             self.row_names = self._texts(place)
