@@ -1,10 +1,6 @@
-"""Time tables and reports of simulated results: `python -m benchmarks.scripts.report_speed`."""
+"""A results folder of any size, for timing the views of it."""
 
-import subprocess
-import sys
-import tempfile
 from pathlib import Path
-from time import perf_counter
 
 import numpy as np
 import pyarrow as pa
@@ -12,10 +8,6 @@ import pyarrow as pa
 import stepbench as sb
 from stepbench import store
 from stepbench.budget import checkpoints
-
-# Problems, solvers and seeds.
-REPORTS = [(20, 10, 5), (20, 25, 2), (500, 2, 1)]
-TABLES = [(200, 25, 20), (10_000, 10, 1)]
 
 
 def simulate(folder: Path, problems: int, solvers: int, seeds: int) -> None:
@@ -48,25 +40,3 @@ def simulate(folder: Path, problems: int, solvers: int, seeds: int) -> None:
         table = table.drop_columns(name).append_column(name, pa.array(values))
     with store.open_folder(folder) as writer:
         writer.add(table)
-
-
-def timed(*arguments: object) -> float:
-    began = perf_counter()
-    call = [sys.executable, "-m", "stepbench", *map(str, arguments)]
-    subprocess.run(call, check=True, stdout=subprocess.DEVNULL)
-    return perf_counter() - began
-
-
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        for shape in REPORTS + TABLES:
-            simulate(folder := Path(scratch, name := " x ".join(map(str, shape))), *shape)
-            if shape in REPORTS:
-                seconds, size = timed("report", folder), (folder / "report.html").stat().st_size
-                print(f"report, {name}: {seconds:.1f} s, {size / 1e6:.1f} MB")
-                continue
-            print(f"overview, {name}: {timed('table', folder):.1f} s")
-            seconds = timed("table", folder, "--metric", "seconds", "--format", "latex")
-            print(f"seconds as LaTeX, {name}: {seconds:.1f} s")
-            if shape == TABLES[0]:
-                print(f"exponents, {name}: {timed('table', folder, '--metric', 'exponent'):.1f} s")
