@@ -5,7 +5,6 @@ target and takes three passes: one refereed at every iteration, which gives the 
 replay with no referee; and a traced replay for memory.
 """
 
-import gc
 import math
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,7 +16,7 @@ from stepbench.checkout import is_absence, load_problem, load_solver
 from stepbench.driver import prepare
 from stepbench.errors import InputError
 from stepbench.options import Count, checked
-from stepbench.process_memory import process_peak
+from stepbench.process_memory import process_peak, steady_heap
 from stepbench.protocols.problem import Problem
 from stepbench.referee import FEASIBLE, host_point, judge_iterate
 from stepbench.solvers import Solver
@@ -115,9 +114,11 @@ class Case:
 
     def peak_memory(self) -> int:
         """The most bytes that the solver holds within the budget, beyond the data."""
+        with steady_heap():  # whose hook makes CPython build a table for each function, once
+            self.replay().advance(self.budget)
         stepper = self.replay()
-        gc.collect()  # or the peak would depend on when the collector last ran
-        return self.trial.backend.peak_memory(lambda: stepper.advance(self.budget))
+        with steady_heap():
+            return self.trial.backend.peak_memory(lambda: stepper.advance(self.budget))
 
     def process_memory(self) -> int:
         """The most bytes resident in this process within the budget, C allocations included."""

@@ -3,6 +3,7 @@ import pytest
 import stepbench as sb
 from benchmarks.cases import CASES
 from stepbench.gate.suite import asv_suite
+from stepbench.reports.gate.rules import TRACED_MEMORY
 from stepbench.tracking import Case, TargetMissed, objective_after
 
 SMALL = "nmf-synthetic[samples=30,features=20,rank=3]"
@@ -49,3 +50,10 @@ def test_asv_runs_a_failing_case_only_once():
 
 def test_no_case_of_ours_is_skipped_for_a_typo():
     assert not [name for name, case in CASES.items() if case.backend == "numpy" and case.lacks()]
+
+
+@pytest.mark.parametrize("solver", ["levenberg-marquardt", "scipy-trust-exact"])
+def test_traced_memory_repeats_although_scipy_fills_the_attribute_cache(solver):
+    case = Case("rosenbrock[size=30]", solver, target=0, budget=150)
+    peaks = [case.peak_memory() for _ in range(4)]
+    assert max(peaks) - min(peaks) < TRACED_MEMORY.floor / 2
