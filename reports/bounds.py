@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from tabulate import tabulate
 
 from stepbench.reports.complexity import exponents
+from stepbench.reports.metrics import is_batched
 
 if TYPE_CHECKING:
     from stepbench.results import Results
@@ -32,7 +33,8 @@ def bounds_table(results: Results) -> str:
         runs = groups.get_group((rate.problem, rate.solver))
         sampling = _SAMPLING.get(json.loads(runs.details.iloc[0]).get("sampler"))
         if rate.solver in _PROVED and sampling:
-            proved, memory = _PROVED[rate.solver][sampling], f"{runs.memory.median() / 1024:.1f}"
+            proved = _PROVED[rate.solver][sampling]
+            memory = "shared" if is_batched(runs).any() else f"{runs.memory.median() / 1024:.1f}"
             rows.append(
                 [rate.solver, sampling, _measured(rate), proved, memory, _MEMORY[rate.solver]]
             )

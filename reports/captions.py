@@ -11,7 +11,7 @@ import pandas as pd
 
 from stepbench.reports.comparison import Comparison, natural_order
 from stepbench.reports.layout import figures
-from stepbench.reports.metrics import Metric
+from stepbench.reports.metrics import Metric, is_batched, is_shared
 from stepbench.reports.statistics import SEEDS_FOR_LEVEL
 from stepbench.reports.work_units import full_gradient_users, hessian_users, passes_among_visits
 
@@ -145,12 +145,38 @@ def machines(runs: pd.DataFrame) -> str:
         for host, processor, backend, threads, folder in used.itertuples(index=False)
     ]
     warning = " Times are pooled and compared only within a machine." if several else ""
-    return f"Machine{'s' * several}: {listing(described, '; ')}.{warning}"
+    return f"Machine{'s' * several}: {listing(described, '; ')}.{warning}{_precision(runs)}"
+
+
+def _precision(runs: pd.DataFrame) -> str:
+    if not (single := runs.dtype == "float32").any():
+        return ""
+    return f" In float32, though judged in float64: {_which(runs, single)}."
+
+
+def _which(runs: pd.DataFrame, chosen: pd.Series) -> str:
+    """The solvers of these runs, with the problem where they have other runs too."""
+    others = runs.solver[~chosen & runs.iterations.notna()].unique()
+    if not len(others):
+        return "all solvers"
+    pairs = runs.loc[chosen, ["solver", "problem"]].drop_duplicates()
+    return listing(
+        pairs.solver.mask(pairs.solver.isin(others), pairs.solver + " on " + pairs.problem)
+    )
+
+
+def batch_rules(runs: pd.DataFrame, *metrics: Metric) -> list[str]:
+    if not any(is_shared(runs, metric).any() for metric in metrics):
+        return []
+    return [
+        "Runs in a batch share their time and memory, so only their counts and accuracy compare. "
+        f"Batched: {_which(runs, is_batched(runs))}."
+    ]
 
 
 def work_rules(runs: pd.DataFrame, *metrics: Metric) -> list[str]:
-    """What these metrics leave out or mix up on a finite sum."""
-    names, rules = {metric.name for metric in metrics}, []
+    """What these metrics leave out or mix up, in a batch or on a finite sum."""
+    names, rules = {metric.name for metric in metrics}, batch_rules(runs, *metrics)
     if "iterations" in names and len(passes := passes_among_visits(runs)):
         rules.append(
             "Iterations on a finite sum do not compare: one is a full pass for "

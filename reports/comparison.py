@@ -21,6 +21,7 @@ from stepbench.reports.metrics import (
     Metric,
     counted_kinds,
     get_metric,
+    is_batched,
     losses,
     uses,
 )
@@ -56,6 +57,7 @@ class Comparison:
         self.results = results
         self.target: float | None = checked("target", target, Positive | None)
         self._cells: dict[tuple[Metric, bool], pd.DataFrame] = {}
+        self._tallies: dict[bool, tuple[pd.DataFrame, pd.DataFrame]] = {}
 
     @cached_property
     def runs(self) -> pd.DataFrame:
@@ -69,32 +71,45 @@ class Comparison:
 
         `row` names the problem, and the machine if the seeds of a solver ran on several.
         `best` marks the best of a contest (a problem on a machine) and those level with it.
+        A `shared` cell has a batched run, and so neither a median nor a rank.
         """
         key = (metric, by_machine or metric.is_timed)
         if key not in self._cells:
             self._cells[key] = self._summarize(*key)
         return self._cells[key]
 
+    def _tally(self, by_machine: bool) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """What all metrics share: each run's `cell`, and each cell's counts and final gap."""
+        if by_machine not in self._tallies:
+            runs = self.runs[["problem", "solver", "seed", "reached", "target"]].assign(
+                host=self.runs.host if by_machine else "",
+                batched=is_batched(self.runs),
+                **{status: self.runs.status == status for status in STATUSES},
+            )
+            groups = runs.groupby(["problem", "host", "solver"])
+            cell = groups.ngroup().to_numpy()
+            cells = groups[["reached", "batched", *STATUSES]].sum()
+            cells = cells.assign(runs=groups.size(), target=groups.target.first()).reset_index()
+            split = cells.problem.isin(cells.problem[cells.duplicated(["problem", "solver"])])
+            cells = cells.assign(
+                failed=cells[list(FAILURES)].sum(axis=1),
+                gap=median_intervals(losses(self.results, get_metric("gap")), cell)["median"],
+                contest=cells.groupby(["problem", "host"]).ngroup(),
+                row=cells.problem.mask(split, cells.problem + " on " + cells.host),
+            )
+            self._tallies[by_machine] = runs[["problem", "seed"]].assign(cell=cell), cells
+        return self._tallies[by_machine]
+
     def _summarize(self, metric: Metric, by_machine: bool) -> pd.DataFrame:
         if metric.name == "exponent":
             return with_exponents(self.cells(get_metric("gap")), self.results.exponents())
-        runs = self.runs[["problem", "solver", "seed", "host", "reached", "target"]].assign(
-            loss=losses(self.results, metric, self.target),
-            gap=losses(self.results, get_metric("gap")),
-            unused=~uses(self.runs, metric),
-            **{status: self.runs.status == status for status in STATUSES},
+        runs, cells = self._tally(by_machine)
+        runs = runs.assign(loss=losses(self.results, metric, self.target))
+        cells = cells.assign(
+            **median_intervals(runs.loss, runs.cell.to_numpy()),
+            unused=np.bincount(runs.cell, uses(self.runs, metric)) == 0,
+            shared=(cells.batched > 0) & metric.is_shared_by_batch,
         )
-        runs["host"] = runs.host if by_machine else ""
-        groups = runs.groupby(["problem", "host", "solver"])
-        runs["cell"] = cell = groups.ngroup().to_numpy()
-        cells = groups[["reached", *STATUSES]].sum().assign(runs=groups.size())
-        cells = cells.assign(target=groups.target.first(), unused=groups.unused.all()).reset_index()
-        cells = cells.join(median_intervals(runs.loss, cell))
-        cells["failed"] = cells[list(FAILURES)].sum(axis=1)
-        cells["gap"] = median_intervals(runs.gap, cell)["median"]
-        cells["contest"] = cells.groupby(["problem", "host"]).ngroup()
-        split = cells.problem.isin(cells.problem[cells.duplicated(["problem", "solver"])])
-        cells["row"] = cells.problem.mask(split, cells.problem + " on " + cells.host)
         # A visit and a full pass are both one iteration, so all who got there tie, and none wins.
         unlike = passes_among_visits(self.runs).problem if metric.name == "iterations" else []
         tied = cells.problem.isin(unlike) & np.isfinite(cells["median"])
@@ -129,6 +144,8 @@ def _rounded(values: pd.Series) -> pd.Series:
 def _level_with_best(cells: pd.DataFrame, runs: pd.DataFrame, metric: Metric) -> pd.Series:
     rivals = cells[np.isfinite(cells["median"]) & cells["rank"].notna()]
     top = rivals["rank"] == rivals.groupby("contest")["rank"].transform("min")
+    if top.all():
+        return pd.Series(cells.index.isin(top.index), cells.index)
     leaders = rivals[top].drop_duplicates("contest").index
     runs = runs[["cell", "seed", "loss"]].join(rivals.contest, on="cell", how="inner")
     pairs = runs.merge(runs[runs.cell.isin(leaders)], on=["contest", "seed"], suffixes=("", "_top"))
@@ -138,6 +155,7 @@ def _level_with_best(cells: pd.DataFrame, runs: pd.DataFrame, metric: Metric) ->
 
 def ranking(cells: pd.DataFrame) -> pd.DataFrame:
     """Solvers by the number of problems on which they have a median, then by their mean place."""
+    cells = cells[~cells.shared]
     per_problem = (
         cells.assign(solved=np.isfinite(cells["median"]) & cells["rank"].notna())
         .groupby(["solver", "problem"])

@@ -6,10 +6,11 @@ from typing import Any
 
 import pandas as pd
 
-from stepbench.reports.captions import listing, reading_rules
+from stepbench.provenance import SETTING
+from stepbench.reports.captions import batch_rules, listing, reading_rules
 from stepbench.reports.comparison import STATUSES, Comparison, natural_order
 from stepbench.reports.layout import Number, Table, figures
-from stepbench.reports.metrics import Metric, get_metric, scores
+from stepbench.reports.metrics import Metric, get_metric, is_batched, scores
 from stepbench.reports.tables import measured
 
 _LONGEST_MESSAGE = 300
@@ -30,6 +31,8 @@ def winners(comparison: Comparison, metric: Metric) -> Table:
             after = "" if behind is None else f"{behind.solver}: {_margin(behind, leader)}"
         elif math.isfinite(leader.median):
             winner, after = "none: visits and full passes do not compare", ""
+        elif any(math.isnan(cell.median) for cell in ranked):
+            winner, after = "unknown: those that reached the target have no count", ""
         else:
             winner, after = "none reached the target", ""
             if math.isfinite(leader.gap):
@@ -41,7 +44,8 @@ def winners(comparison: Comparison, metric: Metric) -> Table:
         rows.append(row)
     header = ["problem", "winner", metric.title, "next", *(f"best {it.title}" for it in extras)]
     caption = f"The winner on each problem, by {metric.title}."
-    return Table(caption, header, rows, reading_rules(comparison.cells(metric)))
+    why = batch_rules(comparison.runs, get_metric("seconds"))
+    return Table(caption, header, rows, " ".join([*why, reading_rules(comparison.cells(metric))]))
 
 
 def _contests(comparison: Comparison, metric: Metric) -> dict[str, list[Any]]:
@@ -57,6 +61,8 @@ def _names(best: list[Any]) -> str:
 
 
 def _margin(cell: Any, leader: Any) -> str:
+    if math.isnan(cell.median):
+        return "unknown"
     if math.isinf(cell.median):
         return "did not reach the target"
     return f"{cell.median / leader.median:.3g} times the cost" if leader.median else "more"
@@ -82,14 +88,14 @@ def _cut(message: str) -> str:
 
 
 def provenance(runs: pd.DataFrame) -> Table:
-    keys = ["machine", "processor", "backend", "threads", "commit", "dirty", "versions"]
     folder = ["folder"] * ("folder" in runs)
-    found = runs.groupby([*folder, *keys]).date.agg(["size", "min", "max"]).reset_index()
+    groups = runs.assign(batched=is_batched(runs)).groupby([*folder, *SETTING, "batched"])
+    found = groups.date.agg(["size", "min", "max"]).reset_index()
     rows: list[list[str | Number]] = [
         [
             *(getattr(setting, name) for name in folder),
             f"{setting.machine}: {setting.processor}",
-            setting.backend,
+            f"{setting.backend}, {setting.dtype}" + ", batched" * setting.batched,
             Number(str(setting.threads), setting.threads),
             (setting.commit[:12] or "none") + ", with uncommitted changes" * setting.dirty,
             ", ".join(f"{name} {at}" for name, at in json.loads(setting.versions).items()),

@@ -16,7 +16,7 @@ from stepbench.reports import figures
 from stepbench.reports.comparison import Comparison, natural_order
 from stepbench.reports.figures.style import slots
 from stepbench.reports.figures.sweeps import family
-from stepbench.reports.metrics import NothingToShow, counted_kinds, default_cost, scores
+from stepbench.reports.metrics import NothingToShow, counted_kinds, default_cost, is_batched, scores
 from stepbench.reports.tables import leading_metric
 
 # A report's time and size go by its curves, so crowded figures use up the allowance sooner.
@@ -102,7 +102,8 @@ def _wanted(comparison: Comparison) -> Iterator[tuple[str, tuple[str, ...], dict
     for name in problems:
         own = groups.get_group(name)
         for score in scores(own)[:1]:
-            yield "convergence", (name,), {"x": "seconds", "y": score}
+            cost = default_cost(own) if is_batched(own).any() else "seconds"
+            yield "convergence", (name,), {"x": cost, "y": score}
         finite_sum = default_cost(own) != "iterations"
         for cost in ["iterations"] if finite_sum else counted_kinds(own)[:1]:
             yield "convergence", (name,), {"x": cost}

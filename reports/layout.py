@@ -45,7 +45,8 @@ def figures(value: float, digits: int = 3) -> str:
         return "-"
     if 10 ** (digits - 1) <= abs(value) < 1e6 or (value == round(value) and abs(value) < 1e6):
         return f"{value:.0f}"
-    return f"{value:#.{digits}g}".replace("e-0", "e-").replace("e+0", "e").replace("e+", "e")
+    text = f"{value:#.{digits}g}".removesuffix(".")
+    return text.replace("e-0", "e-").replace("e+0", "e").replace("e+", "e")
 
 
 def as_markdown(tables: list[Table]) -> str:

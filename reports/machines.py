@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from stepbench.reports.metrics import NothingToShow
+from stepbench.reports.metrics import NothingToShow, is_batched
 
 
 def hosts(runs: pd.DataFrame) -> pd.Series:
@@ -14,7 +14,7 @@ def hosts(runs: pd.DataFrame) -> pd.Series:
     host = runs.machine.mask(shared, runs.machine + " (" + runs.processor + ")")
     if host.nunique() == 1:
         return host
-    timed = host.where(runs.seconds.notna())
+    timed = host.where(runs.seconds.notna() | is_batched(runs))
     for keys in (["problem", "solver"], ["problem"]):
         usual = timed.sort_values().groupby([runs[key] for key in keys]).transform("first")
         timed = timed.fillna(usual)
@@ -22,7 +22,8 @@ def hosts(runs: pd.DataFrame) -> pd.Series:
 
 
 def mixes_machines(runs: pd.DataFrame) -> bool:
-    """Whether some problem ran on several."""
+    """Whether some problem was timed on several."""
+    runs = runs[~is_batched(runs)]
     return bool(hosts(runs).groupby(runs.problem).nunique().max() > 1)
 
 

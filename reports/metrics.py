@@ -10,6 +10,7 @@ import pandas as pd
 
 from stepbench.counting import KINDS
 from stepbench.errors import InputError, unknown_name
+from stepbench.referee import SUCCESSES
 
 if TYPE_CHECKING:
     from stepbench.results import Results
@@ -50,6 +51,10 @@ class Metric:
     def is_timed(self) -> bool:
         return self.column == "seconds"
 
+    @property
+    def is_shared_by_batch(self) -> bool:
+        return self.column in ("seconds", "memory")
+
 
 _CALLS = "Calls are unknown for a solver that works on the raw data, and other kinds do not count."
 _MEMORY = "Memory is the traced peak over set-up and the first 5 iterations, beyond the data."
@@ -84,11 +89,25 @@ def losses(results: Results, metric: Metric, target: float | None = None) -> pd.
     """Per run, the metric with lower as better: infinite for a failure, NaN if unknown."""
     runs = results.runs
     if metric.is_cost:
-        return results.costs(metric.column, target)
+        return results.costs(metric.column, target).mask(is_shared(runs, metric))
     if metric.column not in runs or (metric.name in SCORES and metric.name not in scores(runs)):
         raise NothingToShow(f"no run here has a {metric.label}")
     values = metric.sign * runs[metric.column].astype(float) / metric.unit
-    return values.mask(runs.status.isin([*FAILURES, "skipped"]), math.inf)
+    return values.where(runs.status.isin(SUCCESSES), math.inf).mask(is_shared(runs, metric))
+
+
+def is_batched(runs: pd.DataFrame) -> pd.Series:
+    return runs.shared_seconds.notna() if "shared_seconds" in runs else pd.Series(False, runs.index)
+
+
+def is_shared(runs: pd.DataFrame, metric: Metric) -> pd.Series:
+    """True for a run that has no value of its own, since it ran in a batch."""
+    return is_batched(runs) & metric.is_shared_by_batch
+
+
+def only_batched(runs: pd.DataFrame) -> bool:
+    """Whether batches left no run with a time."""
+    return bool(is_batched(runs).any() and runs.seconds.isna().all())
 
 
 def uses(runs: pd.DataFrame, metric: Metric) -> pd.Series:

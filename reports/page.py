@@ -16,7 +16,7 @@ from stepbench.reports.figures.style import slots, style
 from stepbench.reports.gallery import Image, gallery
 from stepbench.reports.latex import as_latex
 from stepbench.reports.layout import Table, templates
-from stepbench.reports.metrics import NothingToShow, counted_kinds, get_metric, scores
+from stepbench.reports.metrics import NothingToShow, counted_kinds, get_metric, only_batched, scores
 from stepbench.reports.profiles import instance_costs, weights
 from stepbench.reports.reproduce import reproduction
 from stepbench.reports.selection import selection_tables
@@ -72,7 +72,9 @@ def _metric_tables(comparison: Comparison) -> dict[str, list[Table]]:
     names = ["seconds", "iterations", *scores(runs), "gap", *counted_kinds(runs), "memory"]
     names += ["exponent"] * bool((comparison.results.exponents().fit != "no fit").any())
     shown = {
-        metric.title: tables.by_metric(comparison, metric) for metric in map(get_metric, names)
+        metric.title: tables.by_metric(comparison, metric)
+        for metric in map(get_metric, names)
+        if not (metric.is_shared_by_batch and only_batched(runs))
     }
     settings = selection_tables(comparison.results)
     return shown | ({"cross-validated settings": settings} if settings else {})

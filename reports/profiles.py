@@ -9,14 +9,14 @@ from numpy.typing import NDArray
 
 from stepbench.reports.comparison import Comparison
 from stepbench.reports.machines import require_one_machine
-from stepbench.reports.metrics import Metric, NothingToShow, losses, uses
+from stepbench.reports.metrics import Metric, NothingToShow, is_shared, losses, uses
 
 
 def instance_costs(comparison: Comparison, metric: Metric, converged: bool = False) -> pd.DataFrame:
     """Instances by solvers: the cost to the target, or to the status `converged`, else infinity.
 
     Only seeds that all of a problem's solvers share count, and a solver that did not run on a
-    problem did not solve it. A solver whose cost is unknown is left out.
+    problem did not solve it. A solver whose cost is unknown or shared is left out.
     """
     runs = comparison.runs
     if metric.is_timed:
@@ -30,11 +30,13 @@ def instance_costs(comparison: Comparison, metric: Metric, converged: bool = Fal
         cost = losses(comparison.results, metric, comparison.target)
     else:
         raise NothingToShow(f"a profile needs a cost, such as seconds, and not {metric.name}")
-    unknown = cost.isna() | (~uses(runs, metric) & np.isfinite(cost))
+    shared_cost = is_shared(runs, metric)
+    unknown = cost.isna() | shared_cost | (~uses(runs, metric) & np.isfinite(cost))
     runs = runs[["problem", "seed", "solver"]].assign(cost=cost)
     runs = runs[~runs.solver.isin(runs.solver[unknown].unique())]
     if runs.empty:
-        raise NothingToShow(f"no solver has a known count of {metric.label}")
+        why = ", as batched runs share them; choose another metric" * bool(shared_cost.any())
+        raise NothingToShow(f"no solver has a known count of {metric.label}{why}")
     rivals = runs.groupby("problem").solver.transform("nunique")
     shared = runs[runs.groupby(["problem", "seed"]).solver.transform("size") == rivals]
     for problem in set(runs.problem.unique()) - set(shared.problem.unique()):

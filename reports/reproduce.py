@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from stepbench.reports.metrics import is_batched
 from stepbench.specs import format_spec
 
 _KEYWORDS = {
@@ -15,14 +16,15 @@ _KEYWORDS = {
     "backend": "backend",
     "dtype": "dtype",
     "threads": "threads",
+    "batch": "batch",
 }
-_DEFAULTS = {"tolerance": 0.0, "backend": "numpy", "dtype": "float64", "threads": 1}
+_DEFAULTS = {"tolerance": 0.0, "backend": "numpy", "dtype": "float64", "threads": 1, "batch": False}
 
 
 def reproduction(runs: pd.DataFrame) -> list[str]:
     """Each distinct command line in the order in which they ran, and then the Python calls."""
     commands = runs.sort_values("date", kind="stable").command
-    from_python = runs[runs.command == ""]
+    from_python = runs.assign(batch=is_batched(runs))[runs.command == ""]
     budgets = from_python.groupby(list(_KEYWORDS), dropna=False)
     calls = [_call(study) for _, alike in budgets for study in _crossings(alike)]
     if calls:

@@ -25,4 +25,5 @@ def as_csv(comparison: Comparison, metrics: list[Metric]) -> str:
     cells[names] = cells[names].map(spreadsheet_text)
     columns = ["problem", "solver", "metric", *_CELL, "target", *_SETTING, "machine", "processor"]
     columns += ["fit", "rate"] * ("fit" in cells)
+    columns += ["batched"] * bool(cells.batched.any())
     return str(cells[columns].to_csv(index=False)).rstrip("\n")

@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING, Any, Literal
 
+import pandas as pd
+
 from stepbench.options import checked
 from stepbench.reports import captions
 from stepbench.reports.comparison import STATUSES, Comparison, is_patchy, natural_order, ranking
@@ -12,7 +14,15 @@ from stepbench.reports.exponent_cells import RULES
 from stepbench.reports.latex import as_latex
 from stepbench.reports.layout import Number, Table, as_html, as_markdown, figures
 from stepbench.reports.machines import mixes_machines
-from stepbench.reports.metrics import Metric, finite_sums, get_metric, scores
+from stepbench.reports.metrics import (
+    Metric,
+    default_cost,
+    finite_sums,
+    get_metric,
+    is_batched,
+    only_batched,
+    scores,
+)
 from stepbench.reports.selection import selection_tables
 from stepbench.reports.spreadsheet import as_csv
 
@@ -20,7 +30,7 @@ if TYPE_CHECKING:
     from stepbench.results import Results
 
 _WRITERS = {"markdown": as_markdown, "latex": as_latex, "html": as_html}
-_MEASURED = ["median", "low", "high", "unused", "best"]
+_MEASURED = ["median", "low", "high", "unused", "shared", "best"]
 
 
 class TableText(str):
@@ -52,17 +62,23 @@ def render_table(results: Results, metric: str | None, target: float | None, for
 
 
 def leading_metric(comparison: Comparison) -> Metric:
-    """Time, unless some problem ran on several machines."""
+    """Time, unless some runs have none, or some problem ran on several machines."""
+    if is_batched(comparison.runs).any():
+        return get_metric(default_cost(comparison.runs))
     return get_metric("iterations" if mixes_machines(comparison.runs) else "seconds")
 
 
 def _overview_metrics(comparison: Comparison) -> list[Metric]:
-    work = ["component_gradients"] * bool(finite_sums(comparison.runs))
-    return [*map(get_metric, ["seconds", "iterations", *work, "gap", *scores(comparison.runs)])]
+    runs = comparison.runs
+    time = [] if only_batched(runs) else ["seconds"]
+    work = ["component_gradients"] if finite_sums(runs) else []
+    return [*map(get_metric, [*time, "iterations", *work, "gap", *scores(runs)])]
 
 
 def measured(cell: Any, metric: Metric, interval: bool = True) -> Number:
     """A row of `Comparison.cells` as a median with its interval."""
+    if cell.shared:
+        return Number("shared")
     if metric.name == "exponent" and not math.isinf(cell.median) and cell.fit != "power":
         rate = f"[{cell.rate:.{3 - int(math.log10(1 - cell.rate))}f}]" if cell.rate < 1 else ""
         return Number(cell.fit, cell.median, rate, cell.best)
@@ -88,10 +104,11 @@ def overview(comparison: Comparison) -> dict[str, Table]:
         for metric, frame in zip(metrics, (frame[_MEASURED] for frame in frames), strict=True)
     ]
     rows: dict[str, list[Any]] = {}
-    for cell in frames[0].sort_values(["contest", "rank"], kind="stable").itertuples():
+    for cell in _best_first(comparison, metrics[0]).itertuples():
         rows.setdefault(cell.row, []).append(cell)
     settings = captions.settings(comparison)
-    rules = [captions.reading_rules(frames[0]), *captions.work_rules(comparison.runs, *metrics)]
+    rules = captions.work_rules(comparison.runs, get_metric("seconds"), *metrics)
+    rules.insert(0, captions.reading_rules(frames[0]))
     note = " ".join([*rules, captions.machines(comparison.runs)])
     tables = {}
     for name in natural_order(rows):
@@ -113,6 +130,19 @@ def overview(comparison: Comparison) -> dict[str, Table]:
     return tables
 
 
+def _best_first(comparison: Comparison, metric: Metric) -> pd.DataFrame:
+    """The cells by rank; in a contest with a batched run, by that of the problem's own count."""
+    cells = comparison.cells(metric, by_machine=True)
+    if (batched := cells.groupby("contest").batched.transform("any")).any():
+        iterations, components = (
+            comparison.cells(get_metric(name), by_machine=True)["rank"]
+            for name in ("iterations", "component_gradients")
+        )
+        is_sum = cells.problem.isin(finite_sums(comparison.runs))
+        cells = cells.assign(rank=cells["rank"].mask(batched, iterations.mask(is_sum, components)))
+    return cells.sort_values(["contest", "rank"], kind="stable")
+
+
 def by_metric(comparison: Comparison, metric: Metric) -> list[Table]:
     """Problems by solvers, and the ranking of the solvers."""
     cells = comparison.cells(metric)
@@ -123,7 +153,8 @@ def by_metric(comparison: Comparison, metric: Metric) -> list[Table]:
         tally = ", ".join([f"{there}/{cell.runs}", *_mishaps(cell)])
         detail = f"{number.detail} ({tally})".lstrip()
         grid.setdefault(cell.row, {})[cell.solver] = number._replace(detail=detail)
-    solvers, absent = list(ranking(cells).index), Number("not run")
+    ranked, absent = list(ranking(cells).index), Number("not run")
+    solvers = [*ranked, *natural_order(set(cells.solver.unique()) - set(ranked))]
     rows: list[list[str | Number]] = [
         [name, *(grid[name].get(solver, absent) for solver in solvers)]
         for name in natural_order(grid)
@@ -138,21 +169,24 @@ def by_metric(comparison: Comparison, metric: Metric) -> list[Table]:
     notes += [*captions.work_rules(comparison.runs, metric), captions.GAP]
     notes = [RULES, count] if metric.name == "exponent" else notes
     note = " ".join(filter(None, [*notes, captions.machines(comparison.runs)]))
-    return [Table(caption, ["problem", *solvers], rows, note), summary(comparison, metric)]
+    table = Table(caption, ["problem", *solvers], rows, note)
+    return [table, summary(comparison, metric)] if ranked else [table]
 
 
 def summary(comparison: Comparison, metric: Metric) -> Table:
-    solved = "solved" if metric.is_cost else "finished"
+    cells, solved = comparison.cells(metric), "solved" if metric.is_cost else "finished"
     rows: list[list[str | Number]] = [
         [
             solver.Index,
-            Number(figures(solver.place), solver.place, bold=solver.place == 1 <= solver.solved),
+            Number(
+                figures(solver.place), solver.place, bold=solver.place == 1 and solver.solved > 0
+            ),
             Number(f"{solver.solved}/{solver.problems}", -solver.solved),
             Number(f"{solver.rank:.2f}".replace("nan", "unknown"), solver.rank),
             Number(str(solver.best), -solver.best),
             Number(f"{solver.failed}/{solver.runs}", solver.failed),
         ]
-        for solver in ranking(comparison.cells(metric)).itertuples()
+        for solver in ranking(cells).itertuples()
     ]
     caption = (
         f"Ranking by {metric.title}: first by the problems {solved} on over half the seeds, then "
@@ -161,7 +195,8 @@ def summary(comparison: Comparison, metric: Metric) -> Table:
     )
     if metric.name == "exponent":
         solved, caption = "fitted", "Ranking by the problems with a fit, then by mean rank."
-    caption += " Not every solver ran on every problem." * is_patchy(comparison.cells(metric))
+    caption += " Not every solver ran on every problem." * is_patchy(cells)
+    caption += " Batched runs are left out." * bool(cells.shared.any())
     header = ["solver", "place", solved, "mean rank", "best or level", "failed runs"]
     return Table(caption, header, rows)
 

@@ -17,6 +17,8 @@ from stepbench.reports.metrics import (
     NothingToShow,
     default_cost,
     get_metric,
+    is_shared,
+    only_batched,
     uses,
 )
 from stepbench.reports.statistics import median_intervals
@@ -35,6 +37,8 @@ def convergence(panel: Panel, x: str | None = None, y: str = "gap") -> None:
         raise InputError("x must be a cost, such as seconds, and y a measure, such as gap")
     if not {cost.column, measure.column} <= set(traces) or traces[measure.column].isna().all():
         raise NothingToShow(f"no run on {runs.problem.iloc[0]} has {cost.name} and {measure.name}")
+    if cost.is_timed and only_batched(runs):
+        raise NothingToShow("batched runs share their time; choose another x, such as iterations")
     curves, left_out = _curves(runs, traces, cost, measure)
     if not curves:
         raise NothingToShow(f"no run on {runs.problem.iloc[0]} has a known count of {cost.label}")
@@ -78,11 +82,13 @@ def _curves(
     checkpoints = np.array([traces.iteration, traces[cost.column], values], float)
     rows_of = traces.groupby("run").indices
     failed, used = runs.status.isin([*FAILURES, "skipped"]), uses(runs, cost)
-    label = runs.solver
+    label, shared = runs.solver, is_shared(runs, cost)
     if cost.is_timed and runs.groupby("solver").host.nunique().max() > 1:
         label = runs.solver + " on " + runs.host
     curves, left_out = {}, []
     for key, members in runs.groupby([label, "solver"]).groups.items():
+        if shared[members].any():
+            continue
         paths = [checkpoints[:, rows_of.get(run, [])] for run in members]
         steps, spent, _ = np.hstack(paths)
         if np.isnan(spent).any() or not (steps * spent).any() or not used[members].any():

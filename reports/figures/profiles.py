@@ -10,7 +10,7 @@ from stepbench.reports.captions import counted, listing, work_rules
 from stepbench.reports.comparison import is_patchy
 from stepbench.reports.figures.axes import log_axis
 from stepbench.reports.figures.style import Panel
-from stepbench.reports.metrics import default_cost, get_metric
+from stepbench.reports.metrics import default_cost, get_metric, is_shared
 from stepbench.reports.profiles import instance_costs, ratios, share_within
 
 
@@ -57,6 +57,6 @@ def _draw(
     ]
     if is_patchy(runs):
         notes.append("Not run counts as not solved.")
-    if absent := set(runs.solver.unique()) - set(values):
+    if absent := set(runs.solver[~is_shared(runs, get_metric(metric))].unique()) - set(values):
         notes.append(f"No count: {listing(absent)}.")
     panel.finish(title, label, "share solved", notes)

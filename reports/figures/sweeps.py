@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from stepbench.errors import unknown_name
-from stepbench.reports.captions import interval_name, listing
+from stepbench.reports.captions import batch_rules, interval_name, listing
 from stepbench.reports.figures.axes import log_axis
 from stepbench.reports.figures.style import Panel, style
 from stepbench.reports.metrics import Metric, NothingToShow, get_metric
@@ -113,6 +113,7 @@ def _draw(panel: Panel, cells: pd.DataFrame, metric: Metric, title: str, x: str)
         ax.scatter(line.x[missed], edge, marker="x", color=look["color"], s=24, clip_on=False)
     interval = interval_name(cells.runs)
     notes = [f"Median and {interval} over seeds." if interval else "One seed."]
+    notes += batch_rules(panel.comparison.runs, metric)
     if cells.missed.any():
         notes.append(f"Crosses: {'not reached' if metric.is_cost else 'failed or blew up'}.")
     panel.finish(title, x, metric.title, notes)

@@ -11,6 +11,9 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+#: The columns of a run that say where and with what.
+SETTING = ["machine", "processor", "backend", "dtype", "threads", "commit", "dirty", "versions"]
+
 
 def cores() -> int:
     """The cores that this process may use."""

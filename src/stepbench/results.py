@@ -17,13 +17,13 @@ from stepbench.counting import KINDS
 from stepbench.errors import InputError, unknown_name
 from stepbench.gaps import gaps, reference_values
 from stepbench.points import Point
+from stepbench.provenance import SETTING
 from stepbench.referee import FEASIBLE, SUCCESSES
 from stepbench.saved_points import unpack_point
 from stepbench.side_by_side import read_side_by_side
 from stepbench.specs import format_spec, parse_spec, short_name
 
 KEY = ["problem", "solver", "seed"]
-_PROVENANCE = ["machine", "processor", "backend", "dtype", "threads", "commit", "dirty", "versions"]
 _LEADING = [*KEY, "status", "message", "iterations", "seconds", "objective", "stationarity"]
 
 
@@ -56,13 +56,13 @@ class Results:
     @property
     def provenance(self) -> pd.DataFrame:
         """Each distinct setting in which these runs were measured."""
-        return self._runs[_PROVENANCE].drop_duplicates(ignore_index=True)
+        return self._runs[SETTING].drop_duplicates(ignore_index=True)
 
     def costs(self, metric: str, target: float | None = None) -> pd.Series:
         """Per run, a trace column at the first feasible checkpoint with a gap within `target`.
 
-        It is infinite for a run that failed or never got there. The default target is each
-        problem's own.
+        It is infinite for a run that failed or never got there, and NaN if unknown, as are the
+        seconds of a batched run. The default target is each problem's own.
         """
         runs, traces = self._runs, self._checkpoints
         metric = "iteration" if metric == "iterations" else metric
