@@ -21,17 +21,10 @@ class Complexity:
     timeout = 300
 
     def setup_cache(self) -> dict[str, tuple[float, float]]:
-        try:
-            from stepbench.reports.complexity import exponents, first_hits
-        except ImportError:
-            raise NotImplementedError("this commit measures no complexity") from None
         measured = {}
         for name, (problem, solver, seeds, eps) in _CASES.items():
             results = sb.run(problem, solver, seeds=seeds, iterations=50_000)
-            measured[name] = (
-                first_hits(results, eps=[eps]).cost[0],
-                exponents(results).exponent[0],
-            )
+            measured[name] = results.complexity(eps=[eps]).cost[0], results.exponents().exponent[0]
         return measured
 
     def fingerprint(self, name: str) -> str:

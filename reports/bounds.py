@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 from tabulate import tabulate
 
-from stepbench.reports.complexity import exponents
 from stepbench.reports.metrics import is_batched
 
 if TYPE_CHECKING:
@@ -29,7 +28,7 @@ def bounds_table(results: Results) -> str:
     """A Markdown row for each of `psgd`, `sag` and `miso` under each sampler."""
     groups = results.runs.groupby(["problem", "solver"])
     rows = []
-    for rate in exponents(results).itertuples():
+    for rate in results.exponents().itertuples():
         runs = groups.get_group((rate.problem, rate.solver))
         sampling = _SAMPLING.get(json.loads(runs.details.iloc[0]).get("sampler"))
         if rate.solver in _PROVED and sampling:

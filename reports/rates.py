@@ -1,8 +1,10 @@
-"""Fit a power law, or else a linear rate, to the decay of stationarity over seeds."""
+"""Fit a power law, or else a linear rate, to the decay of stationarity over seeds.
+
+Many pairings are fitted at once: `squares` is squared stationarity, pairings x seeds x checkpoints.
+"""
 
 import math
 from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
 
@@ -17,99 +19,113 @@ _ROUNDING_FLOOR = 1e-11  # of the start's stationarity
 _LARGEST_EXPONENT = 20  # anything slower is a stall
 _RESAMPLES = 1000
 
-
-class Rate(NamedTuple):
-    """`fit` is "power", "linear" or "no fit"; fields that do not apply are NaN.
-
-    Attributes
-    ----------
-    exponent, intercept : log N = intercept + exponent * log(1 / eps), for a power law.
-    low, high : the exponent's 95% interval over resampled seeds, if the seeds differ.
-    rate : the factor by which stationarity falls per iteration, for a linear fit.
-    eps_low, eps_high : the range of stationarity that the fit covers.
-    """
-
-    exponent: float = math.nan
-    low: float = math.nan
-    high: float = math.nan
-    fit: str = "no fit"
-    rate: float = math.nan
-    intercept: float = math.nan
-    eps_low: float = math.nan
-    eps_high: float = math.nan
+#: `fit` is "power", "linear" or "no fit"; fields that do not apply are NaN.
+#: exponent, intercept: log N = intercept + exponent * log(1 / eps), for a power law.
+#: low, high: the exponent's 95% interval over resampled seeds, if the seeds differ.
+#: rate: the factor by which stationarity falls per iteration, for a linear fit.
+#: eps_low, eps_high: the range of stationarity that the fit covers.
+_FIELDS = ("exponent", "low", "high", "fit", "rate", "intercept", "eps_low", "eps_high")
 
 
-def fit_rate(iterations: Array, squares: Array) -> Rate:
-    """Fit squared stationarity, seeds x checkpoints, whose first checkpoint is the start."""
-    mean = squares.mean(axis=0)
-    if len(mean) <= _FEWEST_LEVELS or not np.isfinite(mean).all():
-        return Rate()
-    above_rounding = np.cumprod(mean > _ROUNDING_FLOOR**2 * mean[0]).astype(bool)
+def no_fits(count: int) -> Array:
+    """A structured array with a row for each of that many pairings."""
+    blank = tuple("no fit" if name == "fit" else math.nan for name in _FIELDS)
+    kinds = [(name, "U6" if name == "fit" else float) for name in _FIELDS]
+    return np.array([blank], kinds).repeat(count)
+
+
+def fit_rates(iterations: Array, squares: Array) -> Array:
+    """Each pairing's fit. The first checkpoint is the start, and the last is not used."""
+    mean, fits = squares.mean(axis=1), no_fits(len(squares))
+    above_rounding = np.logical_and.accumulate(mean > _ROUNDING_FLOOR**2 * mean[:, :1], axis=1)
     # The last checkpoint is off the schedule: on a finite sum, at another place in its epoch.
-    kept = above_rounding & (iterations > 0) & (iterations < iterations[-1])
-    if kept.sum() < _FEWEST_LEVELS:
-        return Rate()
-    iterations, squares = iterations[kept], squares[:, kept]
-    return _power_law(iterations, squares) or _linear_rate(iterations, mean[kept]) or Rate()
+    ends = above_rounding[:, :-1].sum(axis=1) * np.isfinite(mean).all(axis=1)
+    for end in np.unique(ends[ends > _FEWEST_LEVELS]):
+        alike, n = ends == end, iterations[1:end]
+        own = _power_laws(n, squares[alike, :, 1:end])
+        others = own["fit"] != "power"
+        own[others] = _linear_rates(n, mean[alike, 1:end][others])
+        fits[alike] = own
+    return fits
 
 
-def _power_law(iterations: Array, squares: Array) -> Rate | None:
+def _power_laws(iterations: Array, squares: Array) -> Array:
+    fits = no_fits(len(squares))
     late = iterations >= max(_FIRST_ITERATION, iterations[-1] / _WINDOW_SPAN)
     if late.sum() < _FEWEST_LEVELS or iterations[-1] < _LEAST_SPAN * iterations[late][0]:
-        return None
-    log_n, squares = np.log(iterations[late]), squares[:, late]
-    if not _is_straight(log_n, np.log(squares.mean(axis=0)) / 2, tolerance=0.15):
-        return None
+        return fits
+    log_n, squares = np.log(iterations[late]), squares[..., late]
+    log_rms = np.log(squares.mean(axis=1)) / 2
+    rough = _slope(log_n, log_rms)
+    is_power = _is_straight(log_n, log_rms, tolerance=0.15) & (rough <= -1 / _LARGEST_EXPONENT)
+    squares, twice = squares[is_power], 2 * rough[is_power, None]
+
     windows = np.array_split(np.arange(len(log_n)), min(_WINDOWS, len(log_n)))
-    pooled = np.column_stack([squares[:, window].mean(axis=1) for window in windows])
-
-    def line(log_rms: Array, slope: float) -> Array:
-        # A window's mean of n^(2 slope) belongs to this n, not to its middle.
-        centres = [
-            np.log(np.exp(2 * slope * (log_n[w] - log_n[w[0]])).mean()) / (2 * slope) + log_n[w[0]]
-            for w in windows
+    pooled = np.stack([squares[..., window].mean(axis=2) for window in windows], axis=2)
+    # A window's mean of n^(2 slope) belongs to this n, not to its middle.
+    centres = np.hstack(
+        [
+            np.log(np.exp(twice * (own - own[0])).mean(axis=1, keepdims=True)) / twice + own[0]
+            for own in (log_n[window] for window in windows)
         ]
-        return np.polyfit(centres, log_rms.T, 1)
+    )
+    log_rms = np.log(pooled.mean(axis=1)) / 2
+    slope = _slope(centres, log_rms)
+    level = log_rms.mean(axis=1) - slope * centres.mean(axis=1)
+    fits["fit"][is_power] = "power"
+    fits["exponent"][is_power], fits["intercept"][is_power] = -1 / slope, -level / slope
+    fits["eps_high"][is_power], fits["eps_low"][is_power] = np.exp(
+        level + slope * log_n[[0, -1], None]
+    )
+    differ = ~np.isclose(pooled, pooled[:, :1], rtol=1e-9, atol=0).all(axis=(1, 2))
+    if differ.any():
+        rows = np.flatnonzero(is_power)[differ]
+        fits["low"][rows], fits["high"][rows] = _intervals(centres[differ], pooled[differ])
+    return fits
 
-    log_rms = np.log(pooled.mean(axis=0)) / 2
-    rough = np.polyfit(log_n, np.log(squares.mean(axis=0)) / 2, 1)[0]
-    if rough > -1 / _LARGEST_EXPONENT:
-        return None
-    slope, level = line(log_rms, rough)
-    low = high = math.nan
-    if not np.allclose(pooled, pooled[0], rtol=1e-9, atol=0):
-        resampled = np.log(_resampling_weights(len(pooled)) @ pooled) / 2
-        slopes = np.quantile(line(resampled, rough)[0], [0.025, 0.975])
-        low, high = (-1 / value if value < 0 else math.inf for value in slopes)
-    eps_high, eps_low = np.exp(level + slope * log_n[[0, -1]])
-    return Rate(-1 / slope, low, high, "power", math.nan, -level / slope, eps_low, eps_high)
+
+def _intervals(centres: Array, pooled: Array) -> Array:
+    """The lower and the upper ends, over resampled seeds."""
+    weights, repeats = _resampling(pooled.shape[1])
+    across = centres - centres.mean(axis=1, keepdims=True)
+    across /= 2 * (across**2).sum(axis=1, keepdims=True)
+    slopes = (np.log(weights @ pooled) @ across[..., None])[..., 0]
+    ends = np.quantile(np.sort(slopes.repeat(repeats, axis=1)), [0.025, 0.975], axis=1)
+    return np.divide(-1, ends, out=np.full_like(ends, math.inf), where=ends < 0)
 
 
 @lru_cache(maxsize=4)
-def _resampling_weights(seeds: int) -> Array:
+def _resampling(seeds: int) -> tuple[Array, Array]:
+    """The distinct weightings of the seeds that were drawn, and how often each was."""
     draws = np.random.default_rng(0).multinomial(seeds, np.full(seeds, 1 / seeds), _RESAMPLES)
-    return draws / seeds
+    distinct, repeats = np.unique(draws, axis=0, return_counts=True)
+    return distinct / seeds, repeats
 
 
-def _linear_rate(iterations: Array, mean: Array) -> Rate | None:
+def _linear_rates(iterations: Array, mean: Array) -> Array:
     late = iterations >= min(iterations[-1] / 5, iterations[-_FEWEST_LEVELS])
-    n, log_rms = iterations[late], np.log(mean[late]) / 2
+    n, log_rms, fits = iterations[late], np.log(mean[:, late]) / 2, no_fits(len(mean))
     # A short stretch of any smooth curve looks straight, so it must fall tenfold.
-    if log_rms[0] - log_rms[-1] < math.log(10) or not _is_straight(n, log_rms, tolerance=0.25):
-        return None
-    rate = math.exp(np.polyfit(n, log_rms, 1)[0])
-    return Rate(
-        fit="linear", rate=rate, eps_low=math.exp(log_rms[-1]), eps_high=math.exp(log_rms[0])
-    )
+    falls = log_rms[:, 0] - log_rms[:, -1] >= math.log(10)
+    log_rms = log_rms[is_linear := falls & _is_straight(n, log_rms, tolerance=0.25)]
+    fits["fit"][is_linear], fits["rate"][is_linear] = "linear", np.exp(_slope(n, log_rms))
+    fits["eps_high"][is_linear], fits["eps_low"][is_linear] = np.exp(log_rms[:, [0, -1]].T)
+    return fits
 
 
-def _is_straight(x: Array, y: Array, tolerance: float) -> bool:
-    """Whether both halves fall at one slope, up to `tolerance` and their scatter."""
+def _slope(x: Array, y: Array) -> Array:
+    """By least squares, for each row of y."""
+    across = x - x.mean(axis=-1, keepdims=True)
+    return np.vecdot(across, y - y.mean(axis=1, keepdims=True)) / np.vecdot(across, across)
+
+
+def _is_straight(x: Array, y: Array, tolerance: float) -> Array:
+    """Whether both halves of a row fall at one slope, up to `tolerance` and their scatter."""
     slopes, variance = [], 0.0
     for half in np.array_split(np.arange(len(x)), 2):
-        across, up = x[half] - x[half].mean(), y[half] - y[half].mean()
-        slopes.append(slope := across @ up / (across @ across))
-        variance += np.sum((up - slope * across) ** 2) / (len(half) - 2) / (across @ across)
-    size = -np.mean(slopes)
-    allowed = min(tolerance * size + 3 * math.sqrt(variance), size / 2)
-    return bool(size > 0 and abs(slopes[0] - slopes[1]) <= allowed)
+        slopes.append(slope := _slope(x[half], y[:, half]))
+        residuals = y[:, half] - np.outer(slope, x[half])
+        variance += residuals.var(axis=1) / x[half].var() / (len(half) - 2)
+    size = -np.mean(slopes, axis=0)
+    allowed = np.minimum(tolerance * size + 3 * np.sqrt(variance), size / 2)
+    return (size > 0) & (np.abs(slopes[0] - slopes[1]) <= allowed)

@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs when it runs, so that help is instant."""
 
+import gc
 import pkgutil
 import sys
 from importlib import import_module
@@ -21,8 +22,11 @@ for found in pkgutil.iter_modules(commands.__path__):
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # imports and tables make many objects, and hardly any cycles
     try:
         app(prog_name="stepbench")
     except InputError as error:
         print(f"stepbench: {error}", file=sys.stderr)
         sys.exit(2)
+    finally:
+        gc.freeze()  # or Python's exit searches all of pandas for cycles, several times

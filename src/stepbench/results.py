@@ -37,7 +37,7 @@ class Results:
     @cached_property
     def runs(self) -> pd.DataFrame:
         """A row per run, with its last measures, its gap, its settings and its provenance."""
-        last = self._gaps.groupby(self._checkpoints.run).last(skipna=False)
+        last = self._gaps.groupby(self.checkpoints.run).last(skipna=False)
         runs = self._runs.assign(gap=last, reference=self._reference)
         leading = [*_LEADING, "gap"]
         return runs[[*leading, *runs.columns.drop(leading)]]
@@ -45,13 +45,23 @@ class Results:
     @cached_property
     def traces(self) -> pd.DataFrame:
         """A row per checkpoint. `run` is the index of its run in `runs`."""
-        keys = self._runs[KEY].take(self._checkpoints.run).reset_index(drop=True)
-        return pd.concat([keys, self._checkpoints.assign(gap=self._gaps)], axis=1)
+        keys = self._runs[KEY].take(self.checkpoints.run).reset_index(drop=True)
+        return pd.concat([keys, self.checkpoints.assign(gap=self._gaps)], axis=1)
+
+    @cached_property
+    def checkpoints(self) -> pd.DataFrame:
+        """`traces` without names and gaps, which take long to add to millions of rows."""
+        nested = self._table["trace"]
+        if not len(rows := pc.list_flatten(nested)):
+            columns = ["iteration", "seconds", "objective", "stationarity", "infeasibility"]
+            return pd.DataFrame(columns=columns, dtype=float).assign(run=np.array([], int))
+        frame = pa.Table.from_struct_array(rows).to_pandas(split_blocks=True)
+        return frame.assign(run=pc.list_parent_indices(nested).to_numpy())
 
     @cached_property
     def references(self) -> pd.DataFrame:
         """Per problem and variant, the `value` that gaps start from, and whether it is `known`."""
-        return reference_values(self._runs, self._checkpoints)
+        return reference_values(self._runs, self.checkpoints)
 
     @property
     def provenance(self) -> pd.DataFrame:
@@ -64,7 +74,7 @@ class Results:
         It is infinite for a run that failed or never got there, and NaN if unknown, as are the
         seconds of a batched run. The default target is each problem's own.
         """
-        runs, traces = self._runs, self._checkpoints
+        runs, traces = self._runs, self.checkpoints
         metric = "iteration" if metric == "iterations" else metric
         if metric not in (known := [*traces.columns, *KINDS]):
             raise unknown_name("cost", metric, known)
@@ -160,26 +170,17 @@ class Results:
 
     @cached_property
     def _exponents(self) -> pd.DataFrame:
-        from stepbench.reports.complexity import exponents
+        from stepbench.reports.exponents import exponents
 
         return exponents(self)
 
     @cached_property
     def _gaps(self) -> pd.Series:
-        return gaps(self._runs.assign(reference=self._reference), self._checkpoints)
-
-    @property
-    def _reference(self) -> pd.Series:
-        return self._runs.join(self.references.value, on=["problem", "variant"]).value
+        return gaps(self._runs.assign(reference=self._reference), self.checkpoints)
 
     @cached_property
-    def _checkpoints(self) -> pd.DataFrame:
-        nested = self._table["trace"].combine_chunks()
-        if not len(rows := nested.flatten()):
-            columns = ["iteration", "seconds", "objective", "stationarity", "infeasibility"]
-            return pd.DataFrame(columns=columns, dtype=float).assign(run=np.array([], int))
-        frame = pa.Table.from_struct_array(rows).to_pandas(split_blocks=True)
-        return frame.assign(run=pc.list_parent_indices(nested).to_numpy())
+    def _reference(self) -> pd.Series:
+        return self._runs.join(self.references.value, on=["problem", "variant"]).value
 
     def __repr__(self) -> str:
         problems, solvers = (self._runs[column].nunique() for column in ("problem", "solver"))

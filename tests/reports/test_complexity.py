@@ -1,14 +1,21 @@
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import stepbench as sb
 from stepbench.budget import checkpoints
-from stepbench.reports.complexity import exponents, first_hits
-from stepbench.reports.rates import fit_rate
+from stepbench.reports.complexity import first_hits
+from stepbench.reports.exponents import exponents
+from stepbench.reports.rates import fit_rates
+from tests.reports.fabricated import checkpoint, record, results_of
 
 N = np.array([0, *checkpoints(10**5)], float)
+
+
+def fit_rate(iterations, squares):
+    return fit_rates(iterations, squares[None]).view(np.recarray)[0]
 
 
 def fit(*curves):
@@ -81,6 +88,23 @@ def test_a_failed_seed_is_censored_not_dropped():
     assert set(results.runs.status) == {"budget", "diverged"}
     assert exponents(results).fit[0] == "no fit"
     assert first_hits(results, eps=[0.1]).cost[0] == np.inf
+
+
+def test_pairings_are_fitted_together_as_they_are_alone():
+    rng, records = np.random.default_rng(0), []
+    for number in range(24):
+        for seed in range(1 + number % 3):
+            n = np.array([0, *checkpoints(3000 - 700 * seed * (number % 2))])
+            curve = 0.99**n if number % 4 == 3 else (1.0 + n) ** -(0.2 + number / 20)
+            curve = curve * rng.lognormal(0, 0.02, len(n))
+            rows = list(map(checkpoint, n.tolist(), curve))
+            records.append(record("p", f"s{number}", seed, rows))
+    results = results_of(sorted(records, key=lambda run: run["seed"]))
+    together = results.exponents()
+    alone = [results.select(solvers=name).exponents() for name in together.solver]
+    pd.testing.assert_frame_equal(together, pd.concat(alone, ignore_index=True))
+    truth = [np.nan if number % 4 == 3 else 1 / (0.2 + number / 20) for number in range(24)]
+    assert list(together.exponent) == pytest.approx(truth, rel=0.1, nan_ok=True)
 
 
 def test_a_short_run_of_a_linear_method_gets_no_exponent():

@@ -22,6 +22,7 @@ _ALSO_MEASURING = (
     "claims/lab.py",
     "claims/readings.py",
     "reports/complexity.py",
+    "reports/exponents.py",
     "reports/rates.py",
     "suites/complexity.toml",
 )

@@ -1,13 +1,12 @@
 """Each file format, as one call of its library. The heavy ones are imported only when needed."""
 
-import zipfile
 import zlib
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile
 
 import numpy as np
-import scipy.io
-import scipy.sparse
+import scipy
 
 from stepbench.data_files.options import Layout
 from stepbench.data_files.sheet import Sheet
@@ -23,9 +22,14 @@ _FORMATS = {
 }
 # What the libraries raise on a file that is damaged, pickled or of another format.
 _UNREADABLE = (
-    OSError, ValueError, EOFError, LookupError, NotImplementedError, zipfile.BadZipFile,
-    zlib.error, scipy.io.matlab.MatReadError,
-)  # fmt: skip
+    OSError,
+    ValueError,
+    EOFError,
+    LookupError,
+    NotImplementedError,
+    BadZipFile,
+    zlib.error,
+)
 
 
 def format_of(file: Path, given: str | None = None) -> str | None:
@@ -80,7 +84,7 @@ def read_file(
             f"{file} is not {layout.encoding.removesuffix('-sig').upper()} text; save it as UTF-8, "
             "or set the option encoding, such as encoding=cp1252 or encoding=utf-16"
         ) from None
-    except _UNREADABLE as error:
+    except (*_UNREADABLE, scipy.io.matlab.MatReadError) as error:
         raise InputError(f"cannot read {file}: {error}") from None
     raise InputError(
         f"cannot tell the format of {file}; save it as CSV, or set the option format to one of "
