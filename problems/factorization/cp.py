@@ -33,7 +33,7 @@ class CP(Multilinear):
     def block(self, x: Blocks, index: int) -> NonnegativeQuadratic:
         mode = range(len(x))[index]
         gram = math.prod(factor.T @ factor for other, factor in enumerate(x) if other != mode)
-        return NonnegativeQuadratic(gram, self._contractor.cross(x, mode), self.backend.xp)
+        return NonnegativeQuadratic(gram, self._contractor.cross(x, mode), self.backend)
 
     def _factors(self, x: Point) -> Blocks:
         return Blocks(x)

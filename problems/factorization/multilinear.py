@@ -9,10 +9,11 @@ from typing import Self
 import numpy as np
 from numpy.random import Generator
 
+from stepbench.eigenvalue import largest_eigenvalue
 from stepbench.errors import InputError
-from stepbench.matrices import GRAM_FORM_LIMIT, column_norms, squared_norm
+from stepbench.matrices import column_norms, has_cancelled, squared_norm
 from stepbench.points import Array, Blocks, Point, map_point
-from stepbench.problems.factorization.quadratic import NonnegativeQuadratic, largest_eigenvalue
+from stepbench.problems.factorization.quadratic import NonnegativeQuadratic
 from stepbench.problems.inputs import check_size, stored_entries
 from stepbench.protocols.problem import Problem
 
@@ -78,7 +79,7 @@ class Multilinear(Problem):
 
     def _objective(self, x: Blocks, last: NonnegativeQuadratic) -> float:
         value = self.trivial_objective + float(last.value(x[-1]))
-        if value < GRAM_FORM_LIMIT**2 * self.trivial_objective:
+        if has_cancelled(value, self.trivial_objective, self.backend):
             return self._squared_residual(x) / 2
         return value
 
@@ -96,7 +97,7 @@ class Multilinear(Problem):
         xp, order = self.backend.xp, len(x)
         grams = [factor.T @ factor for factor in self._factors(x)]
         others = [math.prod(grams[:index] + grams[index + 1 :]) for index in range(order)]
-        blocks = sum(float(largest_eigenvalue(gram, xp)) for gram in others)
+        blocks = sum(float(largest_eigenvalue(gram, self.backend)) for gram in others)
         largest = max(float(xp.sum(xp.linalg.diagonal(gram))) for gram in grams)
         residual = math.sqrt(2 * self.objective(x)) * (order - 1) * largest ** (order / 2 - 1)
         return float(max(blocks + residual, order * self._squared_norm ** (1 - 1 / order)))

@@ -34,10 +34,10 @@ class NMF(Multilinear):
         return Multiplier(self.data, compiled=self.is_solvers_copy)
 
     def block(self, x: Blocks, index: int) -> NonnegativeQuadratic:
-        (W, H), xp = x, self.backend.xp
+        (W, H), backend = x, self.backend
         if range(2)[index] == 0:
-            return NonnegativeQuadratic(H @ H.T, self._multiplier.times(H.T), xp)
-        return NonnegativeQuadratic(W.T @ W, self._multiplier.transposed_times(W), xp, True)
+            return NonnegativeQuadratic(H @ H.T, self._multiplier.times(H.T), backend)
+        return NonnegativeQuadratic(W.T @ W, self._multiplier.transposed_times(W), backend, True)
 
     def _factors(self, x: Point) -> Blocks:
         return Blocks([x[0], x[1].T])

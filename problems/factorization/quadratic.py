@@ -1,19 +1,13 @@
 """One block of a least-squares factorization."""
 
-import sys
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import ClassVar
 
+from stepbench.backend import Backend
+from stepbench.eigenvalue import largest_eigenvalue
 from stepbench.points import Array
 from stepbench.protocols.blocks import Bounds
-
-
-def largest_eigenvalue(gram: Array, xp: Any) -> Array:
-    """The spectral norm of a Gram matrix. Never zero, so that a step can divide by it."""
-    # LAPACK raises on overflowed entries; the step overflows anyway, and the run is `diverged`.
-    finite = xp.where(xp.isfinite(gram), gram, 0.0)
-    return xp.maximum(xp.linalg.eigvalsh(finite)[-1], sys.float_info.min)
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +20,7 @@ class NonnegativeQuadratic:
     bounds: ClassVar[Bounds] = (0.0, None)
     gram: Array
     cross: Array
-    xp: Any
+    backend: Backend
     transposed: bool = False
 
     def orient(self, block: Array) -> Array:
@@ -37,12 +31,12 @@ class NonnegativeQuadratic:
         return self.orient(rows.T)
 
     def project(self, block: Array) -> Array:
-        return self.xp.maximum(block, 0.0)
+        return self.backend.xp.maximum(block, 0.0)
 
     @cached_property
     def lipschitz(self) -> Array:
-        return largest_eigenvalue(self.gram, self.xp)
+        return largest_eigenvalue(self.gram, self.backend)
 
     def value(self, block: Array) -> Array:
-        factor, xp = self.orient(block), self.xp
+        factor, xp = self.orient(block), self.backend.xp
         return xp.sum(self.gram * (factor.T @ factor)) / 2 - xp.sum(factor * self.cross)

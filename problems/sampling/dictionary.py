@@ -122,7 +122,7 @@ class Dictionary(SampledSum):
     def _code(self, rows: Array, atoms: Array) -> Array:
         """H', a row per sample."""
         xp = self.backend.xp
-        block = NonnegativeQuadratic(atoms.T @ atoms, rows @ atoms - self.sparsity, xp)
+        block = NonnegativeQuadratic(atoms.T @ atoms, rows @ atoms - self.sparsity, self.backend)
         codes = xp.zeros_like(block.cross)
         for _ in range(_MOST_CHECKS):
             previous, codes = codes, sweep_columns(self.backend, block, codes, _SWEEPS_PER_CHECK)

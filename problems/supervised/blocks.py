@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import sys
 from abc import ABC, abstractmethod
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from stepbench.eigenvalue import largest_eigenvalue
 from stepbench.points import Array, Blocks
-from stepbench.problems.factorization.quadratic import largest_eigenvalue
 from stepbench.projections import project_box
 
 if TYPE_CHECKING:
@@ -27,15 +26,12 @@ class SupervisedBlock(ABC):
     @abstractmethod
     def gradient(self, block: Array) -> Array: ...
 
+    @property
     @abstractmethod
-    def _hessian_bound(self) -> Array: ...
+    def lipschitz(self) -> Array: ...
 
     def project(self, block: Array) -> Array:
         return project_box(self._xp, block, *self.bounds)
-
-    @cached_property
-    def lipschitz(self) -> float:
-        return max(float(self._hessian_bound()), sys.float_info.min)
 
     @cached_property
     def _offsets(self) -> Array:
@@ -45,7 +41,7 @@ class SupervisedBlock(ABC):
         return self._problem.loss_gradient(features @ beta + self._offsets)
 
     def _top(self, gram: Array) -> Array:
-        return largest_eigenvalue(gram, self._xp)
+        return largest_eigenvalue(gram, self._problem.backend)
 
     def _through_beta(self) -> Array:
         """The curvature of the loss and the ridge in the factor that beta multiplies."""
@@ -73,7 +69,8 @@ class Dictionary(SupervisedBlock):
         slope += problem._multiplier.transposed_times(errors @ beta.T - 2 * problem.xi * self._H.T)
         return slope
 
-    def _hessian_bound(self) -> Array:
+    @cached_property
+    def lipschitz(self) -> Array:
         return self._top(self._gram) + (self._through_beta() if self._filters else 0.0)
 
 
@@ -95,7 +92,8 @@ class Codes(SupervisedBlock):
         errors = self._errors(block.T, beta).T
         return slope + beta @ (errors + 2 * self._problem.ridge * (beta.T @ block))
 
-    def _hessian_bound(self) -> Array:
+    @cached_property
+    def lipschitz(self) -> Array:
         return self._top(self._gram) + (0.0 if self._filters else self._through_beta())
 
 
@@ -114,8 +112,10 @@ class Coefficients(SupervisedBlock):
         slope = self._features.T @ self._errors(self._features, block)
         return slope + 2 * self._problem.ridge * (self._gram @ block)
 
-    def _hessian_bound(self) -> Array:
-        return self._problem._classifier_curvature * self._top(self._gram)
+    @cached_property
+    def lipschitz(self) -> Array:
+        bound = self._problem._classifier_curvature * self._top(self._gram)
+        return self._xp.maximum(bound, self._problem.backend.tiny)
 
 
 class AuxiliaryCoefficients(SupervisedBlock):
@@ -130,9 +130,11 @@ class AuxiliaryCoefficients(SupervisedBlock):
         errors = problem.loss_gradient(self._scores + problem.auxiliary @ block)
         return problem.auxiliary.T @ errors + 2 * problem.ridge * block
 
-    def _hessian_bound(self) -> Array:
+    @cached_property
+    def lipschitz(self) -> Array:
         problem = self._problem
-        return problem.loss_curvature * problem._auxiliary_norm + 2 * problem.ridge
+        bound = problem.loss_curvature * problem._auxiliary_norm + 2 * problem.ridge
+        return max(bound, problem.backend.tiny)
 
 
 BLOCKS = (Dictionary, Codes, Coefficients, AuxiliaryCoefficients)

@@ -6,10 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
+from stepbench.eigenvalue import largest_eigenvalue
 from stepbench.low_rank import Spectrum
-from stepbench.matrices import GRAM_FORM_LIMIT, Multiplier, squared_norm, squared_residual
+from stepbench.matrices import Multiplier, has_cancelled, squared_norm, squared_residual
 from stepbench.points import Array, Blocks, norm
-from stepbench.problems.factorization.quadratic import largest_eigenvalue
 from stepbench.problems.memo import AtLastPoint
 from stepbench.problems.supervised.blocks import BLOCKS, SupervisedBlock
 from stepbench.problems.supervised.loss import least_loss, probabilities, total_loss
@@ -74,7 +74,7 @@ class SupervisedObjective(Problem):
         slope = self._multiplier.transposed_times(errors) if filters else errors
         slope = slope + 2 * self.ridge * ((W if filters else H.T) @ beta)
         coupling = float(norm(slope)) + 2 * self.xi * math.sqrt(self._squared_error(W, H))
-        blocks = sum(self.block(x, index).lipschitz for index in range(len(x)))
+        blocks = sum(float(self.block(x, index).lipschitz) for index in range(len(x)))
         at_fit = (4 * self.xi + self._classifier_curvature) * self._spectral_norm**0.5
         return float(max(blocks + coupling, at_fit))
 
@@ -89,7 +89,7 @@ class SupervisedObjective(Problem):
         terms = (W.T @ W) * (H @ H.T)
         error = self._squared_norm + float(xp.sum(terms) - 2 * xp.sum(self._filtered(W) * H.T))
         # Signed components can be large and cancel, which costs digits as a close fit does.
-        if error < GRAM_FORM_LIMIT**2 * max(self._squared_norm, float(xp.max(terms))):
+        if has_cancelled(error, max(self._squared_norm, float(xp.max(terms))), self.backend):
             return squared_residual(self.data, H.T, W.T, xp)
         return error
 
@@ -121,7 +121,7 @@ class SupervisedObjective(Problem):
         """Spectral, squared."""
         if not self.auxiliary.shape[1]:
             return 0.0
-        return float(largest_eigenvalue(self.auxiliary.T @ self.auxiliary, self.backend.xp))
+        return float(largest_eigenvalue(self.auxiliary.T @ self.auxiliary, self.backend))
 
     @property
     def _classifier_curvature(self) -> float:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from stepbench.errors import Unsupported
-from stepbench.points import Array, Blocks
+from stepbench.points import Array, Blocks, seal
 from stepbench.protocols.blocks import Blockwise
 from stepbench.protocols.problem import Points
 
@@ -14,7 +14,7 @@ def cycle(problem: Blockwise, x: Blocks, update: Callable[[Any, Array], Array]) 
     subproblem = problem.block  # first, so that a problem without blocks is skipped
     while True:
         for index in range(len(x)):
-            x = x.replace(index, update(subproblem(x, index), x[index]))
+            x = x.replace(index, seal(update(subproblem(x, index), x[index])))
         yield x
 
 

@@ -1,3 +1,4 @@
+import numpy as np
 from numpy.random import Generator
 
 from stepbench.options import Positive
@@ -5,6 +6,7 @@ from stepbench.points import Array, Blocks
 from stepbench.protocols.blocks import Block, Blockwise
 from stepbench.protocols.problem import Points
 from stepbench.reference_solvers.block.cycle import cycle
+from stepbench.reference_solvers.block.step import projected_step
 
 
 def block_pgd(
@@ -14,10 +16,10 @@ def block_pgd(
 
     U <- Proj(U - step * gradient). The default step is that of `pgd`.
     """
-    size = step or 1 / problem.lipschitz(x)
+    size, one = step or 1 / problem.lipschitz(x), problem.backend.asarray(np.ones(()))
 
     def update(block: Block, value: Array) -> Array:
-        return block.project(value - size * block.gradient(value))
+        return projected_step(problem.backend, block, value, size, one)
 
     yield from cycle(problem, x, update)
 
@@ -31,6 +33,6 @@ def adaptive_bcd(problem: Blockwise, x: Blocks, rng: Generator, *, scale: Positi
     """
 
     def update(block: Block, value: Array) -> Array:
-        return block.project(value - block.gradient(value) / (block.lipschitz / scale))
+        return projected_step(problem.backend, block, value, scale, block.lipschitz)
 
     yield from cycle(problem, x, update)

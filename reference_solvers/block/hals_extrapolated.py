@@ -3,7 +3,7 @@ import math
 from numpy.random import Generator
 
 from stepbench.options import Count
-from stepbench.points import Blocks
+from stepbench.points import Blocks, seal
 from stepbench.protocols.blocks import Factorization, QuadraticBlock
 from stepbench.protocols.problem import Points
 from stepbench.reference_solvers.block.cycle import require_factorization
@@ -34,7 +34,8 @@ def hals_extrapolated(
             count = sweeps or _worthwhile_sweeps(block, problem.nonzeros)
             solved = sweep_columns(problem.backend, block, ahead[index], count)
             judged = ahead.replace(index, solved)
-            ahead = ahead.replace(index, block.project(solved + reach * (solved - x[index])))
+            beyond = block.project(solved + reach * (solved - x[index]))
+            ahead = ahead.replace(index, seal(beyond))
             x = x.replace(index, solved)
         # The last block gives the objective at this point with no further product.
         value = float(block.value(solved))

@@ -3,7 +3,7 @@
 import math
 
 from stepbench.backend import Backend
-from stepbench.points import Array
+from stepbench.points import Array, seal
 from stepbench.projections import project_box_ball
 from stepbench.protocols.blocks import Block, QuadraticBlock
 
@@ -14,7 +14,7 @@ def gradient_steps(
     """Steps of 1 / (L + rho), each projected onto the block's box and the ball around `old`."""
     value, size = old, -1 / (block.lipschitz + rho)
     for _ in range(steps):
-        slope = block.gradient(value)
+        slope = block.gradient(seal(value))
         moved = value + size * (slope + rho * (value - old) if rho else slope)
         if radius == math.inf:
             value = block.project(moved)
@@ -32,7 +32,7 @@ def damped_sweeps(
     """
     xp, rank = backend.xp, block.gram.shape[0]
     rows = backend.contiguous_copy(block.orient(old).T)
-    gram = block.gram + rho * xp.eye(rank, device=rows.device)
+    gram = block.gram + rho * xp.eye(rank, dtype=rows.dtype, device=rows.device)
     damping = xp.linalg.diagonal(gram)[:, None] + 1
     gram, cross = gram / damping, (block.cross.T + rho * rows) / damping
     for j in list(range(rank)) * steps:

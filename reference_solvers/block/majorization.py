@@ -17,7 +17,7 @@ from typing import Any, Literal, TypeAlias
 from numpy.random import Generator
 
 from stepbench.options import NonNegative, Positive
-from stepbench.points import Array, Blocks, norm
+from stepbench.points import Array, Blocks, norm, seal
 from stepbench.protocols.blocks import Blockwise
 from stepbench.protocols.problem import Points
 from stepbench.reference_solvers.block.cycle import require_factorization
@@ -117,7 +117,6 @@ def _minimize_blocks(
             block = subproblem(x, index)
             if index not in rhos:
                 rhos[index] = _RHO_PER_LIPSCHITZ * float(block.lipschitz) if rho is None else rho
-            x = x.replace(
-                index, solve(problem.backend, block, x[index], rhos[index], radius, steps)
-            )
+            solved = solve(problem.backend, block, x[index], rhos[index], radius, steps)
+            x = x.replace(index, seal(solved))
         yield x

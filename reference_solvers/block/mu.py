@@ -1,5 +1,3 @@
-import sys
-
 from numpy.random import Generator
 
 from stepbench.errors import Unsupported
@@ -34,6 +32,6 @@ def mu(
         if rho:
             above, below = above + rho * rows, below + rho * rows
         # Where the denominator is zero, so is rows * above.
-        return block.orient((rows * above / xp.maximum(below, sys.float_info.min)).T)
+        return block.orient((rows * above / xp.maximum(below, problem.backend.tiny)).T)
 
     yield from cycle(problem, x, update)

@@ -11,7 +11,7 @@ import scipy.sparse
 from numpy.random import Generator
 
 from stepbench.errors import Unsupported
-from stepbench.points import Array, Blocks
+from stepbench.points import Array, Blocks, map_point
 from stepbench.protocols.problem import Points
 from stepbench.protocols.supervised import Supervised
 from stepbench.reference_solvers.peers import require_peer
@@ -82,4 +82,4 @@ def _within_bounds(problem: Supervised, x: Blocks) -> Blocks:
     inside = problem.project(x)
     if not all(np.array_equal(x[index], inside[index]) for index in (0, 2, 3)):
         raise Unsupported("gives coefficients outside the problem's bounds")
-    return inside
+    return map_point(problem.backend.asarray, inside)

@@ -17,7 +17,6 @@ _GRAM_ORDER = 2048
 # Vectors beyond the wanted ones make a small gap at the cut harmless.
 _SPARE_VECTORS = 3
 _MOST_ITERATIONS = 300
-_ROUNDING = 1e-13
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,6 +138,7 @@ def _leading_eigenpairs(
     values, basis, images = best_within(basis, apply(basis))
     residuals = images - basis * values
     earlier: list[Array] = []
+    rounding = backend.epsilon**0.83  # 1e-13 in float64
     for _ in range(_MOST_ITERATIONS):  # at least one, or a warm start would stall at `accuracy`
         fresh = xp.linalg.qr(xp.concat([basis, residuals, *earlier], axis=1))[0][:, width:]
         earlier = [basis]
@@ -146,7 +146,7 @@ def _leading_eigenpairs(
             xp.concat([basis, fresh], axis=1), xp.concat([images, apply(fresh)], axis=1)
         )
         residuals = images - basis * values
-        allowed = accuracy * xp.sqrt(xp.abs(values[0] * values)) + _ROUNDING * values[0]
+        allowed = accuracy * xp.sqrt(xp.abs(values[0] * values)) + rounding * values[0]
         if bool(xp.all((xp.sqrt(xp.sum(residuals * residuals, axis=0)) <= allowed)[:count])):
             break
     return values, basis

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse
 
+from stepbench.backend import Backend
 from stepbench.points import Array
 
 # Below this share of nonzeros, the sparse products repay a sparse copy within a few iterations.
@@ -14,10 +15,6 @@ _MOSTLY_ZEROS = 0.3
 _WORTH_COMPRESSING = 50_000
 _SAMPLED_ROWS = 64
 _ENTRIES_PER_ROW_BLOCK = 2**16
-
-#: A squared error taken from Gram matrices subtracts numbers of the size of |X|^2. Below this
-#: relative error fewer than eight of its digits are right, and the residual is summed instead.
-GRAM_FORM_LIMIT = 1e-4
 
 
 class Multiplier:
@@ -70,6 +67,11 @@ def squared_norm(data: Array, xp: Any) -> float:
     """The sum of the squared entries of a dense or sparse array."""
     entries = data.data if hasattr(data, "tocsr") else xp.reshape(data, (-1,))
     return float(entries @ entries)
+
+
+def has_cancelled(squared_error: float, terms: float, backend: Backend) -> bool:
+    """Whether an error taken from Gram matrices, of the size `terms`, has lost half its digits."""
+    return bool(squared_error < backend.epsilon**0.5 * terms)
 
 
 def squared_residual(data: Array, left: Array, right: Array, xp: Any) -> float:

@@ -17,9 +17,9 @@ from numba.extending import intrinsic
 from stepbench.jit import compile_for_cpu
 from stepbench.points import Array
 
+_CACHE_LINE = 64
 # Wider factors go in panels: a row of this width still fits the registers.
 _PANEL = 64
-_LANES = 8
 
 
 class CompressedRows:
@@ -47,17 +47,19 @@ class CompressedRows:
         if width > _PANEL:
             panels = [factor[:, first : first + _PANEL] for first in range(0, width, _PANEL)]
             return np.hstack([self._multiply(kernel, panel, rows) for panel in panels])
-        padded, product = _aligned_zeros(inner, width), _aligned_zeros(rows, width)
+        dtype = self._arrays[2].dtype
+        padded, product = _aligned_zeros(inner, width, dtype), _aligned_zeros(rows, width, dtype)
         padded[:, :width] = factor
         kernel(padded.shape[1])(*self._arrays, padded, product)
         return product[:, :width]
 
 
-def _aligned_zeros(rows: int, width: int) -> Array:
+def _aligned_zeros(rows: int, width: int, dtype: Any) -> Array:
     """Zeros whose rows are padded to whole vectors, none of which straddles a cache line."""
-    padded = -(-width // _LANES) * _LANES if width > _LANES // 2 else _LANES // 2
-    memory = np.zeros(rows * padded + _LANES)
-    skip = -memory.ctypes.data // memory.itemsize % _LANES
+    lanes = _CACHE_LINE // dtype.itemsize
+    padded = -(-width // lanes) * lanes if width > lanes // 2 else lanes // 2
+    memory = np.zeros(rows * padded + lanes, dtype)
+    skip = -memory.ctypes.data // memory.itemsize % lanes
     return memory[skip : skip + rows * padded].reshape(rows, padded)
 
 
@@ -74,7 +76,7 @@ def _compress(matrix: Array) -> tuple[Array, Array, Array]:
             nonzeros += matrix[i, j] != 0
     starts = np.zeros(rows + 1, np.int64)
     columns = np.empty(nonzeros + 1, np.int32)
-    values = np.empty(nonzeros + 1)
+    values = np.empty(nonzeros + 1, matrix.dtype)
     filled = np.uint64(0)
     for i in range(rows):
         for j in range(width):  # written always and kept if nonzero: no branch to mispredict
@@ -99,38 +101,43 @@ def _add_row(_: Any, width: Any, target: Any, i: Any, weight: Any, source: Any, 
             return builder.bitcast(builder.gep(row, [index.type(first)]), vector.as_pointer())
 
         # LLVM would break one long vector up into scalars.
-        lanes = min(kinds[0].literal_value, _LANES)
+        real = kinds[1].dtype
+        size = real.bitwidth // 8
+        lanes = min(kinds[0].literal_value, _CACHE_LINE // size)
+        scalar = context.cast(builder, values[3], kinds[3], real)
         for first in range(0, kinds[0].literal_value, lanes):
-            vector = ir.VectorType(ir.DoubleType(), lanes)
-            one_lane = builder.insert_element(vector(None), values[3], ir.IntType(32)(0))
+            vector = ir.VectorType(scalar.type, lanes)
+            one_lane = builder.insert_element(vector(None), scalar, ir.IntType(32)(0))
             every_lane = ir.VectorType(ir.IntType(32), lanes)(None)
             weights = builder.shuffle_vector(one_lane, one_lane, every_lane)
-            into, term = piece(1, first, vector), builder.load(piece(4, first, vector), align=8)
+            into, term = piece(1, first, vector), builder.load(piece(4, first, vector), align=size)
             scaled = builder.fmul(weights, term, flags=["contract"])
-            total = builder.fadd(builder.load(into, align=8), scaled, flags=["contract"])
-            builder.store(total, into, align=8)
+            total = builder.fadd(builder.load(into, align=size), scaled, flags=["contract"])
+            builder.store(total, into, align=size)
 
     return types.void(width, target, i, weight, source, j), generate
 
 
 @intrinsic(prefer_literal=True)
-def _zeroed_registers(_: Any, width: Any) -> Any:
+def _zeroed_registers(_: Any, width: Any, like: Any) -> Any:
     """A pointer to a zero row on the stack, which LLVM keeps in registers."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        array = ir.ArrayType(ir.DoubleType(), signature.args[0].literal_value)
+        real = context.get_value_type(like.dtype)
+        array = ir.ArrayType(real, signature.args[0].literal_value)
         row = cgutils.alloca_once(builder, array)
-        cgutils.memset(builder, row, context.get_constant(types.intp, 8 * array.count), 0)
-        return builder.bitcast(row, ir.DoubleType().as_pointer())
+        size = context.get_constant(types.intp, like.dtype.bitwidth // 8 * array.count)
+        cgutils.memset(builder, row, size, 0)
+        return builder.bitcast(row, real.as_pointer())
 
-    return types.CPointer(types.float64)(width), generate
+    return types.CPointer(like.dtype)(width, like), generate
 
 
 @cache
 def _gather_kernel(width: int) -> Callable[..., None]:
     def gather(starts: Array, columns: Array, values: Array, factor: Array, out: Array) -> None:
         for i in range(len(starts) - 1):
-            total = numba.carray(_zeroed_registers(width), width)
+            total = numba.carray(_zeroed_registers(width, out), width)
             for k in range(starts[i], starts[i + 1]):
                 _add_row(width, total, 0, values[k], factor, columns[k])
             _add_row(width, out, i, 1.0, total, 0)
@@ -142,7 +149,7 @@ def _gather_kernel(width: int) -> Callable[..., None]:
 def _scatter_kernel(width: int) -> Callable[..., None]:
     def scatter(starts: Array, columns: Array, values: Array, factor: Array, out: Array) -> None:
         for i in range(len(starts) - 1):
-            row = numba.carray(_zeroed_registers(width), width)
+            row = numba.carray(_zeroed_registers(width, out), width)
             _add_row(width, row, 0, 1.0, factor, i)
             for k in range(starts[i], starts[i + 1]):
                 _add_row(width, out, columns[k], values[k], row, 0)

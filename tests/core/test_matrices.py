@@ -8,14 +8,15 @@ from stepbench.matrices import Multiplier
 
 @pytest.mark.parametrize("width", [1, 3, 15, 67])
 @pytest.mark.parametrize("dense", [False, True])
-def test_products_match_numpy(width, dense):
+@pytest.mark.parametrize(("dtype", "error"), [("float64", 1e-13), ("float32", 1e-5)])
+def test_products_match_numpy(width, dense, dtype, error):
     rng = np.random.default_rng(width)
     matrix = scipy.sparse.random_array((400, 150), density=0.01, format="csr", rng=rng)
     full = matrix.toarray()
-    multiplier = Multiplier(full if dense else matrix)
+    multiplier = Multiplier((full if dense else matrix).astype(dtype))
     right, left = rng.random((width, 150)).T, rng.random((400, width))
-    assert_allclose(multiplier.times(right), full @ right, atol=1e-13)
-    assert_allclose(multiplier.transposed_times(left), full.T @ left, atol=1e-13)
+    assert_allclose(multiplier.times(right), full @ right, atol=error)
+    assert_allclose(multiplier.transposed_times(left), full.T @ left, atol=error)
 
 
 def test_a_factor_of_the_wrong_size_is_refused_before_the_kernel():

@@ -1,0 +1,31 @@
+"""One projected gradient step in a block."""
+
+from collections.abc import Callable
+from typing import Any
+
+from stepbench.backend import Backend, Device
+from stepbench.points import Array
+
+
+def projected_step(backend: Backend, block: Any, value: Array, size: float, L: Array) -> Array:
+    """Proj(value - size * gradient / L). `L` may lie on the device."""
+    if not hasattr(block, "cross"):
+        return block.project(value - block.gradient(value) / (L / size))
+    # Four passes over a least-squares block, and on a GPU four launches, become one.
+    xp, rows = backend.xp, backend.contiguous(block.orient(value).T)
+    moved, cross = backend.contiguous(block.gram @ rows), backend.contiguous(block.cross.T)
+    flat = [xp.reshape(array, (-1,)) for array in (moved, rows, cross, L)]
+    backend.launch(step_kernel, rows.size, *flat, size)
+    return block.orient(xp.reshape(flat[0], rows.shape).T)
+
+
+def step_kernel(device: Device) -> Callable[..., None]:
+    """P <- max(0, U - size (P - M) / L), where P comes as G U."""
+    thread = device.thread
+
+    def step(share: int, P: Array, U: Array, M: Array, L: Array, size: float) -> None:
+        divisor = L[0] / size
+        for i in range(max(thread() * share, 0), min((thread() + 1) * share, len(P))):
+            P[i] = max(U[i] - (P[i] - M[i]) / divisor, 0.0)
+
+    return step
