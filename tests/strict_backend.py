@@ -36,12 +36,16 @@ class StrictBackend(Backend):
         """In plain Python, with a GPU's geometry: one item per thread, and spare threads."""
         assert not any(isinstance(argument, np.ndarray) for argument in arguments)
         for thread in reversed(range(items + 2)):
-            device = dataclasses.replace(CPU, thread=lambda thread=thread: thread)
+            device = dataclasses.replace(CPU, thread=lambda at=thread: at, real=self.dtype.type)
             factory(device)(1, *map(self.to_host, arguments))
 
-    def launch_sequential(self, factory, *arguments):
+    def launch_warps(self, factory, count, *arguments):
         """In plain Python, with a thread per lane, so that a missing `sync` shows."""
         assert not any(isinstance(argument, np.ndarray) for argument in arguments)
+        for warp in reversed(range(count + (count > 1))):  # a GPU's last block has spare warps
+            self._run_warp(factory, warp, arguments)
+
+    def _run_warp(self, factory, warp, arguments):
         barrier, parts = threading.Barrier(LANES, timeout=20), [0.0] * LANES
 
         def run(lane):
@@ -53,7 +57,17 @@ class StrictBackend(Backend):
                 return summed
 
             device = Device(
-                lambda f: f, LANES, lambda: lane, total, barrier.wait, lambda *_: None, np.exp
+                function=lambda f: f,
+                lanes=LANES,
+                warps=2**32,
+                thread=lambda: warp * LANES + lane,
+                lane=lambda: lane,
+                warp=lambda: warp,
+                total=total,
+                sync=barrier.wait,
+                prefetch=lambda *_: None,
+                exp=np.exp,
+                real=self.dtype.type,
             )
             factory(device)(*map(self.to_host, arguments))
 

@@ -10,15 +10,8 @@ from numpy.random import Generator
 
 from stepbench.points import Array, Blocks, Point, arrays_of, map_point, norm
 from stepbench.problems.factorization.contractions import khatri_rao
-from stepbench.problems.factorization.quadratic import NonnegativeQuadratic
+from stepbench.problems.sampling.codes import best_codes
 from stepbench.problems.sampling.finite_sum import SampledSum
-from stepbench.sweep import sweep_columns
-
-# Codes are swept until they move by less than this share, which leaves an error of about its
-# square in the objective.
-_SETTLED = 1e-7
-_SWEEPS_PER_CHECK = 25
-_MOST_CHECKS = 400
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -121,11 +114,4 @@ class Dictionary(SampledSum):
 
     def _code(self, rows: Array, atoms: Array) -> Array:
         """H', a row per sample."""
-        xp = self.backend.xp
-        block = NonnegativeQuadratic(atoms.T @ atoms, rows @ atoms - self.sparsity, self.backend)
-        codes = xp.zeros_like(block.cross)
-        for _ in range(_MOST_CHECKS):
-            previous, codes = codes, sweep_columns(self.backend, block, codes, _SWEEPS_PER_CHECK)
-            if not norm(codes - previous) > _SETTLED * norm(codes):
-                break
-        return codes
+        return best_codes(self.backend, atoms.T @ atoms, rows @ atoms - self.sparsity)

@@ -61,15 +61,26 @@ class LinearModel(SampledSum):
                 f"({self.data.shape[1]},), got {component} and {x.shape}"
             )
         gradient = self._penalty_gradient(x)
-        self._launch(gradient_loop, int(component), self.backend.contiguous(x), gradient)
+        self._launch(gradient_loop, 1, int(component), self.backend.contiguous(x), gradient)
         return gradient
 
-    def run_loop(self, loop: Loop, visits: Array, *state: Any) -> None:
-        self._launch(loop, self.backend.asarray(visits), *state)
+    @abstractmethod
+    def measure_each(self, points: Array) -> dict[str, Array]:
+        """`measure` at each row of `points`, on this copy's backend."""
 
-    def _launch(self, loop: Loop, *arguments: Any) -> None:
+    def run_loop(self, loop: Loop, visits: Array, *state: Any, lineup: Array = None) -> None:
+        """`lineup` pairs each run that moves with its column of `visits`; by default, one run."""
+        lineup = self._only_run if lineup is None else lineup
+        streams = np.ascontiguousarray(np.atleast_2d(visits.T), np.int32)
+        self._launch(loop, lineup.shape[0], lineup, self.backend.asarray(streams), *state)
+
+    @cached_property
+    def _only_run(self) -> Array:
+        return self.backend.asarray(np.zeros((1, 2), np.int64))
+
+    def _launch(self, loop: Loop, runs: int, *arguments: Any) -> None:
         kernel = bind_loop(loop, self._loss, self.is_sparse, self.row_count > self.components)
-        self.backend.launch_sequential(kernel, *self._kernel_data, *arguments)
+        self.backend.launch_warps(kernel, runs, *self._kernel_data, *arguments)
 
     @cached_property
     def _kernel_data(self) -> tuple[Any, ...]:
@@ -85,7 +96,7 @@ class LinearModel(SampledSum):
     def _penalty(self, x: Array) -> Array:
         squares = x * x
         bounded = self.nonconvex * squares / (1 + squares) if self.nonconvex else 0.0
-        return self.backend.xp.sum(self.ridge / 2 * squares + bounded)
+        return self.backend.xp.sum(self.ridge / 2 * squares + bounded, axis=-1)
 
     def _penalty_gradient(self, x: Array) -> Array:
         if self.nonconvex:

@@ -81,14 +81,16 @@ class Logistic(LinearModel):
         return abs(self.labels) / self.components
 
     @cached_property
+    def _signs(self) -> Array:
+        return self.backend.xp.sign(self.labels)
+
+    def _losses_of(self, products: Array) -> Array:
+        xp, margins = self.backend.xp, self._signs * products
+        return xp.log1p(xp.exp(-abs(margins))) - xp.minimum(margins, 0.0)
+
+    @cached_property
     def _losses(self) -> Callable[[Array], Array]:
-        xp, signs = self.backend.xp, self.backend.xp.sign(self.labels)
-
-        def losses(x: Array) -> Array:
-            margins = signs * (self.data @ x)
-            return xp.log1p(xp.exp(-abs(margins))) - xp.minimum(margins, 0.0)
-
-        return AtLastPoint(losses, xp)
+        return AtLastPoint(lambda x: self._losses_of(self.data @ x), self.backend.xp)
 
     @cached_property
     def _curvatures(self) -> Callable[[Array], Array]:
@@ -111,6 +113,16 @@ class Logistic(LinearModel):
             "objective": self.objective(x),
             "stationarity": norm(self.gradient(x)),
             "infeasibility": 0.0,
+        }
+
+    def measure_each(self, points: Array) -> dict[str, Array]:
+        xp, losses = self.backend.xp, self._losses_of((self.data @ points.T).T)
+        slopes = self.labels * xp.expm1(-losses)
+        gradients = (self.data.T @ slopes.T).T / self.components + self._penalty_gradient(points)
+        return {
+            "objective": losses @ self._weights + self._penalty(points),
+            "stationarity": xp.linalg.vector_norm(gradients, axis=1),
+            "infeasibility": xp.zeros_like(points[:, 0]),
         }
 
     def hessian_product(self, x: Array, vector: Array) -> Array:

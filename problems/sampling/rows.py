@@ -48,19 +48,19 @@ def bind_loop(loop: Loop, loss: Loss, sparse: bool, grouped: bool) -> KernelFact
 
 
 def _dense_rows(device: Device) -> list[Callable[..., Any]]:
-    thread, lanes, total, sync = device.thread, device.lanes, device.total, device.sync
-    hint = device.prefetch
+    lane, lanes, total, sync = device.lane, device.lanes, device.total, device.sync
+    hint, real = device.prefetch, device.real
 
     def dot(values: Array, columns: Array, starts: Array, i: int, x: Array) -> float:
         begin = max(i * len(x), 0)  # tells the compiler that no index is negative
-        part = 0.0
-        for j in range(thread(), len(x), lanes):
+        part = real(0)
+        for j in range(lane(), len(x), lanes):
             part += values[begin + j] * x[j]
         return total(part)
 
     def add(values: Array, columns: Array, starts: Array, i: int, scale: float, x: Array) -> None:
         begin = max(i * len(x), 0)
-        for j in range(thread(), len(x), lanes):
+        for j in range(lane(), len(x), lanes):
             x[j] += scale * values[begin + j]
         sync()
 
@@ -72,17 +72,17 @@ def _dense_rows(device: Device) -> list[Callable[..., Any]]:
 
 
 def _sparse_rows(device: Device) -> list[Callable[..., Any]]:
-    thread, lanes, total, sync = device.thread, device.lanes, device.total, device.sync
-    hint = device.prefetch
+    lane, lanes, total, sync = device.lane, device.lanes, device.total, device.sync
+    hint, real = device.prefetch, device.real
 
     def dot(values: Array, columns: Array, starts: Array, i: int, x: Array) -> float:
-        part = 0.0
-        for k in range(max(starts[i], 0) + thread(), starts[i + 1], lanes):
+        part = real(0)
+        for k in range(max(starts[i], 0) + lane(), starts[i + 1], lanes):
             part += values[k] * x[columns[k]]
         return total(part)
 
     def add(values: Array, columns: Array, starts: Array, i: int, scale: float, x: Array) -> None:
-        for k in range(max(starts[i], 0) + thread(), starts[i + 1], lanes):
+        for k in range(max(starts[i], 0) + lane(), starts[i + 1], lanes):
             x[columns[k]] += scale * values[k]
         sync()
 
@@ -98,6 +98,7 @@ def _sparse_rows(device: Device) -> list[Callable[..., Any]]:
 def gradient_loop(device: Device, rows: Rows) -> Callable[..., None]:
     """Add one component's gradient at x, less the penalty's, to `gradient`."""
     dot, add, first, slope = rows.dot, rows.add, rows.first, rows.slope
+    real = device.real
 
     def body(
         values: Array,
@@ -112,6 +113,6 @@ def gradient_loop(device: Device, rows: Rows) -> Callable[..., None]:
     ) -> None:
         for i in range(first(first_rows, component), first(first_rows, component + 1)):
             derivative = slope(dot(values, columns, starts, i, x), labels[i], parameter)
-            add(values, columns, starts, i, derivative, gradient)
+            add(values, columns, starts, i, real(derivative), gradient)
 
     return body

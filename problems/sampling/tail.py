@@ -13,7 +13,7 @@ from numpy.random import Generator
 from stepbench.backend import Device
 from stepbench.errors import InputError
 from stepbench.options import Count, Natural, NonNegative
-from stepbench.points import Array, norm
+from stepbench.points import Array
 from stepbench.problems.inputs import check_size
 from stepbench.problems.sampling.linear import LinearModel
 from stepbench.problems.sampling.rows import Loss
@@ -26,10 +26,10 @@ from stepbench.problems.sampling.samplers import (
 
 
 def _tail_or_bowl_loss(device: Device) -> tuple[Callable[..., float], Callable[..., float]]:
+    real = device.real
+
     def slope(margin: float, label: float, b: float) -> float:
-        if label > 1e300:
-            return -(margin ** (-b - 1.0))
-        return margin - label
+        return real(-(margin ** (-b - 1.0))) if label > 1e300 else real(margin - label)
 
     def curvature(one: float, other: float, label: float) -> float:
         return 1.0
@@ -73,23 +73,26 @@ class TailBowl(LinearModel):
         return self.backend.xp.maximum(x, self._lower)
 
     def objective(self, x: Array) -> float:
-        xp, b, t = self.backend.xp, self.parameter, x[0]
-        spread = 0.5 if x.shape[0] > 1 else 0.0
-        return float((t**-b / b if b else -xp.log(t)) + self._bowl(x) + spread)
+        return float(self._values(x))
 
-    def _bowl(self, x: Array) -> Array:
-        return self.backend.xp.sum(self.backend.xp.where(self._lower > 0, 0.0, x) ** 2) / 2
+    def _values(self, x: Array) -> Array:
+        xp, b, t = self.backend.xp, self.parameter, x[..., 0]
+        bowl = xp.sum(xp.where(self._lower > 0, 0.0, x) ** 2, axis=-1) / 2
+        return (t**-b / b if b else -xp.log(t)) + bowl + (0.5 if x.shape[-1] > 1 else 0.0)
 
     def gradient(self, x: Array) -> Array:
-        return self.backend.xp.where(self._lower > 0, -(x[0] ** (-self.parameter - 1)), x)
+        return self.backend.xp.where(self._lower > 0, -(x[..., :1] ** (-self.parameter - 1)), x)
 
-    def measure(self, x: Array) -> dict[str, float]:
-        inside = self.project(x)
+    def measure(self, x: Array) -> dict[str, Array]:
+        xp, inside = self.backend.xp, self.project(x)
         return {
-            "objective": self.objective(inside),
-            "stationarity": norm(self.gradient(inside)),
-            "infeasibility": inside[0] - x[0],
+            "objective": self._values(inside),
+            "stationarity": xp.sqrt(xp.sum(self.gradient(inside) ** 2, axis=-1)),
+            "infeasibility": inside[..., 0] - x[..., 0],
         }
+
+    def measure_each(self, points: Array) -> dict[str, Array]:
+        return self.measure(points)
 
 
 def tail(b: NonNegative = 1.0) -> TailBowl:

@@ -8,7 +8,7 @@ from typing import Any
 from stepbench.backend import Device
 from stepbench.points import Array, Blocks, Point, arrays_of, norm
 from stepbench.protocols.sampling import DictionarySum, FiniteSum
-from stepbench.reference_solvers.sampling.rule import Rule, Step
+from stepbench.reference_solvers.sampling.rule import Rule
 
 _HALVINGS = 50
 _COLUMN_SWEEPS = 3
@@ -17,24 +17,34 @@ _COLUMN_SWEEPS = 3
 class _MeansEngine(ABC):
     """Keeps the means of what each visit gives, over a table or running."""
 
-    takes_batches = False
+    takes_many = False
 
     def __init__(self, rule: Rule, problem: Any, x: Point, means: Blocks) -> None:
         self.rule, self.problem, self.x, self.means = rule, problem, x, means
         self._table: dict[int, Blocks] = {}
 
-    def advance(self, visits: Array, steps: Step) -> Point:
-        for visit, rho, weight, radius in zip(*(a.tolist() for a in (visits, *steps)), strict=True):
-            news = self._observe(visit)
-            if self.rule.table:
-                change = news - self._table.get(visit, 0.0)
-                self.means = self.means + change / self.problem.components
-                self._table[visit] = news
-            else:
-                self.means = self.means + weight * (news - self.means)
-            if rho < math.inf:
-                self.x = self._step(rho, radius)
+    def fill(self) -> None:
+        for component in range(self.problem.components):
+            self._replace(component)
+
+    def advance(self, visits: Array, taken: int, ages: Array) -> Point:
+        rule, visit, n = self.rule, int(visits[0]), taken + 1
+        rho, fade = rule.rho, n**-rule.decay
+        if rule.means == "table":
+            self._replace(visit)
+        elif rule.means == "running":
+            self.means = self.means + fade * (self._observe(visit) - self.means)
+        else:
+            self.means, rho = self._observe(visit), rho * n**rule.decay
+        if rule.staleness:
+            rho += rule.staleness * ages.item()
+        self.x = self._step(rho, rule.radius * fade / math.log(n + 1) ** rule.log_decay)
         return self.x
+
+    def _replace(self, component: int) -> None:
+        news = self._observe(component)
+        change = news - self._table.get(component, 0.0)
+        self.means, self._table[component] = self.means + change / self.problem.components, news
 
     @abstractmethod
     def _observe(self, visit: int) -> Blocks: ...
@@ -47,7 +57,7 @@ class GradientEngine(_MeansEngine):
     problem: FiniteSum
 
     def __init__(self, rule: Rule, problem: FiniteSum, x: Point) -> None:
-        means = [0 * x, 0 * x if rule.table else x]
+        means = [0 * x, 0 * x if rule.means == "table" else x]
         super().__init__(rule, problem, x, Blocks(means if rule.curvature else means[:1]))
 
     def _observe(self, visit: int) -> Blocks:
@@ -100,22 +110,23 @@ class SurrogateEngine(_MeansEngine):
 
 def _capped_sweep(device: Device) -> Callable[..., None]:
     """Minimize over each row of U in turn, keeping it nonnegative with norm at most 1."""
-    thread, lanes, total = device.thread, device.lanes, device.total
+    lane, lanes, total, real = device.lane, device.lanes, device.total, device.real
+    zero = real(0)
 
-    def body(U: Array, G: Array, M: Array, rho: float) -> None:
-        rank, size = U.shape
+    def body(U: Array, G: Array, M: Array, given_rho: float) -> None:
+        rank, size, rho = len(U), len(U[0]), real(given_rho)
         for step in range(_COLUMN_SWEEPS * rank):
             j = step % rank
             if G[j, j] + rho > 0:
-                squares = 0.0
-                for t in range(thread(), size, lanes):
+                squares = zero
+                for t in range(lane(), size, lanes):
                     slack = M[j, t] - rho * U[j, t]
                     for k in range(rank):
                         slack -= G[j, k] * U[k, t]
-                    U[j, t] = max(U[j, t] + slack / (G[j, j] + rho), 0.0)
+                    U[j, t] = max(U[j, t] + slack / (G[j, j] + rho), zero)
                     squares += U[j, t] * U[j, t]
-                length = max(total(squares), 1.0) ** 0.5
-                for t in range(thread(), size, lanes):
+                length = real(max(total(squares), 1.0) ** 0.5)
+                for t in range(lane(), size, lanes):
                     U[j, t] /= length
 
     return body

@@ -1,14 +1,14 @@
+from dataclasses import replace
 from typing import Literal
 
-import numpy as np
 from numpy.random import Generator
 
 from stepbench.options import NonNegative, Positive
-from stepbench.points import Array, Point
+from stepbench.points import Point
 from stepbench.protocols.problem import Points
 from stepbench.protocols.sampling import FiniteSum
 from stepbench.reference_solvers.sampling.engine import follow
-from stepbench.reference_solvers.sampling.rule import Rule, Step
+from stepbench.reference_solvers.sampling.rule import Rule
 
 
 def miso(
@@ -19,7 +19,7 @@ def miso(
     x <- Proj(mean point - mean gradient / L), over each component's latest visit. On a dictionary
     problem it lowers the mean of the components' exact surrogates instead.
     """
-    yield from rmiso(problem, x, rng, rho=0.0, lipschitz=lipschitz)
+    return rmiso(problem, x, rng, rho=0.0, lipschitz=lipschitz)
 
 
 def rmiso(
@@ -43,13 +43,7 @@ def rmiso(
     exact = hasattr(problem, "component_surrogate")
     if rho is None:
         rho = 0.0 if variant == "radius" else problem.sampler.target_time * (1.0 if exact else L)
-
-    def schedule(n: Array, stale: Array) -> Step:
-        if variant == "radius":
-            return Step(rho, radius=radius / np.sqrt(n) / (np.log(n + 1) ** 0.501 if exact else 1))
-        return Step(rho + stale if variant == "dynamic" else rho)
-
-    rule = Rule(
-        schedule, table=True, curvature=L, variational=True, uses_staleness=variant == "dynamic"
-    )
-    yield from follow(rule, problem, x)
+    rule = Rule("table", rho, L, staleness=float(variant == "dynamic"), variational=True)
+    if variant == "radius":
+        rule = replace(rule, radius=radius, decay=0.5, log_decay=0.501 * exact)
+    return follow(rule, problem, x)

@@ -5,7 +5,7 @@ from stepbench.points import Point
 from stepbench.protocols.problem import Points
 from stepbench.protocols.sampling import FiniteSum
 from stepbench.reference_solvers.sampling.engine import follow
-from stepbench.reference_solvers.sampling.rule import Rule, Step
+from stepbench.reference_solvers.sampling.rule import Rule
 
 
 def psgd(
@@ -23,9 +23,6 @@ def psgd(
     """
     rho = 1 / step if step else problem.component_lipschitz
     if decay is None:
-        decay = (
-            1 / 3
-            if problem.components > 1 and problem.sampler.name in ("reshuffle", "cyclic")
-            else 1 / 2
-        )
-    yield from follow(Rule(lambda n, _: Step(rho * n**decay)), problem, x)
+        in_epochs = problem.components > 1 and problem.sampler.name in ("reshuffle", "cyclic")
+        decay = 1 / 3 if in_epochs else 1 / 2
+    return follow(Rule("newest", rho, decay=decay), problem, x)

@@ -10,20 +10,8 @@ loop. An engine applies it: compiled on linear models, and in array code on anyt
 """
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
-
-from stepbench.points import Array
-
-
-class Step(NamedTuple):
-    """The settings of one step, or as arrays, of a batch of steps."""
-
-    rho: Array
-    #: The newest visit's weight in running means.
-    weight: Array = 1.0
-    radius: Array = math.inf
+from typing import Literal
 
 
 @dataclass(frozen=True)
@@ -31,15 +19,20 @@ class Rule:
     """
     Attributes
     ----------
-    schedule : maps the steps' numbers n, from 1, and their staleness D_n to their settings.
-    table : the means are over each component's latest visit, not running means.
+    means : `table` takes them over each component's latest visit. `running` gives visit n the
+        weight n^-decay. `newest` takes that visit alone, and lets the step fall as n^-decay.
     curvature : L.
+    staleness : rho grows by this times D_n, the longest time since any component's last visit.
+    radius : at step n, it is multiplied by n^-decay.
+    log_decay : and on a dictionary problem, by log(n + 1)^-log_decay.
     variational : on a dictionary problem, keep its exact surrogates instead of gradients.
-    uses_staleness : D_n, the longest time since any component's last visit, is computed.
     """
 
-    schedule: Callable[[Array, Array], Step]
-    table: bool = False
+    means: Literal["table", "running", "newest"]
+    rho: float
     curvature: float = 0.0
+    decay: float = 0.0
+    staleness: float = 0.0
+    radius: float = math.inf
+    log_decay: float = 0.0
     variational: bool = False
-    uses_staleness: bool = False

@@ -1,15 +1,14 @@
 """Methods that keep running means of surrogates, and so no table."""
 
-import numpy as np
 from numpy.random import Generator
 
 from stepbench.errors import Unsupported
 from stepbench.options import NonNegative, Positive
-from stepbench.points import Array, Point
+from stepbench.points import Point
 from stepbench.protocols.problem import Points
 from stepbench.protocols.sampling import DictionarySum, FiniteSum
 from stepbench.reference_solvers.sampling.engine import follow
-from stepbench.reference_solvers.sampling.rule import Rule, Step
+from stepbench.reference_solvers.sampling.rule import Rule
 
 
 def srmm(
@@ -29,7 +28,7 @@ def srmm(
     """
     L = lipschitz or problem.component_lipschitz
     rho = L if rho is None else rho
-    yield from follow(Rule(lambda n, _: Step(rho, weight=n**-decay), curvature=L), problem, x)
+    return follow(Rule("running", rho, L, decay), problem, x)
 
 
 def online_cp(
@@ -48,8 +47,5 @@ def online_cp(
     """
     if not hasattr(problem, "component_surrogate"):
         raise Unsupported(f"needs `component_surrogate`, which {problem.name} does not offer")
-
-    def schedule(n: Array, _: Array) -> Step:
-        return Step(0.0, weight=n**-decay, radius=radius * n**-decay / np.log(n + 1))
-
-    yield from follow(Rule(schedule, variational=True), problem, x)
+    rule = Rule("running", 0.0, decay=decay, radius=radius, log_decay=1.0, variational=True)
+    return follow(rule, problem, x)

@@ -5,7 +5,7 @@ from stepbench.points import Point
 from stepbench.protocols.problem import Points
 from stepbench.protocols.sampling import FiniteSum
 from stepbench.reference_solvers.sampling.engine import follow
-from stepbench.reference_solvers.sampling.rule import Rule, Step
+from stepbench.reference_solvers.sampling.rule import Rule
 
 
 def sag(problem: FiniteSum, x: Point, rng: Generator, *, step: Positive | None = None) -> Points:
@@ -17,7 +17,7 @@ def sag(problem: FiniteSum, x: Point, rng: Generator, *, step: Positive | None =
     rho = 1 / step if step else problem.component_lipschitz
     if not step and problem.sampler.name != "iid":
         rho *= max(problem.components, problem.sampler.target_time)
-    yield from follow(Rule(lambda n, _: Step(rho), table=True), problem, x)
+    return follow(Rule("table", rho), problem, x)
 
 
 def mc_sag(
@@ -29,5 +29,4 @@ def mc_sag(
     """
     L = problem.component_lipschitz
     wait = hitting_time or problem.sampler.hitting_time
-    rule = Rule(lambda n, stale: Step(2 * L * (wait + stale)), table=True, uses_staleness=True)
-    yield from follow(rule, problem, x)
+    return follow(Rule("table", 2 * L * wait, staleness=2 * L), problem, x)

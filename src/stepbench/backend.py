@@ -23,11 +23,16 @@ class Device:
 
     #: Makes a Python function callable from a body.
     function: Callable[[Callable[..., Any]], Any]
-    #: How many threads share the coordinates of a sequential loop, as `range(thread(), p, lanes)`.
+    #: How many threads share the coordinates of a sequential loop, as `range(lane(), p, lanes)`.
     lanes: int
+    #: A warp is one such set of threads. It takes the loops `range(warp(), count, warps)`.
+    warps: int
     # The rest are called inside a body.
     #: The index of the thread that runs it.
     thread: Callable[[], int]
+    #: That thread's place in its warp, and the index of the warp.
+    lane: Callable[[], int]
+    warp: Callable[[], int]
     #: The sum of a number over the lanes.
     total: Callable[[float], float]
     #: Wait until every lane has come this far, and sees the others' writes.
@@ -35,6 +40,8 @@ class Device:
     #: (array, index): a hint that this entry will be read soon.
     prefetch: Callable[[Array, int], None]
     exp: Callable[[float], float]
+    #: Rounds to the backend's `dtype`. A plain number would turn float32 arithmetic into float64.
+    real: Any = np.float64
 
 
 KernelFactory: TypeAlias = Callable[[Device], Callable[..., None]]
@@ -85,11 +92,18 @@ class Backend:
 
         Thread t takes the `share` items from t * share on: all on the CPU, one on a GPU.
         """
-        _cpu_kernel(factory)(items, *arguments)
+        _cpu_kernel(factory, self.dtype)(items, *arguments)
 
     def launch_sequential(self, factory: KernelFactory, *arguments: Any) -> None:
         """Run the factory's `body(*arguments)` once, on the device's lanes."""
-        _cpu_kernel(factory)(*arguments)
+        self.launch_warps(factory, 1, *arguments)
+
+    def launch_warps(self, factory: KernelFactory, count: int, *arguments: Any) -> None:
+        """Run a `body(*arguments)` that holds `count` independent sequential loops.
+
+        The CPU is one warp, which takes them in turn. A GPU has a warp for each.
+        """
+        _cpu_kernel(factory, self.dtype)(*arguments)
 
     def synchronize(self) -> None:
         """Wait for queued work, before the clock is read."""
@@ -126,10 +140,10 @@ NUMPY = Backend()
 
 
 @cache
-def _cpu_kernel(factory: KernelFactory) -> Callable[..., None]:
+def _cpu_kernel(factory: KernelFactory, dtype: np.dtype[Any]) -> Callable[..., None]:
     from stepbench.jit import CPU, compile_for_cpu
 
-    return compile_for_cpu(factory(CPU))
+    return compile_for_cpu(factory(dataclasses.replace(CPU, real=dtype.type)))
 
 
 @cache

@@ -55,7 +55,7 @@ class ClusterPool:
     def map(self, tasks: Iterable[Task], meanwhile: Callable[[], object]) -> Answers:
         from distributed import KilledWorker, as_completed
 
-        tasks, positions = iter(tasks), {}
+        tasks, numbers = iter(tasks), {}
         running = as_completed(loop=self._client.loop)
         setting, sent, problem = self._keep(self._setting), None, None
 
@@ -65,7 +65,7 @@ class ClusterPool:
                 if task.problem is not sent:
                     sent, problem = task.problem, self._keep(task.problem)
                 future = self._client.submit(_run_task, setting, task.job, problem, pure=False)
-                positions[future.key] = task.position
+                numbers[future.key] = task.number
                 running.add(future)
 
         submit(_SUBMITTED_AHEAD)
@@ -77,7 +77,7 @@ class ClusterPool:
                 answer = WorkerFailed("error", "every Dask worker that took this run died")
             except Exception as error:
                 raise InputError(f"the cluster failed: {error!r}; finished runs are kept") from None
-            yield positions.pop(future.key), answer
+            yield numbers.pop(future.key), answer
             submit(1)
 
     def _keep(self, value: Any) -> Any:

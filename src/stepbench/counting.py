@@ -8,7 +8,7 @@ from stepbench.errors import MissingOperation
 from stepbench.points import Array
 from stepbench.protocols import OPERATIONS
 from stepbench.protocols.problem import Problem
-from stepbench.visits import Visits
+from stepbench.visits import Visits, VisitsBySeed
 
 KINDS = tuple(dict.fromkeys(kind for kind in OPERATIONS.values() if kind))
 
@@ -71,7 +71,7 @@ class CountedProblem:
 class SampledProblem(CountedProblem):
     """A finite sum as a solver sees it: with this run's stream of visits."""
 
-    def __init__(self, problem: Any, work: Work, visits: Visits) -> None:
+    def __init__(self, problem: Any, work: Work, visits: Visits | VisitsBySeed) -> None:
         super().__init__(problem, work)
         self._visits = visits
         if hasattr(problem, "gradient"):  # or a method that mixes in full ones would look cheap

@@ -16,6 +16,8 @@ from stepbench.points import Array
 
 _THREADS_PER_BLOCK = 128
 _WARP = 32
+# More than any launch has, so that no warp takes a second loop.
+_WARPS = 2**32
 
 
 class CupyBackend(Backend):
@@ -40,10 +42,11 @@ class CupyBackend(Backend):
 
     def launch(self, factory: KernelFactory, items: int, *arguments: Any) -> None:
         blocks = -(-items // _THREADS_PER_BLOCK)
-        gpu_kernel(factory)((blocks,), (_THREADS_PER_BLOCK,), (1, *arguments))
+        gpu_kernel(factory, self.dtype)((blocks,), (_THREADS_PER_BLOCK,), (1, *arguments))
 
-    def launch_sequential(self, factory: KernelFactory, *arguments: Any) -> None:
-        gpu_kernel(factory)((1,), (_WARP,), arguments)
+    def launch_warps(self, factory: KernelFactory, count: int, *arguments: Any) -> None:
+        threads = min(_THREADS_PER_BLOCK, count * _WARP)
+        gpu_kernel(factory, self.dtype)((-(-count * _WARP // threads),), (threads,), arguments)
 
     def synchronize(self) -> None:
         cupy.cuda.Device().synchronize()
@@ -77,6 +80,14 @@ def _thread() -> Any:
     return cupy.int64(jit.grid(1))
 
 
+def _lane() -> Any:
+    return cupy.int64(jit.threadIdx.x) % _WARP
+
+
+def _warp() -> Any:
+    return cupy.int64(jit.grid(1)) // _WARP
+
+
 def _warp_total(value: Any) -> Any:
     for step in range(5):
         value += jit.shfl_xor_sync(0xFFFFFFFF, value, 1 << step, width=32)
@@ -92,9 +103,20 @@ def _no_prefetch(array: Array, index: int) -> None:
 
 
 @cache
-def gpu_kernel(factory: KernelFactory) -> Any:
+def gpu_kernel(factory: KernelFactory, dtype: Any) -> Any:
     """The factory's loop body as a CUDA kernel."""
     function = partial(_compile, device=True)
-    helpers = map(function, (_thread, _warp_total, _sync, _no_prefetch))
-    thread, total, sync, prefetch = helpers
-    return _compile(factory(Device(function, _WARP, thread, total, sync, prefetch, cupy.exp)))
+    device = Device(
+        function=function,
+        lanes=_WARP,
+        warps=_WARPS,
+        thread=function(_thread),
+        lane=function(_lane),
+        warp=function(_warp),
+        total=function(_warp_total),
+        sync=function(_sync),
+        prefetch=function(_no_prefetch),
+        exp=cupy.exp,
+        real=dtype.type,
+    )
+    return _compile(factory(device))

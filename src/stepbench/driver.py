@@ -38,6 +38,11 @@ class Run:
     rows: list[dict[str, float]] = field(default_factory=list, repr=False)
     iteration_limit: int | None = field(default=None, repr=False)
 
+    @property
+    def visits(self) -> float:
+        """How many it drew on a finite sum; NaN if that is unknown."""
+        return self.rows[-1]["visits"] if self.rows else math.nan
+
     @cached_property
     def trace(self) -> pd.DataFrame:
         """A row per checkpoint: iteration, seconds, the referee's measures, work by kind."""
@@ -140,16 +145,23 @@ def drive(trial: Trial, budget: Budget, stops: Iterable[int] | None = None) -> R
     except Exception as error:  # the user's own objective can raise
         failure = error
     run = Run(recorder.point, message=trial.problem.note, rows=recorder.rows, iteration_limit=limit)
+    if isinstance(failure, WrongPoint):
+        failure = WrongPoint(f"wrong point at iteration {stepper.iteration}: {failure}")
+    conclude(run, trial, recorder.verdict, failure)
+    return run
+
+
+def conclude(run: Run, trial: Trial, verdict: str, failure: BaseException | None = None) -> None:
+    """Give a run that has ended its status and message."""
     last = run.rows[-1] if run.rows else {}
-    if recorder.verdict == "diverged":
+    if verdict == "diverged":
         run.status, run.message = "diverged", f"not finite at iteration {last['iteration']}"
     elif isinstance(failure, FloatingPointError):
         run.status, run.message = "diverged", str(failure)
     elif isinstance(failure, Unsupported):
         run.status, run.message = "skipped", f"{trial.solver.method} {failure}"
     elif isinstance(failure, WrongPoint):
-        run.status = "error"
-        run.message = f"wrong point at iteration {stepper.iteration}: {failure}"
+        run.status, run.message = "error", str(failure)
     elif failure:
         run.status, run.message = "error", f"{type(failure).__name__}: {failure}"
         run.traceback = "".join(traceback.format_exception(failure))
@@ -158,6 +170,5 @@ def drive(trial: Trial, budget: Budget, stops: Iterable[int] | None = None) -> R
     elif not last["infeasibility"] <= FEASIBLE:
         run.status = "infeasible"
         run.message = f"the last point is outside the constraint set by {last['infeasibility']:.2g}"
-    elif recorder.verdict:
+    elif verdict:
         run.status = "converged"
-    return run

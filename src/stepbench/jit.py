@@ -63,7 +63,10 @@ def _prefetch(array: Any, index: int) -> None:
 CPU = Device(
     function=_helper,
     lanes=1,
+    warps=1,
     thread=_only_thread,
+    lane=_only_thread,
+    warp=_only_thread,
     total=_own_value,
     sync=_nothing_to_wait_for,
     prefetch=_prefetch,

@@ -5,6 +5,7 @@ import math
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
+from stepbench.backend import get_backend
 from stepbench.budget import Budget
 from stepbench.counting import KINDS
 from stepbench.driver import Run, drive, prepare
@@ -33,20 +34,29 @@ class Job:
     #: JSON: what tuning chose, if it did.
     tuned: str = ""
     dtype: str = "float64"
+    #: Whether it may share its launches, and so its time, with other runs.
+    batched: bool = False
 
-    def __call__(self, problem: Problem) -> Record:
-        trial, _ = prepare(
-            problem, self.solver, seed=self.seed, backend=self.backend, dtype=self.dtype
-        )
+    def __call__(self, problem: Problem) -> list[Record]:
+        trial = self.trial(problem)
         run = drive(trial, self.budget)
-        record: Record = outcome(run) | {"details": json.dumps(_details(trial, run))}
+        record = self.record(trial.problem, run) | {"details": details_of(trial, run.visits)}
+        if run.status in SUCCESSES:
+            record["memory"] = trial.early_peak_memory(int(run.rows[-1]["iteration"]))
+        return [record]
+
+    def trial(self, problem: Problem) -> Trial:
+        backend = get_backend(self.backend, self.dtype)
+        return prepare(problem, self.solver, seed=self.seed, backend=backend)[0]
+
+    def record(self, problem: Problem, run: Run) -> Record:
+        """The run's outcome, with its budget and, if it is wanted, its point."""
+        record = outcome(run)
         if self.budget.seconds is None and run.status != "skipped":
             # On a finite sum, the default depends on whether the solver samples.
             record["budget_iterations"] = _number(run.iteration_limit)
-        if run.status in SUCCESSES:
-            record["memory"] = trial.early_peak_memory(record["iterations"])
         if self.save_point and run.status not in ("skipped", "error"):
-            record["point"] = pack_point(run.point, trial.problem.block_labels())
+            record["point"] = pack_point(run.point, problem.block_labels())
         return record
 
     def identity(self, problem: Problem) -> Record:
@@ -96,6 +106,7 @@ def outcome(run: Run) -> Record:
         "iterations": last.pop("iteration"),
         **last,
         "memory": math.nan,
+        "shared_seconds": math.nan,
         "details": "{}",
         "point": b"",
         "traceback": run.traceback,
@@ -104,12 +115,13 @@ def outcome(run: Run) -> Record:
     }
 
 
-def _details(trial: Trial, run: Run) -> dict[str, Any]:
+def details_of(trial: Trial, visits: float) -> str:
+    """The problem's details as JSON; on a graph, with how often each node was visited."""
     details = trial.problem.details()
-    if "edges" in details and run.rows and run.rows[-1]["visits"] > 0:
-        tally = trial.visits().tally(int(run.rows[-1]["visits"]), details["components"])
-        return details | {"visits": tally.tolist()}
-    return details
+    if "edges" in details and visits > 0:
+        tally = trial.visits().tally(int(visits), details["components"])
+        details = details | {"visits": tally.tolist()}
+    return json.dumps(details)
 
 
 def _number(value: float | None) -> float:

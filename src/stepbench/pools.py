@@ -10,14 +10,14 @@ from stepbench.errors import InputError
 from stepbench.provenance import cores
 from stepbench.worker import Limits, Worker, WorkerFailed
 
-#: Each task's position with its answer or its `WorkerFailed`, as they finish.
+#: Each task's number with its answer or its `WorkerFailed`, as they finish.
 Answers: TypeAlias = Generator[tuple[int, Any], None, None]
 
 
 class Task(NamedTuple):
     """A pickled job and its pickled problem, which consecutive tasks share."""
 
-    position: int
+    number: int
     job: bytes
     problem: bytes
 
@@ -64,9 +64,9 @@ class LocalPool:
     def _attempt(self, task: Task) -> tuple[int, Any]:
         worker = self._idle.get()
         try:
-            return task.position, worker.call(task.job, task.problem)
+            return task.number, worker.call(task.job, task.problem)
         except WorkerFailed as failure:
-            return task.position, failure
+            return task.number, failure
         finally:
             self._idle.put(worker)
 

@@ -3,6 +3,7 @@
 import math
 
 from stepbench.points import Point, arrays_of
+from stepbench.protocols.problem import Problem
 from stepbench.referee import has_converged, host_point, is_finite, judge_iterate
 from stepbench.stepping import Stepper
 
@@ -45,9 +46,13 @@ class Recorder:
         while self._held and not self.verdict:
             point, clock, counts = self._held[0]
             self.point, measures = judge_iterate(problem, point, backend)
-            self.rows.append(row := clock | measures | counts)
+            self.rows.append(clock | measures | counts)
             del self._held[0]
-            if not math.isfinite(row["objective"]):
-                self.verdict = "diverged"
-            elif has_converged(problem, self.rows[0], row, self._tolerance):
-                self.verdict = "converged"
+            self.verdict = verdict_on(problem, self.rows, self._tolerance)
+
+
+def verdict_on(problem: Problem, rows: list[dict[str, float]], tolerance: float) -> str:
+    """Why a run must end at the last of these rows; empty if it goes on."""
+    if not math.isfinite(rows[-1]["objective"]):
+        return "diverged"
+    return "converged" if has_converged(problem, rows[0], rows[-1], tolerance) else ""

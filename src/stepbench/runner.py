@@ -40,6 +40,7 @@ def run(
     memory_limit: int | str | None = None,
     tune: bool = False,
     save_points: bool = False,
+    batch: bool = False,
     backend: str = "numpy",
     dtype: str = "float64",
     jobs: int = 1,
@@ -59,6 +60,8 @@ def run(
     memory_limit : the memory of its process at which a run is killed, in bytes or as in "2GB".
     tune : first choose each solver's options per problem, on other seeds.
     save_points : keep each run's final point, for `Results.point`.
+    batch : on a linear model, run the seeds and options of a sampling solver in shared launches.
+        Such runs have no `seconds` or `memory` of their own, and the limits apply to their batch.
     jobs, threads : worker processes, and BLAS threads in each; together at most the cores.
     scheduler : the address of a Dask scheduler, whose workers then take the runs.
     out : a folder that keeps the runs. Those it already holds unchanged are not run again.
@@ -66,6 +69,10 @@ def run(
     progress : called with the number of finished runs and their total.
     """
     budget = Budget(iterations, seconds, tolerance)
+    if batch and seconds is not None:
+        raise InputError(
+            "batched runs share their time, so they take no budget in seconds; give iterations"
+        )
     timeout = checked("timeout", timeout, Positive | None) or 3600 + 20 * (budget.seconds or 0)
     limits = Limits(checked("threads", threads, Count), timeout, _bytes(memory_limit))
     jobs, seeds = checked("jobs", jobs, Count), _seeds(seeds)
@@ -94,7 +101,7 @@ def run(
         from stepbench.study import carry_out
 
         given = [
-            Job(solver, 0, budget, backend, limits.threads, dtype=dtype)
+            Job(solver, 0, budget, backend, limits.threads, dtype=dtype, batched=batch)
             for solver in chosen_solvers
         ]
         jobs_of = dict.fromkeys(seeds_of, given)

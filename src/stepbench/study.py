@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 from importlib import import_module
+from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -12,6 +14,7 @@ import cloudpickle
 import pyarrow as pa
 
 from stepbench import store
+from stepbench.batches import in_batches
 from stepbench.driver import Run
 from stepbench.jobs import Job, Record, outcome
 from stepbench.pools import Pool, Task
@@ -43,22 +46,30 @@ def carry_out(
         checkout = describe_checkout() | {"command": command}
         if progress:
             progress(len(order), len(plan))
-        singles: list[pa.Table] = []
-        answers = pool.map(_tasks(plan, missing), _import_views)
-        for position, answer in stack.enter_context(closing(answers)):
-            record: Record = _record(*plan[position], answer) | checkout
-            if packed := record["point"]:
-                name = store.point_name(record)
-                (writer.add_point if writer else points.__setitem__)(name, packed)
-            singles.append(store.as_table(record | {"point": name if packed else ""}))
-            order.append(position)
+        loose: list[pa.Table] = []
+        covered: list[list[int]] = []
+        answers = pool.map(_tasks(plan, missing, covered), _import_views)
+        for task, answer in stack.enter_context(closing(answers)):
+            positions = covered[task]
+            if isinstance(answer, WorkerFailed):
+                answer = [_failed(answer, len(positions))] * len(positions)
+            records = []
+            for position, found in zip(positions, answer, strict=True):
+                problem, job = plan[position]
+                records.append(record := job.identity(problem) | found | checkout)
+                packed = record["point"]
+                record["point"] = store.point_name(record) if packed else ""
+                if packed:
+                    (writer.add_point if writer else points.__setitem__)(record["point"], packed)
+            loose.append(pa.Table.from_pylist(records))
+            order += positions
             if writer:
-                writer.add(singles[-1])
-            if len(singles) == _RUNS_PER_BUNDLE or len(order) == len(plan):
-                bundles.append(store.stack(singles).combine_chunks())
-                if writer and len(singles) > 1:
-                    writer.add(bundles[-1], replacing=len(singles))
-                singles = []
+                writer.add(loose[-1])
+            if sum(map(len, loose)) >= _RUNS_PER_BUNDLE or len(order) == len(plan):
+                bundles.append(store.stack(loose).combine_chunks())
+                if writer and len(loose) > 1:
+                    writer.add(bundles[-1], replacing=len(loose))
+                loose = []
             if progress:
                 progress(len(order), len(plan))
     from stepbench.results import Results
@@ -73,35 +84,43 @@ def _import_views() -> None:
         import_module(module)
 
 
-def _tasks(plan: Plan, positions: list[int]) -> Iterator[Task]:
-    current, pickled = None, b""
-    for position in positions:
-        problem, job = plan[position]
-        if problem is not current:
-            current, pickled = problem, cloudpickle.dumps(problem)
-        yield Task(position, cloudpickle.dumps(job), pickled)
+def _tasks(plan: Plan, positions: list[int], covered: list[list[int]]) -> Iterator[Task]:
+    """Numbered tasks. The positions that each stands for are appended to `covered`."""
+    for _, same in groupby(positions, key=lambda position: id(plan[position][0])):
+        jobs = {position: plan[position][1] for position in same}
+        problem = plan[min(jobs)][0]
+        pickled = cloudpickle.dumps(problem)
+        for chosen, work in in_batches(problem, jobs):
+            covered.append(chosen)
+            yield Task(len(covered) - 1, cloudpickle.dumps(work), pickled)
 
 
-def _record(problem: Problem, job: Job, answer: Record | WorkerFailed) -> Record:
-    if isinstance(answer, WorkerFailed):
-        answer = outcome(Run(status=answer.status, message=answer.message)) | answer.machine
-    return job.identity(problem) | answer
+def _failed(failure: WorkerFailed, runs: int) -> Record:
+    message = failure.message + (f", in a batch of {runs:,} runs" if runs > 1 else "")
+    return outcome(Run(status=failure.status, message=message)) | failure.machine
 
 
 def _reusable(stored: pa.Table | None, plan: Plan) -> tuple[list[pa.Table], list[int]]:
     """The stored runs that the plan wants again, and the position of each in it."""
     if stored is None:
         return [], []
+    runs = stored.select([*store.IDENTITY, "status", "point", "seconds"]).to_pylist()
     sound = {
-        tuple(run[key] for key in store.IDENTITY): (row, run["point"])
-        for row, run in enumerate(stored.select([*store.IDENTITY, "status", "point"]).to_pylist())
+        tuple(run[key] for key in store.IDENTITY): row
+        for row, run in enumerate(runs)
         if run["status"] not in _NEVER_REUSED
     }
     rows, order = [], []
     for position, (problem, job) in enumerate(plan):
         identity = job.identity(problem)
-        row, point = sound.get(tuple(identity[key] for key in store.IDENTITY), (None, ""))
-        if row is not None and (point or not job.save_point):
+        row = sound.get(tuple(identity[key] for key in store.IDENTITY))
+        if row is not None and _serves(runs[row], job):
             rows.append(row)
             order.append(position)
     return [stored.take(rows)] if rows else [], order
+
+
+def _serves(run: Record, job: Job) -> bool:
+    """Whether a stored run holds all that the job would give. A batched one holds no time."""
+    has_point, has_time = bool(run["point"]), not math.isnan(run["seconds"])
+    return (has_point or not job.save_point) and (has_time or job.batched)

@@ -1,6 +1,7 @@
-"""One run's visits, handed out singly or in batches without changing their order."""
+"""One run's visits, handed out singly or many at once without changing their order."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
@@ -29,3 +30,24 @@ class Visits:
             totals += np.bincount(taken, minlength=components)
             count -= len(taken)
         return totals
+
+
+class VisitsBySeed:
+    """The visits of several seeds side by side. A sampler draws as many at once for any seed."""
+
+    def __init__(self, seeds: list[Visits], threads: int) -> None:
+        self._seeds, self._threads = seeds, threads
+
+    def take(self, most: int) -> Array:
+        """A row per visit and a column per seed, laid out as compiled loops read them."""
+        first = self._seeds[0].take(most)
+        taken = np.empty((len(self._seeds), len(first)), np.int32)
+        taken[0] = first
+
+        def draw(thread: int) -> None:  # NumPy lets other threads run meanwhile
+            for index in range(1 + thread, len(taken), self._threads):
+                taken[index] = self._seeds[index].take(most)
+
+        with ThreadPoolExecutor(self._threads) as pool:
+            list(pool.map(draw, range(self._threads)))
+        return taken.T

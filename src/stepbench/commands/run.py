@@ -40,6 +40,9 @@ def command(
     memory_limit: Annotated[str | None, Option(help="Kill a run at this size, as in 2GB.")] = None,
     tune: Annotated[bool, Option("--tune", help="First choose options, on other seeds.")] = False,
     save_points: Annotated[bool, Option("--save-points", help="Keep each final point.")] = False,
+    batch: Annotated[
+        bool, Option("--batch", help="Run a sampling solver's seeds and steps together, untimed.")
+    ] = False,
     backend: Annotated[str, Option(help="numpy or cupy.")] = "numpy",
     dtype: Annotated[str, Option(help="The solvers' precision: float64 or float32.")] = "float64",
     jobs: Annotated[int, Option(help="Worker processes.")] = 1,
@@ -65,6 +68,7 @@ def command(
             seconds=seconds,
             tolerance=study.tolerance if tolerance is None else tolerance,
             save_points=save_points or study.save_points,
+            batch=batch or study.batch,
             command=shlex.join(["stepbench", *sys.argv[1:]]),
             timeout=timeout if timeout is not None else study.timeout,
             memory_limit=memory_limit or study.memory_limit,
@@ -100,9 +104,10 @@ def _progress_bar() -> Iterator[Callable[[int, int], None]]:
     task = bar.add_task("runs")
 
     def advance(finished: int, total: int) -> None:
+        before, stride = bar.tasks[0].completed, total // 200 + 1
         bar.update(task, completed=finished, total=total)
         bar.start()
-        if finished % (total // 200 + 1) == 0:
+        if finished // stride > before // stride:
             bar.refresh()
 
     try:
