@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import math
-import re
-from collections.abc import Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -26,22 +24,13 @@ from stepbench.reports.metrics import (
     uses,
 )
 from stepbench.reports.statistics import is_not_worse, median_intervals
+from stepbench.reports.wording import natural_order
 from stepbench.reports.work_units import passes_among_visits
 
 if TYPE_CHECKING:
     from stepbench.results import Results
 
 STATUSES = (*FAILURES, "skipped")
-
-
-def natural_order(names: Iterable[str]) -> list[str]:
-    """Distinct names, sorted with `rank=5` before `rank=20`."""
-
-    def key(name: str) -> tuple[list[str | float], str]:
-        parts = re.split(r"(\d+\.?\d*(?:e[-+]?\d+)?)", name)
-        return [float(part) if at % 2 else part for at, part in enumerate(parts)], name
-
-    return sorted(set(names), key=key)
 
 
 def is_patchy(runs: pd.DataFrame) -> bool:

@@ -7,11 +7,12 @@ from typing import Any
 import pandas as pd
 
 from stepbench.provenance import SETTING
-from stepbench.reports.captions import batch_rules, listing, reading_rules
-from stepbench.reports.comparison import STATUSES, Comparison, natural_order
+from stepbench.reports.cell_text import measured
+from stepbench.reports.comparison import STATUSES, Comparison
 from stepbench.reports.layout import Number, Table, figures
 from stepbench.reports.metrics import Metric, get_metric, is_batched, scores
-from stepbench.reports.tables import measured
+from stepbench.reports.notes import batch_rules, reading_rules
+from stepbench.reports.wording import listing, natural_order
 
 _LONGEST_MESSAGE = 300
 

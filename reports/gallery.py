@@ -13,11 +13,12 @@ import matplotlib as mpl
 from matplotlib.figure import Figure
 
 from stepbench.reports import figures
-from stepbench.reports.comparison import Comparison, natural_order
+from stepbench.reports.comparison import Comparison
 from stepbench.reports.figures.style import slots
 from stepbench.reports.figures.sweeps import family
 from stepbench.reports.metrics import NothingToShow, counted_kinds, default_cost, is_batched, scores
 from stepbench.reports.tables import leading_metric
+from stepbench.reports.wording import natural_order
 
 # A report's time and size go by its curves, so crowded figures use up the allowance sooner.
 _CURVES_PER_FIGURE = 10

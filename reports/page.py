@@ -10,16 +10,18 @@ from typing import TYPE_CHECKING, Any
 from stepbench import __version__
 from stepbench.errors import InputError
 from stepbench.options import Natural, checked
-from stepbench.reports import captions, findings, tables
+from stepbench.reports import findings, notes, tables
 from stepbench.reports.comparison import Comparison
 from stepbench.reports.figures.style import slots, style
 from stepbench.reports.gallery import Image, gallery
 from stepbench.reports.latex import as_latex
 from stepbench.reports.layout import Table, templates
 from stepbench.reports.metrics import NothingToShow, counted_kinds, get_metric, only_batched, scores
+from stepbench.reports.overview import overview
 from stepbench.reports.profiles import instance_costs, weights
 from stepbench.reports.reproduce import reproduction
 from stepbench.reports.selection import selection_tables
+from stepbench.reports.wording import counted
 
 if TYPE_CHECKING:
     from stepbench.results import Results
@@ -48,8 +50,8 @@ def _render(results: Results, target: float | None, most_figures: int) -> str:
         templates()
         .get_template("report.html")
         .render(
-            sizes=[captions.counted(number, noun) for noun, number in sizes],
-            machines=captions.machines(runs),
+            sizes=[counted(number, noun) for noun, number in sizes],
+            machines=notes.machines(runs),
             winners=findings.winners(comparison, leading),
             ranking=tables.summary(comparison, leading),
             failures=findings.failures(runs),
@@ -83,7 +85,7 @@ def _metric_tables(comparison: Comparison) -> dict[str, list[Table]]:
 def _overviews(comparison: Comparison, problems: list[str]) -> dict[str, Table]:
     if not problems:
         return {}
-    return tables.overview(Comparison(comparison.results.select(problems), comparison.target))
+    return overview(Comparison(comparison.results.select(problems), comparison.target))
 
 
 def _profile_data(comparison: Comparison) -> dict[str, Any]:

@@ -10,6 +10,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import chdir, redirect_stderr
+from copy import copy
 from functools import partial
 from pathlib import Path
 from time import perf_counter
@@ -28,7 +29,16 @@ import stepbench as sb
 from benchmarks.scripts.simulated_results import simulate
 
 # Problems, solvers and seeds.
-_FOLDERS = {"1": (1, 1, 1), "1,000": (20, 10, 5), "100,000": (200, 25, 20)}
+_SHAPES = {"1": (1, 1, 1), "1,000": (20, 10, 5), "100,000": (200, 25, 20), "many": (10_000, 10, 1)}
+_FOLDERS = ("1", "1,000", "100,000")
+_COMMANDS = [
+    ("--help", ""),
+    ("list", ""),
+    *(("table", folder) for folder in _SHAPES),
+    ("table --metric exponent", "many"),
+    ("report", "1"),
+    ("report", "1,000"),
+]
 _METRICS = ("seconds", "gradients", "memory", "gap", "exponent")
 _FIGURES = ("convergence", "complexity", "performance-profile", "data-profile")
 
@@ -70,32 +80,33 @@ def reading(samples: int) -> Iterator[list[Any]]:
 
 
 def views() -> Iterator[list[Any]]:
-    """Each view loads its folder anew, so that none finds another's work done."""
+    """Each view gets a copy of untouched results, so that none finds another's work done."""
+    yield ["`sb.load`", *(seconds(partial(sb.load, folder)) for folder in _FOLDERS)]
+    loaded = [sb.load(folder) for folder in _FOLDERS]
+    copy(loaded[0]).plot(out="figure.pdf")  # imports
 
-    def row(label: str, view: Callable[..., object], *arguments: Any) -> list[Any]:
-        return [label, *(seconds(partial(view, folder, *arguments)) for folder in _FOLDERS)]
+    def row(method: str, *arguments: str, **keywords: Any) -> list[Any]:
+        def view(results: sb.Results) -> None:
+            getattr(copy(results), method)(*arguments, **keywords)
 
-    def table(folder: str, metric: str | None = None) -> None:
-        sb.load(folder).table(metric)
+        call = f"`{method}({', '.join(map(repr, arguments))})`"
+        return [call, *(seconds(partial(view, results)) for results in loaded)]
 
-    def plot(folder: str, kind: str) -> None:
-        problem = None if "profile" in kind else "problem-0"
-        sb.load(folder).plot(kind, problem=problem, out="figure.pdf")
-
-    def command(folder: str, name: str) -> None:
-        stepbench(name, folder)
-
-    yield row("`sb.load(folder).runs`", lambda folder: sb.load(folder).runs)
-    yield row("`table()`", table)
-    yield from (row(f'`table("{metric}")`', table, metric) for metric in _METRICS)
-    yield from (row(f'`plot("{kind}")`', plot, kind) for kind in _FIGURES)
-    yield row("`stepbench table`", command, "table")
-    reports = [seconds(partial(command, folder, "report")) for folder in ("1", "1,000")]
-    yield ["`stepbench report`", *reports, None]
+    yield row("table")
+    yield from (row("table", metric) for metric in _METRICS)
+    for kind in _FIGURES:
+        yield row("plot", kind, problem=None if "profile" in kind else "problem-0", out="it.pdf")
 
 
-def stepbench(*arguments: str) -> None:
-    subprocess.run([sys.executable, "-m", "stepbench", *arguments], check=True, capture_output=True)
+def commands() -> Iterator[list[Any]]:
+    for command, folder in _COMMANDS:
+        runs = " x ".join(f"{count:,}" for count in _SHAPES.get(folder, ()))
+        yield [f"`stepbench {command}`", runs, seconds(partial(stepbench, f"{command} {folder}"))]
+
+
+def stepbench(arguments: str) -> None:
+    call = [sys.executable, "-m", "stepbench", *arguments.split()]
+    subprocess.run(call, check=True, capture_output=True)
 
 
 def show(rows: Iterator[list[Any]], *header: str) -> None:
@@ -111,12 +122,11 @@ def main() -> None:
         if options.only != "views":
             show(reading(round(20_000 * options.scale)), "file", "seconds", "bare library call")
         if options.only != "data":
-            for name, shape in _FOLDERS.items():
+            for name, shape in _SHAPES.items():
                 simulate(Path(name), *shape)
             show(views(), "seconds, by the runs in the folder", *_FOLDERS)
+            show(commands(), "command", "problems x solvers x seeds", "seconds")
             print(f"The report of 1,000 runs: {Path('1,000/report.html').stat().st_size:,} bytes.")
-            for word in ("--help", "list"):
-                print(f"`stepbench {word}`: {seconds(partial(stepbench, word)):.2f} s.")
 
 
 if __name__ == "__main__":

@@ -12,12 +12,12 @@ from matplotlib.figure import Figure
 
 from stepbench.errors import InputError, unknown_name
 from stepbench.options import parameters_of
-from stepbench.reports.captions import listing
-from stepbench.reports.comparison import Comparison, natural_order, ranking
+from stepbench.reports.comparison import Comparison, ranking
 from stepbench.reports.figures import complexity, convergence, pictures, profiles, sweeps
 from stepbench.reports.figures.axes import arrange, new_axes
 from stepbench.reports.figures.style import Panel, slots, themed, undrawable
 from stepbench.reports.metrics import NothingToShow, get_metric
+from stepbench.reports.wording import listing, natural_order
 
 if TYPE_CHECKING:
     from stepbench.results import Results

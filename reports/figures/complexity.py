@@ -3,10 +3,11 @@
 import numpy as np
 
 from stepbench.errors import InputError
-from stepbench.reports.captions import listing, work_rules
 from stepbench.reports.figures.axes import log_axis
 from stepbench.reports.figures.style import Panel
 from stepbench.reports.metrics import NothingToShow, get_metric
+from stepbench.reports.notes import work_rules
+from stepbench.reports.wording import listing
 
 
 def complexity(panel: Panel, metric: str = "iterations") -> None:

@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from stepbench.errors import InputError
 from stepbench.referee import FEASIBLE
-from stepbench.reports.captions import interval_name, listing, work_rules
 from stepbench.reports.figures.axes import log_axis
 from stepbench.reports.figures.style import Panel
 from stepbench.reports.metrics import (
@@ -21,7 +20,9 @@ from stepbench.reports.metrics import (
     only_batched,
     uses,
 )
+from stepbench.reports.notes import interval_name, work_rules
 from stepbench.reports.statistics import median_intervals
+from stepbench.reports.wording import listing
 
 _MOST_POINTS = 100
 # Gaps below this are rounding, or the very run that set the reference.

@@ -6,12 +6,13 @@ import numpy as np
 import pandas as pd
 
 from stepbench.options import checked
-from stepbench.reports.captions import counted, listing, work_rules
 from stepbench.reports.comparison import is_patchy
 from stepbench.reports.figures.axes import log_axis
 from stepbench.reports.figures.style import Panel
 from stepbench.reports.metrics import default_cost, get_metric, is_shared
+from stepbench.reports.notes import work_rules
 from stepbench.reports.profiles import instance_costs, ratios, share_within
+from stepbench.reports.wording import counted, listing
 
 
 def performance_profile(panel: Panel, metric: str = "seconds", test: str = "target") -> None:

@@ -14,7 +14,8 @@ from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.transforms import ScaledTranslation
 
-from stepbench.reports.comparison import Comparison, natural_order
+from stepbench.reports.comparison import Comparison
+from stepbench.reports.wording import natural_order
 
 _FONT = "DejaVu Sans"
 THEME = {

@@ -14,6 +14,7 @@ _MOST_ROWS = 30
 _MOST_DETAILS = 5
 _DETAIL_CHARACTERS = 2000
 
+_CHANGE_HEADER = ["case", "metric", "base", "head", "ratio", "interval", "note"]
 _CHANGES = {
     "regression": "Regressions",
     "accepted": "Accepted regressions",
@@ -41,8 +42,7 @@ def _sections(report: Report) -> Iterator[str]:
     for verdict, title in _CHANGES.items():
         if found := report.having(verdict):
             found.sort(key=lambda finding: finding.ratio, reverse=verdict != "improvement")
-            header = ["case", "metric", "base", "head", "ratio", "interval", "note"]
-            yield from _table(title, header, [_change(finding) for finding in found])
+            yield from _table(title, _CHANGE_HEADER, list(map(_change, found)))
             if verdict == "regression":
                 yield from _advice(found[:_MOST_ROWS])
     for verdict, title in _LISTS.items():
@@ -52,8 +52,7 @@ def _sections(report: Report) -> Iterator[str]:
         ]:
             yield from _table(title, ["case", "metric", "note"], rows)
     if timings := [finding for finding in report.having("unchanged") if finding.metric == "time"]:
-        header = ["case", "metric", "base", "head", "ratio", "interval", "note"]
-        yield from _table("Times within the noise", header, list(map(_change, timings)))
+        yield from _table("Times within the noise", _CHANGE_HEADER, list(map(_change, timings)))
     if rows := [
         [_cell(row.name), *map(_seconds, (row.median, row.q1, row.q3)), str(row.rounds)]
         for row in report.micro

@@ -103,9 +103,7 @@ def _report(name: str, findings: list[Finding], *, lenient: bool) -> tuple[str, 
             lines += [textwrap.indent(fault, " " * 6) for fault in faults]
             failed |= bool(faults)
     if all(found.skipped for found in findings):
-        return "\n".join(
-            [*lines, f"{name} applies to none of these; name a problem with -p."]
-        ), False
-    return "\n".join(
-        [*lines, f"{name} {'breaks' if failed else 'keeps'} the contract."]
-    ), not failed
+        failed, verdict = True, "applies to none of these; name a problem with -p"
+    else:
+        verdict = "breaks the contract" if failed else "keeps the contract"
+    return "\n".join([*lines, f"{name} {verdict}."]), not failed

@@ -108,6 +108,7 @@ class Results:
         if not kept.any():
             raise InputError("none of these solvers ran on these problems")
         chosen = Results(self._table.take(np.flatnonzero(kept)), self._read_point)
+        chosen._runs = self._runs[kept].reset_index(drop=True)  # with the targets of the whole
         chosen.references = self.references.loc[chosen._runs.problem.unique()]
         return chosen
 

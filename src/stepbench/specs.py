@@ -78,6 +78,7 @@ def format_value(value: Any) -> str:
     """A value as a spec writes it. Data and functions get a short digest instead."""
     from stepbench.fingerprints import value_fingerprint
 
+    value = value.item() if getattr(value, "shape", None) == () else value
     if isinstance(value, str):
         return value if re.fullmatch(r"[^\[\](),'\"]+", value) else repr(value)
     if isinstance(value, float):

@@ -10,7 +10,7 @@ from types import ModuleType
 from typing import Any
 
 from stepbench.errors import InputError, explain, unknown_name
-from stepbench.fingerprints import find_module, imports_of
+from stepbench.imports import find_module, imports_of
 
 
 def names_user_code(name: str) -> bool:

@@ -72,3 +72,10 @@ def test_blocks_are_vectors():
     x = sb.Blocks([np.array([1.0, 2.0]), np.array([[4.0]])])
     y = (np.float64(2) * x - x / 2 + (x[0], x[1])) ** 2
     assert [block.tolist() for block in -y] == [[-6.25, -25.0], [[-100.0]]]
+
+
+def test_a_numpy_number_is_written_as_a_number():
+    assert (
+        format_spec("mine", {"rank": np.int64(5), "step": np.float32(0.5)})
+        == "mine[rank=5,step=0.5]"
+    )

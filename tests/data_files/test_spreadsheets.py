@@ -186,6 +186,8 @@ def test_labels_from_a_column_a_row_and_a_second_file(capsys):
     assert classes("smf[data=data.csv,labels=labels.csv:state]") == expected
     save("state\nill\nwell\nwell\nill\n", "labels.txt")
     assert classes("smf[data=data.csv,labels=labels.txt]") == expected
+    save("+\n-\n-\n+\n", "signs.txt")
+    assert classes("smf[data=data.csv,labels=signs.txt]") == list("+--+")
 
 
 @pytest.mark.parametrize(

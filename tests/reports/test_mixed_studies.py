@@ -122,3 +122,9 @@ def test_relative_error_is_a_metric():
     results = results_of([run("p", "s", 0, 10, measures={"relative_error": 0.25})])
     assert "**0.250**" in results.table("relative_error")
     assert drawn(results, y="relative_error")[0].get_ylabel() == "relative error"
+
+
+def test_a_selection_keeps_the_newest_target_of_the_whole():
+    older = runs({"p": {"a": [10]}}, target=1e-9)
+    results = results_of(older + runs({"p": {"b": [20]}}))
+    assert results.select(solvers="a").costs("iterations").item() == 10

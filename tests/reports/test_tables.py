@@ -6,7 +6,7 @@ from html.parser import HTMLParser
 
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
@@ -196,8 +196,10 @@ def test_a_notebook_shows_tables(study):
 
 
 @given(st.floats(-1e300, 1e300))
+@example(99.97)
 def test_a_printed_number_is_within_rounding(value):
     assert float(figures(value)) == pytest.approx(value, rel=5.01e-3)
+    assert not figures(value).endswith(".")
 
 
 @pytest.mark.parametrize(

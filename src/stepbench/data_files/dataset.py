@@ -123,9 +123,7 @@ def _vector(array: Array) -> Array:
 def _add_labels(dataset: Dataset, file: Path, column: str | None, layout: Layout) -> None:
     content = read_file(file, Layout(encoding=layout.encoding), as_rows=True)
     if isinstance(content, dict):
-        if (name := column or next(iter(content))) not in content or (
-            len(content) > 1 and not column
-        ):
+        if (name := column or (min(content) if len(content) == 1 else None)) not in content:
             raise InputError(f"write {file}:NAME, with one of {', '.join(content)}")
         dataset.labels, how = _vector(content[name]), "in order"
     else:

@@ -14,8 +14,9 @@ from stepbench.points import Array
 
 def tidy_labels(texts: Sequence[str], samples: Sequence[str] | None) -> Array:
     """Numbers if all are; else words, where spellings that differ only in case are one class."""
+    missing = MISSING - {"-"} if "+" in map(plain, texts) else MISSING
     for row, text in enumerate(texts):
-        if plain(text) in MISSING:
+        if plain(text) in missing:
             raise InputError(f"sample {(samples and samples[row]) or row + 1} has no label")
     with suppress(ValueError):
         numbers = np.array([float(text.replace(",", ".")) for text in texts])

@@ -23,12 +23,10 @@ _KEPT_BUILDS = 8
 
 class Builder:
     def __init__(self, config: Path) -> None:
-        try:
-            from asv import environment, repo, util
-            from asv.config import Config
-            from asv.console import log
-        except ImportError:
-            raise InputError("the gate needs asv: pip install 'asv<0.7' virtualenv") from None
+        from asv import environment, repo, util
+        from asv.config import Config
+        from asv.console import log
+
         log.enable()
         self._errors = (util.UserError, util.ProcessError, OSError, ValueError)
         self.folder = config.parent

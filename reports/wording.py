@@ -1,0 +1,27 @@
+"""Names and numbers within a sentence."""
+
+import re
+from collections.abc import Iterable
+
+_MOST_LISTED = 10
+
+
+def natural_order(names: Iterable[str]) -> list[str]:
+    """Distinct names, sorted with `rank=5` before `rank=20`."""
+
+    def key(name: str) -> tuple[list[str | float], str]:
+        parts = re.split(r"(\d+\.?\d*(?:e[-+]?\d+)?)", name)
+        return [float(part) if at % 2 else part for at, part in enumerate(parts)], name
+
+    return sorted(set(names), key=key)
+
+
+def listing(items: Iterable[object], joint: str = ", ") -> str:
+    """Distinct items in order, cut short if there are many."""
+    names = natural_order(map(str, items))
+    more = f" and {len(names) - _MOST_LISTED} more" if len(names) > _MOST_LISTED else ""
+    return joint.join(names[:_MOST_LISTED]) + more
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
