@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from tabulate import tabulate
 
 from stepbench.reports.metrics import is_batched
+from stepbench.reports.notes import precision
 
 if TYPE_CHECKING:
     from stepbench.results import Results
@@ -41,7 +42,7 @@ def bounds_table(results: Results) -> str:
     header = ["solver", "sampling", "exponent [95%]", "proved bound", "KiB", "memory order"]
     return (
         "The exponent q in N ~ eps^-q, for a root mean square gradient norm of eps. A bound is an "
-        "upper bound: a smaller exponent refutes nothing.\n\n"
+        f"upper bound: a smaller exponent refutes nothing.{precision(results.runs)}\n\n"
         + tabulate(rows, header, tablefmt="pipe", disable_numparse=True)
     )
 

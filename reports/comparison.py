@@ -104,6 +104,10 @@ class Comparison:
         tied = cells.problem.isin(unlike) & np.isfinite(cells["median"])
         cells["rank"] = rank(cells.assign(median=cells["median"].mask(tied, 1.0)), metric)
         cells["best"] = _level_with_best(cells, runs, metric) & ~tied
+        if cells.shared.any():  # the one solver that has a time has beaten nobody
+            rivals = (~cells.shared & (cells.skipped < cells.runs)).groupby(cells.contest)
+            is_alone = rivals.transform("sum") == 1
+            cells["best"] &= ~(is_alone & cells.shared.groupby(cells.contest).transform("any"))
         if metric.sign < 0:
             cells[["median", "low", "high"]] = -cells[["median", "high", "low"]].to_numpy()
         if metric.name in SCORES:

@@ -23,10 +23,11 @@ def machines(runs: pd.DataFrame) -> str:
         for host, processor, backend, threads, folder in used.itertuples(index=False)
     ]
     warning = " Times are pooled and compared only within a machine." if several else ""
-    return f"Machine{'s' * several}: {listing(described, '; ')}.{warning}{_precision(runs)}"
+    return f"Machine{'s' * several}: {listing(described, '; ')}.{warning}{precision(runs)}"
 
 
-def _precision(runs: pd.DataFrame) -> str:
+def precision(runs: pd.DataFrame) -> str:
+    """A sentence to append, if any run was in float32."""
     if not (single := runs.dtype == "float32").any():
         return ""
     return f" In float32, though judged in float64: {_which(runs, single)}."

@@ -15,6 +15,7 @@ from matplotlib.axes import Axes
 from matplotlib.transforms import ScaledTranslation
 
 from stepbench.reports.comparison import Comparison
+from stepbench.reports.notes import precision
 from stepbench.reports.wording import natural_order
 
 _FONT = "DejaVu Sans"
@@ -76,10 +77,11 @@ class Panel:
         labels = [_fill(line.get_label(), width - 0.6) for line in lines]
         longest = max((len(row) for label in labels for row in label.splitlines()), default=1)
         columns = max(1, int((width + 0.4) / (longest * _CHARACTER + 0.55)))
+        remarks = " ".join(filter(None, [*notes, self.remark])) + precision(self.comparison.runs)
         legend = ax.legend(
             lines,
             ["-"] * len(lines),  # set below, since matplotlib hides labels that start with _
-            title=_fill(" ".join(filter(None, [*notes, self.remark])), width + 0.3),
+            title=_fill(remarks, width + 0.3),
             loc="upper center",
             bbox_to_anchor=(0.5, 0),
             bbox_transform=ax.transAxes + ScaledTranslation(0, -0.46, ax.figure.dpi_scale_trans),

@@ -25,10 +25,6 @@ _FORMAT_KEY = b"stepbench.format"
 _PATTERN = "runs-" + "[0-9]" * 9 + ".parquet"
 
 
-def as_table(record: Record) -> pa.Table:
-    return pa.Table.from_pylist([record])
-
-
 def stack(tables: list[pa.Table]) -> pa.Table:
     """Rows in order. Problems report different measures, so columns may differ."""
     return pa.concat_tables(tables, promote_options="permissive")

@@ -3,6 +3,8 @@
 import json
 import math
 
+import pyarrow as pa
+
 from stepbench import store
 from stepbench.results import Results
 
@@ -84,11 +86,15 @@ def runs(costs, **columns):
     ]
 
 
+def _table(records):
+    return store.stack([pa.Table.from_pylist([entry]) for entry in records])
+
+
 def results_of(records):
-    return Results(store.stack([store.as_table(entry) for entry in records]), {}.__getitem__)
+    return Results(_table(records), {}.__getitem__)
 
 
 def save(records, folder):
     with store.open_folder(folder) as writer:
-        writer.add(store.stack([store.as_table(entry) for entry in records]))
+        writer.add(_table(records))
     return folder

@@ -43,6 +43,7 @@ def test_a_batched_cell_is_shared_and_no_failure(mixed, metric):
     assert table.count("shared (") == 4
     assert f"shared ({0 if metric == 'seconds' else 2}/2)" in table
     assert f"{WHY} and memory" in table
+    assert "**" not in table.partition("Ranking")[0]
     assert "Batched: fast, slow, stuck." in table
     places = ranking(Comparison(mixed).cells(get_metric(metric)))
     assert places.solved.to_dict() == {"alone": 2}
@@ -97,11 +98,21 @@ def test_a_batch_on_another_machine_does_not_bar_the_times():
     assert list(instance_costs(Comparison(results), get_metric("seconds"))) == ["alone"]
 
 
+def test_a_real_batch_is_shown_as_one(tmp_path):
+    problem = "logistic-synthetic[samples=30,features=4]"
+    results = sb.run(problem, ["sag", "pgd"], seeds=2, batch=True, out=tmp_path)
+    cells = Comparison(sb.load(tmp_path)).cells(get_metric("seconds")).set_index("solver")
+    assert cells.shared.to_dict() == {"pgd": False, "sag": True}
+    assert "Batched: sag." in results.table()
+    assert reproduction(results.runs)[-1].count("batch=True") == 1
+
+
 def test_float32_is_named_and_never_pooled(tmp_path):
     single = runs({"p": {"a": [10, 10]}}, dtype="float32", version="2", command="")
     double = runs({"p": {"a": [20, 20, 20], "b": [30]}})
     both = sb.load(save(single, tmp_path / "single"), save(double, tmp_path / "double"))
     assert "In float32, though judged in float64: a @ single." in both.table()
+    assert "float32" in both.plot(out=tmp_path / "f.svg").get_legend().get_title().get_text()
     assert sorted(both.provenance.dtype) == ["float32", "float64"]
     assert "dtype='float32'" in reproduction(both.runs)[-1]
     replaced = sb.load(save(single, tmp_path / "double"))
