@@ -1,43 +1,74 @@
-"""`hals-extrapolated` against TensorLy, to within 1% of its HALS objective at 100 iterations."""
+"""`hals-extrapolated` against TensorLy and tensortools.
+
+The target is within 1% of the objective of TensorLy's HALS at 100 iterations.
+"""
 
 from collections.abc import Iterator
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any
 
+from sklearn.datasets import load_digits, load_sample_image
 from tensorly.datasets import load_indian_pines
 
 import stepbench as sb
 from benchmarks.peers.race import Heat, fewest_iterations, race, trial
 from benchmarks.peers.report import report
-from stepbench.protocols.problem import Problem
+from stepbench.points import Blocks
 from stepbench.tracking import iterations_to_target, objective_after
 
 _PEER_ITERATIONS = 100
 _SEEDS = 3
-_SYNTHETIC = [
-    "shape=(100,50,30),rank=5",
-    "shape=(150,120,100),rank=15,density=0.5,conditioning=5",
-    "shape=(40,35,30,25),rank=10",
-]
 
 
-def _inputs() -> Iterator[tuple[str, Problem]]:
-    pines = load_indian_pines().tensor
-    yield "Indian Pines, 145 x 145 x 200, rank 10", sb.problem("cp", data=pines, rank=10)
-    for options in _SYNTHETIC:
-        yield options, sb.problem(f"cp-synthetic[{options}]", data_seed=1)
+def _inputs() -> Iterator[tuple[str, Any]]:
+    """No solver was tuned to the inputs with a star."""
+    yield "Indian Pines", sb.problem("cp", data=load_indian_pines().tensor, rank=10)
+    for name, options in [
+        ("synthetic", "shape=(100,50,30),rank=5"),
+        ("synthetic, sparse factors", "shape=(150,120,100),rank=15,density=0.5,conditioning=5"),
+        ("synthetic", "shape=(40,35,30,25),rank=10"),
+        ("synthetic *", "shape=(14,12,16,10,11),rank=4"),
+        ("synthetic, ill conditioned *", "shape=(3000,40,25),rank=20,conditioning=30"),
+    ]:
+        yield name, sb.problem(f"cp-synthetic[{options}]", data_seed=1)
+    yield "8 x 8 digits *", sb.problem("cp", data=load_digits().images, rank=12)
+    yield "photograph *", sb.problem("cp", data=load_sample_image("flower.jpg"), rank=25)
 
 
-def _heat(problem: Problem, seed: int) -> Heat:
+def fit_tensortools(problem: Any, start: Blocks, iterations: int, seed: int) -> Blocks:
+    """Its HALS, which runs once more than `max_iter` says."""
+    peer = import_module("tensortools")
+    limits = {"min_iter": iterations, "max_iter": iterations - 1}
+    init = peer.KTensor(list(start))
+    return Blocks(
+        peer.ncp_hals(problem.data, problem.rank, init=init, verbose=False, **limits).factors
+    )
+
+
+def _heats(problem: Any, seed: int) -> dict[str, Heat]:
     hals, mu = (trial(problem, f"tensorly-{method}", seed) for method in ("hals", "mu"))
     target = 1.01 * objective_after(hals, _PEER_ITERATIONS)
     needed = iterations_to_target(hals, target, _PEER_ITERATIONS)
     # An iteration of MU costs over half of one of HALS, so with twice as many it has lost.
     peers = [(hals, needed), (mu, fewest_iterations(mu, target, 2 * needed))]
     ours = trial(problem, "hals-extrapolated", seed)
-    return race((ours, fewest_iterations(ours, target, 4 * _PEER_ITERATIONS)), peers)
+    entrant = ours, fewest_iterations(ours, target, 4 * _PEER_ITERATIONS)
+    heats = {"TensorLy": race(entrant, peers)}
+    if find_spec("tensortools"):
+        other = trial(problem, sb.black_box(fit_tensortools, label="tensortools"), seed)
+        peers.append((other, fewest_iterations(other, target, 4 * needed)))
+        heats["the faster of TensorLy and tensortools"] = race(entrant, peers)
+    return heats
 
 
 def main() -> None:
-    report(
-        "CP: hals-extrapolated against TensorLy",
-        ((name, [_heat(problem, seed) for seed in range(_SEEDS)]) for name, problem in _inputs()),
-    )
+    inputs = {
+        f"{name}, {' x '.join(map(str, problem.data.shape))}, rank {problem.rank}": [
+            _heats(problem, seed) for seed in range(_SEEDS)
+        ]
+        for name, problem in _inputs()
+    }
+    for peer in next(iter(inputs.values()))[0]:
+        rows = [(name, [heats[peer] for heats in seeds]) for name, seeds in inputs.items()]
+        report(f"CP: hals-extrapolated against {peer}", rows, target=5)

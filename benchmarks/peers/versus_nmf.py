@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 import scipy.sparse
-from sklearn.datasets import load_digits, load_sample_image
+from sklearn.datasets import load_breast_cancer, load_digits, load_sample_image
+from tensorly.datasets import load_indian_pines
 
 import stepbench as sb
 from benchmarks.peers.race import Heat, fewest_iterations, race, trial
@@ -18,7 +19,7 @@ _PEER_ITERATIONS = 200
 
 
 def _inputs() -> Iterator[tuple[str, Array, int, int]]:
-    """Name, data, rank and number of seeds."""
+    """Name, data, rank and number of seeds. No solver was tuned to the inputs with a star."""
     images = mnist()[0]
     yield "MNIST", images, 20, 3
     yield "8 x 8 digits", load_digits().data, 16, 3
@@ -29,6 +30,16 @@ def _inputs() -> Iterator[tuple[str, Array, int, int]]:
         [np.roll(images, shift, axis=1) for shift in (0, 1, -1, 2, -2, 28, -28, 29, -29, 56)]
     )
     yield "MNIST in ten shifts", shifted, 20, 1
+    yield "breast cancer measurements *", load_breast_cancer().data, 5, 3
+    yield "Indian Pines spectra *", load_indian_pines().tensor.reshape(-1, 200), 8, 1
+    yield "MNIST, pixels as rows *", images[:2000].T, 60, 1
+    yield (
+        "wide, ill conditioned *",
+        nmf_synthetic(150, 12_000, 6, 0.02, 100, data_seed=2).data,
+        6,
+        3,
+    )
+    yield "simulated word counts, few topics *", _word_counts(3000, 20_000, 7), 7, 3
 
 
 def _word_counts(documents: int, words: int, topics: int) -> Array:
@@ -80,4 +91,5 @@ def main() -> None:
             )
             for name, data, rank, seeds in _inputs()
         ),
+        target=3,
     )

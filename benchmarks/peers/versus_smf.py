@@ -38,6 +38,9 @@ def _inputs() -> Iterator[tuple[str, Any]]:
     yield "dense, 50 x 55000, rank 2", sb.problem("smf-synthetic[samples=50,features=55000]")
     text = "smf-simulated-text[documents=4000,words=2500,covariates=0,rank=20]"
     yield "simulated text, 4000 x 2500, rank 20", sb.problem(text)
+    yield "breast cancer, 569 x 30, rank 4 *", sb.problem("smf-cancer[rank=4]")
+    tall = "smf-synthetic[samples=20000,features=150,rank=8,data_seed=2]"
+    yield "dense, 20000 x 150, rank 8 *", sb.problem(tall)
 
 
 def _our_seconds(ours: Trial) -> float:
@@ -88,7 +91,7 @@ def main() -> None:
     try:
         peer: Any = import_module("SMF")
     except ModuleNotFoundError:
-        print("SMF: skipped. For this race: pip install --no-deps SupervisedMF==0.0.4 tqdm\n")
+        print("SMF: skipped, for want of SupervisedMF, which `make peers` installs.\n")
         return
     peer.TruncatedSVD = TruncatedSVD  # as shipped, its LPGD lacks this import
     inputs = list(_inputs())
@@ -97,4 +100,5 @@ def main() -> None:
         report(
             f"SMF: {solver} against SupervisedMF, seconds per iteration",
             ((name, [_heat(peer, rival, ours)]) for name, ours in trials),
+            target=5,
         )

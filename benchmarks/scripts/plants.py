@@ -91,7 +91,7 @@ PLANTS = {
         HALS,
         [
             (_KERNELS, _GATHER, _GATHER_AGAIN),
-            (_KERNELS, "out, i, 1.0, total", "out, i, 1.0 * (step < rows), total"),
+            (_KERNELS, "load_strip(out, i, 0, width)", "load_strip(out, i, 0, width) * 0.0"),
         ],
         timed=True,
     ),

@@ -32,6 +32,8 @@ def mu(
         if rho:
             above, below = above + rho * rows, below + rho * rows
         # Where the denominator is zero, so is rows * above.
-        return block.orient((rows * above / xp.maximum(below, problem.backend.tiny)).T)
+        moved = rows * above
+        moved /= xp.maximum(below, problem.backend.tiny)
+        return block.orient(moved.T)
 
     yield from cycle(problem, x, update)

@@ -2,55 +2,47 @@
 
 from collections.abc import Callable
 
+import numpy as np
+
 from stepbench.backend import Backend, Device
+from stepbench.padding import in_whole_strips
 from stepbench.points import Array
 from stepbench.protocols.blocks import QuadraticBlock
-
-_TILE = 128
 
 
 def sweep_columns(backend: Backend, block: QuadraticBlock, value: Array, sweeps: int = 1) -> Array:
     """Minimize exactly over each column of U in turn, `sweeps` times. `value` is not changed."""
-    rows = backend.contiguous_copy(block.orient(value).T)
-    gram, cross = backend.contiguous(block.gram), backend.contiguous(block.cross.T)
-    slack = backend.xp.empty_like(rows[0, :])
-    backend.launch(sweep_kernel, rows.shape[1], rows, gram, cross, slack, sweeps)
-    return block.orient(rows.T)
+    rows, cross = block.orient(value).T, block.cross.T
+    size = cross.shape[1]
+    if isinstance(rows, np.ndarray):  # the CPU reads whole strips, and checks no bounds
+        rows, cross = in_whole_strips(rows, cross)
+    else:
+        rows, cross = backend.contiguous_copy(rows), backend.contiguous(cross)
+    backend.launch(sweep_kernel, size, rows, backend.contiguous(block.gram), cross, sweeps)
+    return block.orient(rows[:, :size].T)
 
 
 def sweep_kernel(device: Device) -> Callable[..., None]:
     """U[j] <- max(0, U[j] + (M[j] - G[j] U) / G[j, j]), with U and M of rank x size.
 
-    Items (columns of U) do not interact. The innermost loops run along a tile of them, which
-    vectorizes on the CPU and stays in cache between sweeps.
+    Items (columns of U) do not interact, so a strip of them stays in cache for all its sweeps.
     """
-    thread = device.thread
+    from stepbench.strips import strip_operations
 
-    def sweep(share: int, U: Array, G: Array, M: Array, slack: Array, sweeps: int) -> None:
-        rank = U.shape[0]
-        stop = min((thread() + 1) * share, len(slack))
-        for tile in range(thread() * share, stop, _TILE):
-            low = max(tile, 0)  # tells the compiler that no index is negative
-            width = min(_TILE, stop - low)
-            for step in range(sweeps * rank):
-                j = step % rank
-                if G[j, j] > 0:
-                    for t in range(width):
-                        slack[low + t] = M[j, low + t]
-                    for group in range(rank // 4):  # four at once saves loads and stores
-                        k = 4 * group
-                        a, b, c, d = G[j, k], G[j, k + 1], G[j, k + 2], G[j, k + 3]
-                        for t in range(width):
-                            i = low + t
-                            slack[i] -= (
-                                a * U[k, i] + b * U[k + 1, i] + c * U[k + 2, i] + d * U[k + 3, i]
-                            )
-                    for rest in range(rank - rank % 4, rank):
-                        weight = G[j, rest]
-                        for t in range(width):
-                            slack[low + t] -= weight * U[rest, low + t]
-                    pivot = G[j, j]
-                    for t in range(width):
-                        U[j, low + t] = max(U[j, low + t] + slack[low + t] / pivot, 0.0)
+    thread = device.thread
+    width, load, store = strip_operations(device)
+
+    def sweep(share: int, U: Array, G: Array, M: Array, sweeps: int) -> None:
+        rank, size = len(G), U.shape[1]
+        first = thread() * share
+        while first < (thread() + 1) * share and first < size:
+            for _ in range(sweeps):
+                for j in range(rank):
+                    if G[j, j] > 0:
+                        slack = load(M, j, first)
+                        for k in range(rank):
+                            slack -= load(U, k, first) * G[j, k]
+                        store(U, j, first, max(load(U, j, first) + slack * (1 / G[j, j]), 0.0))
+            first += width()
 
     return sweep
