@@ -64,6 +64,7 @@ def _best_first(comparison: Comparison, metric: Metric) -> pd.DataFrame:
             comparison.cells(get_metric(name), by_machine=True)["rank"]
             for name in ("iterations", "component_gradients")
         )
-        is_sum = cells.problem.isin(finite_sums(comparison.runs))
-        cells = cells.assign(rank=cells["rank"].mask(batched, iterations.mask(is_sum, components)))
+        counted = components.reindex(cells.index).notna().groupby(cells.contest).transform("all")
+        counted &= cells.problem.isin(finite_sums(comparison.runs))
+        cells = cells.assign(rank=cells["rank"].mask(batched, iterations.mask(counted, components)))
     return cells.sort_values(["contest", "rank"], kind="stable")

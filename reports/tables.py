@@ -60,7 +60,8 @@ def render_table(results: Results, metric: str | None, target: float | None, for
 def leading_metric(comparison: Comparison) -> Metric:
     """Time, unless some runs have none, or some problem ran on several machines."""
     if is_batched(comparison.runs).any():
-        return get_metric(default_cost(comparison.runs))
+        count = get_metric(default_cost(comparison.runs))
+        return count if comparison.cells(count)["rank"].notna().all() else get_metric("iterations")
     return get_metric("iterations" if mixes_machines(comparison.runs) else "seconds")
 
 

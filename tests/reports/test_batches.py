@@ -66,6 +66,14 @@ def test_the_overview_goes_by_counts(mixed):
     assert solvers_in(only.table())[:3] == ["fast", "slow", "stuck"]
 
 
+def test_a_solver_with_no_count_is_not_ranked_last_beside_a_batch():
+    counted = {"measures": {"component_gradients": 7.0}}
+    unknown = {"measures": {"component_gradients": math.nan}}
+    table = results_of(batched(BATCHED, **counted) + runs(ALONE, **unknown)).table()
+    assert solvers_in(table)[:4] == ["fast", "alone", "slow", "stuck"]
+    assert "Ranking by iterations" in table
+
+
 @pytest.mark.parametrize("converged", [False, True])
 def test_profiles_of_time_leave_batches_out(converged):
     records = batched(BATCHED, tolerance=0.1) + runs(ALONE, tolerance=0.1)

@@ -40,9 +40,8 @@ def find_table(cells: Cells, layout: Layout, labels: str | None) -> Sheet:
     expected[0] = False
     text = cells.rows(first, stop)
     decimal = layout.decimal or decimal_mark(text, cells.separator)
-    numbers, filled = np.full(present.shape, np.nan), present.copy()
-    numbers[present] = parse_numbers(text, decimal, expected[present])
-    filled[present] = np.asarray(pc.binary_length(text).cast("bool"))
+    numbers = _spread(parse_numbers(text, decimal, expected[present]), present, np.nan)
+    filled = _spread(np.asarray(pc.not_equal(text, "")), present, False)
     if len(used := np.flatnonzero(filled.any(axis=0))) < width:
         numbers, top = numbers[:, used], [top[column] for column in used]
 
@@ -59,6 +58,15 @@ def find_table(cells: Cells, layout: Layout, labels: str | None) -> Sheet:
     if remarks := cells.lines[:first] + cells.lines[stop:]:
         sheet.notes.append(f"passed over the text on line {', '.join(map(str, remarks))}")
     return sheet
+
+
+def _spread(values: Array, present: Array, fill: float) -> Array:
+    """The values as a matrix, with `fill` where a row is short."""
+    if present.all():
+        return values.reshape(present.shape)
+    matrix = np.full(present.shape, fill, values.dtype)
+    matrix[present] = values
+    return matrix
 
 
 def _is_remark(row: list[str], width: int, *, above: bool) -> bool:
