@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from stepbench.backend import Backend
 from stepbench.points import Array, Point
 from stepbench.protocols.problem import Problem
 
@@ -15,8 +16,8 @@ class Geometry(ABC):
 
     name: ClassVar[str]
 
-    def __init__(self, xp: Any) -> None:
-        self.xp = xp
+    def __init__(self, backend: Backend) -> None:
+        self.backend, self.xp = backend, backend.xp
 
     @abstractmethod
     def tangent(self, x: Point, array: Array) -> Array: ...

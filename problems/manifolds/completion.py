@@ -12,6 +12,7 @@ from scipy.sparse.linalg import svds
 
 from stepbench.backend import NUMPY
 from stepbench.errors import InputError, Unsupported
+from stepbench.matrices import Multiplier
 from stepbench.options import AtLeastOne, Count, Natural, Share
 from stepbench.points import Array, Blocks, Point
 from stepbench.problems.inputs import check_size
@@ -37,16 +38,15 @@ class Completion(ManifoldProblem):
 
     @cached_property
     def manifold(self) -> FixedRank:
-        return FixedRank(self.backend.xp, self.data.shape[0], self.rank)
+        return FixedRank(self.backend, self.data.shape[0], self.rank)
 
     @cached_property
     def _residual(self) -> AtLastPoint:
-        """The residual's squared norm, and a multiplier by the residual."""
+        """The residual's entries, and a multiplier by it."""
         observed = Observed(self.data, self.backend)
 
-        def evaluate(x: Point) -> tuple[float, Array]:
-            entries = observed.fill(x[0] * x[1], x[2], less_data=True)
-            return float(entries @ entries), observed.multiplier
+        def evaluate(x: Point) -> tuple[Array, Multiplier]:
+            return observed.fill(x[0] * x[1], x[2], less_data=True), observed.multiplier
 
         return AtLastPoint(evaluate, self.backend.xp)
 
@@ -63,7 +63,8 @@ class Completion(ManifoldProblem):
     def objective(self, x: Point) -> float:
         if len(x) == 1:
             return self.share * float(self.backend.xp.sum(self.gradient(x)[0] ** 2)) / 2
-        return self._residual(x)[0] / (2 * self.share)
+        entries = self._residual(x)[0]
+        return float(entries @ entries) / (2 * self.share)
 
     def riemannian_gradient(self, x: Point) -> Array:
         residual = self._residual(x)[1]
@@ -126,10 +127,14 @@ def completion(
         raise InputError(f"{count:,} observed entries cannot fix {freedom:,} degrees of freedom")
     rng = np.random.default_rng(data_seed)
     U, V = orthonormal(rng, rows, rank), orthonormal(rng, columns, rank)
-    s = np.linspace(conditioning, 1, rank)
+    return observe(Blocks([U, np.linspace(conditioning, 1, rank), V]), count, rng)
+
+
+def observe(planted: Blocks, count: int, rng: Generator) -> Completion:
+    """The problem of recovering U diag(s) V' from `count` random entries."""
+    U, s, V = planted
+    rows, columns = len(U), len(V)
     places = np.divmod(rng.choice(rows * columns, count, replace=False, shuffle=False), columns)
     data = scipy.sparse.csr_array((np.ones(count), places), shape=(rows, columns))
     data.data = Observed(data, NUMPY).fill(U * s, V)
-    return Completion(
-        data=data, rank=rank, share=count / (rows * columns), planted=Blocks([U, s, V])
-    )
+    return Completion(data=data, rank=len(s), share=count / (rows * columns), planted=planted)

@@ -35,7 +35,7 @@ class Eigenspace(ManifoldProblem):
 
     @cached_property
     def manifold(self) -> Stiefel:
-        return Stiefel(self.backend.xp)
+        return Stiefel(self.backend)
 
     @cached_property
     def _multiplier(self) -> Multiplier:

@@ -9,8 +9,12 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
+from stepbench.backend import Backend
 from stepbench.points import Array, Blocks, Point
 from stepbench.problems.manifolds.base import Geometry, orthonormality_error
+from stepbench.rounding import in_precision
 
 # The fast retraction loses digits as the square of a step over the least singular value.
 _LONGEST_FAST_STEP = 30.0
@@ -56,9 +60,10 @@ class Matrix(Blocks):
 class FixedRank(Geometry):
     name = "fixed-rank"
 
-    def __init__(self, xp: Any, rows: int, rank: int) -> None:
-        super().__init__(xp)
+    def __init__(self, backend: Backend, rows: int, rank: int) -> None:
+        super().__init__(backend)
         self._rows, self._rank = rows, rank
+        self._longest_fast_step = in_precision(_LONGEST_FAST_STEP, backend)
 
     def split(self, vector: Array) -> tuple[Array, Array, Array]:
         """M, Up and Vp."""
@@ -89,14 +94,15 @@ class FixedRank(Geometry):
 
         That needs only the Gram matrices of Up and Vp, and no basis of either.
         """
-        xp, k, (U, s, V), (core, Up, Vp) = self.xp, self._rank, x, self.split(vector)
-        squares, axes = xp.linalg.eigh(xp.stack([Up.T @ Up, Vp.T @ Vp]))
-        roots = axes * xp.sqrt(abs(squares))[:, None, :]
-        small = xp.zeros((2 * k, 2 * k), dtype=s.dtype, device=s.device)
-        small[:k, :k] = core + s * self._identity(U)
-        small[k:, :k], small[:k, k:] = roots[0, ...].T, roots[1, ...]
-        left, values, right = xp.linalg.svd(small)
-        if not xp.max(squares) < (_LONGEST_FAST_STEP * values[k - 1]) ** 2:
+        if self.xp is not np:  # a device would have to wait for the test below
+            return self._truncate(*self._moved(x, vector))
+        k, (U, s, V), (core, Up, Vp) = self._rank, x, self.split(vector)
+        squares, axes = np.linalg.eigh([Up.T @ Up, Vp.T @ Vp])
+        roots = axes * np.sqrt(abs(squares))[:, None, :]
+        small = np.zeros((2 * k, 2 * k), s.dtype)
+        small[:k, :k], small[k:, :k], small[:k, k:] = core + np.diag(s), roots[0].T, roots[1]
+        left, values, right = np.linalg.svd(small)
+        if not squares.max() < (self._longest_fast_step * values[k - 1]) ** 2:
             return self._truncate(*self._moved(x, vector))
         left, values, right = self._signed(left[:k, :k], values[:k], right[:k, :k].T)
         return Matrix([U @ left + Up @ (right / values), values, V @ right + Vp @ (left / values)])

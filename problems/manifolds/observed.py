@@ -46,8 +46,9 @@ def sample_kernel(rank: int) -> KernelFactory:
             rows = len(L)  # a shape would be unsigned on the GPU
             for i in range(thread() * share, min((thread() + 1) * share, rows)):
                 for entry in range(max(starts[i], 0), starts[i + 1]):
-                    j, total = max(cols[entry], 0), 0.0  # no index is negative, so none is checked
-                    for c in range(rank):
+                    j = max(cols[entry], 0)  # no index is negative, so none is checked
+                    total = L[i, 0] * R[j, 0]
+                    for c in range(1, rank):
                         total += L[i, c] * R[j, c]
                     out[entry] = total
 

@@ -1,5 +1,8 @@
+import numpy as np
+
 from stepbench.points import Array
 from stepbench.problems.manifolds.base import Geometry, orthonormality_error
+from stepbench.rounding import in_precision
 
 # A longer step's Gram matrix would cost digits of orthonormality.
 _WELL_CONDITIONED = 1e3
@@ -18,9 +21,12 @@ class Stiefel(Geometry):
         """The polar factor Y (Y'Y)^(-1/2) of Y = X + Z."""
         moved = x + vector
         values, vectors = self.xp.linalg.eigh(moved.T @ moved)
-        if not values[-1] < _WELL_CONDITIONED * values[0]:
+        on_host, limit = self.xp is np, in_precision(_WELL_CONDITIONED, self.backend)
+        if on_host and not values[-1] < limit * values[0]:
             return self.project(moved)
-        return moved @ ((vectors * values**-0.5) @ vectors.T)
+        polar = moved @ ((vectors * values**-0.5) @ vectors.T)
+        # A device would have to wait for that test, so it always wins the digits back.
+        return polar if on_host else self._toward_orthonormal(polar)
 
     def retract_inexactly(self, x: Array, vector: Array) -> Array:
         """Y (3 I - Y'Y) / 2, which also mends what earlier steps left."""

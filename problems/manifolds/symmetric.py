@@ -1,15 +1,15 @@
 """Three manifolds of symmetric matrices."""
 
-import math
-from typing import Any
-
 import numpy as np
 
+from stepbench.backend import Backend
 from stepbench.points import Array
 from stepbench.problems.manifolds.base import Geometry
 
 # A start that is not positive definite is given this least eigenvalue, over its largest.
 _LEAST_EIGENVALUE = 1e-8
+# These take singular values of up to sqrt(2) to 1, within rounding.
+_MOST_NEWTON_SCHULZ_STEPS = 7
 
 
 def symmetric_part(matrix: Array) -> Array:
@@ -75,8 +75,8 @@ class FixedSpectrum(Geometry):
 
     name = "fixed-spectrum"
 
-    def __init__(self, xp: Any, ascending: Array) -> None:
-        super().__init__(xp)
+    def __init__(self, backend: Backend, ascending: Array) -> None:
+        super().__init__(backend)
         self._eigenvalues = ascending
 
     def tangent(self, x: Array, array: Array) -> Array:
@@ -93,13 +93,16 @@ class FixedSpectrum(Geometry):
 
         No later step mends a spectrum that has drifted, so this goes on to rounding.
         """
-        excess = float(self.xp.sum(vector * vector)) / 2  # |K'K - I| is at most this
-        if not excess < 1:
+        excess = self.xp.sum(vector * vector) / 2  # |K'K - I| is at most this
+        if (on_host := self.xp is np) and not excess < 1:
             return self.retract(x, vector)
-        rotation = self._identity(x) + vector
-        while excess > math.ulp(1.0):
-            rotation, excess = self._toward_orthonormal(rotation), excess**2 * (3 + excess) / 4
-        return symmetric_part(rotation @ x @ rotation.T)
+        rotation, bound = self._identity(x) + vector, float(excess) if on_host else 1.0
+        for _ in range(_MOST_NEWTON_SCHULZ_STEPS):
+            if bound > self.backend.epsilon:
+                rotation, bound = self._toward_orthonormal(rotation), bound**2 * (3 + bound) / 4
+        moved = symmetric_part(rotation @ x @ rotation.T)
+        # A device would have to wait for the first test, so it takes both ways.
+        return moved if on_host else self.xp.where(excess < 1, moved, self.retract(x, vector))
 
     def project(self, x: Array) -> Array:
         _, vectors = self.xp.linalg.eigh(symmetric_part(x))

@@ -31,7 +31,7 @@ class Precision(ManifoldProblem):
 
     @cached_property
     def manifold(self) -> PositiveDefinite:
-        return PositiveDefinite(self.backend.xp)
+        return PositiveDefinite(self.backend)
 
     def start(self, rng: Generator) -> Array:
         return np.eye(self.data.shape[0])
@@ -64,7 +64,7 @@ class NearestSemidefinite(ManifoldProblem):
 
     @cached_property
     def manifold(self) -> FactoredSemidefinite:
-        return FactoredSemidefinite(self.backend.xp)
+        return FactoredSemidefinite(self.backend)
 
     def start(self, rng: Generator) -> Array:
         size = self.data.shape[0]
@@ -89,7 +89,7 @@ class NearestIsospectral(ManifoldProblem):
 
     @cached_property
     def manifold(self) -> FixedSpectrum:
-        return FixedSpectrum(self.backend.xp, self.eigenvalues)
+        return FixedSpectrum(self.backend, self.eigenvalues)
 
     def start(self, rng: Generator) -> Array:
         return symmetric_with(self.eigenvalues, rng)

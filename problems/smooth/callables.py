@@ -13,6 +13,7 @@ from stepbench.errors import Unsupported
 from stepbench.points import Array
 from stepbench.problems.memo import AtLastPoint
 from stepbench.problems.smooth.vector import CurvedProblem, VectorProblem
+from stepbench.rounding import require_float64
 
 _POWER_ITERATIONS = 15
 
@@ -57,6 +58,7 @@ class Callables(VectorProblem):
     def _require_numpy(self) -> None:
         if self.backend.name != "numpy":
             raise Unsupported(f"cannot run: {self.name} is for the numpy backend only")
+        require_float64(self.backend)
 
     def _call(self, name: str, x: Array, shape: tuple[int, ...]) -> Any:
         self._require_numpy()

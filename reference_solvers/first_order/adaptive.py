@@ -3,12 +3,12 @@ import math
 from numpy.random import Generator
 
 from stepbench.options import Positive
-from stepbench.points import Point, norm
+from stepbench.points import Point, norm, seal
 from stepbench.protocols.problem import Points
 from stepbench.protocols.smooth import Smooth
-from stepbench.reference_solvers.first_order.steps import trial_step
+from stepbench.reference_solvers.first_order.steps import choose, holds_on_host, trial_step
 
-# The first step only probes the curvature.
+# The first step only probes the curvature, by a difference that must keep half its digits.
 _PROBE = 1e-6
 
 
@@ -18,19 +18,22 @@ def pgd_adaptive(
     """Projected gradient descent whose step follows the local curvature, with no function values.
 
     a_n = min(sqrt(1 + a_(n-1) / a_(n-2)) a_(n-1), |dx| / (2 |dg|)), for the latest differences
-    dx and dg. `step` is the first, by default 1e-6 / L. It can go uphill. Malitsky and
-    Mishchenko, "Adaptive Gradient Descent without Descent", ICML 2020.
+    dx and dg. `step` is the first, by default 1e-6 / L, or 3e-4 / L in float32. It can go uphill.
+    Malitsky and Mishchenko, "Adaptive Gradient Descent without Descent", ICML 2020.
     """
-    step, growth = step or _PROBE * trial_step(problem, x), math.inf
-    gradient = problem.gradient(x)
+    backend = problem.backend
+    probe = max(_PROBE, math.sqrt(backend.epsilon))
+    length, growth = backend.asarray(float(step or probe * trial_step(problem, x))), math.inf
+    gradient = problem.gradient(seal(x))
     while True:
-        previous, x = x, problem.project(x - step * gradient)
+        previous, x = x, problem.project(x - gradient * length)
         yield x
-        if not (distance := float(norm(x - previous))):
+        if holds_on_host((distance := norm(x - previous)) == 0):
             return
-        old_gradient, gradient = gradient, problem.gradient(x)
-        change = float(norm(gradient - old_gradient))
+        old_gradient, gradient = gradient, problem.gradient(seal(x))
+        change = norm(gradient - old_gradient)
         # Where the objective is linear, the curvature sets no limit.
-        limit = distance / (2 * change) if change else step / _PROBE
-        next_step = min(math.sqrt(1 + growth) * step, limit)
-        step, growth = next_step, next_step / step
+        limit = choose(change > 0, distance / (2 * change + backend.tiny), length / probe)
+        grown = choose(distance > 0, (1 + growth) ** 0.5 * length, length)
+        next_length = choose(grown < limit, grown, limit)
+        length, growth = next_length, next_length / length

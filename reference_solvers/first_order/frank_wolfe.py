@@ -1,8 +1,9 @@
 from numpy.random import Generator
 
-from stepbench.points import Point, inner
+from stepbench.points import Point, inner, seal
 from stepbench.protocols.problem import Points
 from stepbench.protocols.smooth import Compact
+from stepbench.reference_solvers.first_order.steps import choose, holds_on_host
 
 
 def frank_wolfe(problem: Compact, x: Point, rng: Generator) -> Points:
@@ -13,10 +14,10 @@ def frank_wolfe(problem: Compact, x: Point, rng: Generator) -> Points:
     """
     linear_minimizer, lipschitz = problem.linear_minimizer, problem.lipschitz(x)
     while True:
-        gradient = problem.gradient(x)
+        gradient = problem.gradient(seal(x))
         direction = linear_minimizer(gradient) - x
-        gap = -float(inner(gradient, direction))
-        if gap <= 0:
+        gap, bend = -inner(gradient, direction), lipschitz * inner(direction, direction)
+        if holds_on_host(gap <= 0):
             return
-        x = x + min(1.0, gap / (lipschitz * float(inner(direction, direction)))) * direction
+        x = x + direction * choose(gap <= 0, 0.0, gap / choose(gap > bend, gap, bend))
         yield x

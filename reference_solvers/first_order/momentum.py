@@ -1,11 +1,10 @@
-import math
-
 from numpy.random import Generator
 
 from stepbench.options import Positive
-from stepbench.points import Point, inner
+from stepbench.points import Point, inner, seal
 from stepbench.protocols.problem import Points
 from stepbench.protocols.smooth import Smooth
+from stepbench.reference_solvers.first_order.steps import choose
 
 
 def pgd_momentum(
@@ -19,13 +18,12 @@ def pgd_momentum(
     The default step is that of `pgd`.
     """
     step = step or 1 / problem.lipschitz(x)
-    ahead, t = x, 1.0
+    ahead, t = x, problem.backend.asarray(1.0)
     while True:
-        previous, x = x, problem.project(ahead - step * problem.gradient(ahead))
-        move = x - previous
-        if restart and float(inner(ahead - x, move)) > 0:
-            ahead, t = x, 1.0
-        else:
-            t_next = (1 + math.sqrt(1 + 4 * t * t)) / 2
-            ahead, t = x + (t - 1) / t_next * move, t_next
+        previous, x = x, problem.project(ahead - step * problem.gradient(seal(ahead)))
+        move, t_next = x - previous, (1 + (1 + 4 * t * t) ** 0.5) / 2
+        if restart:
+            uphill = inner(ahead - x, move) > 0
+            t, t_next = choose(uphill, 1.0, t), choose(uphill, 1.0, t_next)
+        ahead, t = x + move * ((t - 1) / t_next), t_next
         yield x

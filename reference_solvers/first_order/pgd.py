@@ -1,7 +1,7 @@
 from numpy.random import Generator
 
 from stepbench.options import Positive
-from stepbench.points import Point
+from stepbench.points import Point, seal
 from stepbench.protocols.problem import Points
 from stepbench.protocols.smooth import Smooth
 
@@ -13,5 +13,5 @@ def pgd(problem: Smooth, x: Point, rng: Generator, *, step: Positive | None = No
     """
     step = step or 1 / problem.lipschitz(x)
     while True:
-        x = problem.project(x - step * problem.gradient(x))
+        x = problem.project(x - step * problem.gradient(seal(x)))
         yield x

@@ -1,7 +1,24 @@
-from stepbench.points import Point
+"""Choose a step. Its scalars stay on the device, so that no iteration waits for the host."""
+
+import numpy as np
+from array_api_compat import array_namespace
+
+from stepbench.points import Array, Point
 from stepbench.protocols.smooth import Smooth
 
 
 def trial_step(problem: Smooth, x: Point) -> float:
     """A first step in the problem's units, for a method that can do without a Lipschitz bound."""
     return 1 / problem.lipschitz(x) if hasattr(problem, "lipschitz") else 1.0
+
+
+def choose(condition: Array, chosen: Array, otherwise: Array) -> Array:
+    """`where` for scalars, which is slow in NumPy."""
+    if isinstance(condition, np.bool_):
+        return chosen if condition else otherwise
+    return array_namespace(condition).where(condition, chosen, otherwise)
+
+
+def holds_on_host(condition: Array) -> bool:
+    """False on a device, where a solver that has nothing left to do goes on in place."""
+    return isinstance(condition, np.bool_) and bool(condition)

@@ -5,15 +5,17 @@ from typing import Any
 
 from numpy.random import Generator
 
-from stepbench.points import Array, Point
+from stepbench.points import Array, Point, seal
 from stepbench.protocols.problem import Points
 from stepbench.reference_solvers.riemannian.scaling import ColumnScaling
+from stepbench.rounding import in_precision, rounding_of
 
 _ARMIJO = 1e-4
 _REMEMBERED_VALUES = 20
 _MOST_CUTS = 30
 _FIRST_REACH = 0.3
 _CLEAR_OF_ROUNDING = 1e4
+_LOST_IN_ROUNDING = 1e-24
 
 
 def rgd_bb(problem: Any, x: Point, rng: Generator, *, precondition: bool = True) -> Points:
@@ -23,23 +25,26 @@ def rgd_bb(problem: Any, x: Point, rng: Generator, *, precondition: bool = True)
     while. With `precondition`, on a problem that offers `multipliers`, the gradient's columns
     are scaled by the curvature that these predict.
     """
-    manifold, xp = problem.manifold, problem.backend.xp
+    manifold, backend, xp = problem.manifold, problem.backend, problem.backend.xp
 
     def dot(first: Array, second: Array) -> float:
         return float(xp.reshape(first, (-1,)) @ xp.reshape(second, (-1,)))
 
     scaling = ColumnScaling(problem) if precondition and hasattr(problem, "multipliers") else None
-    values = deque([problem.objective(x)], maxlen=_REMEMBERED_VALUES)
+    values = deque([problem.objective(seal(x))], maxlen=_REMEMBERED_VALUES)
     direction, scales, rule = problem.riemannian_gradient(x), None, _StepRule()
     slope, step, reach = dot(direction, direction), math.inf, _FIRST_REACH
     for iteration in count(1):
         if not slope > 0:
             return
         squared = slope if scales is None else dot(direction, direction)
-        step, reach = min(step, reach * manifold.scale(x) / math.sqrt(squared)), 1.0
-        rounding = 10 * math.ulp(values[-1])
+        longest = manifold.scale(x) / math.sqrt(squared)
+        step, reach = min(step, reach * longest), 1.0
+        if step < in_precision(_LOST_IN_ROUNDING, backend) * longest:
+            return
+        rounding = rounding_of(values[-1], backend)
         for _ in range(_MOST_CUTS):
-            trial = problem.retract(x, -step * direction)
+            trial = seal(problem.retract(x, -step * direction))
             value = problem.objective(trial)
             if value <= max(values) + rounding - _ARMIJO * step * slope:
                 break
@@ -50,7 +55,7 @@ def rgd_bb(problem: Any, x: Point, rng: Generator, *, precondition: bool = True)
 
         gradient = problem.riemannian_gradient(trial)
         # While the values have the digits, they give the slope at the step's end with no transport.
-        if step * slope > _CLEAR_OF_ROUNDING * rounding:
+        if step * slope > in_precision(_CLEAR_OF_ROUNDING, backend) * rounding:
             end_slope = 2 * (values[-1] - value) / step - slope
         else:
             end_slope = dot(manifold.transport(x, trial, direction), gradient)

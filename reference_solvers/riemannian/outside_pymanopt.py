@@ -11,6 +11,7 @@ import numpy as np
 
 from stepbench.points import Array, Blocks, Point
 from stepbench.reference_solvers.peers import require_peer
+from stepbench.rounding import require_float64
 from stepbench.solvers import black_box
 
 Rule = Literal["HestenesStiefel", "PolakRibiere", "FletcherReeves", "HagerZhang", "LiuStorey"]
@@ -61,6 +62,7 @@ def _fit(
     problem: Any, start: Point, grassmann: bool, method: str, search: Search | None, **settings: Any
 ) -> Point:
     pymanopt = require_peer(problem, "pymanopt", *_MODELS)
+    require_float64(problem.backend)
     hessian = problem.riemannian_hessian_product if method == "TrustRegions" else None
     if problem.model == "completion":
         posed, start = _in_factors(pymanopt, problem, start, hessian), _transposed(start)

@@ -3,7 +3,7 @@ from itertools import count
 from numpy.random import Generator
 
 from stepbench.options import NonNegative, Positive
-from stepbench.points import Point, norm
+from stepbench.points import Point, norm, seal
 from stepbench.protocols.manifold import OnManifold
 from stepbench.protocols.problem import Points
 
@@ -11,12 +11,12 @@ from stepbench.protocols.problem import Points
 def rgd(problem: OnManifold, x: Point, rng: Generator, *, step: Positive | None = None) -> Points:
     """Riemannian gradient descent with a constant step.
 
-    x <- Retract(x, -step * gradient(x)). The default step is 1 / `problem.lipschitz(start)`.
+    x <- Retract(x, -step * gradient(seal(x))). The default step is 1 / `problem.lipschitz(start)`.
     """
     gradient = problem.riemannian_gradient
     step = step or 1 / problem.lipschitz(x)
     while True:
-        x = problem.retract(x, -step * gradient(x))
+        x = problem.retract(x, -step * gradient(seal(x)))
         yield x
 
 
@@ -41,7 +41,7 @@ def inexact_rgd(
     manifold = problem.manifold
     step = step or 1 / problem.lipschitz(x)
     for iteration in count(1):
-        gradient = problem.riemannian_gradient(x)
+        gradient = problem.riemannian_gradient(seal(x))
         if relative_error or error:
             noise = manifold.tangent(
                 x, problem.backend.asarray(rng.standard_normal(gradient.shape))

@@ -4,7 +4,9 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
+from stepbench.backend import Backend
 from stepbench.points import Array
+from stepbench.rounding import in_precision
 
 # A stride this much longer than another comes from a curvature that is zero but for rounding.
 _SINGULAR = 1e12
@@ -22,21 +24,24 @@ def truncated_cg(
     times: Callable[[Array], Array],
     gradient: Array,
     tolerance: float,
+    backend: Backend,
     *,
     radius: float = math.inf,
     precondition: Callable[[Array], Array] = lambda residual: residual,
+    most: int | None = None,
 ) -> Step:
     """Minimize g'd + d'Hd / 2 from d = 0, until the residual is `tolerance` times its start.
 
+    It takes at most `most` products.
     With a radius, this is Steihaug's method: a step that leaves the ball or meets negative
     curvature ends on the boundary. With none, negative curvature is followed as if positive.
     """
     step, residual, decrease = 0 * gradient, -gradient, 0.0
     direction = precondition(residual)
     first = size = float(residual @ direction)
-    shortest = math.inf
+    shortest, singular = math.inf, in_precision(_SINGULAR, backend)
     # Rounding spoils the exact method's end after p products.
-    for products in range(1, 2 * gradient.shape[0] + 10):
+    for products in range(1, 1 + (most or 2 * gradient.shape[0] + 9)):
         curved = times(direction)
         curvature = float(direction @ curved)
         if not math.isfinite(curvature):
@@ -45,7 +50,7 @@ def truncated_cg(
         at_boundary = reach < math.inf and size >= reach * curvature
         stride = reach if at_boundary else size / abs(curvature) if curvature else 1.0
         shortest = min(shortest, stride)
-        if radius == math.inf and stride > _SINGULAR * shortest:
+        if radius == math.inf and stride > singular * shortest:
             break
         step = step + stride * direction
         decrease += stride * (size - stride * curvature / 2)

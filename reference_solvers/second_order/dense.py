@@ -1,12 +1,14 @@
 """Solve with a dense symmetric matrix, with the same outcome on every backend."""
 
-import sys
 from typing import Any
 
 import numpy as np
 import scipy.linalg
 
 from stepbench.points import Array
+
+# Up to this order SciPy's LAPACK starts no threads, which would fight NumPy's over the cores.
+_UNTHREADED = 64
 
 
 def solve_if_definite(matrix: Array, right: Array, xp: Any) -> Array | None:
@@ -15,7 +17,7 @@ def solve_if_definite(matrix: Array, right: Array, xp: Any) -> Array | None:
         factor = xp.linalg.cholesky(matrix)
     except np.linalg.LinAlgError:  # CuPy returns NaN instead, which fails the next test
         return None
-    rounding = matrix.shape[0] * sys.float_info.epsilon * xp.linalg.diagonal(matrix)
+    rounding = _rounding(matrix, xp) * xp.linalg.diagonal(matrix)
     if not xp.all(xp.linalg.diagonal(factor) ** 2 > rounding):
         return None
     if xp is np:
@@ -28,5 +30,20 @@ def solve_symmetric(matrix: Array, right: Array, xp: Any) -> Array:
     if (solution := solve_if_definite(matrix, right, xp)) is not None:
         return solution
     values, vectors = xp.linalg.eigh(matrix)
-    kept = abs(values) > matrix.shape[0] * sys.float_info.epsilon * xp.max(abs(values))
+    kept = abs(values) > _rounding(matrix, xp) * xp.max(abs(values))
     return vectors @ ((right @ vectors) / xp.where(kept, values, xp.full_like(values, xp.inf)))
+
+
+def invert_lower(lower: Array) -> Array:
+    """The inverse of a lower triangular host matrix."""
+    if len(lower) <= _UNTHREADED:
+        return scipy.linalg.get_lapack_funcs("trtri", [lower])(lower.T)[0].T
+    half, inverse = len(lower) // 2, np.zeros_like(lower)
+    first, second = invert_lower(lower[:half, :half]), invert_lower(lower[half:, half:])
+    inverse[:half, :half], inverse[half:, half:] = first, second
+    inverse[half:, :half] = -second @ (lower[half:, :half] @ first)
+    return inverse
+
+
+def _rounding(matrix: Array, xp: Any) -> float:
+    return float(matrix.shape[0] * xp.finfo(matrix.dtype).eps)

@@ -1,11 +1,12 @@
 """What the second-order methods share: where they apply, and how they judge a step."""
 
 import math
-import sys
+from functools import cached_property
 
 from stepbench.errors import Unsupported
 from stepbench.points import Array
 from stepbench.protocols.curvature import Curved
+from stepbench.rounding import rounding_of
 
 _ARMIJO = 1e-4
 _MOST_HALVINGS = 100
@@ -33,10 +34,21 @@ class Descent:
         require_unconstrained(problem)
         self._problem, self._idle_steps, self._least_slope = problem, 0, math.inf
         self._move(x, problem.objective(x))
-        self.first_slope = self.slope
+        self._first_slope = self.slope
+
+    @cached_property
+    def gradient(self) -> Array:
+        """Left until it is needed, so that a point is yielded as soon as it is known."""
+        return self._problem.gradient(self.x)
+
+    @property
+    def slope(self) -> float:
+        return length(self.gradient)
 
     @property
     def goes_on(self) -> bool:
+        if self.slope < self._least_slope:
+            self._idle_steps, self._least_slope = 0, self.slope
         return 0 < self.slope < math.inf and self._idle_steps < _MOST_IDLE_STEPS
 
     def attempt(self, step: Array, predicted: float, least_share: float) -> float:
@@ -55,20 +67,17 @@ class Descent:
         decrease = -float(self.gradient @ direction)
         for halvings in range(_MOST_HALVINGS):
             size = 0.5**halvings
-            if self.attempt(size * direction, size * decrease, _ARMIJO) > _ARMIJO:
-                return
-            if not self.goes_on:
+            share = self.attempt(size * direction, size * decrease, _ARMIJO)
+            if share > _ARMIJO or not self.goes_on:
                 return
         self._idle_steps = _MOST_IDLE_STEPS
 
     @property
     def forcing(self) -> float:
         """The relative residual for an inexact Newton step that keeps convergence superlinear."""
-        return min(0.1, math.sqrt(self.slope / self.first_slope))
+        return min(0.1, math.sqrt(self.slope / self._first_slope))
 
     def _move(self, x: Array, value: float) -> None:
-        self.x, self.value, self.gradient = x, value, self._problem.gradient(x)
-        self.slope = length(self.gradient)
-        self._rounding = 10 * math.ulp(value) + sys.float_info.min
-        if self.slope < self._least_slope:
-            self._idle_steps, self._least_slope = 0, self.slope
+        self.x, self.value, backend = x, value, self._problem.backend
+        self._rounding = rounding_of(value, backend) + backend.tiny
+        vars(self).pop("gradient", None)

@@ -1,5 +1,4 @@
 import math
-import sys
 
 from numpy.random import Generator
 
@@ -39,5 +38,5 @@ def levenberg_marquardt(
         if share < 0.25:
             damping *= 4
         elif share > 0.75:
-            damping = max(damping / 2, sys.float_info.min)
+            damping = max(damping / 2, problem.backend.tiny)
         yield state.x

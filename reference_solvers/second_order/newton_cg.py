@@ -1,52 +1,94 @@
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
+import numpy as np
+from array_api_compat import array_namespace
 from numpy.random import Generator
 
+from stepbench.backend import Backend
 from stepbench.options import Count
 from stepbench.points import Array
 from stepbench.protocols.curvature import Curved
 from stepbench.protocols.problem import Points
 from stepbench.reference_solvers.second_order.conjugate_gradients import truncated_cg
+from stepbench.reference_solvers.second_order.dense import invert_lower
 from stepbench.reference_solvers.second_order.descent import Descent
-from stepbench.reference_solvers.second_order.rpcholesky import Sketch, shifted_sketch
+from stepbench.reference_solvers.second_order.rpcholesky import Sketch
+from stepbench.rounding import in_precision
 
 _FIRST_BLOCK = 32
 _LEAST_EIGENVALUE = 1e-12
+# A block of this many rows of the Hessian costs about as much as one product with it.
+_ROWS_PER_PRODUCT = 6
+# Bounds on `_rows_to_come`, over the rank so far.
+_STEEP, _FLAT = 0.5, 6.0
+_STALE = 0.2
 
 
 def newton_cg_rpcholesky(problem: Curved, x: Array, rng: Generator, *, rank: Count = 512) -> Points:
     """Newton-CG preconditioned by randomly pivoted Cholesky: the fast one at low numerical rank.
 
-    The sketch of the Hessian doubles, up to `rank`, while the spectrum that it finds falls
-    steeply. It is renewed when CG needs over twice the products that it did at first. Steps
-    follow Armijo's line search.
+    The sketch of the Hessian doubles, up to `rank`: at once while the spectrum falls steeply,
+    never where it is flat, and otherwise whenever CG has cost as much as doubling would. If the
+    Hessian has changed by then, it is drawn anew instead. Steps follow Armijo's line search.
     """
-    state, product = Descent(problem, x), problem.hessian_product
-    blocks = [min(_FIRST_BLOCK, rank)]
-    while more := min(sum(blocks), rank - sum(blocks)):
-        blocks.append(more)
+    state, backend = Descent(problem, x), problem.backend
+    sketch, least_rank = Sketch(problem, x, rng, rank), 0
     while state.goes_on:
-        precondition = _inverse(shifted_sketch(problem, state.x, rng, blocks), problem.backend.xp)
+        _extend(sketch, least_rank)
+        precondition = _inverse(sketch.factor, backend)
+        can_grow = not sketch.is_complete and _rows_to_come(sketch) < _FLAT * sketch.rank
+        allowed = 2 + sketch.rank // _ROWS_PER_PRODUCT
         products: list[int] = []
-        while state.goes_on and (not products or products[-1] <= 2 * products[0]):
-            times = partial(product, state.x)
-            step = truncated_cg(times, state.gradient, state.forcing, precondition=precondition)
+        while not products or (products[-1] < allowed and x.shape[0] > _FIRST_BLOCK):
+            step = truncated_cg(
+                partial(problem.hessian_product, state.x),
+                state.gradient,
+                state.forcing,
+                backend,
+                precondition=precondition,
+                most=allowed if can_grow else None,
+            )
             products.append(step.products)
+            if not can_grow:
+                allowed = max(allowed, 2 * products[0] + 1)
             state.search(step.vector)
             yield state.x
-            if x.shape[0] <= _FIRST_BLOCK:  # one block is the whole Hessian
-                break
+            if not state.goes_on:
+                return
+        renewed = Sketch(problem, state.x, rng, rank)
+        change = np.abs(renewed.diagonal - sketch.diagonal).sum()
+        is_stale = change > _STALE * can_grow * np.abs(sketch.diagonal).sum()
+        was_short = can_grow and (len(products) == 1 or not is_stale)
+        least_rank = sketch.rank * (1 + was_short)
+        sketch = renewed if is_stale else sketch
 
 
-def _inverse(sketch: Sketch, xp: Any) -> Callable[[Array], Array]:
-    """Nystrom's preconditioner: it inverts F'F on its range, and the least eigenvalue elsewhere."""
-    factor = sketch.factor
+def _extend(sketch: Sketch, least_rank: int) -> None:
+    while not sketch.is_complete and (
+        sketch.rank < max(least_rank, 1) or _rows_to_come(sketch) < _STEEP * sketch.rank
+    ):
+        sketch.grow(_FIRST_BLOCK * (1 + (sketch.rank > _FIRST_BLOCK)))
+
+
+def _rows_to_come(sketch: Sketch) -> float:
+    """How many more rows would hold the residual trace, if they held as much as the last ones."""
+    last = sketch.factor[sketch.rank * 7 // 8 :, :]
+    return sketch.residual * last.shape[0] / float(array_namespace(last).sum(last * last))
+
+
+def _inverse(factor: Array, backend: Backend) -> Callable[[Array], Array]:
+    """Nystrom's preconditioner: it inverts F'F on its range, and about its least eigenvalue
+    elsewhere. With W'W = (F F')^-1, that range has the orthonormal basis W F."""
     if not factor.shape[0]:
         return lambda residual: residual
-    values, vectors = xp.linalg.eigh(factor @ factor.T)
-    floor = max(float(values[0]), _LEAST_EIGENVALUE * float(values[-1]))
-    values = xp.maximum(values, floor)
-    core = (vectors * ((1 / values - 1 / floor) / values)) @ vectors.T
-    return lambda residual: residual / floor + (core @ (factor @ residual)) @ factor
+    gram = np.array(backend.to_host(factor @ factor.T))
+    gram.flat[:: len(gram) + 1] += in_precision(_LEAST_EIGENVALUE, backend) * gram.trace()
+    root = invert_lower(np.linalg.cholesky(gram))
+    outside, root = float(np.vecdot(root, root).max()), backend.asarray(root)
+
+    def precondition(residual: Array) -> Array:
+        weights = (root @ (factor @ residual)) @ root
+        return outside * residual + ((root @ weights) @ root - outside * weights) @ factor
+
+    return precondition

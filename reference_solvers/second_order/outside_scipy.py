@@ -11,6 +11,7 @@ from stepbench.points import Array
 from stepbench.protocols.curvature import Curved
 from stepbench.reference_solvers.peers import require_peer
 from stepbench.reference_solvers.second_order.descent import require_unconstrained
+from stepbench.rounding import in_precision, require_float64
 from stepbench.solvers import black_box
 
 # With a tolerance of 0, SciPy divides by a gradient that has vanished.
@@ -59,10 +60,11 @@ def fit_linear_cg(problem: Curved, start: Array, iterations: int, seed: int) -> 
     """SciPy's linear conjugate gradients on the normal equations of `least-squares`."""
     linalg = require_peer(problem, "scipy.sparse.linalg", "least-squares")
     hessian = linalg.LinearOperator(
-        start.shape * 2, lambda vector: problem.hessian_product(start, vector), dtype=float
+        start.shape * 2, lambda vector: problem.hessian_product(start, vector), dtype=start.dtype
     )
     # Past this residual, CG on a singular matrix drifts away again.
-    step, _ = linalg.cg(hessian, -problem.gradient(start), rtol=1e-14, maxiter=iterations)
+    least = in_precision(1e-14, problem.backend)
+    step, _ = linalg.cg(hessian, -problem.gradient(start), rtol=least, maxiter=iterations)
     return start + step
 
 
@@ -80,6 +82,7 @@ def _minimize(
     problem: Curved, start: Array, method: str, options: dict[str, Any], **extras: Any
 ) -> Array:
     optimize = require_peer(problem, "scipy.optimize")
+    require_float64(problem.backend)
 
     def objective(x: Array) -> float:
         # Near a solution, trust-krylov proposes NaN. This lets it refuse the step.

@@ -8,7 +8,8 @@ from stepbench.points import Array
 from stepbench.protocols.curvature import Curved
 from stepbench.protocols.problem import Points
 from stepbench.reference_solvers.second_order.descent import Descent
-from stepbench.reference_solvers.second_order.rpcholesky import shifted_sketch
+from stepbench.reference_solvers.second_order.rpcholesky import Sketch
+from stepbench.rounding import in_precision
 
 # Below this share of |F|^2, Woodbury's subtraction leaves too few digits.
 _LEAST_DAMPING = 1e-12
@@ -33,18 +34,19 @@ def rlqn(
     negative eigenvalue. After Lyu, "How to improve first-order optimization methods", 2024.
     """
     state, xp = Descent(problem, x), problem.backend.xp
-    pivots = [1] * min(rank, x.shape[0])
 
     def direction() -> Array:
-        found, gradient = shifted_sketch(problem, state.x, rng, pivots, shift), state.gradient
-        factor = found.factor
+        sketch, gradient = Sketch(problem, state.x, rng, rank, shift), state.gradient
+        while not sketch.is_complete:
+            sketch.grow(1)
+        factor = sketch.factor
         if not factor.shape[0]:
             return -gradient
         values, vectors = xp.linalg.eigh(factor @ factor.T)
         least, largest = float(values[0]), float(values[-1])
         damping = math.sqrt(hessian_lipschitz * largest * state.slope)
-        damping += least if rule == "eigen" else found.residual
-        damping = max(damping, _LEAST_DAMPING * largest)
+        damping += least if rule == "eigen" else sketch.residual
+        damping = max(damping, in_precision(_LEAST_DAMPING, problem.backend) * largest)
         weights = vectors @ ((factor @ gradient) @ vectors / (values + damping))
         return (weights @ factor - gradient) / damping
 

@@ -1,13 +1,15 @@
 """Randomly pivoted Cholesky: Chen, Epperly, Tropp and Webber, arXiv 2207.06503."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.random import Generator
+from scipy.linalg import get_lapack_funcs
 
 from stepbench.points import Array
 from stepbench.protocols.curvature import Curved
+from stepbench.reference_solvers.second_order.dense import invert_lower
+from stepbench.rounding import in_precision
 
 # Shares of the trace, or of a pivot's own diagonal entry, that rounding can explain.
 _EXHAUSTED = 1e-12
@@ -15,70 +17,104 @@ _NO_PIVOT = 1e-13
 _CLEARLY_NEGATIVE = 1e-6
 
 
-class Indefinite(Exception):
+class _Indefinite(Exception):
     """The matrix has a negative eigenvalue, of about the size in `args[0]` or more."""
 
 
-@dataclass(frozen=True)
 class Sketch:
-    """F'F is at most H + shift I, and short of it by a matrix whose trace is `residual`."""
+    """A factor F of H + shift I, from at most `most` rows of the Hessian H at x.
 
-    #: F, rank x p.
-    factor: Array
-    residual: float
-    shift: float
-
-
-def shifted_sketch(
-    problem: Curved, x: Array, rng: Generator, blocks: list[int], shift: float = 0.0
-) -> Sketch:
-    """`sketch`, with the shift raised until no negative eigenvalue shows."""
-    diagonal = problem.backend.to_host(problem.hessian_diagonal(x))
-    while math.isfinite(shift + diagonal.sum()):
-        try:
-            return sketch(problem, x, rng, blocks, diagonal, shift)
-        except Indefinite as found:
-            shift = 2 * (shift + float(found.args[0]))
-    raise FloatingPointError("the Hessian is not finite")
-
-
-def sketch(
-    problem: Curved, x: Array, rng: Generator, blocks: list[int], diagonal: Array, shift: float
-) -> Sketch:
-    """Factor H + shift I from some of its rows, drawn in proportion to the residual diagonal.
-
-    Each entry of `blocks` is a number of pivots to draw at once. Ones give the published method;
-    larger blocks use matrix products, and end early once they stop paying.
+    F'F is short of that matrix by a semidefinite one whose trace is `residual`. Where H shows a
+    negative eigenvalue, the shift is raised and F starts again.
     """
-    backend, xp, size = problem.backend, problem.backend.xp, len(diagonal)
-    diagonal = diagonal + shift
-    residual, scale = _nonnegative(diagonal, np.abs(diagonal).max()), diagonal.max()
-    factor = xp.empty((min(sum(blocks), size), size), dtype=x.dtype, device=x.device)
-    rank, per_pivot = 0, math.inf
-    for block in blocks:
-        before = residual.sum()
-        if before <= _EXHAUSTED * diagonal.sum() or rank == factor.shape[0]:
-            break
-        pivots = _draw(rng, residual, min(block, factor.shape[0] - rank))
-        indices, known = backend.asarray(pivots), factor[:rank, :]
-        rows = problem.hessian_rows(x, indices)
-        if shift:
-            own = indices[:, None] == xp.arange(size, device=x.device)
-            rows = rows + shift * xp.astype(own, x.dtype)
-        if rank:
+
+    def __init__(
+        self, problem: Curved, x: Array, rng: Generator, most: int, shift: float = 0.0
+    ) -> None:
+        self._problem, self._x, self._rng, backend = problem, x, rng, problem.backend
+        self._most, self._negative = min(most, x.shape[0]), in_precision(_CLEARLY_NEGATIVE, backend)
+        self._rows = backend.xp.empty((self._most, x.shape[0]), dtype=x.dtype, device=x.device)
+        #: The Hessian's, on the host.
+        self.diagonal = backend.to_host(problem.hessian_diagonal(x))
+        self._begin(shift)
+
+    @property
+    def factor(self) -> Array:
+        """F, rank x p."""
+        return self._rows[: self.rank, :]
+
+    @property
+    def is_complete(self) -> bool:
+        return self._drawn >= self._most or self.residual <= self._exhausted
+
+    def grow(self, count: int) -> None:
+        """Draw `count` pivots at once, in proportion to the residual diagonal.
+
+        One at a time is the published method; a block uses matrix products.
+        """
+        while not self.is_complete:
+            try:
+                return self._add(_draw(self._rng, self._left, min(count, self._most - self._drawn)))
+            except _Indefinite as found:
+                self._begin(2 * (self.shift + float(found.args[0])))
+
+    def _begin(self, shift: float) -> None:
+        if not math.isfinite(shift + self.diagonal.sum()):
+            raise FloatingPointError("the Hessian is not finite")
+        self.shift, self.rank, self._drawn = shift, 0, 0
+        self._shifted = self.diagonal + shift
+        self._scale = float(np.abs(self._shifted).max())
+        try:
+            self._leave(self._shifted)
+        except _Indefinite as found:
+            return self._begin(2 * (shift + float(found.args[0])))
+        self._exhausted = in_precision(_EXHAUSTED, self._problem.backend) * self.residual
+
+    def _add(self, pivots: Array) -> None:
+        backend, xp = self._problem.backend, self._problem.backend.xp
+        indices, known = backend.asarray(pivots), self.factor
+        rows = self._problem.hessian_rows(self._x, indices)
+        if self.shift:
+            own = indices[:, None] == xp.arange(rows.shape[1], device=rows.device)
+            rows = rows + self.shift * xp.astype(own, rows.dtype)
+        if self.rank:
             rows = rows - xp.take(known, indices, axis=1).T @ known
         core = backend.to_host(xp.take(rows, indices, axis=1))
-        new = backend.asarray(_whitening(core, diagonal[pivots])) @ rows
-        factor[rank : rank + new.shape[0], :] = new
-        rank += new.shape[0]
-        residual = _nonnegative(residual - backend.to_host(xp.sum(new * new, axis=0)), scale)
-        residual[pivots] = 0
-        # On a flat stretch of the spectrum, more pivots would help little.
-        gained = before - residual.sum()
-        earlier, per_pivot = per_pivot, gained / len(pivots)
-        if block > 1 and (gained < before / 3 or per_pivot > earlier / 3):
-            break
-    return Sketch(factor[:rank, :], float(residual.sum()), shift)
+        new = backend.asarray(self._whitening(core, self._shifted[pivots])) @ rows
+        left = self._left - backend.to_host(xp.sum(new * new, axis=0))
+        left[pivots] = 0
+        self._leave(left)
+        self._rows[self.rank : self.rank + new.shape[0], :] = new
+        self.rank, self._drawn = self.rank + new.shape[0], self._drawn + len(pivots)
+
+    def _whitening(self, core: Array, diagonal: Array) -> Array:
+        """Rows W with W core W' = I, without the directions that are only rounding."""
+        scaling, size = diagonal**-0.5, len(diagonal)
+        core = core * scaling * scaling[:, None]
+        least = size * in_precision(_NO_PIVOT, self._problem.backend)
+        upper, order, rank, _ = get_lapack_funcs("pstrf", [core])(core, tol=least)
+        rank *= bool(core.diagonal().max() > least)  # LAPACK takes any positive first pivot
+        upper, order = np.triu(upper[:rank]), order - 1
+        if rank < size:
+            rest, beside = order[rank:], upper[:, rank:]
+            missed = np.abs(core[np.ix_(rest, rest)] - beside.T @ beside).max()
+            if not missed < self._negative and not (value := _least(core)) > -self._negative:
+                raise _Indefinite(-value * diagonal.min())
+        whitening = np.zeros((rank, size), core.dtype)
+        if rank:
+            whitening[:, order[:rank]] = invert_lower(upper[:, :rank].T)
+        return whitening * scaling
+
+    def _leave(self, diagonal: Array) -> None:
+        # Clipping alone would report no residual for [[1, 2], [2, 1]].
+        if not (least := diagonal.min()) >= -self._negative * self._scale:
+            raise _Indefinite(min(-least, self._scale) if math.isfinite(least) else math.inf)
+        self._left = np.maximum(diagonal, 0)
+        self.residual = float(self._left.sum())
+
+
+def _least(symmetric: Array) -> float:
+    return float(np.linalg.eigvalsh(symmetric)[0]) if np.isfinite(symmetric).all() else math.nan
 
 
 def _draw(rng: Generator, weights: Array, count: int) -> Array:
@@ -86,20 +122,3 @@ def _draw(rng: Generator, weights: Array, count: int) -> Array:
     count = min(count, int(np.count_nonzero(weights)))
     speeds = weights / rng.standard_exponential(len(weights))
     return np.sort(np.argpartition(speeds, -count)[-count:])
-
-
-def _whitening(core: Array, diagonal: Array) -> Array:
-    """Rows W with W core W' = I, without the directions that are only rounding."""
-    scaling = diagonal**-0.5
-    values, vectors = np.linalg.eigh(core * scaling * scaling[:, None])
-    if not values[0] > -_CLEARLY_NEGATIVE:
-        raise Indefinite(-values[0] * diagonal.min())
-    kept = values > _NO_PIVOT * len(values)
-    return (vectors[:, kept] / np.sqrt(values[kept])).T * scaling
-
-
-def _nonnegative(residual: Array, scale: float) -> Array:
-    # Clipping alone would report no residual for [[1, 2], [2, 1]].
-    if not (least := residual.min()) >= -_CLEARLY_NEGATIVE * scale:
-        raise Indefinite(min(-least, scale) if math.isfinite(least) else math.inf)
-    return np.maximum(residual, 0)

@@ -19,7 +19,8 @@ def trust_region(problem: Curved, x: Array, rng: Generator, *, radius: Positive 
     """
     state, product = Descent(problem, x), problem.hessian_product
     while state.goes_on:
-        step = truncated_cg(partial(product, state.x), state.gradient, state.forcing, radius=radius)
+        times = partial(product, state.x)
+        step = truncated_cg(times, state.gradient, state.forcing, problem.backend, radius=radius)
         share = state.attempt(step.vector, step.decrease, 0.1)
         if share < 0.25:
             radius /= 4

@@ -14,5 +14,6 @@ INSTANCES = {
     "quartic": ("quartic[size=3]", {}),
     # Inside the well: on the plain, Newton's method rightly goes uphill.
     "plateau": ("plateau[size=3,distance=0.4]", {}),
-    "saddle": ("saddle[size=3]", {}),
+    # Nearer the ridge, rounding decides whether the Hessian plus the identity is definite.
+    "saddle": ("saddle[size=3,offset=0.01]", {}),
 }

@@ -15,6 +15,8 @@ from tests.pending import PENDING
 def test_float32_is_kept_or_refused(solver):
     if f"float32 {solver}" in PENDING:
         pytest.skip("pending")
+    if solver == "pgd-adaptive":  # its default first step depends on the precision
+        solver += "[step=0.002]"
     for label in LABELS:
         double = sb.solve(instance(label), solver, iterations=3)
         if double.status == "skipped":

@@ -16,8 +16,15 @@ FIXED_STEP = [
     *("pgd", "pgd-momentum", "pgd-adaptive", "frank-wolfe", "rgd", "inexact-rgd"),
     *("psgd", "sag", "mc-sag", "miso", "miso-mu"),
 ]
+_SUBSPACES = ("eigenspace-sparse", "eigenspace-synthetic", "completion")
+_DICTIONARIES = ("nmf-graph", "cp-stream")  # their gradient reads the value too
 #: Pairings that do wait, with the reason. docs/gpu.md names them.
-WAITING = {}
+WAITING = {
+    # The projection or the retraction is an SVD or an eigendecomposition.
+    **dict.fromkeys(["pgd", "pgd-momentum", "pgd-adaptive"], (*_SUBSPACES, *_DICTIONARIES)),
+    "rgd": (*_SUBSPACES, "precision"),
+    "inexact-rgd": ("completion",),
+}
 
 
 @pytest.fixture

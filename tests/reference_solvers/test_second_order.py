@@ -5,10 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import stepbench as sb
+from stepbench.backend import NUMPY
 from stepbench.driver import prepare
 from stepbench.reference_solvers.second_order.conjugate_gradients import truncated_cg
 from stepbench.reference_solvers.second_order.dense import solve_if_definite
-from stepbench.reference_solvers.second_order.rpcholesky import Indefinite, shifted_sketch, sketch
+from stepbench.reference_solvers.second_order.rpcholesky import Sketch
 from tests.instances import instance
 from tests.strict_backend import StrictBackend
 
@@ -30,6 +31,13 @@ def quadratic(matrix, start=None):
 def gram(seed, size, rank):
     factor = np.random.default_rng(seed).standard_normal((size, rank))
     return factor @ factor.T
+
+
+def sketched(matrix, rng, blocks):
+    sketch = Sketch(quadratic(matrix), np.ones(len(matrix)), rng, sum(blocks))
+    for block in blocks:
+        sketch.grow(block)
+    return sketch
 
 
 @pytest.mark.parametrize("matrix", [gram(0, 6, 9), np.diag([2.0, -1]), gram(0, 6, 3)])
@@ -95,7 +103,7 @@ def test_levenberg_marquardt_solves_the_damped_system():
 def test_steihaugs_step_gains_at_least_the_cauchy_decrease(seed, radius, shift):
     matrix = gram(seed, 8, 10) - shift * np.eye(8)
     gradient = np.random.default_rng(seed + 1).standard_normal(8)
-    step = truncated_cg(matrix.dot, gradient, 0.1, radius=radius)
+    step = truncated_cg(matrix.dot, gradient, 0.1, NUMPY, radius=radius)
     d, slope = step.vector, np.linalg.norm(gradient)
     assert step.decrease == pytest.approx(-gradient @ d - d @ matrix @ d / 2)
     assert step.decrease >= slope / 2 * min(radius, slope / np.linalg.norm(matrix, 2))
@@ -106,7 +114,7 @@ def test_steihaugs_step_gains_at_least_the_cauchy_decrease(seed, radius, shift):
 @given(seed=seeds, blocks=st.sampled_from([[1] * 4, [1] * 9, [4], [4, 4], [12]]))
 def test_the_sketch_leaves_a_semidefinite_residual_of_the_stated_trace(seed, blocks):
     matrix = gram(seed, 12, 6)
-    found = shifted_sketch(quadratic(matrix), np.ones(12), np.random.default_rng(seed), blocks)
+    found = sketched(matrix, np.random.default_rng(seed), blocks)
     residual = matrix - found.factor.T @ found.factor
     assert np.linalg.eigvalsh(residual)[0] > -1e-8
     assert np.trace(residual) == pytest.approx(found.residual, abs=1e-8)
@@ -114,17 +122,16 @@ def test_the_sketch_leaves_a_semidefinite_residual_of_the_stated_trace(seed, blo
 
 
 def test_pivots_are_drawn_in_proportion_to_the_diagonal():
-    problem, rng = quadratic(np.diag([1.0, 3, 6])), np.random.default_rng(0)
-    drawn = sum(shifted_sketch(problem, np.ones(3), rng, [1]).factor[0] != 0 for _ in range(1500))
+    matrix, rng = np.diag([1.0, 3, 6]), np.random.default_rng(0)
+    drawn = sum(sketched(matrix, rng, [1]).factor[0] != 0 for _ in range(1500))
     np.testing.assert_allclose(drawn / 1500, [0.1, 0.3, 0.6], atol=0.04)
 
 
 @pytest.mark.parametrize("blocks", [[1, 1], [2]])
-def test_an_indefinite_matrix_is_reported_and_then_shifted(blocks):
+def test_an_indefinite_matrix_is_shifted(blocks):
     matrix, rng = np.array([[1.0, 2], [2, 1]]), np.random.default_rng(0)
-    with pytest.raises(Indefinite):
-        sketch(quadratic(matrix), np.ones(2), rng, blocks, np.ones(2), 0.0)
-    found = shifted_sketch(quadratic(matrix), np.ones(2), rng, blocks)
+    found = sketched(matrix, rng, blocks)
+    assert found.shift >= 1
     np.testing.assert_allclose(found.factor.T @ found.factor, matrix + found.shift * np.eye(2))
 
 
