@@ -1,8 +1,13 @@
 import numpy as np
 import pytest
 import scipy.linalg
+import scipy.sparse
+from hypothesis import given
+from hypothesis import strategies as st
 
 import stepbench as sb
+from stepbench.problems.manifolds.fixed_rank import dense
+from stepbench.problems.spectra import symmetric_with
 from tests.instances import instance
 
 ZOO = ["eigenspace-synthetic", "completion", "precision", "nearest-psd", "nearest-isospectral"]
@@ -87,3 +92,72 @@ def test_preconditioning_saves_iterations_on_a_decaying_spectrum():
     )
     assert scaled.objective == pytest.approx(problem.optimum, rel=1e-10)
     assert scaled.iteration < plain.iteration / 2
+
+
+@given(seed=st.integers(0, 10**6), size=st.integers(3, 70), unit=st.sampled_from([1e-50, 1, 1e50]))
+def test_lanczos_finds_the_leading_eigenspace_with_every_repeated_eigenvalue(seed, size, unit):
+    rng = np.random.default_rng(seed)
+    spectrum = unit * np.append(9, rng.integers(-9, 10, size - 1))
+    problem = sb.problem("eigenspace", data=symmetric_with(spectrum, rng), rank=size // 3)
+    run = sb.solve(problem, "lanczos", iterations=40)
+    assert run.status == "budget"
+    assert run.trace.objective.iloc[-1] == pytest.approx(problem.optimum, rel=1e-12)
+
+
+def test_lanczos_finds_copies_that_rounding_never_brings_in():
+    data = scipy.sparse.diags_array(np.append([2.0, 2, 2], np.linspace(0, 1, 300)))
+    start = np.linalg.qr(np.vander(np.arange(303.0).clip(2), 3))[0]  # alike in the first rows
+    run = sb.solve(sb.problem("eigenspace", data=data, rank=3), "lanczos", start=start)
+    assert run.trace.objective.iloc[-1] == pytest.approx(-3)
+
+
+def test_lanczos_gives_the_best_subspace_of_its_krylov_space():
+    problem = sb.problem("eigenspace-synthetic[size=43,rank=2,spectrum=even]")
+    A, start = problem.data, problem.start(np.random.default_rng(0))
+    basis = scipy.linalg.orth(
+        np.column_stack([np.linalg.matrix_power(A, n) @ start.sum(axis=1) for n in range(5)])
+    )
+    run = sb.solve(problem, "lanczos[products=3]", start=start, iterations=1)
+    best = -np.linalg.eigvalsh(basis.T @ A @ basis)[-2:].sum() / 2
+    assert run.trace.objective.iloc[-1] == pytest.approx(best, rel=1e-9)
+
+
+@pytest.mark.parametrize("relaxation", [1, 1.5])
+def test_als_fits_each_row_by_least_squares(relaxation):
+    problem = sb.problem("completion[rows=30,columns=20,rank=3,observed=0.7]")
+    (U, s, V), data = problem.start(None), problem.data.toarray()
+
+    def refit(factor, other, rows):
+        best = [np.linalg.lstsq(other[row != 0], row[row != 0])[0] for row in rows]
+        return factor + relaxation * (best - factor)
+
+    left = refit(U * s, V, data)
+    run = sb.solve(problem, sb.solver("als-relaxed", relaxation=relaxation, ridge=0), iterations=1)
+    # They differ by the proximal term.
+    np.testing.assert_allclose(dense(run.point), left @ refit(V, left, data.T).T, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "options", ["rank=1", "conditioning=100", "rows=600,columns=600,observed=0.04,data_seed=1"]
+)
+def test_als_recovers_the_planted_matrix(options):
+    assert final(f"completion[{options}]", "als-relaxed", 50).relative_error < 1e-8
+
+
+def test_als_stays_finite_where_a_row_has_no_entries():
+    problem = sb.problem("completion[rows=200,columns=6,rank=2,observed=0.4]")
+    assert not problem.data.count_nonzero(axis=1).all()
+    objective = sb.solve(problem, "als-relaxed", iterations=50).trace.objective
+    assert objective.iloc[-1] < 0.01 * objective[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "solver"),
+    [(name, solver) for name in ZOO for solver in ("rgd", "rgd-bb")]
+    + [(ZOO[0], "lanczos"), (ZOO[1], "als-relaxed")],
+)
+def test_a_long_run_in_float32_stays_on_the_manifold(name, solver):
+    problem = instance(name)
+    run = sb.solve(problem, solver, iterations=1000, dtype="float32")
+    assert run.status == "budget"
+    assert run.trace.objective.iloc[-1] == pytest.approx(problem.optimum, abs=1e-6)

@@ -1,0 +1,125 @@
+import math
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from stepbench.backend import compiled_on_host
+from stepbench.errors import Unsupported
+from stepbench.options import Count
+from stepbench.points import Array
+from stepbench.protocols.problem import Points
+
+
+def lanczos(problem: Any, x: Array, rng: Generator, *, products: Count | None = None) -> Points:
+    """Lanczos's method with thick restarts (Wu and Simon): the fast one on an eigenspace.
+
+    An iteration extends a Krylov basis by `products` vectors, by default half the rank and at
+    least 10, and yields the best subspace within it. The basis grows from the sum of the start's
+    columns, so the first points can be worse than a good start. A repeated eigenvalue is found
+    one copy at a time.
+    """
+    if getattr(problem, "model", None) != "eigenspace":
+        raise Unsupported(f"fits only eigenspace, not {problem.name}")
+    size, rank = x.shape
+    products = products or max(10, rank // 2)
+    most_kept = 2 * rank + products
+    basis = _Basis(problem, x, rng, min(most_kept + products, size))
+    basis.extend(rank)
+    while True:
+        basis.extend(products)
+        residuals = basis.restart(most_kept)
+        yield basis.vectors[:rank, :].T
+        if len(residuals) == size:
+            return
+        # One Krylov space holds one eigenvector of each eigenvalue: look for others in a new one.
+        if residuals[: rank + 1].max() <= basis.rounding:
+            basis.branch_off(rank)
+
+
+class _Basis:
+    """Orthonormal rows V, and on the host the lower triangle of V A V'.
+
+    Row `_count` is the next to be multiplied.
+    """
+
+    def __init__(self, problem: Any, x: Array, rng: Generator, capacity: int) -> None:
+        self._backend, self._rng, xp = problem.backend, rng, problem.backend.xp
+        self._matrix, self._norm = problem.data, problem.lipschitz(x)
+        self.rounding = 10 * self._backend.epsilon * self._norm
+        self.vectors = xp.empty((capacity + 1, x.shape[0]), dtype=x.dtype, device=x.device)
+        self.vectors[0, :] = xp.sum(x, axis=1) / math.sqrt(x.shape[1])
+        self._projected = np.zeros((capacity + 1, capacity + 1), self._backend.dtype)
+        self._count = 0
+
+    def extend(self, products: int) -> None:
+        vectors, projected, first = self.vectors, self._projected, self._count
+        self._count = min(first + products, vectors.shape[1])
+        for j in range(first, self._count):
+            image = _product(self._matrix, vectors[j, :])
+            image /= self._norm  # or its square could leave the range
+            # The recurrence removes all but rounding, so one pass over the whole basis is enough.
+            coupled, known = vectors[j - 1 if j > first else 0 : j + 1, :], vectors[: j + 1, :]
+            overlaps = coupled @ image
+            image -= overlaps @ coupled
+            image -= (known @ image) @ known
+            length = math.sqrt(float(image @ image))
+            projected[j, j] = float(overlaps[-1]) * self._norm
+            if length * self._norm > self.rounding:
+                vectors[j + 1, :], projected[j + 1, j] = image / length, length * self._norm
+            elif j + 1 < vectors.shape[1]:
+                self._draw(j + 1)
+
+    def restart(self, most: int) -> Array:
+        """Turn the basis into its leading Ritz vectors, and return their residuals' lengths."""
+        vectors, projected, count = self.vectors, self._projected, self._count
+        kept = count if count == vectors.shape[1] else min(most, count)
+        values, mix = np.linalg.eigh(projected[:count, :count])
+        values, mix = values[::-1][:kept], mix[:, ::-1][:, :kept]
+        mix = mix * np.copysign(1, mix.sum(axis=0))  # the same signs on every backend
+        coupling = projected[count, :count] @ mix
+        vectors[:kept, :] = self._backend.asarray(mix.T) @ vectors[:count, :]
+        vectors[kept, :], self._count = vectors[count, :], kept
+        projected[...] = 0
+        projected[range(kept), range(kept)], projected[kept, :kept] = values, coupling
+        return np.abs(coupling)
+
+    def branch_off(self, converged: int) -> None:
+        """Keep only the first Ritz vectors, and go on from a random vector."""
+        self._projected[converged:] = 0
+        self._count = converged
+        self._draw(converged)
+
+    def _draw(self, row: int) -> None:
+        known = self.vectors[:row, :]
+        vector = self._backend.asarray(self._rng.standard_normal(known.shape[1]))
+        for _ in range(2):
+            vector -= (known @ vector) @ known
+        self.vectors[row, :] = vector / (vector @ vector) ** 0.5
+
+
+def _product(matrix: Array, vector: Array) -> Array:
+    # SciPy's BLAS has this product too, but its threads and NumPy's fight over the cores.
+    dense = isinstance(matrix, np.ndarray)
+    return compiled_on_host(_from_one_triangle)(matrix, vector) if dense else matrix @ vector
+
+
+def _from_one_triangle(A: Array, v: Array) -> Array:
+    """A v for a symmetric A, four rows at a time. Reading A is what takes the time."""
+    image, whole = np.zeros_like(v), len(v) - len(v) % 4
+    for i in range(0, whole, 4):
+        A0, A1, A2, A3 = A[i], A[i + 1], A[i + 2], A[i + 3]
+        v0, v1, v2, v3 = v[i], v[i + 1], v[i + 2], v[i + 3]
+        s0 = s1 = s2 = s3 = image[i]  # still zero
+        for j in range(i):
+            a0, a1, a2, a3, vj = A0[j], A1[j], A2[j], A3[j], v[j]
+            s0, s1, s2, s3 = s0 + a0 * vj, s1 + a1 * vj, s2 + a2 * vj, s3 + a3 * vj
+            image[j] += a0 * v0 + a1 * v1 + a2 * v2 + a3 * v3
+        for j, total in enumerate((s0, s1, s2, s3), i):
+            image[j] = total + A0[j] * v0 + A1[j] * v1 + A2[j] * v2 + A3[j] * v3
+    for i in range(whole, len(v)):
+        for j in range(len(v)):
+            image[i] += A[i, j] * v[j]
+        for j in range(whole):
+            image[j] += A[i, j] * v[i]
+    return image
