@@ -1,94 +1,141 @@
-"""`newton-cg-rpcholesky` and `rlqn` against SciPy, to a gap of 1e-10."""
+"""`newton-cg-rpcholesky` and `rlqn` against SciPy and scikit-learn, to a gap of 1e-10.
 
-from collections.abc import Iterator
-from contextlib import suppress
+SciPy gets the best of linear CG, `lstsq`, Newton-CG, three trust-region methods and L-BFGS-B, on
+the problem's own cached operations. "All peers" adds scikit-learn's Cholesky solvers and its
+Newton-CG, which get the data itself. Every run starts from zero, so a seed changes only our
+pivots; `rlqn` runs on one, and on inputs of up to a million entries. The optimum of a logistic
+problem is the best value of `newton`.
+"""
+
+import math
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
-from sklearn.datasets import load_digits
+from sklearn.datasets import load_digits, load_sample_image
+from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.preprocessing import scale
 
 import stepbench as sb
-from benchmarks.peers.race import Heat, fewest_iterations, race, trial
+from benchmarks.peers.race import Entrant, Heat, fewest_iterations, race, trial
 from benchmarks.peers.report import report
-from benchmarks.peers.targets import value_at_gap
-from stepbench.problems.smooth.least_squares import least_squares
-from stepbench.stepping import Trial
-from stepbench.tracking import TargetMissed, iterations_to_target, objective_after
+from benchmarks.peers.specialists import LSTSQ, SCIKIT_LEARN
+from benchmarks.peers.targets import against_known, contenders, value_at_gap
+from stepbench.problems.datasets import breast_cancer, mnist
+from stepbench.problems.smooth.least_squares import LeastSquares, least_squares
 
 _GAP = 1e-10
-_OURS = ["newton-cg-rpcholesky", "rlqn"]
-_NEWTON_TYPE = ["scipy-trust-ncg", "scipy-newton-cg", "scipy-trust-krylov", "scipy-trust-exact"]
-_MOST_NEWTON_STEPS = 64
-_MOST_RLQN_STEPS = 150
+_FAST = "newton-cg-rpcholesky"
+_SEEDS = 3
+_BUDGET = 2**14
+_OUR_BUDGET = 100
+_MINIMIZERS = [
+    *("scipy-trust-ncg", "scipy-newton-cg", "scipy-trust-krylov"),
+    *("scipy-lbfgs[memory=10]", "scipy-lbfgs[memory=50]"),
+]
 # Beyond this order, one dense factorization outlasts the other methods' whole runs.
 _LARGEST_DENSE = 1000
-_LOW_RANK = [
-    "samples=200,features=500,rank=20,conditioning=1e6",
-    "samples=2000,features=300,rank=40,conditioning=1e7",
-    "samples=1000,features=2000,rank=45,conditioning=1e8",
-    "samples=300,features=10000,rank=30,conditioning=1e6",
-    "samples=800,features=1500,rank=40,conditioning=1e8,spectrum=cluster",
-    "samples=500,features=1000,conditioning=1e10,spectrum=power",
-]
-_FULL_RANK = ["samples=1000,features=500,conditioning=10,spectrum=even"]
+_LARGEST_FOR_RLQN = 10**6
 
 
-def _least_squares(options: list[str]) -> Iterator[sb.Problem]:
-    for entry in options:
-        yield sb.problem(f"least-squares[{entry}]", data_seed=1, label=entry.replace(",", ", "))
+def _simulated(samples: int, features: int, conditioning: float, **shape: Any) -> sb.Problem:
+    spectrum = ", ".join(f"{name} {value}" for name, value in shape.items())
+    label = f"least squares, simulated, {spectrum}, conditioning {conditioning:.0e}"
+    sizes = {"samples": samples, "features": features, "conditioning": conditioning}
+    return sb.problem("least-squares", data_seed=1, label=label, **sizes, **shape)
 
 
-def _logistic() -> Iterator[sb.Problem]:
+def _least_squares(name: str, data: Any) -> sb.Problem:
+    """On real data, with a simulated response that can be fitted exactly."""
+    data = data / np.linalg.norm(data, 2)
+    response = data @ np.random.default_rng(1).standard_normal(size := data.shape[1])
+    return LeastSquares(name=f"least squares, {name}", size=size, data=data, response=response)
+
+
+def _logistic(name: str, data: Any, labels: Any, ridge: float) -> sb.Problem:
+    label = f"logistic, {name}, ridge {ridge:.0e}"
+    return sb.problem("logistic", data=data, labels=labels, ridge=ridge, label=label)
+
+
+def _low_rank() -> Iterator[sb.Problem]:
+    yield _simulated(200, 500, 1e6, rank=20)
+    yield _simulated(2000, 300, 1e7, rank=40)
+    yield _simulated(1000, 2000, 1e8, rank=45)
+    yield _simulated(300, 10000, 1e6, rank=30)
+    yield _simulated(800, 1500, 1e8, spectrum="cluster", rank=40)
+    yield _simulated(500, 1000, 1e10, spectrum="power")
     images, digits = load_digits(return_X_y=True)
-    label = "8 x 8 digits, 1797 x 64, ridge 1e-6"
-    yield sb.problem("logistic", data=images / 16, labels=digits % 2, ridge=1e-6, label=label)
+    yield _logistic("8 x 8 digits", images / 16, digits % 2, 1e-6)
     rng = np.random.default_rng(1)
     data = least_squares(samples=4000, features=500, rank=40).data
     labels = 30 * data @ rng.standard_normal(500) > rng.logistic(size=4000)
-    label = "simulated, 4000 x 500, rank 40, ridge 1e-12"
-    yield sb.problem("logistic", data=data, labels=labels, ridge=1e-12, label=label)
+    yield _logistic("simulated, rank 40", data, labels, 1e-12)
+    # No solver was tuned to the inputs from here on.
+    yield _simulated(80, 150, 1e8, rank=10)
+    yield _simulated(2500, 700, 1e9, rank=90)
+    colours = rng.permutation(load_sample_image("flower.jpg").reshape(-1, 3))[:2000] / 255
+    yield _least_squares(
+        "kernel of a photograph's colours", rbf_kernel(colours, colours[:600], gamma=1)
+    )
+    tumours, diagnoses = breast_cancer()
+    kernel = rbf_kernel(scale(tumours), gamma=1e-3)
+    yield _logistic("kernel of breast cancer data", kernel, diagnoses, 1e-7)
+    images, digits = (part[::2] for part in mnist())
+    axes = np.linalg.eigh(images.T @ images)[1][:, -50:]
+    yield _logistic("MNIST cut to rank 50", images @ axes @ axes.T, digits < 5, 1e-8)
 
 
-def _peers(problem: sb.Problem, target: float) -> list[tuple[Trial, int | None]]:
-    peers: list[tuple[Trial, int | None]] = []
-    size, passes = problem.details()["shape"][1], 20_000
-
-    def enter(spec: str, budget: int) -> None:
-        nonlocal passes
-        with suppress(TargetMissed, sb.Unsupported):
-            entrant = trial(problem, spec, 0)
-            peers.append((entrant, iterations := iterations_to_target(entrant, target, budget)))
-            (replay := entrant.begin()).advance(iterations)
-            if not replay.work.calls["hessians"]:
-                work = replay.work.calls["gradients"] + replay.work.calls["hessian_products"]
-                passes = min(passes, work)
-
-    enter("scipy-linear-cg", passes)
-    for spec in _NEWTON_TYPE[: None if size <= _LARGEST_DENSE else -1]:
-        enter(spec, _MOST_NEWTON_STEPS)
-    # An iteration costs a pass over the data, so with more of them than the best it has lost.
-    for memory in (10, 50):
-        enter(f"scipy-lbfgs[memory={memory}]", passes)
-    return peers
+def _full_rank() -> Iterator[sb.Problem]:
+    yield _simulated(1000, 500, 10, spectrum="even")
+    # No solver was tuned to the inputs from here on.
+    yield _least_squares("photograph", load_sample_image("china.jpg").mean(axis=2))
+    images, digits = (part[::4] for part in mnist())
+    yield _logistic("MNIST", images, digits < 5, 1e-3)
 
 
-def _heats(problem: sb.Problem) -> list[Heat]:
-    ours = [trial(problem, solver, 0) for solver in _OURS]
-    optimum = objective_after(ours[0], 100) if problem.optimum is None else problem.optimum
-    target = value_at_gap(ours[0], _GAP, optimum)
-    peers = _peers(problem, target)
-    first = race((ours[0], fewest_iterations(ours[0], target, _MOST_NEWTON_STEPS)), peers)
-    fastest = [peer for peer in peers if peer[0].solver.name == first[min(first)].peer_setting]
-    return [first, race((ours[1], fewest_iterations(ours[1], target, _MOST_RLQN_STEPS)), fastest)]
+def _heats(problem: Any) -> dict[str, list[Heat]]:
+    optimum = problem.optimum
+    if optimum is None:
+        optimum = sb.solve(problem, "newton", iterations=30, tolerance=1e-9).trace.objective.min()
+    target = value_at_gap(trial(problem, _FAST, 0), _GAP, optimum)
+
+    def ours(solver: str, seed: int = 0) -> Entrant:
+        entrant = trial(problem, solver, seed)
+        return entrant, fewest_iterations(entrant, target, _OUR_BUDGET)
+
+    first, *others = (ours(_FAST, seed) for seed in range(_SEEDS))
+
+    def best_of(settings: list[Any]) -> Heat:
+        return race(first, contenders(problem, settings, 0, target, _BUDGET) or [(first[0], None)])
+
+    linear = [LSTSQ, "scipy-linear-cg"] * (problem.model == "least-squares")
+    dense = ["scipy-trust-exact"] * (problem.data.shape[1] <= _LARGEST_DENSE)
+    scipy, sklearn = best_of([*linear, *dense, *_MINIMIZERS]), best_of(SCIKIT_LEARN[problem.model])
+    seeds = [scipy, *(against_known(entrant, scipy) for entrant in others)]
+    heats = {
+        f"{_FAST} against SciPy": seeds,
+        f"{_FAST} against all peers": [_faster(heat, sklearn) for heat in seeds],
+    }
+    if math.prod(problem.data.shape) <= _LARGEST_FOR_RLQN:
+        heats["rlqn against SciPy"] = [against_known(ours("rlqn"), scipy)]
+    return heats
+
+
+def _faster(heat: Heat, other: Heat) -> Heat:
+    """Our times from the first, against the faster peer of the two."""
+    return {
+        threads: min(times, other[threads]._replace(ours=times.ours))
+        for threads, times in heat.items()
+    }
+
+
+def _report(group: str, problems: Iterable[Any], target: float | None = None) -> None:
+    heats = {"{}, {} x {}".format(one.name, *one.data.shape): _heats(one) for one in problems}
+    for place, title in enumerate(next(iter(heats.values()))):
+        rows = [(name, found[title]) for name, found in heats.items() if title in found]
+        report(f"{group}: {title}", rows, None if place else target)
 
 
 def main() -> None:
-    groups = {
-        "Low numerical rank": _least_squares(_LOW_RANK),
-        "Logistic regression": _logistic(),
-        "Full rank": _least_squares(_FULL_RANK),
-    }
-    for title, problems in groups.items():
-        heats = {problem.name: _heats(problem) for problem in problems}
-        for index, solver in enumerate(_OURS):
-            rows = ((name, [both[index]]) for name, both in heats.items())
-            report(f"{title}: {solver} against SciPy", rows)
+    _report("Low numerical rank", _low_rank(), 5)
+    _report("Full rank", _full_rank())
