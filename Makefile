@@ -1,7 +1,8 @@
 PYTHON ?= python3
+CUDA ?= cuda13
 BIN := .venv/bin
 
-.PHONY: run test lint asv micro peers gpu
+.PHONY: run test lint asv micro peers speed gpu
 
 run: .venv/installed
 	$(BIN)/stepbench run quick --save-points
@@ -25,12 +26,18 @@ micro: .venv/installed
 	OMP_NUM_THREADS=1 $(BIN)/pytest tests/perf --benchmark-enable
 
 peers: .venv/installed
+	-$(BIN)/python -m pip install --quiet --no-deps --requirement benchmarks/peers/requirements.txt
 	$(BIN)/python -m benchmarks.peers $(FAMILIES)
 
+speed: .venv/installed
+	for script in products growth interfaces overhead report_speed; do \
+		OMP_NUM_THREADS=1 $(BIN)/python -m benchmarks.scripts.$$script || exit; done
+
 gpu: .venv/installed
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[$(CUDA)]" torch
 	$(BIN)/python -c "from stepbench.backend import get_backend; get_backend('cupy')"
 	$(BIN)/pytest -m gpu
-	$(BIN)/stepbench run nmf --backend cupy --out results/cupy
+	$(BIN)/python -m benchmarks.gpu
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

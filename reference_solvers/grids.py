@@ -49,6 +49,7 @@ GRIDS = {
     "bmm-dr": _RADIUS,
     "bmm": Range("rho", 1e-6, 1, lambda problem, start: 1 / _joint_step(problem, start)),
     "lpgd": Range("step", 0.1, 1000, _joint_step),
+    "lpgd-warm": Range("step", 0.1, 1000, _joint_step),
     "neural": Range("rate", 1e-3, 10),
     "psgd": Range("step", 0.02, 100, _component_step),
     "sag": Range("step", 1e-3, 8, _component_step),

@@ -8,5 +8,6 @@ CASES = [
     Case("smf-synthetic", "block-pgd", target=6690, budget=200),
     Case("smf-mnist[scale=spectral,ridge=0.01,intercept=false]", "lpgd", target=226.7, budget=40),
     Case("smf-synthetic", "lpgd", target=5000, budget=150),
+    Case("smf-synthetic", "lpgd-warm", target=5000, budget=150),
     Case("smf-mnist", "neural", target=1360, budget=40),
 ]

@@ -2,6 +2,7 @@
 
 REGISTRY = {
     "lpgd": "lpgd:lpgd",
+    "lpgd-warm": "lpgd:lpgd_warm",
     "neural": "neural:neural",
     "sklearn-logistic": "outside_baselines:logistic",
     "sklearn-pca-logistic": "outside_baselines:pca_logistic",

@@ -31,13 +31,9 @@ def lpgd(
     Z is never formed: the matrix to project is a multiple of the data plus one of rank r + k.
     `accuracy` bounds the projection's residuals, relative to its largest singular value.
     """
-    require_smf(problem)
-    if any(bounds != (None, None) for bounds in problem.bounds[:3]):
-        raise Unsupported("cannot keep W, H or beta nonnegative or within other bounds")
+    spectrum, step = _set_up(problem, step)
     backend, xp, filters = problem.backend, problem.backend.xp, problem.model == "smf-w"
-    data, auxiliary = Multiplier(problem.data), problem.auxiliary
-    spectrum = Spectrum(data.transposed() if filters else data, backend)
-    step = step or 1 / _lifted_lipschitz(problem, spectrum, filters)
+    data, auxiliary = spectrum.data.transposed(), problem.auxiliary
     pull, shrink = 2 * step * problem.xi, 1 - 2 * step * problem.ridge
 
     # Z = shared [own; beta']', so the classifier C is shared @ beta.
@@ -63,6 +59,45 @@ def lpgd(
         )
         own, beta = stacked[:size, :], stacked[size:, :].T
         yield Blocks([shared, own.T, beta, Gamma] if filters else [own, shared.T, beta, Gamma])
+
+
+def lpgd_warm(
+    problem: Supervised, x: Blocks, rng: Generator, *, step: Positive | None = None
+) -> Points:
+    """The fast variant of `lpgd`: its projection is one subspace iteration from the last point.
+
+    With T the matrix that `lpgd` would project and Z = shared V', the next Z is Q Q' T, for an
+    orthonormal basis Q of T V. That takes two passes over the data and no eigenproblem.
+    """
+    spectrum, step = _set_up(problem, step)
+    xp, filters = problem.backend.xp, problem.model == "smf-w"
+    data, auxiliary = spectrum.data, problem.auxiliary
+    pull, shrink = 2 * step * problem.xi, 1 - 2 * step * problem.ridge
+    shared, own = (x[0], x[1].T) if filters else (x[1].T, x[0])
+    (beta, Gamma), features = x[2:], data.transposed_times(shared) if filters else shared
+    while True:
+        errors = -step * problem.loss_gradient(features @ beta + auxiliary @ Gamma)
+        Gamma = project_box(xp, shrink * Gamma + auxiliary.T @ errors, *problem.bounds[3])
+        pushed = errors @ beta.T
+        image = data.times(pull * own + pushed) if filters else data.times(pull * own) + pushed
+        image += shared @ ((1 - pull) * (own.T @ own) + shrink * (beta @ beta.T))
+        basis, triangle = xp.linalg.qr(image)
+        basis = xp.where(xp.linalg.diagonal(triangle) < 0, -basis, basis)  # signs are a whim
+        overlap, filtered = shared.T @ basis, data.transposed_times(basis)
+        shared, features = basis, filtered if filters else basis
+        own = own @ ((1 - pull) * overlap) + pull * filtered
+        beta = overlap.T @ (shrink * beta) + features.T @ errors
+        yield Blocks([shared, own.T, beta, Gamma] if filters else [own, shared.T, beta, Gamma])
+
+
+def _set_up(problem: Supervised, step: float | None) -> tuple[Spectrum, float]:
+    """The data, turned so that the shared factor spans its columns, and the step."""
+    require_smf(problem)
+    if any(bounds != (None, None) for bounds in problem.bounds[:3]):
+        raise Unsupported("cannot keep W, H or beta nonnegative or within other bounds")
+    data, filters = Multiplier(problem.data), problem.model == "smf-w"
+    spectrum = Spectrum(data.transposed() if filters else data, problem.backend)
+    return spectrum, step or 1 / _lifted_lipschitz(problem, spectrum, filters)
 
 
 def _lifted_lipschitz(problem: Supervised, spectrum: Spectrum, filters: bool) -> float:

@@ -32,13 +32,13 @@ def eigenvalue_kernel(device: Device) -> Callable[..., None]:
     Unlike a power iteration, it needs no gap. A shift s lies above every eigenvalue if all pivots
     of s I - T are positive, and each lane tests one shift.
     """
-    lanes, thread, total, sync = device.lanes, device.thread, device.total, device.sync
+    lanes, own_lane, total, sync = device.lanes, device.lane, device.total, device.sync
     rounds = math.ceil((np.finfo(float).nmant + 7) / math.log2(lanes + 1))
 
     def reflect_rest(A: Array, k: int, squares: float) -> None:
         """Turn row k, right of the diagonal, into a mirror's normal v; reflect the rest in it."""
         order = A.shape[1]
-        first = k + 1 + thread()
+        first = k + 1 + own_lane()
         head = A[k, k + 1]
         length = squares**0.5 if head > 0 else -(squares**0.5)
         half = squares + head * length
@@ -65,7 +65,7 @@ def eigenvalue_kernel(device: Device) -> Callable[..., None]:
     reflect = device.function(reflect_rest)
 
     def top(G: Array, A: Array, least: float, result: Array) -> None:
-        order, lane = len(G), thread()
+        order, lane = len(G), own_lane()
         trace = 0.0
         for i in range(lane, order, lanes):
             trace += G[i, i]

@@ -12,7 +12,7 @@ from tests.pending import PENDING
 from tests.strict_backend import StrictBackend
 
 FIXED_STEP = [
-    *("block-pgd", "adaptive-bcd", "mu", "hals", "bcd", "bmm"),
+    *("block-pgd", "adaptive-bcd", "mu", "hals", "bcd", "bmm", "lpgd-warm"),
     *("pgd", "pgd-momentum", "pgd-adaptive", "frank-wolfe", "rgd", "inexact-rgd"),
     *("psgd", "sag", "mc-sag", "miso", "miso-mu"),
 ]

@@ -46,18 +46,23 @@ def test_adaptive_bcd_is_algorithm_1(model, k, n, p):
         assert np.linalg.norm(ours - expected) <= 1e-10 * np.linalg.norm(expected)
 
 
-def exact_lpgd(d, iterations):
+def exact_lpgd(d, iterations, warm=False):
     (C, B, Gamma), filters = d.lift(d.x), d.model == "w"
     reach = squared_norm(np.vstack([d.X, d.Xa])) if filters else 1 + squared_norm(d.Xa)
     step, axis, k = 1 / max(2 * d.xi, 2 * d.ridge + d.alpha * reach), int(filters), d.y.max()
     for _ in range(iterations):
-        K = d.errors(C, Gamma)
+        K, last = d.errors(C, Gamma), np.concatenate([C, B], axis)
         C = C - step * ((d.X @ K.T if filters else K) + 2 * d.ridge * C)
         B, Gamma = (
             B - step * 2 * d.xi * (B - d.X),
             Gamma - step * (d.Xa @ K.T + 2 * d.ridge * Gamma),
         )
-        U, S, Vt = np.linalg.svd(np.concatenate([C, B], axis), full_matrices=False)
+        T = np.concatenate([C, B], axis)
+        if warm and filters:
+            T = T @ last.T @ np.linalg.pinv(T @ last.T, rtol=1e-11) @ T
+        elif warm:
+            T = T @ np.linalg.pinv(last.T @ T, rtol=1e-11) @ last.T @ T
+        U, S, Vt = np.linalg.svd(T, full_matrices=False)
         C, B = np.split(U[:, : d.rank] * S[: d.rank] @ Vt[: d.rank], [k], axis)
     return C, B, Gamma
 
@@ -83,6 +88,23 @@ def test_lpgd_matches_the_exact_projection(model, form, n, p, k, xi, flat):
         sum(map(np.linalg.norm, z)) for z in (map(np.subtract, ours, expected), expected)
     )
     assert error <= 1e-6 * size
+
+
+@pytest.mark.parametrize("model", "wh")
+@pytest.mark.parametrize("form", [np.asarray, scipy.sparse.csr_array])
+@pytest.mark.parametrize("k", [1, 2])
+def test_lpgd_warm_projects_onto_one_subspace_iteration(model, form, k):
+    dense = Dense(model, k, ridge=0.3)
+    ours = dense.lift(solve(dense, "lpgd-warm", 6, form).point)
+    for part, expected in zip(ours, exact_lpgd(dense, 6, warm=True), strict=True):
+        assert np.allclose(part, expected, rtol=0, atol=1e-9)
+
+
+@pytest.mark.parametrize("model", "wh")
+def test_lpgd_warm_ends_where_lpgd_does(model):
+    dense = Dense(model, ridge=2.0)
+    warm, exact = (solve(dense, solver, 900).rows[-1] for solver in ("lpgd-warm", "lpgd"))
+    assert warm["objective"] == pytest.approx(exact["objective"], rel=1e-6)
 
 
 def test_the_iterative_projection_runs_on_other_backends():
@@ -112,10 +134,11 @@ def test_lpgd_and_bcd_reach_one_objective(model):
     assert lifted.rows[-1]["objective"] == pytest.approx(factored.rows[-1]["objective"], rel=1e-4)
 
 
-def test_lpgd_survives_a_rank_above_the_datas():
+@pytest.mark.parametrize("solver", ["lpgd", "lpgd-warm"])
+def test_lpgd_survives_a_rank_above_the_datas(solver):
     dense = Dense(n=120, p=110, rank=5, xi=1e4)
     dense.X = np.outer(dense.X[:, 0], dense.X[0])
-    run = solve(dense, "lpgd", 4)
+    run = solve(dense, solver, 4)
     assert run.status == "budget"
     assert run.rows[-1]["relative_error"] < 0.5 * run.rows[0]["relative_error"]
 

@@ -1,0 +1,42 @@
+"""Clocks and tables that the measuring scripts share."""
+
+from collections.abc import Callable, Sequence
+from time import perf_counter
+from typing import Any
+
+from tabulate import tabulate
+
+from stepbench.stepping import Trial
+
+_ROUNDS = 5
+
+
+def best_seconds(work: Callable[[], object], wait: Callable[[], None] = lambda: None) -> float:
+    """The least time of a few calls. `wait` lets a device finish."""
+
+    def timed() -> float:
+        wait()
+        began = perf_counter()
+        work()
+        wait()
+        return perf_counter() - began
+
+    return min(timed() for _ in range(_ROUNDS))
+
+
+def seconds_per_iteration(trial: Trial, iterations: int) -> float:
+    """The best of a few stretches of that many iterations, after set-up and compilation."""
+    stepper = trial.begin()
+    stepper.advance(2)
+    return best_seconds(lambda: stepper.advance(stepper.iteration + iterations)) / iterations
+
+
+def show(title: str, header: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
+    """Print a Markdown table, with three digits to a number."""
+    cells = [[_rounded(cell) for cell in row] for row in rows]
+    table = tabulate(cells, header, tablefmt="github", disable_numparse=True)
+    print(f"{title}\n\n{table}\n", flush=True)
+
+
+def _rounded(cell: Any) -> Any:
+    return f"{float(f'{cell:.3g}'):,g}" if isinstance(cell, float) else cell
