@@ -46,29 +46,26 @@ def fit_tensortools(problem: Any, start: Blocks, iterations: int, seed: int) -> 
     )
 
 
-def _heats(problem: Any, seed: int) -> dict[str, Heat]:
+def _heat(problem: Any, seed: int) -> Heat:
     hals, mu = (trial(problem, f"tensorly-{method}", seed) for method in ("hals", "mu"))
     target = 1.01 * objective_after(hals, _PEER_ITERATIONS)
     needed = iterations_to_target(hals, target, _PEER_ITERATIONS)
     # An iteration of MU costs over half of one of HALS, so with twice as many it has lost.
     peers = [(hals, needed), (mu, fewest_iterations(mu, target, 2 * needed))]
-    ours = trial(problem, "hals-extrapolated", seed)
-    entrant = ours, fewest_iterations(ours, target, 4 * _PEER_ITERATIONS)
-    heats = {"TensorLy": race(entrant, peers)}
     if find_spec("tensortools"):
         other = trial(problem, sb.black_box(fit_tensortools, label="tensortools"), seed)
         peers.append((other, fewest_iterations(other, target, 4 * needed)))
-        heats["the faster of TensorLy and tensortools"] = race(entrant, peers)
-    return heats
+    ours = trial(problem, "hals-extrapolated", seed)
+    return race((ours, fewest_iterations(ours, target, 4 * _PEER_ITERATIONS)), peers)
 
 
 def main() -> None:
-    inputs = {
-        f"{name}, {' x '.join(map(str, problem.data.shape))}, rank {problem.rank}": [
-            _heats(problem, seed) for seed in range(_SEEDS)
-        ]
+    peers = "TensorLy" + " and tensortools" * bool(find_spec("tensortools"))
+    rows = (
+        (
+            f"{name}, {' x '.join(map(str, problem.data.shape))}, rank {problem.rank}",
+            [_heat(problem, seed) for seed in range(_SEEDS)],
+        )
         for name, problem in _inputs()
-    }
-    for peer in next(iter(inputs.values()))[0]:
-        rows = [(name, [heats[peer] for heats in seeds]) for name, seeds in inputs.items()]
-        report(f"CP: hals-extrapolated against {peer}", rows, target=5)
+    )
+    report(f"CP: hals-extrapolated against {peers}", rows, target=5)

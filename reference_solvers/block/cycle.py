@@ -5,7 +5,7 @@ from typing import Any
 
 from stepbench.errors import Unsupported
 from stepbench.points import Array, Blocks, seal
-from stepbench.protocols.blocks import Blockwise
+from stepbench.protocols.blocks import Blockwise, Factorization
 from stepbench.protocols.problem import Points
 
 
@@ -22,3 +22,8 @@ def require_factorization(problem: Any) -> None:
     """Skip the run unless every block is a nonnegative least-squares problem."""
     if not hasattr(problem, "nonnegative_data"):
         raise Unsupported(f"needs nonnegative least-squares blocks, which {problem.name} lacks")
+
+
+def require_nonnegative_data(problem: Factorization) -> None:
+    if not problem.nonnegative_data:
+        raise Unsupported("needs nonnegative data, and this has negative entries")

@@ -6,13 +6,19 @@ from stepbench.backend import Backend
 from stepbench.points import Array, seal
 from stepbench.projections import project_box_ball
 from stepbench.protocols.blocks import Block, QuadraticBlock
+from stepbench.reference_solvers.block.step import projected_step
 
 
 def gradient_steps(
     backend: Backend, block: Block, old: Array, rho: float, radius: float, steps: int
 ) -> Array:
     """Steps of 1 / (L + rho), each projected onto the block's box and the ball around `old`."""
-    value, size = old, -1 / (block.lipschitz + rho)
+    value, L = old, block.lipschitz + rho
+    if not rho and radius == math.inf:
+        for _ in range(steps):
+            value = projected_step(backend, block, seal(value), 1.0, L)
+        return value
+    size = -1 / L
     for _ in range(steps):
         slope = block.gradient(seal(value))
         moved = value + size * (slope + rho * (value - old) if rho else slope)

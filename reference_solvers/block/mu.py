@@ -1,11 +1,14 @@
 from numpy.random import Generator
 
-from stepbench.errors import Unsupported
 from stepbench.options import NonNegative
 from stepbench.points import Array, Blocks
 from stepbench.protocols.blocks import Factorization, QuadraticBlock
 from stepbench.protocols.problem import Points
-from stepbench.reference_solvers.block.cycle import cycle, require_factorization
+from stepbench.reference_solvers.block.cycle import (
+    cycle,
+    require_factorization,
+    require_nonnegative_data,
+)
 
 
 def mu(
@@ -22,8 +25,7 @@ def mu(
     method keeps zeros at zero; the regularized one sets both options to 1e-8.
     """
     require_factorization(problem)
-    if not problem.nonnegative_data:
-        raise Unsupported("needs nonnegative data, and this has negative entries")
+    require_nonnegative_data(problem)
     xp = problem.backend.xp
 
     def update(block: QuadraticBlock, value: Array) -> Array:

@@ -5,10 +5,10 @@ from typing import Any
 
 import scipy.sparse
 
-from stepbench.errors import Unsupported
 from stepbench.matrices import is_mostly_zeros
 from stepbench.points import Blocks
 from stepbench.protocols.blocks import Factorization
+from stepbench.reference_solvers.block.cycle import require_nonnegative_data
 from stepbench.reference_solvers.peers import require_peer
 from stepbench.solvers import black_box
 
@@ -39,8 +39,7 @@ def fit_mu(
 
 def _fit(problem: Factorization, start: Blocks, compress: bool, **settings: Any) -> Blocks:
     decomposition = require_peer(problem, "sklearn.decomposition", "nmf")
-    if not problem.nonnegative_data:
-        raise Unsupported("needs nonnegative data, and this has negative entries")
+    require_nonnegative_data(problem)
     from sklearn import config_context
     from sklearn.exceptions import ConvergenceWarning
 

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
-from stepbench.errors import Unsupported
 from stepbench.points import Blocks
 from stepbench.protocols.blocks import Factorization
+from stepbench.reference_solvers.block.cycle import require_nonnegative_data
 from stepbench.reference_solvers.peers import require_peer
 from stepbench.solvers import black_box
 
@@ -19,8 +19,7 @@ def fit_hals(problem: Factorization, start: Blocks, iterations: int, seed: int) 
 def fit_mu(problem: Factorization, start: Blocks, iterations: int, seed: int) -> Blocks:
     """TensorLy's multiplicative updates for nonnegative CP."""
     decomposition = require_peer(problem, "tensorly.decomposition", "cp")
-    if not problem.nonnegative_data:
-        raise Unsupported("needs nonnegative data, and this has negative entries")
+    require_nonnegative_data(problem)
     return _fit(decomposition.non_negative_parafac, problem, start, iterations)
 
 

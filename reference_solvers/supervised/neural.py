@@ -21,8 +21,14 @@ class _Adagrad:
         self._rate, self._xp, self._squares = rate, xp, 0.0
 
     def __call__(self, value: Array, slope: Array) -> Array:
-        self._squares = self._squares + slope * slope
-        return value - self._rate * slope / (self._xp.sqrt(self._squares) + _ADAGRAD_EPSILON)
+        """Overwrites `slope`, since with many features each copy of W counts."""
+        self._squares += slope * slope
+        root = self._xp.sqrt(self._squares)
+        root += _ADAGRAD_EPSILON
+        slope *= -self._rate
+        slope /= root
+        slope += value
+        return slope
 
 
 def neural(
@@ -53,6 +59,11 @@ def neural(
     def clip(block: Array, bounds: Bounds) -> Array:
         return block if bounds[0] is None else xp.maximum(block, _FLOOR)
 
+    def reconstruction_slope(W: Array, H: Array) -> Array:
+        slope = data.transposed_times(-mean * H.T)
+        slope += W @ (mean * (H @ H.T))
+        return slope
+
     size = float(norm(W)) or 1.0
     W, H, beta = W / size, H * size, beta * size  # the same model, at the norm that W is held to
     classify, rebuild, recode = (_Adagrad(rate, xp) for _ in range(3))
@@ -60,7 +71,7 @@ def neural(
     while True:
         errors = problem.loss_gradient(filtered @ beta + problem.auxiliary @ Gamma) / samples
         shared = classify(W, data.transposed_times(errors) @ beta.T + decay * W)
-        shared += problem.xi * rebuild(W, mean * (W @ (H @ H.T) - data.transposed_times(H.T)))
+        shared += problem.xi * rebuild(W, reconstruction_slope(W, H))
         H = recode(H, mean * (W.T @ W @ H - filtered.T))
         W = clip(shared / (float(norm(shared)) or 1.0), signs[0])
         filtered, gram, polish = data.times(W), W.T @ W, _Adagrad(_CODE_RATE, xp)
