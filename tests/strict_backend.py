@@ -58,6 +58,7 @@ class StrictBackend(Backend):
 
             device = Device(
                 function=lambda f: f,
+                scattered=lambda f: f,
                 lanes=LANES,
                 warps=2**32,
                 thread=lambda: warp * LANES + lane,

@@ -104,4 +104,6 @@ class LinearModel(SampledSum):
         return self.ridge * x
 
     def _penalty_curvature(self, x: Array) -> Array:
+        if not self.nonconvex:
+            return self.backend.xp.full_like(x, self.ridge)
         return self.ridge + 2 * self.nonconvex * (1 - 3 * x * x) / (1 + x * x) ** 3

@@ -1,7 +1,7 @@
 """Logistic regression as a finite sum."""
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar
@@ -133,25 +133,36 @@ class Logistic(LinearModel):
         curvatures, diagonal = self._curvatures(x), self._penalty_curvature(x)
         if self.is_sparse:
             return diagonal + self._squared_entries.T @ curvatures
-        height = max(1, _ENTRIES_PER_ROW_BLOCK // x.shape[0])
-        for first in range(0, self.row_count, height):
-            rows = slice(first, min(first + height, self.row_count))
+        for rows in self._row_blocks(_ENTRIES_PER_ROW_BLOCK):
             diagonal = diagonal + curvatures[rows] @ self.data[rows, :] ** 2
         return diagonal
 
     def hessian_rows(self, x: Array, indices: Array) -> Array:
-        xp = self.backend.xp
-        chosen = (
-            self.data[:, indices].toarray()
-            if self.is_sparse
-            else xp.take(self.data, indices, axis=1)
-        )
-        loss = (self.data.T @ (self._curvatures(x)[:, None] * chosen)).T
-        on_diagonal = indices[:, None] == self.backend.asarray(np.arange(x.shape[0]))
-        return loss + xp.where(on_diagonal, self._penalty_curvature(x), 0.0)
+        curvatures = self._curvatures(x)[:, None]
+        if self.is_sparse:
+            loss = (self.data.T @ (curvatures * self.data[:, indices].toarray())).T
+        else:  # BLAS is faster with the thin operand first
+            loss = (curvatures * self.backend.xp.take(self.data, indices, axis=1)).T @ self.data
+        return loss + self._penalty_rows(x, indices)
 
     def hessian(self, x: Array) -> Array:
-        return self.hessian_rows(x, self.backend.asarray(np.arange(x.shape[0])))
+        indices = self.backend.asarray(np.arange(x.shape[0]))
+        if self.is_sparse:
+            return self.hessian_rows(x, indices)
+        roots, total = self.backend.xp.sqrt(self._curvatures(x)), self._penalty_rows(x, indices)
+        for rows in self._row_blocks(max(_ENTRIES_PER_ROW_BLOCK, 4 * total.size)):
+            scaled = roots[rows, None] * self.data[rows, :]
+            total += scaled.T @ scaled  # a symmetric product takes half the work
+        return total
+
+    def _penalty_rows(self, x: Array, indices: Array) -> Array:
+        on_diagonal = indices[:, None] == self.backend.asarray(np.arange(x.shape[0]))
+        return self.backend.xp.where(on_diagonal, self._penalty_curvature(x), 0.0)
+
+    def _row_blocks(self, entries: int) -> Iterator[slice]:
+        height = max(1, entries // self.data.shape[1])
+        for first in range(0, self.row_count, height):
+            yield slice(first, min(first + height, self.row_count))
 
 
 def logistic(

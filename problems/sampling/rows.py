@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any, TypeAlias
 
-from stepbench.backend import Device, KernelFactory
+from stepbench.backend import Device, KernelFactory, index
 from stepbench.points import Array
 from stepbench.protocols.sampling import Loop, Rows
 
@@ -15,7 +15,7 @@ Loss: TypeAlias = Callable[[Device], tuple[Callable[..., float], Callable[..., f
 _PREFETCHED_ENTRIES = 256
 _ENTRIES_PER_LINE = 8
 # Rows start to load this many steps before their visit.
-_LOOK_AHEAD = 4
+_LOOK_AHEAD = 8
 
 
 @cache
@@ -29,14 +29,18 @@ def bind_loop(loop: Loop, loss: Loss, sparse: bool, grouped: bool) -> KernelFact
         def own_row(first_rows: Array, component: int) -> Any:
             return component
 
-        dot, add, prefetch = map(device.function, (_sparse_rows if sparse else _dense_rows)(device))
+        operations = (_sparse_rows if sparse else _dense_rows)(device)
+        dot, add, prefetch = map(device.scattered if sparse else device.function, operations)
         first, hint = device.function(first_of_group if grouped else own_row), device.prefetch
 
         def look_ahead(
             values: Array, columns: Array, starts: Array, first_rows: Array, labels: Array,
             visits: Array, step: int, length: int,
         ) -> Any:  # fmt: skip
-            coming = first(first_rows, visits[min(step + _LOOK_AHEAD, len(visits) - 1)])
+            last = len(visits) - 1
+            if sparse:  # where a row starts must itself be loaded first
+                hint(starts, first(first_rows, visits[min(step + 2 * _LOOK_AHEAD, last)]))
+            coming = first(first_rows, visits[min(step + _LOOK_AHEAD, last)])
             prefetch(values, columns, starts, coming, length)
             hint(labels, coming)
             return coming
@@ -52,16 +56,16 @@ def _dense_rows(device: Device) -> list[Callable[..., Any]]:
     hint, real = device.prefetch, device.real
 
     def dot(values: Array, columns: Array, starts: Array, i: int, x: Array) -> float:
-        begin = max(i * len(x), 0)  # tells the compiler that no index is negative
+        begin = i * len(x)
         part = real(0)
         for j in range(lane(), len(x), lanes):
-            part += values[begin + j] * x[j]
+            part += values[index(begin + j)] * x[j]
         return total(part)
 
     def add(values: Array, columns: Array, starts: Array, i: int, scale: float, x: Array) -> None:
-        begin = max(i * len(x), 0)
+        begin = i * len(x)
         for j in range(lane(), len(x), lanes):
-            x[j] += scale * values[begin + j]
+            x[j] += scale * values[index(begin + j)]
         sync()
 
     def prefetch(values: Array, columns: Array, starts: Array, i: int, length: int) -> None:
@@ -77,13 +81,13 @@ def _sparse_rows(device: Device) -> list[Callable[..., Any]]:
 
     def dot(values: Array, columns: Array, starts: Array, i: int, x: Array) -> float:
         part = real(0)
-        for k in range(max(starts[i], 0) + lane(), starts[i + 1], lanes):
-            part += values[k] * x[columns[k]]
+        for k in range(starts[i] + lane(), starts[i + 1], lanes):
+            part += values[index(k)] * x[columns[index(k)]]
         return total(part)
 
     def add(values: Array, columns: Array, starts: Array, i: int, scale: float, x: Array) -> None:
-        for k in range(max(starts[i], 0) + lane(), starts[i + 1], lanes):
-            x[columns[k]] += scale * values[k]
+        for k in range(starts[i] + lane(), starts[i + 1], lanes):
+            x[columns[index(k)]] += scale * values[index(k)]
         sync()
 
     def prefetch(values: Array, columns: Array, starts: Array, i: int, length: int) -> None:

@@ -2,16 +2,13 @@
 
 from collections.abc import Callable
 
-import numpy as np
-
-from stepbench.backend import Device
+from stepbench.backend import Device, index
 from stepbench.points import Array
 from stepbench.protocols.sampling import Rows
 
 # Keeps the lag, which grows as 1 / scale, within the range of float32.
 _LEAST_SCALE = 1e-20
-# Unsigned, like the columns, which spares the compiler its checks for negative indices.
-_ONE, _TWO = np.uint32(1), np.uint32(2)
+_ONE, _TWO = index(1), index(2)
 
 
 def lazy_sag_loop(device: Device, rows: Rows) -> Callable[..., None]:
@@ -23,6 +20,17 @@ def lazy_sag_loop(device: Device, rows: Rows) -> Callable[..., None]:
     lane, lanes, warp, warps = device.lane, device.lanes, device.warp, device.warps
     total, sync, hint, real = device.total, device.sync, device.prefetch, device.real
     ahead, first, slope = rows.look_ahead, rows.first, rows.slope
+
+    def lagging_dot(
+        values: Array, columns: Array, starts: Array, i: int, pairs: Array, lag: float
+    ) -> float:
+        part = real(0)
+        for k in range(starts[i] + lane(), starts[i + 1], lanes):
+            at = _TWO * columns[index(k)]
+            part += values[index(k)] * (pairs[at] - lag * pairs[at + _ONE])
+        return part
+
+    dot = device.scattered(lagging_dot)
 
     def body(
         values: Array, columns: Array, starts: Array, first_rows: Array, labels: Array,
@@ -38,14 +46,11 @@ def lazy_sag_loop(device: Device, rows: Rows) -> Callable[..., None]:
                 v, behind = visits[step], real(lag)
                 hint(slopes, ahead(values, columns, starts, first_rows, labels, visits, step, p))
                 for i in range(first(first_rows, v), first(first_rows, v + 1)):
-                    before, part, begin = slopes[i], real(0), max(starts[i], 0) + lane()
-                    for k in range(begin, starts[i + 1], lanes):
-                        at = _TWO * columns[k]
-                        part += values[k] * (pairs[at] - behind * pairs[at + _ONE])
+                    before, part = slopes[i], dot(values, columns, starts, i, pairs, behind)
                     now = real(slope(scale * total(part), labels[i], parameter))
                     change = real(share) * (now - before)
-                    for k in range(begin, starts[i + 1], lanes):
-                        at, amount = _TWO * columns[k], change * values[k]
+                    for k in range(starts[i] + lane(), starts[i + 1], lanes):
+                        at, amount = _TWO * columns[index(k)], change * values[index(k)]
                         pairs[at] += amount * behind
                         pairs[at + _ONE] += amount
                     sync()

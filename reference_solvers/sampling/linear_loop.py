@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import cache
 
-from stepbench.backend import Device
+from stepbench.backend import Device, index
 from stepbench.points import Array
 from stepbench.protocols.sampling import Loop, Rows
 
@@ -56,13 +56,12 @@ def rule_loop(means: str, keeps_points: bool, bounded: bool) -> Loop:
 
                     # Bring the penalty and the point into the means.
                     if keeps_points:
-                        stored = max(v * p, 0)
                         for j in range(lane(), p, lanes):
-                            old = points[stored + j]
+                            old = points[index(v * p + j)]
                             change = bend(x[j], nonconvex) - bend(old, nonconvex)
                             g[j] += weight * (change + (ridge - fresh_ridge) * (x[j] - old))
                             m[j] += weight * (x[j] - old)
-                            points[stored + j] = x[j]
+                            points[index(v * p + j)] = x[j]
                     if running:
                         for j in range(lane(), p, lanes):
                             g[j] += weight * (ridge * x[j] + bend(x[j], nonconvex) - g[j])

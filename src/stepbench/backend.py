@@ -15,6 +15,8 @@ from stepbench.errors import InputError, unknown_name
 from stepbench.points import Array, Blocks
 
 _DTYPES = ("float64", "float32")
+#: In a loop body, spares an index the check for a negative value, which can undo vectorization.
+index = np.uint64
 
 
 @dataclasses.dataclass(frozen=True)
@@ -23,6 +25,8 @@ class Device:
 
     #: Makes a Python function callable from a body.
     function: Callable[[Callable[..., Any]], Any]
+    #: The same, for a function that reads scattered entries in a loop.
+    scattered: Callable[[Callable[..., Any]], Any]
     #: How many threads share the coordinates of a sequential loop, as `range(lane(), p, lanes)`.
     lanes: int
     #: A warp is one such set of threads. It takes the loops `range(warp(), count, warps)`.

@@ -108,6 +108,7 @@ def gpu_kernel(factory: KernelFactory, dtype: Any) -> Any:
     function = partial(_compile, device=True)
     device = Device(
         function=function,
+        scattered=function,
         lanes=_WARP,
         warps=_WARPS,
         thread=function(_thread),

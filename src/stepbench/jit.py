@@ -25,6 +25,8 @@ def compile_for_cpu(body: Callable[..., Any]) -> Callable[..., Any]:
 _helper = register_jitable(
     fastmath=_ROUNDING_ONLY, error_model="numpy", forceinline=True, _nrt=False
 )
+# Sums that keep their order are not vectorized: gather instructions are slower than plain loads.
+_unvectorized = register_jitable(fastmath=False, error_model="numpy", forceinline=True, _nrt=False)
 
 
 @_helper
@@ -62,6 +64,7 @@ def _prefetch(array: Any, index: int) -> None:
 
 CPU = Device(
     function=_helper,
+    scattered=_unvectorized,
     lanes=1,
     warps=1,
     thread=_only_thread,
