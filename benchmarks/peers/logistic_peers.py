@@ -14,7 +14,7 @@ from stepbench.points import Array
 from stepbench.solvers import Solver
 
 # Past this, a Newton step with a dense Hessian costs more than any other peer's whole fit.
-_MOST_FEATURES_TO_FACTOR = 1000
+MOST_FEATURES_TO_FACTOR = 1000
 
 
 def _fit(model: Any, problem: Any) -> Array:
@@ -66,7 +66,7 @@ def cyanure_miso() -> list[Solver]:
 
 
 def other_peers(features: int) -> list[Solver]:
-    dense_newton = ["newton-cholesky"] * (features <= _MOST_FEATURES_TO_FACTOR)
+    dense_newton = ["newton-cholesky"] * (features <= MOST_FEATURES_TO_FACTOR)
     sklearn = ["lbfgs", "newton-cg", *dense_newton, "liblinear", "liblinear-dual"]
     return [
         *_settings("sklearn", fit_sklearn, *sklearn),

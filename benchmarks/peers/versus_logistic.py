@@ -1,48 +1,39 @@
-"""`sag` and `miso-mu` against scikit-learn and Cyanure, to an objective gap of 1e-6.
+"""Ridge logistic regression against outside solvers, to an objective gap of 1e-6.
 
-Cyanure's column appears if it is installed: `pip install cyanure`.
+Cyanure and Snap ML take part if they are installed: `pip install cyanure snapml`.
 """
 
-import importlib.util
-import warnings
-from collections.abc import Iterator
-from typing import Any
+import math
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.optimize
-import sklearn.linear_model  # noqa: F401  # loaded now, so that its threads get limited
 
-import stepbench as sb
-from benchmarks.peers.race import Heat, race, trial
+from benchmarks.peers.logistic_inputs import Input, inputs
+from benchmarks.peers.logistic_peers import MOST_FEATURES_TO_FACTOR, cyanure_miso, other_peers
+from benchmarks.peers.race import Entrant, Heat, race, trial
 from benchmarks.peers.report import report
-from stepbench.points import Array
 from stepbench.stepping import Trial
-from stepbench.tracking import TargetMissed, iterations_to_target
 
 _GAP = 1e-6
-_MOST_EPOCHS = 400
-# Every input has rows of norm near 1. `ridge` is a multiple of 1 / samples.
-_INPUTS = [
-    ("tall", "logistic-synthetic[samples=30000,features=128]", 30_000),
-    ("wide", "logistic-synthetic[samples=1000,features=4000]", 1000),
-    ("sparse", "logistic-synthetic[samples=20000,features=40000,density=0.001]", 20_000),
-    ("MNIST", "logistic-mnist", 5000),
-]
+_MOST_PASSES = 4096
+# A solver that takes this many times as long as its fastest rival stays behind with more threads.
+_OUT_OF_THE_RACE = 2.0
+_SAG = "sag against scikit-learn's SAG and SAGA"
+_MISO_SAG = "reshuffled miso-mu against scikit-learn's SAG and SAGA"
+_MISO_CYANURE = "reshuffled miso-mu against Cyanure's MISO"
+_IID_CYANURE = "i.i.d. miso-mu against Cyanure's MISO"
+_MISO_ALL = "reshuffled miso-mu against the fastest of all peers"
+_BEST_ALL = "the fastest of miso-mu and our Newton methods against the fastest of all peers"
+_TARGETS = {_SAG: 2.5, _MISO_SAG: 8, _MISO_CYANURE: 2, _IID_CYANURE: 1.5, _BEST_ALL: 2}
 
 
-def fit_cyanure(problem: Any, start: Array, epochs: int, seed: int, *, solver: str) -> Array:
-    """From zero, as all these runs start. Its duality gap, which costs a pass, is never taken."""
-    from cyanure.estimators import Classifier
+class Found(NamedTuple):
+    """An entrant, and a first timing of it."""
 
-    model = Classifier(
-        loss="logistic", penalty="l2", fit_intercept=False, lambda_1=problem.ridge, solver=solver,
-        tol=0, max_iter=epochs, duality_gap_interval=10**6, verbose=False, n_threads=1,
-        random_state=seed,
-    )  # fmt: skip
-    data = scipy.sparse.csr_matrix(problem.data) if problem.is_sparse else problem.data
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        return np.ravel(model.fit(data, problem.labels).coef_)
+    seconds: float
+    entrant: Entrant
 
 
 def _target(problem: Any) -> float:
@@ -54,39 +45,73 @@ def _target(problem: Any) -> float:
     return best + _GAP * (problem.objective(start) - best)
 
 
-def _entrant(problem: Any, solver: object, target: float) -> tuple[Trial, int | None]:
-    entrant, epoch = trial(problem, solver, seed=0), problem.components
-    try:
-        return entrant, iterations_to_target(entrant, target, _MOST_EPOCHS * epoch, epoch)
-    except TargetMissed:
-        return entrant, None
+def _search(entrant: Trial, target: float, unit: int, patience: float) -> Found:
+    """The fewest passes to the target, by doubling and bisection. A slow miss ends the search."""
+    problem: Any = entrant.problem
+    missed, reached, seconds = 0, math.inf, math.inf
+    while reached - missed > 1 and missed < _MOST_PASSES:
+        passes = int((missed + reached) // 2) if reached < math.inf else 2 * missed or 1
+        replay = entrant.begin()
+        replay.advance(passes * unit)
+        if problem.objective(replay.point) <= target:
+            reached, seconds = passes, replay.seconds
+        elif replay.seconds > patience:
+            return Found(math.inf, (entrant, None))
+        else:
+            missed = passes
+    return Found(seconds, (entrant, int(reached) * unit if reached < math.inf else None))
 
 
-def _heats() -> Iterator[tuple[str, dict[str, Heat]]]:
-    for name, spec, samples in _INPUTS:
-        for strength, ridge in [("strong", 10 / samples), ("weak", 0.1 / samples)]:
-            iid, reshuffled = (
-                sb.problem(spec, ridge=ridge, sampler=s) for s in ("iid", "reshuffle")
-            )
-            target = _target(iid)
-            sag, miso_mu = _entrant(iid, "sag", target), _entrant(reshuffled, "miso-mu", target)
-            sklearn = [_entrant(iid, solver, target) for solver in ("sklearn-sag", "sklearn-saga")]
-            heats = {
-                "sag against scikit-learn": race(sag, sklearn),
-                "reshuffled miso-mu against scikit-learn": race(miso_mu, sklearn),
-            }
-            if importlib.util.find_spec("cyanure"):
-                box = sb.black_box(fit_cyanure, in_epochs=True)
-                settings = [sb.solver(box, solver=s, label=s) for s in ("miso", "catalyst-miso")]
-                cyanure = [_entrant(iid, setting, target) for setting in settings]
-                heats["reshuffled miso-mu against Cyanure"] = race(miso_mu, cyanure)
-                heats["i.i.d. miso-mu against Cyanure"] = race(
-                    _entrant(iid, "miso-mu", target), cyanure
-                )
-            yield "{}, {} x {}, {} ridge".format(name, *iid.details()["shape"], strength), heats
+def _contenders(
+    problem: Any, solvers: Iterable[object], seed: int, target: float, *rivals: Found
+) -> list[Found]:
+    """Those of the solvers and their rivals that may be the fastest, in the order of their times."""
+    found = list(rivals)
+    for solver in solvers:
+        entrant = trial(problem, solver, seed)
+        patience = _OUT_OF_THE_RACE * min((other.seconds for other in found), default=math.inf)
+        found.append(_search(entrant, target, entrant.least_iterations, patience))
+    found.sort(key=lambda entry: entry.seconds)
+    return [entry for entry in found if entry.seconds <= _OUT_OF_THE_RACE * found[0].seconds]
+
+
+def _race(ours: Found, peers: list[Found]) -> Heat:
+    return race(ours.entrant, [peer.entrant for peer in peers])
+
+
+def _with_our_times(heat: Heat, other: Heat) -> Heat:
+    return {threads: times._replace(ours=other[threads].ours) for threads, times in heat.items()}
+
+
+def _heats(given: Input, seed: int) -> dict[str, Heat]:
+    iid, reshuffled = given.problem("iid"), given.problem("reshuffle")
+    target, (samples, features) = _target(iid), given.data.shape
+    sag, miso, iid_miso = (
+        _search(trial(problem, solver, seed), target, samples, math.inf)
+        for problem, solver in [(iid, "sag"), (reshuffled, "miso-mu"), (iid, "miso-mu")]
+    )
+    sklearn = _contenders(iid, ["sklearn-sag", "sklearn-saga"], seed, target)
+    cyanure = _contenders(iid, cyanure_miso(), seed, target)
+    peers = _contenders(iid, other_peers(features), seed, target, *sklearn, *cyanure)
+    newtons = ["newton-cg-rpcholesky", *["newton"] * (features <= MOST_FEATURES_TO_FACTOR)]
+    best = _contenders(iid, newtons, seed, target, miso)[0]
+    heats = {_SAG: _race(sag, sklearn)}
+    against_all = _race(miso, peers)
+    heats[_MISO_SAG] = _with_our_times(heats[_SAG], against_all)
+    if cyanure:
+        against_cyanure = _race(iid_miso, cyanure)
+        heats[_MISO_CYANURE] = _with_our_times(against_cyanure, against_all)
+        heats[_IID_CYANURE] = against_cyanure
+    heats[_MISO_ALL] = against_all
+    heats[_BEST_ALL] = against_all if best is miso else _race(best, peers)
+    return heats
 
 
 def main() -> None:
-    inputs = list(_heats())
-    for title in inputs[0][1]:
-        report(f"Logistic regression: {title}", [(name, [heats[title]]) for name, heats in inputs])
+    found = {}
+    for given in inputs():
+        name = "{}, {} x {}, ridge {:g}/n".format(given.name, *given.data.shape, given.strength)
+        found[name] = [_heats(given, seed) for seed in range(given.seeds)]
+    for title in next(iter(found.values()))[0]:
+        rows = [(name, [heats[title] for heats in seeds]) for name, seeds in found.items()]
+        report(f"Logistic regression: {title}", rows, _TARGETS.get(title))
