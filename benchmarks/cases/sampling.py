@@ -14,6 +14,7 @@ CASES = [
     ridge_case(SPARSE, "sag", target=0.330306, timed=True),
     ridge_case(DENSE, "miso-mu", target=0.39526, timed=True),
     ridge_case(SPARSE, "miso-mu", target=0.330304),
+    ridge_case(DENSE, "miso-mu-extrapolated", target=0.39526),
     ridge_case(DENSE, "psgd", target=0.412),
     graph_case("miso", target=0.61514, timed=True),
     graph_case("rmiso", target=0.6152),

@@ -50,9 +50,9 @@ def inputs() -> Iterator[Input]:
     falling = rng.standard_normal((2000, 200)) / np.arange(1, 201)
     yield _planted("falling spectrum", falling, rng, strength=0.01, seeds=3)
     yield _planted("few words", _words(2000, 20_000, 15, rng), rng, seeds=3)
-    yield _planted("many words", _words(40_000, 5000, 60, rng), rng)
+    yield _planted("many words", _words(20_000, 5000, 60, rng), rng)
     yield _planted("narrow", rng.standard_normal((100_000, 12)), rng)
-    yield _planted("large", rng.standard_normal((40_000, 400)) + 0.2, rng)
+    yield _planted("large", rng.standard_normal((20_000, 400)) + 0.2, rng)
 
 
 def _words(texts: int, vocabulary: int, length: int, rng: np.random.Generator) -> Array:

@@ -1,6 +1,10 @@
-"""Outside solvers that only the logistic race uses. All start from zero, as that race does."""
+"""Outside solvers that only the logistic race uses. All start from zero, as that race does.
+
+Cyanure and Snap ML keep one thread of their own: with more, the passes that they need would vary.
+"""
 
 import warnings
+from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
@@ -46,9 +50,7 @@ def fit_cyanure(problem: Any, start: Array, iterations: int, seed: int, *, solve
 
 
 def fit_snapml(problem: Any, start: Array, iterations: int, seed: int, *, solver: str) -> Array:
-    import snapml
-
-    model = snapml.LogisticRegression(
+    model = import_module("snapml").LogisticRegression(
         regularizer=problem.ridge * problem.components, dual=solver == "dual", tol=0,
         max_iter=iterations, random_state=seed,
     )  # fmt: skip
@@ -62,14 +64,14 @@ def _settings(library: str, fit: Any, *solvers: str) -> list[Solver]:
 
 
 def cyanure_miso() -> list[Solver]:
-    return _settings("cyanure", fit_cyanure, "miso", "catalyst-miso")
+    return _settings("cyanure", fit_cyanure, "catalyst-miso", "miso")
 
 
 def other_peers(features: int) -> list[Solver]:
     dense_newton = ["newton-cholesky"] * (features <= MOST_FEATURES_TO_FACTOR)
     sklearn = ["lbfgs", "newton-cg", *dense_newton, "liblinear", "liblinear-dual"]
     return [
+        *_settings("snapml", fit_snapml, "dual", "primal"),
         *_settings("sklearn", fit_sklearn, *sklearn),
         *_settings("cyanure", fit_cyanure, "qning-miso"),
-        *_settings("snapml", fit_snapml, "dual", "primal"),
     ]

@@ -30,7 +30,8 @@ def bind_loop(loop: Loop, loss: Loss, sparse: bool, grouped: bool) -> KernelFact
             return component
 
         operations = (_sparse_rows if sparse else _dense_rows)(device)
-        dot, add, prefetch = map(device.scattered if sparse else device.function, operations)
+        function = device.scattered if sparse else device.function
+        dot, dot_and_square, add, prefetch = map(function, operations)
         first, hint = device.function(first_of_group if grouped else own_row), device.prefetch
 
         def look_ahead(
@@ -46,7 +47,8 @@ def bind_loop(loop: Loop, loss: Loss, sparse: bool, grouped: bool) -> KernelFact
             return coming
 
         slope, curvature = map(device.function, loss(device))
-        return loop(device, Rows(dot, add, first, device.function(look_ahead), slope, curvature))
+        ahead = device.function(look_ahead)
+        return loop(device, Rows(dot, dot_and_square, add, first, ahead, slope, curvature))
 
     return factory
 
@@ -62,6 +64,14 @@ def _dense_rows(device: Device) -> list[Callable[..., Any]]:
             part += values[index(begin + j)] * x[j]
         return total(part)
 
+    def dot_and_square(values: Array, columns: Array, starts: Array, i: int, x: Array) -> Any:
+        begin, part, square = i * len(x), real(0), real(0)
+        for j in range(lane(), len(x), lanes):
+            value = values[index(begin + j)]
+            part += value * x[j]
+            square += value * value
+        return total(part), total(square)
+
     def add(values: Array, columns: Array, starts: Array, i: int, scale: float, x: Array) -> None:
         begin = i * len(x)
         for j in range(lane(), len(x), lanes):
@@ -72,7 +82,7 @@ def _dense_rows(device: Device) -> list[Callable[..., Any]]:
         for j in range(0, min(length + 7, _PREFETCHED_ENTRIES), _ENTRIES_PER_LINE):
             hint(values, i * length + j)
 
-    return [dot, add, prefetch]
+    return [dot, dot_and_square, add, prefetch]
 
 
 def _sparse_rows(device: Device) -> list[Callable[..., Any]]:
@@ -85,6 +95,14 @@ def _sparse_rows(device: Device) -> list[Callable[..., Any]]:
             part += values[index(k)] * x[columns[index(k)]]
         return total(part)
 
+    def dot_and_square(values: Array, columns: Array, starts: Array, i: int, x: Array) -> Any:
+        part, square = real(0), real(0)
+        for k in range(starts[i] + lane(), starts[i + 1], lanes):
+            value = values[index(k)]
+            part += value * x[columns[index(k)]]
+            square += value * value
+        return total(part), total(square)
+
     def add(values: Array, columns: Array, starts: Array, i: int, scale: float, x: Array) -> None:
         for k in range(starts[i] + lane(), starts[i + 1], lanes):
             x[columns[index(k)]] += scale * values[index(k)]
@@ -96,7 +114,7 @@ def _sparse_rows(device: Device) -> list[Callable[..., Any]]:
             hint(values, k)
             hint(columns, k)
 
-    return [dot, add, prefetch]
+    return [dot, dot_and_square, add, prefetch]
 
 
 def gradient_loop(device: Device, rows: Rows) -> Callable[..., None]:
@@ -105,16 +123,9 @@ def gradient_loop(device: Device, rows: Rows) -> Callable[..., None]:
     real = device.real
 
     def body(
-        values: Array,
-        columns: Array,
-        starts: Array,
-        first_rows: Array,
-        labels: Array,
-        parameter: float,
-        component: int,
-        x: Array,
-        gradient: Array,
-    ) -> None:
+        values: Array, columns: Array, starts: Array, first_rows: Array, labels: Array,
+        parameter: float, component: int, x: Array, gradient: Array,
+    ) -> None:  # fmt: skip
         for i in range(first(first_rows, component), first(first_rows, component + 1)):
             derivative = slope(dot(values, columns, starts, i, x), labels[i], parameter)
             add(values, columns, starts, i, real(derivative), gradient)

@@ -7,6 +7,7 @@ REGISTRY = {
     "miso": "miso:miso",
     "rmiso": "miso:rmiso",
     "miso-mu": "miso_mu:miso_mu",
+    "miso-mu-extrapolated": "miso_mu:miso_mu_extrapolated",
     "srmm": "running_means:srmm",
     "online-cp": "running_means:online_cp",
     "sklearn-sag": "outside_sklearn:sklearn_sag",

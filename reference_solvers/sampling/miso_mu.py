@@ -1,3 +1,4 @@
+import math
 from collections.abc import Callable, Sequence
 from functools import cache
 
@@ -19,23 +20,54 @@ def miso_mu(problem: LinearSum, x: Array, rng: Generator) -> Points:
     h bounds the loss's curvature between the two slopes. So the dual objective never falls, and
     well-fitted rows take long steps. Any other start fades out by the same shares.
     """
+    return _batchable(problem, x, extrapolated=False)
+
+
+def miso_mu_extrapolated(problem: LinearSum, x: Array, rng: Generator) -> Points:
+    """`miso-mu` for a weak ridge and more samples than features: Catalyst, with restarts.
+
+    Each epoch runs `miso-mu` on f + kappa |x - y|^2 / 2, with ridge + kappa = L / M for the mean
+    curvature bound L. Then y moves to x plus momentum, which is dropped when it points uphill.
+    Where the ridge is that large already, this is `miso-mu`.
+    """
+    return _batchable(problem, x, extrapolated=True)
+
+
+def _batchable(problem: LinearSum, x: Array, extrapolated: bool) -> Batchable:
     if not hasattr(problem, "run_loop") or not problem.ridge or problem.nonconvex:
         raise Unsupported("needs a linear model whose only penalty is a positive ridge")
-    return Batchable(_together, problem, x, entries=2 * problem.row_count + 3 * x.size)
+    entries = 2 * problem.row_count + 8 * x.size
+    return Batchable(_together, problem, x, entries, setting=extrapolated, kind=extrapolated)
 
 
-def _together(problem: LinearSum, x: Array, settings: Sequence[None]) -> Points:
-    backend, xp, runs = problem.backend, problem.backend.xp, x.shape[0]
-    norms, warm = problem.squared_row_norms, bool(xp.any(x != 0))
-    like = {"dtype": x.dtype, "device": x.device}
-    start, fitted = backend.contiguous_copy(x), xp.zeros(x.shape, **like)
-    slopes = xp.zeros((runs, problem.row_count), **like)
-    # Each row's remaining share of the start, and last, the mean of those.
-    fading = xp.ones((runs, problem.row_count * warm + 1), **like)
-    gain = 1 / (problem.components * problem.ridge)
+def _together(problem: LinearSum, x: Array, extrapolated: Sequence[bool]) -> Points:
+    xp, epoch, ridge = problem.backend.xp, problem.components, problem.ridge
+    if extrapolated[0]:
+        ridge = max(ridge, (problem.lipschitz(x[0, :]) - ridge) / epoch)
+    # The share of the centre y in the point, and the momentum for that conditioning.
+    pull, root = 1 - problem.ridge / ridge, math.sqrt(problem.ridge / ridge)
+    momentum = (1 - root) / (1 + root)
+    warm, like = bool(xp.any(x != 0)), {"dtype": x.dtype, "device": x.device}
+    fitted, origin = (problem.backend.contiguous(share * x) for share in (pull, 1 - pull))
+    slopes = xp.zeros((x.shape[0], problem.row_count), **like)
+    # Each row's remaining share of the origin, and last, the mean of those.
+    fading = xp.ones((x.shape[0], problem.row_count * warm + 1), **like)
+    state = (1 / (epoch * ridge), fitted, slopes, origin, fading)
+    centre, previous, left = x, x, epoch if pull else math.inf
     while True:
-        problem.run_loop(_loop(warm), problem.visits(), norms, gain, fitted, slopes, start, fading)
-        yield fitted + fading[:, -1:] * start if warm else fitted
+        visits = problem.visits()
+        while len(visits):
+            if not left:
+                move = x - previous
+                uphill = xp.sum((centre - x) * move, axis=1, keepdims=True) > 0
+                previous, ahead = xp.asarray(x, copy=True), xp.where(uphill, x, x + momentum * move)
+                fitted += pull * (ahead - centre)
+                centre, left = ahead, epoch
+            count = int(min(left, len(visits)))
+            problem.run_loop(_loop(warm), visits[:count], *state)
+            visits, left = visits[count:], left - count
+            x = fitted + fading[:, -1:] * origin if warm else fitted
+        yield x
 
 
 @cache
@@ -43,11 +75,16 @@ def _loop(warm: bool) -> Loop:
     def loop(device: Device, rows: Rows) -> Callable[..., None]:
         dot, add, ahead, first = rows.dot, rows.add, rows.look_ahead, rows.first
         slope, curvature, hint, sync = rows.slope, rows.curvature, device.prefetch, device.sync
-        warp, warps, real = device.warp, device.warps, device.real
+        dot_and_square, warp, warps, real = (
+            rows.dot_and_square,
+            device.warp,
+            device.warps,
+            device.real,
+        )
 
         def body(
             values: Array, columns: Array, starts: Array, first_rows: Array, labels: Array,
-            parameter: float, lineup: Array, streams: Array, norms: Array, gain: float, X: Array,
+            parameter: float, lineup: Array, streams: Array, gain: float, X: Array,
             all_slopes: Array, origins: Array, all_fading: Array,
         ) -> None:  # fmt: skip
             for place in range(warp(), len(lineup), warps):
@@ -56,16 +93,17 @@ def _loop(warm: bool) -> Loop:
                 p, last = len(x), len(slopes)
                 for step in range(len(visits)):
                     v = visits[step]
-                    coming = ahead(values, columns, starts, first_rows, labels, visits, step, p)
-                    hint(slopes, coming)
-                    hint(norms, coming)
+                    hint(
+                        slopes, ahead(values, columns, starts, first_rows, labels, visits, step, p)
+                    )
                     for i in range(first(first_rows, v), first(first_rows, v + 1)):
-                        before, margin = slopes[i], dot(values, columns, starts, i, x)
+                        before = slopes[i]
+                        margin, square = dot_and_square(values, columns, starts, i, x)
                         if warm:
                             own, mean = fading[i], fading[last]
                             margin += mean * dot(values, columns, starts, i, origin)
                         wanted = slope(margin, labels[i], parameter)
-                        share = 1.0 / (1.0 + gain * norms[i] * curvature(before, wanted, labels[i]))
+                        share = 1.0 / (1.0 + gain * square * curvature(before, wanted, labels[i]))
                         now = real(before + share * (wanted - before))
                         add(values, columns, starts, i, real(gain) * (before - now), x)
                         slopes[i] = now

@@ -27,6 +27,7 @@ PAIRINGS = [
     (DENSE, ["miso-mu"]),
     (SPARSE, ["sag", "sag[step=1e9]", "mc-sag"]),
     (SPARSE, ["miso-mu"]),
+    (DENSE.replace("0.05", "0.001"), ["miso-mu-extrapolated"]),
     (GRAPH, ["miso", "rmiso", "rmiso[variant=dynamic]", "miso[lipschitz=9]"]),
     (GRAPH, ["rmiso[variant=radius,radius=0.01]", "rmiso[variant=radius,radius=0.1]"]),
     (GRAPH, ["srmm", "srmm[decay=0.7,rho=2]"]),

@@ -171,6 +171,23 @@ def test_ridge_solvers_find_the_optimum(solver, start):
     )
 
 
+@pytest.mark.parametrize("start", [None, np.linspace(-1, 1, 5)])
+@pytest.mark.parametrize("sampler", ["iid", "reshuffle"])
+def test_extrapolation_finds_the_optimum_of_a_weak_ridge_sooner(start, sampler):
+    problem = sb.problem(f"logistic-synthetic[samples=200,features=5,ridge=1e-5,sampler={sampler}]")
+    peer = LogisticRegression(C=500, fit_intercept=False, solver="newton-cholesky", tol=1e-13)
+    optimum = peer.fit(problem.data, problem.labels).coef_[0]
+    fast, plain = (sb.solve(problem, s, start=start) for s in ("miso-mu-extrapolated", "miso-mu"))
+    assert_allclose(fast.point, optimum, atol=1e-6)
+    assert norm(plain.point - optimum) > 1e-2
+    assert fast.trace.component_gradients.equals(plain.trace.component_gradients)
+
+
+def test_with_a_strong_ridge_nothing_is_extrapolated():
+    runs = [sb.solve(SPARSE, s, iterations=50) for s in ("miso-mu-extrapolated", "miso-mu")]
+    assert np.array_equal(runs[0].point, runs[1].point)
+
+
 def test_miso_mu_handles_nodes_of_several_rows():
     spec = "logistic-graph[nodes=6,rows=3,features=5,nonconvex=0,ridge=0.01]"
     assert sb.solve(spec, "miso-mu", tolerance=1e-9).status == "converged"

@@ -38,7 +38,7 @@ class Sampler(Protocol):
         """The most steps expected from one component to a uniformly drawn one."""
 
     def stream(self, rng: Generator) -> Iterator[Array]:
-        """Endless batches of visits, which depend on `rng` alone."""
+        """Endless arrays of visits, which depend on `rng` alone. Their lengths are fixed."""
 
 
 class FiniteSum(Smooth, Protocol):
@@ -56,7 +56,7 @@ class FiniteSum(Smooth, Protocol):
         """Draw the next component. With one seed, every solver sees the same visits."""
 
     def visits(self) -> Array:
-        """Draw all visits up to the next checkpoint, or as many as fit a batch; on the host."""
+        """Draw the visits up to the next checkpoint, or the first thousands; on the host."""
 
     def component_gradient(self, x: Point, component: int) -> Point: ...
 
@@ -70,6 +70,8 @@ class Rows:
 
     #: (..., x) -> a_i' x
     dot: Callable[..., float]
+    #: (..., x) -> (a_i' x, a_i' a_i), in one pass
+    dot_and_square: Callable[..., tuple[float, float]]
     #: (..., scale, x): x += scale * a_i
     add: Callable[..., None]
     #: (first_rows, v) -> the first row of component v
@@ -83,7 +85,8 @@ class Rows:
     curvature: Callable[..., float]
 
 
-#: Makes `body(values, columns, starts, first_rows, labels, parameter, visits, *state)`.
+#: Makes `body(values, columns, starts, first_rows, labels, parameter, lineup, streams, *state)`.
+#: Each row of `lineup` holds a run to move, and its row of `streams`, which holds the visits.
 Loop: TypeAlias = Callable[[Device, Rows], Callable[..., None]]
 
 
@@ -98,8 +101,8 @@ class LinearSum(FiniteSum, Protocol):
     row_count: int
     is_sparse: bool
 
-    @property
-    def squared_row_norms(self) -> Array: ...
+    def lipschitz(self, x: Array) -> float:
+        """A bound on the Hessian's norm of the mean, which holds everywhere."""
 
     def run_loop(self, loop: Loop, visits: Array, *state: Any) -> None:
         """Run a compiled loop over the visits. Each counts as one component gradient."""
