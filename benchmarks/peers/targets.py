@@ -3,8 +3,9 @@
 import math
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import partial
 
-from benchmarks.peers.race import Entrant, Heat, race, trial
+from benchmarks.peers.race import Entrant, Heat, by_threads, race, trial
 from stepbench.errors import Unsupported
 from stepbench.referee import judge
 from stepbench.stepping import Stepper, Trial
@@ -34,9 +35,11 @@ def contenders(
         with suppress(Unsupported):
             if enough := _enough_iterations(entrant, target, budget, limit):
                 iterations = iterations_to_target(entrant, target, enough)
-                seconds = _replayed(entrant, iterations).seconds
-                arrived.append((entrant, iterations, seconds))
-                limit = min(limit, _BEATEN * seconds)
+                times = by_threads(partial(_replayed, entrant, iterations)).values()
+                seconds = [replay.seconds for replay in times]
+                arrived.append((entrant, iterations, seconds[0]))
+                # One that threads slow down leaves room for a setting that wins there.
+                limit = min(limit, _BEATEN * max(seconds))
     return [(entrant, iterations) for entrant, iterations, seconds in arrived if seconds <= limit]
 
 

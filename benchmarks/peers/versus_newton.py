@@ -3,7 +3,7 @@
 SciPy gets the best of linear CG, `lstsq`, Newton-CG, three trust-region methods and L-BFGS-B, on
 the problem's own cached operations. "All peers" adds scikit-learn's Cholesky solvers and its
 Newton-CG, which get the data itself. Every run starts from zero, so a seed changes only our
-pivots; `rlqn` runs on one, and on inputs of up to a million entries. The optimum of a logistic
+pivots; `rlqn` runs on one, and on inputs of up to 600,000 entries. The optimum of a logistic
 problem is the best value of `newton`.
 """
 
@@ -12,9 +12,9 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
-from sklearn.datasets import load_digits, load_sample_image
+from sklearn.datasets import load_diabetes, load_digits, load_sample_image
 from sklearn.metrics.pairwise import rbf_kernel
-from sklearn.preprocessing import scale
+from sklearn.preprocessing import PolynomialFeatures, minmax_scale, scale
 
 import stepbench as sb
 from benchmarks.peers.race import Entrant, Heat, fewest_iterations, race, trial
@@ -35,7 +35,7 @@ _MINIMIZERS = [
 ]
 # Beyond this order, one dense factorization outlasts the other methods' whole runs.
 _LARGEST_DENSE = 1000
-_LARGEST_FOR_RLQN = 10**6
+_LARGEST_FOR_RLQN = 600_000
 
 
 def _simulated(samples: int, features: int, conditioning: float, **shape: Any) -> sb.Problem:
@@ -70,7 +70,6 @@ def _low_rank() -> Iterator[sb.Problem]:
     data = least_squares(samples=4000, features=500, rank=40).data
     labels = 30 * data @ rng.standard_normal(500) > rng.logistic(size=4000)
     yield _logistic("simulated, rank 40", data, labels, 1e-12)
-    # No solver was tuned to the inputs from here on.
     yield _simulated(80, 150, 1e8, rank=10)
     yield _simulated(2500, 700, 1e9, rank=90)
     colours = rng.permutation(load_sample_image("flower.jpg").reshape(-1, 3))[:2000] / 255
@@ -83,11 +82,16 @@ def _low_rank() -> Iterator[sb.Problem]:
     images, digits = (part[::2] for part in mnist())
     axes = np.linalg.eigh(images.T @ images)[1][:, -50:]
     yield _logistic("MNIST cut to rank 50", images @ axes @ axes.T, digits < 5, 1e-8)
+    # No solver was tuned to the inputs from here on.
+    yield _simulated(900, 700, 1e10, rank=28)
+    yield _simulated(250, 2500, 1e7, spectrum="cluster", rank=15)
+    patients = load_diabetes().data[:, [0, 2, 3]]
+    powers = PolynomialFeatures(8).fit_transform(minmax_scale(patients))
+    yield _least_squares("polynomials of diabetes data", powers)
 
 
 def _full_rank() -> Iterator[sb.Problem]:
     yield _simulated(1000, 500, 10, spectrum="even")
-    # No solver was tuned to the inputs from here on.
     yield _least_squares("photograph", load_sample_image("china.jpg").mean(axis=2))
     images, digits = (part[::4] for part in mnist())
     yield _logistic("MNIST", images, digits < 5, 1e-3)

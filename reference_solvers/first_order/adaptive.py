@@ -33,7 +33,7 @@ def pgd_adaptive(
         old_gradient, gradient = gradient, problem.gradient(seal(x))
         change = norm(gradient - old_gradient)
         # Where the objective is linear, the curvature sets no limit.
-        limit = choose(change > 0, distance / (2 * change + backend.tiny), length / probe)
+        limit = choose(change > 0, distance, length) / choose(change > 0, 2 * change, probe)
         grown = choose(distance > 0, (1 + growth) ** 0.5 * length, length)
         next_length = choose(grown < limit, grown, limit)
         length, growth = next_length, next_length / length

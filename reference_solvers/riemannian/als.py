@@ -17,6 +17,7 @@ from stepbench.protocols.problem import Points
 _PROXIMAL = 1e-4
 # Below this squared relative error, the ridge is dropped.
 _NEARLY_FITTED = 1e-3
+_HIGHEST_RANK = 64
 
 
 def als_relaxed(
@@ -37,6 +38,8 @@ def als_relaxed(
     if getattr(problem, "model", None) != "completion":
         raise Unsupported(f"fits only completion, not {problem.name}")
     backend, xp, data, rank = problem.backend, problem.backend.xp, problem.data, x[1].shape[0]
+    if rank > _HIGHEST_RANK:
+        raise Unsupported(f"takes ranks up to {_HIGHEST_RANK}; `rgd-bb` is faster well before that")
     by_rows = Multiplier(data), Multiplier(_pattern(data, xp))
     by_columns = by_rows[0].transposed(), by_rows[1].transposed()
     first, second = map(backend.asarray, np.tril_indices(rank))
@@ -44,8 +47,8 @@ def als_relaxed(
 
     def refit(factor: Array, other: Array, values: Multiplier, pattern: Multiplier) -> Array:
         grams = pattern.times(xp.take(other, first, axis=1) * xp.take(other, second, axis=1))
-        squares = xp.sum(other * other, axis=0) + backend.tiny / _PROXIMAL / problem.share
-        proximal = _PROXIMAL * problem.share * squares
+        squares = xp.sum(other * other, axis=0)
+        proximal = _PROXIMAL * problem.share * squares + backend.tiny  # a column may be zero
         fitted = values.times(other) + proximal * factor
         diagonal = proximal + ridge * error * rank / other.shape[0] * squares
         backend.launch(solve_kernel(rank), factor.shape[0], grams, diagonal, fitted)

@@ -16,7 +16,7 @@ from stepbench.reference_solvers.second_order.descent import Descent
 from stepbench.reference_solvers.second_order.rpcholesky import Sketch
 from stepbench.rounding import in_precision
 
-_FIRST_BLOCK = 32
+_FIRST_BLOCK, _LARGEST_BLOCK = 32, 64
 _LEAST_EIGENVALUE = 1e-12
 # A block of this many rows of the Hessian costs about as much as one product with it.
 _ROWS_PER_PRODUCT = 6
@@ -34,15 +34,17 @@ def newton_cg_rpcholesky(problem: Curved, x: Array, rng: Generator, *, rank: Cou
     """
     state, backend = Descent(problem, x), problem.backend
     sketch, least_rank = Sketch(problem, x, rng, rank), 0
+    is_tiny = x.shape[0] <= _FIRST_BLOCK  # one block is the whole Hessian, so each step draws it
     while state.goes_on:
         _extend(sketch, least_rank)
         precondition = _inverse(sketch.factor, backend)
         can_grow = not sketch.is_complete and _rows_to_come(sketch) < _FLAT * sketch.rank
         allowed = 2 + sketch.rank // _ROWS_PER_PRODUCT
         products: list[int] = []
-        while not products or (products[-1] < allowed and x.shape[0] > _FIRST_BLOCK):
+        while not products or (products[-1] < allowed and not is_tiny):
+            is_exact = sketch.is_hessian_at(state.x) and not is_tiny
             step = truncated_cg(
-                partial(problem.hessian_product, state.x),
+                sketch.times if is_exact else partial(problem.hessian_product, state.x),
                 state.gradient,
                 state.forcing,
                 backend,
@@ -58,6 +60,7 @@ def newton_cg_rpcholesky(problem: Curved, x: Array, rng: Generator, *, rank: Cou
                 return
         renewed = Sketch(problem, state.x, rng, rank)
         change = np.abs(renewed.diagonal - sketch.diagonal).sum()
+        # A sketch that cannot grow is renewed after any change.
         is_stale = change > _STALE * can_grow * np.abs(sketch.diagonal).sum()
         was_short = can_grow and (len(products) == 1 or not is_stale)
         least_rank = sketch.rank * (1 + was_short)
@@ -65,10 +68,15 @@ def newton_cg_rpcholesky(problem: Curved, x: Array, rng: Generator, *, rank: Cou
 
 
 def _extend(sketch: Sketch, least_rank: int) -> None:
-    while not sketch.is_complete and (
-        sketch.rank < max(least_rank, 1) or _rows_to_come(sketch) < _STEEP * sketch.rank
-    ):
-        sketch.grow(_FIRST_BLOCK * (1 + (sketch.rank > _FIRST_BLOCK)))
+    while not sketch.is_complete:
+        before = sketch.rank
+        sketch.grow(block := min(max(before, _FIRST_BLOCK), _LARGEST_BLOCK))
+        # Pivots that add nothing show that the numerical rank is near.
+        is_near = sketch.rank - before < block * 3 / 4
+        if sketch.rank >= max(least_rank, 1) and (
+            is_near or _rows_to_come(sketch) >= _STEEP * sketch.rank
+        ):
+            return
 
 
 def _rows_to_come(sketch: Sketch) -> float:
@@ -78,8 +86,10 @@ def _rows_to_come(sketch: Sketch) -> float:
 
 
 def _inverse(factor: Array, backend: Backend) -> Callable[[Array], Array]:
-    """Nystrom's preconditioner: it inverts F'F on its range, and about its least eigenvalue
-    elsewhere. With W'W = (F F')^-1, that range has the orthonormal basis W F."""
+    """Nystrom's preconditioner: it inverts F'F on its range, and the least eigenvalue elsewhere.
+
+    With `root`' `root` = (F F')^-1, the largest squared row of `root` stands for that inverse.
+    """
     if not factor.shape[0]:
         return lambda residual: residual
     gram = np.array(backend.to_host(factor @ factor.T))

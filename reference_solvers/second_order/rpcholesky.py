@@ -16,6 +16,8 @@ _EXHAUSTED = 1e-12
 _NO_PIVOT = 1e-13
 _CLEARLY_NEGATIVE = 1e-6
 
+_FIRST_ROOM = 64
+
 
 class _Indefinite(Exception):
     """The matrix has a negative eigenvalue, of about the size in `args[0]` or more."""
@@ -33,7 +35,7 @@ class Sketch:
     ) -> None:
         self._problem, self._x, self._rng, backend = problem, x, rng, problem.backend
         self._most, self._negative = min(most, x.shape[0]), in_precision(_CLEARLY_NEGATIVE, backend)
-        self._rows = backend.xp.empty((self._most, x.shape[0]), dtype=x.dtype, device=x.device)
+        self._rows = backend.xp.empty((0, x.shape[0]), dtype=x.dtype, device=x.device)
         #: The Hessian's, on the host.
         self.diagonal = backend.to_host(problem.hessian_diagonal(x))
         self._begin(shift)
@@ -46,6 +48,13 @@ class Sketch:
     @property
     def is_complete(self) -> bool:
         return self._drawn >= self._most or self.residual <= self._exhausted
+
+    def is_hessian_at(self, x: Array) -> bool:
+        """Whether F'F is the Hessian there, but for rounding."""
+        return x is self._x and not self.shift and self.residual <= self._exhausted
+
+    def times(self, vector: Array) -> Array:
+        return (self.factor @ vector) @ self.factor
 
     def grow(self, count: int) -> None:
         """Draw `count` pivots at once, in proportion to the residual diagonal.
@@ -84,8 +93,16 @@ class Sketch:
         left = self._left - backend.to_host(xp.sum(new * new, axis=0))
         left[pivots] = 0
         self._leave(left)
-        self._rows[self.rank : self.rank + new.shape[0], :] = new
-        self.rank, self._drawn = self.rank + new.shape[0], self._drawn + len(pivots)
+        self._append(new)
+        self._drawn += len(pivots)
+
+    def _append(self, new: Array) -> None:
+        rank, known = self.rank + new.shape[0], self.factor
+        if rank > self._rows.shape[0]:
+            shape = min(max(2 * rank, _FIRST_ROOM), self._most), new.shape[1]
+            self._rows = self._problem.backend.xp.empty(shape, dtype=new.dtype, device=new.device)
+            self._rows[: self.rank, :] = known
+        self._rows[self.rank : rank, :], self.rank = new, rank
 
     def _whitening(self, core: Array, diagonal: Array) -> Array:
         """Rows W with W core W' = I, without the directions that are only rounding."""
@@ -97,7 +114,7 @@ class Sketch:
         upper, order = np.triu(upper[:rank]), order - 1
         if rank < size:
             rest, beside = order[rank:], upper[:, rank:]
-            missed = np.abs(core[np.ix_(rest, rest)] - beside.T @ beside).max()
+            missed = np.abs(core[rest[:, None], rest] - beside.T @ beside).max()
             if not missed < self._negative and not (value := _least(core)) > -self._negative:
                 raise _Indefinite(-value * diagonal.min())
         whitening = np.zeros((rank, size), core.dtype)

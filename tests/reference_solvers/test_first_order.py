@@ -9,6 +9,7 @@ from stepbench.problems.manifolds.fixed_rank import dense
 from stepbench.problems.smooth.planted import PlantedQuadratic
 from stepbench.problems.smooth.sets import Simplex
 from tests.instances import instance
+from tests.strict_backend import StrictBackend
 
 PLANTED = ["box-quadratic", "ball-quadratic", "simplex-quadratic"]
 PROJECTED = ["pgd", "pgd-backtracking", "pgd-momentum", "pgd-adaptive"]
@@ -116,3 +117,17 @@ def test_units_do_not_matter(solver):
     ]
     errors = [run.trace.relative_error.iloc[-1] for run in runs]
     assert errors == pytest.approx([errors[1]] * 3, rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("solver", "iterations"), [("pgd-momentum", 40), ("pgd-adaptive", 1600), ("frank-wolfe", 40)]
+)
+@pytest.mark.parametrize("active", [0.2, 1])
+def test_a_device_restarts_alike_and_rests_at_the_solution(solver, iterations, active):
+    problem = sb.problem("box-quadratic", size=5, conditioning=30, active=active)
+    host, device = (
+        sb.solve(problem, solver, iterations=iterations if active == 1 else 40, backend=backend)
+        for backend in ("numpy", StrictBackend())
+    )
+    assert device.status == "budget"
+    np.testing.assert_allclose(device.point, host.point, atol=1e-10)

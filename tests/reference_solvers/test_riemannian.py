@@ -9,6 +9,7 @@ import stepbench as sb
 from stepbench.problems.manifolds.fixed_rank import dense
 from stepbench.problems.spectra import symmetric_with
 from tests.instances import instance
+from tests.strict_backend import StrictBackend
 
 ZOO = ["eigenspace-synthetic", "completion", "precision", "nearest-psd", "nearest-isospectral"]
 
@@ -161,3 +162,27 @@ def test_a_long_run_in_float32_stays_on_the_manifold(name, solver):
     run = sb.solve(problem, solver, iterations=1000, dtype="float32")
     assert run.status == "budget"
     assert run.trace.objective.iloc[-1] == pytest.approx(problem.optimum, abs=1e-6)
+
+
+def test_als_refuses_a_high_rank():
+    run = sb.solve("completion[rows=70,columns=70,rank=65,observed=1]", "als-relaxed")
+    assert run.status == "skipped"
+    assert "up to 64" in run.message
+
+
+@pytest.mark.parametrize(
+    ("spec", "solver"),
+    [
+        ("eigenspace-synthetic[size=4,rank=3]", "rgd[step=1e4]"),
+        ("eigenspace-synthetic[size=60,spectrum=even]", "lanczos"),
+        ("nearest-isospectral", "inexact-rgd[step=0.7]"),
+        ("nearest-isospectral", "inexact-rgd[step=3]"),
+    ],
+)
+def test_long_steps_and_restarts_are_alike_on_a_device(spec, solver):
+    host, device = (
+        sb.solve(spec, solver, iterations=3, backend=backend)
+        for backend in ("numpy", StrictBackend())
+    )
+    assert device.trace.infeasibility.max() < 1e-13
+    np.testing.assert_allclose(device.point, host.point, atol=1e-3 if "1e4" in solver else 1e-11)

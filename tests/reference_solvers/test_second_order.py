@@ -8,7 +8,7 @@ import stepbench as sb
 from stepbench.backend import NUMPY
 from stepbench.driver import prepare
 from stepbench.reference_solvers.second_order.conjugate_gradients import truncated_cg
-from stepbench.reference_solvers.second_order.dense import solve_if_definite
+from stepbench.reference_solvers.second_order.dense import invert_lower, solve_if_definite
 from stepbench.reference_solvers.second_order.rpcholesky import Sketch
 from tests.instances import instance
 from tests.strict_backend import StrictBackend
@@ -179,3 +179,37 @@ def test_scipys_adapters_give_scipys_iterates(method):
     )
     name = "scipy-" + method.lower().replace("l-bfgs-b", "lbfgs")
     np.testing.assert_allclose(sb.solve("rosenbrock", name, iterations=6).point, expected.x)
+
+
+@given(seed=seeds, size=st.sampled_from([1, 64, 65, 150]))
+def test_a_triangle_is_inverted(seed, size):
+    lower = np.linalg.cholesky(gram(seed, size, 2 * size + 5))
+    np.testing.assert_allclose(invert_lower(lower) @ lower, np.eye(size), atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("options", "blocks"),
+    [
+        ("spectrum=even,conditioning=10", [1]),
+        ("rank=45,conditioning=1e8", [2]),
+        ("spectrum=power,conditioning=1e6", range(3, 8)),
+    ],
+)
+def test_the_sketch_grows_only_where_that_pays(options, blocks):
+    spec = f"least-squares[samples=600,features=500,{options}]"
+    run = sb.solve(spec, "newton-cg-rpcholesky", iterations=12, tolerance=1e-8)
+    assert run.status == "converged"
+    assert run.trace.hessian_row_blocks.max() in blocks
+
+
+def test_the_sketch_takes_memory_for_the_rank_that_it_finds():
+    trial, _ = prepare("least-squares[samples=30,features=20000]", "newton-cg-rpcholesky")
+    assert trial.early_peak_memory(1) < 8 * 20_000 * 200
+
+
+@pytest.mark.parametrize("solver", ["newton", *SAFEGUARDED])
+@pytest.mark.parametrize("spec", ["least-squares[conditioning=1e3]", "rosenbrock"])
+def test_float32_converges_as_far_as_it_can(spec, solver):
+    run = sb.solve(spec, solver, iterations=100, dtype="float32")
+    assert run.status == "budget"
+    assert run.trace.objective.iloc[-1] < 1e-8 * run.trace.objective[0]
