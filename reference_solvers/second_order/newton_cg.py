@@ -68,15 +68,13 @@ def newton_cg_rpcholesky(problem: Curved, x: Array, rng: Generator, *, rank: Cou
 
 
 def _extend(sketch: Sketch, least_rank: int) -> None:
-    while not sketch.is_complete:
+    is_steep = False
+    while not sketch.is_complete and (is_steep or sketch.rank < max(least_rank, 1)):
         before = sketch.rank
         sketch.grow(block := min(max(before, _FIRST_BLOCK), _LARGEST_BLOCK))
         # Pivots that add nothing show that the numerical rank is near.
         is_near = sketch.rank - before < block * 3 / 4
-        if sketch.rank >= max(least_rank, 1) and (
-            is_near or _rows_to_come(sketch) >= _STEEP * sketch.rank
-        ):
-            return
+        is_steep = not is_near and _rows_to_come(sketch) < _STEEP * sketch.rank
 
 
 def _rows_to_come(sketch: Sketch) -> float:

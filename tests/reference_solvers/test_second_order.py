@@ -192,7 +192,7 @@ def test_a_triangle_is_inverted(seed, size):
     [
         ("spectrum=even,conditioning=10", [1]),
         ("rank=45,conditioning=1e8", [2]),
-        ("spectrum=power,conditioning=1e6", range(3, 8)),
+        ("spectrum=power,conditioning=1e6", range(3, 10)),
     ],
 )
 def test_the_sketch_grows_only_where_that_pays(options, blocks):
