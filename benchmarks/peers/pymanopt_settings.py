@@ -1,19 +1,13 @@
-"""Find the fastest of pymanopt's many settings, with one run of each."""
+"""Find the fastest of pymanopt's many settings."""
 
-import math
-from contextlib import suppress
-from time import perf_counter
 from typing import Any, get_args
 
 import stepbench as sb
-from benchmarks.peers.race import Entrant, trial
+from benchmarks.peers.race import Entrant
+from benchmarks.peers.screening import Arrival, finalists, screen
 from stepbench.reference_solvers.riemannian.outside_pymanopt import Rule, Search
 from stepbench.solvers import Solver
-from stepbench.stepping import Trial
 from stepbench.tracking import objective_after
-
-_MOST_SECONDS = 0.5
-_STILL_TRIED, _STILL_RACED = 1.5, 1.15
 
 
 class BestOfPymanopt:
@@ -23,19 +17,9 @@ class BestOfPymanopt:
         self._settings: list[Solver] = []
 
     def __call__(self, problem: Any, seed: int, target: float) -> list[Entrant]:
-        runs, best = [], _MOST_SECONDS
-        for setting in self._settings or _settings(problem.model):
-            entrant = trial(problem, setting, seed)
-            seconds, gradients = _watch(entrant, target, _STILL_TRIED * best)
-            runs.append((seconds, gradients, entrant))
-            best = min(best, seconds)
-        close = [run for run in runs if run[0] <= _STILL_TRIED * best]
-        self._settings = self._settings or [entrant.solver for _, _, entrant in close]
-        return [
-            (entrant, _fewest_from(entrant, gradients, target))
-            for seconds, gradients, entrant in close
-            if seconds <= _STILL_RACED * best
-        ]
+        close = screen(problem, self._settings or _settings(problem.model), seed, target)
+        self._settings = self._settings or [run.entrant.solver for run in close]
+        return [(run.entrant, _fewest(run, target)) for run in finalists(close)]
 
 
 def _settings(model: str) -> list[Solver]:
@@ -56,31 +40,7 @@ def _settings(model: str) -> list[Solver]:
     ]
 
 
-class _Stop(Exception):
-    pass
-
-
-def _watch(entrant: Trial, target: float, limit: float) -> tuple[float, int]:
-    """The seconds and the gradients until it asks for a value at the target, within the limit."""
-    replay, seconds = entrant.begin(), math.inf
-    problem: Any = replay.problem
-    objective, began = problem.objective, perf_counter()
-
-    def watched(x: Any) -> float:
-        nonlocal seconds
-        if (value := objective(x)) <= target:
-            seconds = perf_counter() - began
-        if value <= target or perf_counter() - began > limit:
-            raise _Stop
-        return float(value)
-
-    problem.objective = watched
-    with suppress(_Stop):
-        replay.advance(10**6)
-    return seconds, replay.work.calls["gradients"]
-
-
-def _fewest_from(entrant: Trial, gradients: int, target: float) -> int | None:
+def _fewest(run: Arrival, target: float) -> int | None:
     """An iteration takes at most one gradient, so the count starts there."""
-    counts = range(gradients, 2 * gradients)
-    return next((count for count in counts if objective_after(entrant, count) <= target), None)
+    counts = range(run.calls["gradients"], 2 * run.calls["gradients"])
+    return next((count for count in counts if objective_after(run.entrant, count) <= target), None)

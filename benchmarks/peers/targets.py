@@ -3,16 +3,15 @@
 import math
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import partial
 
-from benchmarks.peers.race import Entrant, Heat, by_threads, race, trial
+from benchmarks.peers.race import Entrant, Heat, race, trial
 from stepbench.errors import Unsupported
 from stepbench.referee import judge
 from stepbench.stepping import Stepper, Trial
 from stepbench.tracking import iterations_to_target
 
-# A setting that takes this many times as long as another has lost, whatever the clock's noise.
-_BEATEN = 1.5
+#: A setting that takes this many times as long as another has lost, whatever the clock's noise.
+BEATEN = 1.5
 
 
 def value_at_gap(entrant: Trial, gap: float, optimum: float | None = None) -> float:
@@ -23,24 +22,30 @@ def value_at_gap(entrant: Trial, gap: float, optimum: float | None = None) -> fl
 
 
 def contenders(
-    problem: object, solvers: Iterable[object], seed: int, target: float, budget: int
+    problem: object,
+    solvers: Iterable[object],
+    seed: int,
+    target: float,
+    budget: int,
+    limit: float = math.inf,
 ) -> list[Entrant]:
     """The settings that come close to the fastest, each with its fewest iterations.
 
-    The first one that arrives limits the time of the rest, so name a likely winner first.
+    None may take over `limit` seconds. The first that arrives lowers it, so put a favourite first.
     """
-    arrived, limit = [], math.inf
+    arrived = []
     for solver in solvers:
         entrant = trial(problem, solver, seed)
         with suppress(Unsupported):
             if enough := _enough_iterations(entrant, target, budget, limit):
                 iterations = iterations_to_target(entrant, target, enough)
-                times = by_threads(partial(_replayed, entrant, iterations)).values()
-                seconds = [replay.seconds for replay in times]
-                arrived.append((entrant, iterations, seconds[0]))
-                # One that threads slow down leaves room for a setting that wins there.
-                limit = min(limit, _BEATEN * max(seconds))
+                arrived.append((entrant, iterations, seconds := seconds_of((entrant, iterations))))
+                limit = min(limit, BEATEN * seconds)
     return [(entrant, iterations) for entrant, iterations, seconds in arrived if seconds <= limit]
+
+
+def seconds_of(entrant: Entrant) -> float:
+    return math.inf if entrant[1] is None else _replayed(entrant[0], entrant[1]).seconds
 
 
 def against_known(ours: Entrant, heat: Heat) -> Heat:

@@ -19,8 +19,9 @@ from sklearn.preprocessing import PolynomialFeatures, minmax_scale, scale
 import stepbench as sb
 from benchmarks.peers.race import Entrant, Heat, fewest_iterations, race, trial
 from benchmarks.peers.report import report
+from benchmarks.peers.screening import finalists, screen
 from benchmarks.peers.specialists import LSTSQ, SCIKIT_LEARN
-from benchmarks.peers.targets import against_known, contenders, value_at_gap
+from benchmarks.peers.targets import BEATEN, against_known, contenders, seconds_of, value_at_gap
 from stepbench.problems.datasets import breast_cancer, mnist
 from stepbench.problems.smooth.least_squares import LeastSquares, least_squares
 
@@ -29,10 +30,8 @@ _FAST = "newton-cg-rpcholesky"
 _SEEDS = 3
 _BUDGET = 2**14
 _OUR_BUDGET = 100
-_MINIMIZERS = [
-    *("scipy-trust-ncg", "scipy-newton-cg", "scipy-trust-krylov"),
-    *("scipy-lbfgs[memory=10]", "scipy-lbfgs[memory=50]"),
-]
+_ON_NUMPY = ["scipy-trust-ncg", "scipy-newton-cg"]
+_ON_LAPACK = ["scipy-lbfgs[memory=50]", "scipy-lbfgs", "scipy-trust-krylov", "scipy-trust-exact"]
 # Beyond this order, one dense factorization outlasts the other methods' whole runs.
 _LARGEST_DENSE = 1000
 _LARGEST_FOR_RLQN = 600_000
@@ -97,6 +96,26 @@ def _full_rank() -> Iterator[sb.Problem]:
     yield _logistic("MNIST", images, digits < 5, 1e-3)
 
 
+def _best_of_scipy(problem: Any, target: float) -> list[Entrant]:
+    """Threads can slow SciPy's own LAPACK down, so the best method without it is always raced."""
+
+    def minimizers(settings: list[str], rivals: list[Entrant]) -> list[Entrant]:
+        limit = BEATEN * min(map(seconds_of, rivals), default=1.0)
+        return [
+            (run.entrant, fewest_iterations(run.entrant, target, run.calls["values"]))
+            for run in finalists(screen(problem, settings, 0, target, limit))
+        ]
+
+    others = _ON_LAPACK[: None if problem.data.shape[1] <= _LARGEST_DENSE else -1]
+    if problem.model == "logistic":
+        found = minimizers(_ON_NUMPY, [])
+        return found + minimizers(others, found)
+    found = contenders(problem, [LSTSQ], 0, target, 1)
+    limit = 3 * min(map(seconds_of, found), default=1.0)
+    found += contenders(problem, ["scipy-linear-cg"], 0, target, _BUDGET, limit)
+    return found + minimizers(_ON_NUMPY + others, found)
+
+
 def _heats(problem: Any) -> dict[str, list[Heat]]:
     optimum = problem.optimum
     if optimum is None:
@@ -109,12 +128,11 @@ def _heats(problem: Any) -> dict[str, list[Heat]]:
 
     first, *others = (ours(_FAST, seed) for seed in range(_SEEDS))
 
-    def best_of(settings: list[Any]) -> Heat:
-        return race(first, contenders(problem, settings, 0, target, _BUDGET) or [(first[0], None)])
-
-    linear = [LSTSQ, "scipy-linear-cg"] * (problem.model == "least-squares")
-    dense = ["scipy-trust-exact"] * (problem.data.shape[1] <= _LARGEST_DENSE)
-    scipy, sklearn = best_of([*linear, *dense, *_MINIMIZERS]), best_of(SCIKIT_LEARN[problem.model])
+    scipy = race(first, _best_of_scipy(problem, target))
+    models = contenders(
+        problem, SCIKIT_LEARN[problem.model], 0, target, 64, 2 * scipy[min(scipy)].peer
+    )
+    sklearn = race(first, models or [(first[0], None)])
     seeds = [scipy, *(against_known(entrant, scipy) for entrant in others)]
     heats = {
         f"{_FAST} against SciPy": seeds,
