@@ -81,12 +81,16 @@ def _low_rank() -> Iterator[sb.Problem]:
     images, digits = (part[::2] for part in mnist())
     axes = np.linalg.eigh(images.T @ images)[1][:, -50:]
     yield _logistic("MNIST cut to rank 50", images @ axes @ axes.T, digits < 5, 1e-8)
-    # No solver was tuned to the inputs from here on.
-    yield _simulated(900, 700, 1e10, rank=28)
-    yield _simulated(250, 2500, 1e7, spectrum="cluster", rank=15)
     patients = load_diabetes().data[:, [0, 2, 3]]
     powers = PolynomialFeatures(8).fit_transform(minmax_scale(patients))
     yield _least_squares("polynomials of diabetes data", powers)
+    # No solver was tuned to the inputs from here on.
+    yield _simulated(900, 700, 1e10, rank=28)
+    yield _simulated(250, 2500, 1e7, spectrum="cluster", rank=15)
+    pixels = load_sample_image("china.jpg").reshape(-1, 3) / 255
+    places = rng.choice(len(pixels), 3000)
+    kernel = rbf_kernel(pixels[places], pixels[places[:400]], gamma=2)
+    yield _logistic("upper half of a photograph by colour", kernel, places < len(pixels) / 2, 1e-8)
 
 
 def _full_rank() -> Iterator[sb.Problem]:

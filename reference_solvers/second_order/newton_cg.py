@@ -49,7 +49,8 @@ def newton_cg_rpcholesky(problem: Curved, x: Array, rng: Generator, *, rank: Cou
                 state.forcing,
                 backend,
                 precondition=precondition,
-                most=allowed if can_grow else None,
+                # More would only chase what rounding keeps from an exact sketch.
+                most=2 if is_exact else allowed if can_grow else None,
             )
             products.append(step.products)
             if not can_grow:
