@@ -1,7 +1,7 @@
 """Finite sums and streams, with the samplers and graphs that order their components."""
 
 REGISTRY = {
-    "logistic": "logistic:logistic",
+    "logistic": "logistic_data:logistic",
     "logistic-synthetic": "logistic_zoo:logistic_synthetic",
     "logistic-mnist": "logistic_zoo:logistic_mnist",
     "logistic-graph": "logistic_zoo:logistic_graph",

@@ -1,28 +1,20 @@
 """Logistic regression as a finite sum."""
 
-import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
-import scipy.sparse
 from numpy.random import Generator
 
 from stepbench.backend import Device
-from stepbench.errors import InputError
-from stepbench.options import NonNegative
 from stepbench.points import Array, norm
-from stepbench.problems.inputs import as_matrix, stored_entries
-from stepbench.problems.labels import labels_as_classes
 from stepbench.problems.memo import AtLastPoint
 from stepbench.problems.sampling.linear import LinearModel
 from stepbench.problems.sampling.rows import Loss
-from stepbench.problems.sampling.samplers import SamplerName, make_sampler, node_count
 from stepbench.protocols.problem import BlockLabels
 
-_EPOCHS = 100
 _ENTRIES_PER_ROW_BLOCK = 2**16
 
 
@@ -163,65 +155,3 @@ class Logistic(LinearModel):
         height = max(1, entries // self.data.shape[1])
         for first in range(0, self.row_count, height):
             yield slice(first, min(first + height, self.row_count))
-
-
-def logistic(
-    data: Any,
-    labels: Any,
-    ridge: NonNegative | None = None,
-    nonconvex: NonNegative = 0.0,
-    sampler: SamplerName | None = None,
-    graph: Any = None,
-    nodes: Any = None,
-) -> Logistic:
-    """Two-class logistic regression on your own data, dense or sparse, with no intercept.
-
-    Mean loss + ridge |x|^2 / 2 + nonconvex * sum(x^2 / (1 + x^2)). With neither penalty given,
-    `ridge` is 1 / samples. Each sample is a component, unless `nodes` gives each sample's node,
-    counted from 0. `graph` is a name, a networkx graph or a transition matrix.
-    """
-    matrix = as_matrix(data)
-    samples = matrix.shape[0]
-    classes, codes = labels_as_classes(labels, samples)
-    if len(classes) > 2:
-        raise InputError(f"labels hold {len(classes)} classes, but this problem takes two")
-    if not stored_entries(matrix).any():
-        raise InputError("data holds only zeros")
-    sizes = np.ones(samples, np.int64)
-    if nodes is not None:
-        order, sizes = _group(nodes, samples, graph)
-        matrix, codes = matrix[order], codes[order]
-    first_rows = np.append(0, np.cumsum(sizes))
-    return Logistic(
-        data=matrix,
-        labels=(2.0 * codes - 1) / np.repeat(sizes, sizes),
-        first_rows=first_rows,
-        components=len(sizes),
-        sampler=make_sampler(sampler, len(sizes), graph),
-        ridge=(0.0 if nonconvex else 1 / samples) if ridge is None else ridge,
-        nonconvex=nonconvex,
-        iterations=_EPOCHS * len(sizes),
-        grouped_curvature=_largest_curvature(matrix, first_rows) if len(sizes) < samples else None,
-    )
-
-
-def _group(nodes: Any, samples: int, graph: Any) -> tuple[Array, Array]:
-    """The order that sorts the samples by node, and the size of each node."""
-    nodes = np.asarray(nodes)
-    if nodes.shape != (samples,) or nodes.dtype.kind not in "iu" or nodes.min() < 0:
-        raise InputError(f"nodes must give each of the {samples} samples a whole number from 0")
-    present, sizes = np.unique(nodes, return_counts=True)
-    if len(present) < max(present[-1] + 1, node_count(graph, 0)):
-        empty = np.argmax(np.append(present, -1) != np.arange(len(present) + 1))
-        raise InputError(f"node {empty} is empty: every node needs at least one sample")
-    return np.argsort(nodes, kind="stable"), sizes
-
-
-def _largest_curvature(matrix: Array, first_rows: Array) -> float:
-    largest = 0.0
-    for first, stop in itertools.pairwise(first_rows):
-        rows = matrix[first:stop]
-        gram = rows @ rows.T if rows.shape[0] < rows.shape[1] else rows.T @ rows
-        gram = gram.toarray() if scipy.sparse.issparse(gram) else gram
-        largest = max(largest, np.linalg.eigvalsh(gram)[-1] / (4 * (stop - first)))
-    return float(f"{largest:.9g}")  # the last digits depend on the BLAS

@@ -9,7 +9,8 @@ from scipy.special import expit
 from stepbench.options import Count, Natural, NonNegative, Share
 from stepbench.problems.datasets import MNIST_IMAGES, check_mnist_samples, mnist
 from stepbench.problems.inputs import check_size
-from stepbench.problems.sampling.logistic import Logistic, logistic
+from stepbench.problems.sampling.logistic import Logistic
+from stepbench.problems.sampling.logistic_data import logistic
 from stepbench.problems.sampling.samplers import SamplerName, graph_or_default, node_count
 from stepbench.protocols.problem import Problem
 

@@ -49,7 +49,7 @@ def graph_or_default(graph: Any, sampler: SamplerName | None, default: str) -> A
     return default if graph is None and sampler in _WALKS else graph
 
 
-def _batch_sizes() -> Iterator[int]:
+def _draw_sizes() -> Iterator[int]:
     """Small at first, so that a short run draws and holds little."""
     size = 16
     while True:
@@ -67,7 +67,7 @@ class Order:
         self.target_time = (components + 1) / 2 if name == "cyclic" else self.hitting_time
 
     def stream(self, rng: Generator) -> Iterator[Array]:
-        for size in _batch_sizes():
+        for size in _draw_sizes():
             if self.name == "iid":
                 yield rng.integers(self._count, size=size)
                 continue
@@ -114,7 +114,7 @@ class Walk:
 
     def stream(self, rng: Generator) -> Iterator[Array]:
         node, graph = int(rng.integers(self._count)), self._transitions
-        for size in _batch_sizes():
+        for size in _draw_sizes():
             visits = compiled_on_host(_walk)(
                 graph.indptr, graph.indices, self._thresholds, node, rng.random(size)
             )

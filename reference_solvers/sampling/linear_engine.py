@@ -54,10 +54,13 @@ class LinearEngine:
         fade_of = np.array([rows.setdefault(rule.decay, len(rows)) for rule in rules])
         self._decays = backend.asarray(np.array(list(rows), float)[:, None])
         self._x = backend.contiguous_copy(starts)
+        mean_point = backend.contiguous_copy(starts)
+        if table:  # its rounding errors never fade, and in float32 they would drive the iterates
+            mean_point = backend.xp.zeros_like(mean_point, dtype=backend.xp.float64)
         self._state = (
             self._x,
             self._zeros(size),
-            self._zeros(size) if table else backend.contiguous_copy(starts),
+            mean_point,
             slopes,
             self._zeros(problem.components * size * form.keeps_points),
             backend.asarray(fade_of),

@@ -50,17 +50,19 @@ def rule_loop(means: str, keeps_points: bool, bounded: bool) -> Loop:
                     if newest:
                         weight = one
                         size *= fades[fade_of[run], step]
-                    hint(
-                        slopes, ahead(values, columns, starts, first_rows, labels, visits, step, p)
-                    )
+                    coming = ahead(values, columns, starts, first_rows, labels, visits, step, p)
+                    hint(slopes, coming)
 
                     # Bring the penalty and the point into the means.
                     if keeps_points:
+                        soon = visits[min(step + 4, len(visits) - 1)]
+                        for j in range(0, min(p + 7, 128), 8):  # its point's first cache lines
+                            hint(points, soon * p + j)
                         for j in range(lane(), p, lanes):
                             old = points[index(v * p + j)]
                             change = bend(x[j], nonconvex) - bend(old, nonconvex)
                             g[j] += weight * (change + (ridge - fresh_ridge) * (x[j] - old))
-                            m[j] += weight * (x[j] - old)
+                            m[j] += share * (x[j] - old)
                             points[index(v * p + j)] = x[j]
                     if running:
                         for j in range(lane(), p, lanes):
@@ -75,7 +77,7 @@ def rule_loop(means: str, keeps_points: bool, bounded: bool) -> Loop:
                         if table:
                             before = slopes[i]
                         now = real(slope(dot(values, columns, starts, i, x), labels[i], parameter))
-                        add(values, columns, starts, i, weight * (now - before), g)
+                        add(values, columns, starts, i, weight * (now - before), g, coming)
                         if table:
                             slopes[i] = now
 

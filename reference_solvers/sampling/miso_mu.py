@@ -73,14 +73,9 @@ def _together(problem: LinearSum, x: Array, extrapolated: Sequence[bool]) -> Poi
 @cache
 def _loop(warm: bool) -> Loop:
     def loop(device: Device, rows: Rows) -> Callable[..., None]:
-        dot, add, ahead, first = rows.dot, rows.add, rows.look_ahead, rows.first
-        slope, curvature, hint, sync = rows.slope, rows.curvature, device.prefetch, device.sync
-        dot_and_square, warp, warps, real = (
-            rows.dot_and_square,
-            device.warp,
-            device.warps,
-            device.real,
-        )
+        warp, warps, sync, hint = device.warp, device.warps, device.sync, device.prefetch
+        dot, dot_and_square, add, ahead = rows.dot, rows.dot_and_square, rows.add, rows.look_ahead
+        first, slope, curvature, real = rows.first, rows.slope, rows.curvature, device.real
 
         def body(
             values: Array, columns: Array, starts: Array, first_rows: Array, labels: Array,
@@ -93,9 +88,8 @@ def _loop(warm: bool) -> Loop:
                 p, last = len(x), len(slopes)
                 for step in range(len(visits)):
                     v = visits[step]
-                    hint(
-                        slopes, ahead(values, columns, starts, first_rows, labels, visits, step, p)
-                    )
+                    coming = ahead(values, columns, starts, first_rows, labels, visits, step, p)
+                    hint(slopes, coming)
                     for i in range(first(first_rows, v), first(first_rows, v + 1)):
                         before = slopes[i]
                         margin, square = dot_and_square(values, columns, starts, i, x)
@@ -105,7 +99,7 @@ def _loop(warm: bool) -> Loop:
                         wanted = slope(margin, labels[i], parameter)
                         share = 1.0 / (1.0 + gain * square * curvature(before, wanted, labels[i]))
                         now = real(before + share * (wanted - before))
-                        add(values, columns, starts, i, real(gain) * (before - now), x)
+                        add(values, columns, starts, i, real(gain) * (before - now), x, coming)
                         slopes[i] = now
                         if warm:
                             fading[i] = own - share * own

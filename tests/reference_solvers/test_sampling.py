@@ -188,6 +188,20 @@ def test_with_a_strong_ridge_nothing_is_extrapolated():
     assert np.array_equal(runs[0].point, runs[1].point)
 
 
+@pytest.mark.parametrize("solver", ["sag", "miso-mu", "miso-mu-extrapolated"])
+@pytest.mark.parametrize("spec", [SPARSE, SPARSE.replace("0.3", "1")])
+def test_float32_reaches_the_optimum_to_its_own_precision(solver, spec):
+    exact = sb.solve(spec, "newton").point
+    point = sb.solve(spec, solver, iterations=3000, dtype="float32").point
+    assert 1e-9 < norm(point - exact) < 1e-5
+
+
+@pytest.mark.parametrize("solver", ["psgd", "sag", "miso"])
+def test_float32_rounding_does_not_speed_a_run_along_the_tail(solver):
+    double, single = (sb.solve("tail-bowl", solver, dtype=d) for d in ("float64", "float32"))
+    assert single.point[0] == pytest.approx(double.point[0], rel=0.01)
+
+
 def test_miso_mu_handles_nodes_of_several_rows():
     spec = "logistic-graph[nodes=6,rows=3,features=5,nonconvex=0,ridge=0.01]"
     assert sb.solve(spec, "miso-mu", tolerance=1e-9).status == "converged"

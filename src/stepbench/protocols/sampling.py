@@ -72,7 +72,7 @@ class Rows:
     dot: Callable[..., float]
     #: (..., x) -> (a_i' x, a_i' a_i), in one pass
     dot_and_square: Callable[..., tuple[float, float]]
-    #: (..., scale, x): x += scale * a_i
+    #: (..., scale, x, coming): x += scale * a_i, while the row from `look_ahead` loads
     add: Callable[..., None]
     #: (first_rows, v) -> the first row of component v
     first: Callable[..., int]
