@@ -36,6 +36,7 @@ def follow(rule: Rule, problem: Any, x: Point) -> Points:
     if hasattr(problem, "run_loop"):
         form = Form.of(rule, problem)
         entries = _checked(table * form.keeps_points) + problem.row_count + 3 * x.size
+        entries += 3 * problem.components * bool(rule.staleness)
         return Batchable(_follow_together, problem, x, entries, rule, form)
     _checked(table * (rule.means == "table"))
     exact = rule.variational and hasattr(problem, "component_surrogate")

@@ -50,8 +50,8 @@ def in_batches(problem: Problem, jobs: dict[int, Job]) -> Iterator[tuple[list[in
         else:
             yield [key], job
     for keys in kinds.values():
-        first = jobs[keys[0]]
-        size = _batch_size(problem, ask(first.solver), first.backend, len(keys))
+        entries = max(ask(jobs[key].solver).entries for key in keys)
+        size = _batch_size(problem, entries, jobs[keys[0]].backend, len(keys))
         for start in range(0, len(keys), size):
             chosen = keys[start : start + size]
             yield chosen, Batch([jobs[key] for key in chosen])
@@ -68,10 +68,11 @@ def _batchable(problem: Problem, solver: Solver) -> Batchable | None:
     return found if isinstance(found, Batchable) else None
 
 
-def _batch_size(problem: Any, found: Batchable, backend: str, runs: int) -> int:
+def _batch_size(problem: Any, entries: int, backend: str, runs: int) -> int:
     """The size that splits the runs evenly into as few batches as the limits allow."""
     most_runs, most_bytes = _LIMITS[backend]
-    # Each run may have a seed of its own, whose sampler holds an epoch or a launch of visits.
-    entries = found.entries + max(problem.components, _VISITS_PER_LAUNCH) + 2 * _VISITS_PER_LAUNCH
+    # Each run may have a seed of its own. Its sampler then holds an epoch or a launch of visits,
+    # and a launch takes the visits with their staleness, on the host and on the device.
+    entries += max(problem.components, _VISITS_PER_LAUNCH) + 3 * _VISITS_PER_LAUNCH
     fitting = min(most_runs, max(1, most_bytes // (8 * entries)))
     return math.ceil(runs / math.ceil(runs / fitting))
