@@ -2,9 +2,10 @@
 
 pymanopt gets the best of its three solvers, five CG rules, two line searches and, for an
 eigenspace, both manifolds. It calls the problem's own compiled and cached operations, and has no
-preconditioner. Further seeds try the settings that came within 1.5 times of the fastest on the
-first, unless that took over 40 ms. A seed draws the start of an eigenspace, and the observed
-entries of a completion. Real matrices are cut to the rank first, so that the optimum is 0.
+preconditioner. There are up to three seeds: none follows one on which the peer took over 40 ms.
+Later seeds try the settings that came within 1.5 times of the fastest on the first. A seed draws
+the start of an eigenspace, and the observed entries of a completion. For completion, real matrices
+are cut to the rank first, so that the optimum is 0.
 
 SciPy's eigensolvers get the matrix itself: `lobpcg` our start, and `eigsh` the sum of its columns,
 as `lanczos` does, with the loosest tolerance that reaches the gap.
