@@ -34,7 +34,7 @@ def _problem(name: str, side: int) -> Any:
 
 def _ratio(problem: Any, solver: str, backend: str) -> float:
     on_cpu, on_device = (
-        seconds_per_iteration(prepare(problem, solver, backend=name)[0], 3)
+        seconds_per_iteration(prepare(problem, solver, backend=name), 3)
         for name in ("numpy", backend)
     )
     return on_cpu / on_device

@@ -31,7 +31,7 @@ def main(backend: str, small: bool) -> None:
             "smf-mnist[rank=10,scale=spectral,intercept=false]", samples=samples, **_SETTINGS
         )
         trials = [
-            prepare(problem, sb.solver(name, step=_STEP, label=name), backend=backend)[0]
+            prepare(problem, sb.solver(name, step=_STEP, label=name), backend=backend)
             for name in ("lpgd", "lpgd-warm")
         ]
         arrays = problem.data, 1.0 * problem.labels, *trials[0].start[:3]

@@ -29,7 +29,7 @@ def _product_seconds(trial: Trial) -> float:
 
 
 def _row(problem: Any, solver: str, backend: str) -> list[Any]:
-    trial = prepare(problem, solver, backend=backend)[0]
+    trial = prepare(problem, solver, backend=backend)
     method = getattr(in_torch, solver.replace("-", "_"))
     points = method(*in_torch.tensors(backend, problem.data, *trial.start))
     (stepper := trial.begin()).advance(_ITERATIONS)

@@ -17,7 +17,7 @@ def report(
     """Print each input's median seed, and the geometric mean of their ratios."""
     rows, ratios = [], []
     for name, heats in inputs:
-        medians = [_median(heat[threads] for heat in heats) for threads in THREADS]
+        medians = [_median(_with_up_to(threads, heat) for heat in heats) for threads in THREADS]
         first, spread = medians[0], [heat[THREADS[0]].ratio for heat in heats]
         by_seed = f"{_shown(min(spread))} to {_shown(max(spread))}" if len(heats) > 1 else "one"
         ratios.append([times.ratio for times in medians])
@@ -34,6 +34,12 @@ def report(
 def summarize() -> None:
     """Print the geometric mean of every race so far, beside its target."""
     print(_table(_means, ["race", "target", *_ratio_names(), "inputs lost"]))
+
+
+def _with_up_to(threads: int, heat: Heat) -> Times:
+    """A peer that threads slow down may do without them."""
+    peer = min(times.peer for used, times in heat.items() if used <= threads)
+    return heat[threads]._replace(peer=peer)
 
 
 def _median(times: Iterable[Times]) -> Times:

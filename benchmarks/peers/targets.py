@@ -28,20 +28,24 @@ def contenders(
     target: float,
     budget: int,
     limit: float = math.inf,
+    margin: float = BEATEN,
 ) -> list[Entrant]:
-    """The settings that come close to the fastest, each with its fewest iterations.
+    """The settings within `margin` of the fastest, which is first, with their fewest iterations.
 
     None may take over `limit` seconds. The first that arrives lowers it, so put a favourite first.
+    For a solver that samples, `budget` is in epochs.
     """
     arrived = []
     for solver in solvers:
         entrant = trial(problem, solver, seed)
+        epoch = entrant.warm_up() if hasattr(problem, "sampler") else 1
         with suppress(Unsupported):
-            if enough := _enough_iterations(entrant, target, budget, limit):
-                iterations = iterations_to_target(entrant, target, enough)
-                arrived.append((entrant, iterations, seconds := seconds_of((entrant, iterations))))
-                limit = min(limit, BEATEN * seconds)
-    return [(entrant, iterations) for entrant, iterations, seconds in arrived if seconds <= limit]
+            if enough := _enough_iterations(entrant, target, epoch, budget * epoch, limit):
+                found = entrant, iterations_to_target(entrant, target, enough, epoch)
+                arrived.append((seconds := seconds_of(found), found))
+                limit = min(limit, margin * seconds)
+    arrived.sort(key=lambda entry: entry[0])
+    return [found for seconds, found in arrived if seconds <= limit]
 
 
 def seconds_of(entrant: Entrant) -> float:
@@ -54,8 +58,9 @@ def against_known(ours: Entrant, heat: Heat) -> Heat:
     return {threads: times._replace(ours=alone[threads].ours) for threads, times in heat.items()}
 
 
-def _enough_iterations(entrant: Trial, target: float, budget: int, seconds: float) -> int | None:
-    iterations = 1
+def _enough_iterations(
+    entrant: Trial, target: float, iterations: int, budget: int, seconds: float
+) -> int | None:
     while True:
         replay = _replayed(entrant, iterations)
         if judge(entrant.problem, replay.point)["objective"] <= target:

@@ -29,7 +29,7 @@ def cell(solver: str, start: str) -> str:
     errors = []
     for seed in range(SEEDS):
         problem = sb.problem("nmf-flat", start=start, data_seed=seed)
-        objective = objective_after(prepare(problem, solver, seed=seed)[0], problem.iterations)
+        objective = objective_after(prepare(problem, solver, seed=seed), problem.iterations)
         errors.append((objective / problem.trivial_objective) ** 0.5)
     return f"{np.median(errors):.0e} ({np.sum(np.less(errors, 1e-6))})"
 

@@ -51,7 +51,7 @@ _GROUPS = [
 
 def _costs(problem: Any, solver: str) -> tuple[float, int]:
     """Seconds and traced bytes of the set-up and a few iterations, or on a finite sum, epochs."""
-    trial = prepare(problem, solver)[0]
+    trial = prepare(problem, solver)
     iterations = _ITERATIONS * trial.warm_up()
 
     def seconds() -> float:
@@ -64,7 +64,7 @@ def _costs(problem: Any, solver: str) -> tuple[float, int]:
 
 
 def _referee_seconds(problem: Any) -> float:
-    start = prepare(problem, "pgd")[0].start
+    start = prepare(problem, "pgd").start
     return best_seconds(lambda: judge(problem, start))
 
 

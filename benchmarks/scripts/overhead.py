@@ -28,7 +28,7 @@ def driver_per_iteration() -> None:
 
 
 def reported_against_bare(spec: str, iterations: int) -> None:
-    trial, _ = prepare(spec, "hals")
+    trial = prepare(spec, "hals")
     ratios = []
     for _ in range(9):
         reported = sb.solve(trial.problem, "hals", iterations=iterations).rows[-1]["seconds"]

@@ -39,7 +39,7 @@ def _product_seconds(problem: Any) -> float:
 
 def _seconds(problem: Any, solver: str, dtype: str = "float64") -> float | None:
     try:
-        return seconds_per_iteration(prepare(problem, solver, dtype=dtype)[0], 2)
+        return seconds_per_iteration(prepare(problem, solver, dtype=dtype), 2)
     except sb.Unsupported:
         return None
 

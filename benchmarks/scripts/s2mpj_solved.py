@@ -23,7 +23,7 @@ from stepbench.suites import get_suite
 def final_objective(problem: Problem, solver: Solver, iterations: int) -> float:
     if solver.name.startswith("pgd") and not hasattr(problem, "box"):
         return math.inf  # they stand in only where our second-order solvers do not run
-    run = drive(prepare(problem, solver)[0], Budget(iterations), stops=[iterations])
+    run = drive(prepare(problem, solver), Budget(iterations), stops=[iterations])
     return run.rows[-1]["objective"] if run.status == "budget" else math.inf
 
 

@@ -26,7 +26,7 @@ def gaussian_instance(seed: int, scaled: bool, **options: Any) -> Problem:
 
 def contraction(problem: Any, iterations: int) -> float:
     """The factor by which LPGD's steps shrink, over the later half of those above rounding."""
-    stepper = prepare(problem, "lpgd")[0].begin()
+    stepper = prepare(problem, "lpgd").begin()
 
     def lifted(iteration: int) -> Array:
         stepper.advance(iteration)
@@ -55,7 +55,7 @@ def rates() -> Iterator[list[str]]:
 
 
 def final(problem: Problem, solver: str, seed: int, iterations: int) -> dict[str, float]:
-    trial, _ = prepare(problem, solver, seed=seed)
+    trial = prepare(problem, solver, seed=seed)
     stepper = trial.begin()
     stepper.advance(iterations)
     return trial.problem.measure(stepper.point)

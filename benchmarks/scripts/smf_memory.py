@@ -16,7 +16,7 @@ SOLVERS = ["adaptive-bcd", "lpgd", "block-pgd", "pgd", "neural"]
 
 
 def peak_share(problem: Problem, solver: str) -> float:
-    trial, _ = prepare(problem, solver)
+    trial = prepare(problem, solver)
     trial.warm_up()
     return trial.early_peak_memory(4) / (8 * math.prod(problem.details()["shape"]))
 

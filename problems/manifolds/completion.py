@@ -14,7 +14,7 @@ from stepbench.backend import NUMPY
 from stepbench.errors import InputError, Unsupported
 from stepbench.matrices import Multiplier
 from stepbench.options import AtLeastOne, Count, Natural, Share
-from stepbench.points import Array, Blocks, Point
+from stepbench.points import Array, Blocks, Point, is_sparse
 from stepbench.problems.inputs import check_size
 from stepbench.problems.manifolds.base import ManifoldProblem
 from stepbench.problems.manifolds.fixed_rank import FixedRank, Matrix, dense
@@ -89,7 +89,7 @@ class Completion(ManifoldProblem):
             raise Unsupported(
                 f"needs dense matrices; their limit is {_MOST_DENSE_ENTRIES:,} entries"
             )
-        data = self.data.toarray() if hasattr(self.data, "tocsr") else self.data
+        data = self.data.toarray() if is_sparse(self.data) else self.data
         return data, self.backend.xp.astype(data != 0, data.dtype) / self.share
 
     def gradient(self, x: Point) -> Matrix:

@@ -5,7 +5,7 @@ from functools import cache
 
 from stepbench.backend import Backend, Device, KernelFactory
 from stepbench.matrices import Multiplier
-from stepbench.points import Array
+from stepbench.points import Array, is_sparse
 
 
 class Observed:
@@ -13,7 +13,7 @@ class Observed:
 
     def __init__(self, data: Array, backend: Backend) -> None:
         self._data, self._backend = data, backend
-        self._is_sparse = hasattr(data, "tocsr")
+        self._is_sparse = is_sparse(data)
         self._matrix = data.copy() if self._is_sparse else backend.xp.ones_like(data)
         self.multiplier = Multiplier(self._matrix)
 

@@ -83,7 +83,7 @@ class Dictionary(SampledSum):
         return self.component_lipschitz
 
     def objective(self, x: Point) -> float:
-        return self._value_and_gradient(x)[0]
+        return float(self._value_and_gradient(x)[0])
 
     def gradient(self, x: Point) -> Point:
         return self._value_and_gradient(x)[1]
@@ -98,12 +98,12 @@ class Dictionary(SampledSum):
             "relative_error": math.sqrt(value / self.trivial_objective),
         }
 
-    def _value_and_gradient(self, x: Point) -> tuple[float, Point]:
+    def _value_and_gradient(self, x: Point) -> tuple[Array, Point]:
         xp, atoms = self.backend.xp, khatri_rao(arrays_of(x), self.backend.xp).T
         codes = self._code(self.data, atoms)
         value = xp.sum((self.data - codes @ atoms.T) ** 2) / 2 + self.sparsity * xp.sum(codes)
         gradient = self._surrogate_gradient(x, codes.T @ codes, self.data.T @ codes)
-        return float(value) / self.components, gradient / self.components
+        return value / self.components, gradient / self.components
 
     def _surrogate_gradient(self, x: Point, A: Array, B: Array) -> Point:
         parts = []

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from stepbench.points import Array
+from stepbench.points import Array, is_sparse
 from stepbench.problems.sampling.finite_sum import SampledSum
 from stepbench.problems.sampling.rows import Loss, bind_loop, gradient_loop
 from stepbench.protocols.sampling import Loop
@@ -36,7 +36,7 @@ class LinearModel(SampledSum):
 
     @property
     def is_sparse(self) -> bool:
-        return hasattr(self.data, "tocsr")
+        return is_sparse(self.data)
 
     @cached_property
     def squared_row_norms(self) -> Array:

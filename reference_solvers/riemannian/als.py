@@ -10,8 +10,9 @@ from stepbench.backend import Device, KernelFactory
 from stepbench.errors import Unsupported
 from stepbench.matrices import Multiplier, squared_norm
 from stepbench.options import NonNegative
-from stepbench.points import Array, Point
+from stepbench.points import Array, Point, is_sparse
 from stepbench.protocols.problem import Points
+from stepbench.reference_solvers.peers import require_model
 
 # Holds a row that has too few entries in place. A share of the curvature of an average row.
 _PROXIMAL = 1e-4
@@ -35,8 +36,7 @@ def als_relaxed(
     noise, or rows with few entries would overfit and stall. An iteration costs rank^2 / 2
     operations per observed entry, and as many numbers per row.
     """
-    if getattr(problem, "model", None) != "completion":
-        raise Unsupported(f"fits only completion, not {problem.name}")
+    require_model(problem, "completion")
     backend, xp, data, rank = problem.backend, problem.backend.xp, problem.data, x[1].shape[0]
     if rank > _HIGHEST_RANK:
         raise Unsupported(f"takes ranks up to {_HIGHEST_RANK}; `rgd-bb` is faster well before that")
@@ -63,7 +63,7 @@ def als_relaxed(
 
 
 def _pattern(data: Array, xp: Any) -> Array:
-    if hasattr(data, "tocsr"):
+    if is_sparse(data):
         return type(data)((xp.ones_like(data.data), data.indices, data.indptr), shape=data.shape)
     return xp.astype(data != 0, data.dtype)
 

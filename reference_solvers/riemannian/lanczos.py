@@ -5,10 +5,10 @@ import numpy as np
 from numpy.random import Generator
 
 from stepbench.backend import compiled_on_host
-from stepbench.errors import Unsupported
 from stepbench.options import Count
 from stepbench.points import Array
 from stepbench.protocols.problem import Points
+from stepbench.reference_solvers.peers import require_model
 
 
 def lanczos(problem: Any, x: Array, rng: Generator, *, products: Count | None = None) -> Points:
@@ -19,8 +19,7 @@ def lanczos(problem: Any, x: Array, rng: Generator, *, products: Count | None = 
     columns, so the first points can be worse than a good start. A repeated eigenvalue is found
     one copy at a time.
     """
-    if getattr(problem, "model", None) != "eigenspace":
-        raise Unsupported(f"fits only eigenspace, not {problem.name}")
+    require_model(problem, "eigenspace")
     size, rank = x.shape
     products = products or max(10, rank // 2)
     most_kept = 2 * rank + products

@@ -7,15 +7,10 @@ import numpy as np
 import scipy.sparse
 from scipy.linalg import LinAlgWarning
 
-from stepbench.errors import Unsupported
 from stepbench.points import Array
 from stepbench.protocols.supervised import Supervised
 
-
-def require_smf(problem: Any) -> None:
-    """Skip the run unless the problem is a supervised factorization."""
-    if getattr(problem, "model", None) not in ("smf-w", "smf-h"):
-        raise Unsupported(f"fits only smf, not {problem.name}")
+MODELS = ("smf-w", "smf-h")
 
 
 def fit_logistic(problem: Supervised, features: Array, **settings: Any) -> tuple[Array, Array]:

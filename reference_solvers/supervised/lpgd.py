@@ -11,7 +11,8 @@ from stepbench.points import Array, Blocks
 from stepbench.projections import project_box
 from stepbench.protocols.problem import Points
 from stepbench.protocols.supervised import Supervised
-from stepbench.reference_solvers.supervised.common import require_smf
+from stepbench.reference_solvers.peers import require_model
+from stepbench.reference_solvers.supervised.common import MODELS
 
 
 def lpgd(
@@ -92,7 +93,7 @@ def lpgd_warm(
 
 def _set_up(problem: Supervised, step: float | None) -> tuple[Spectrum, float]:
     """The data, turned so that the shared factor spans its columns, and the step."""
-    require_smf(problem)
+    require_model(problem, *MODELS)
     if any(bounds != (None, None) for bounds in problem.bounds[:3]):
         raise Unsupported("cannot keep W, H or beta nonnegative or within other bounds")
     data, filters = Multiplier(problem.data), problem.model == "smf-w"

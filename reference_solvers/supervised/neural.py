@@ -9,7 +9,8 @@ from stepbench.points import Array, Blocks, norm
 from stepbench.protocols.blocks import Bounds
 from stepbench.protocols.problem import Points
 from stepbench.protocols.supervised import Supervised
-from stepbench.reference_solvers.supervised.common import fit_logistic, require_smf
+from stepbench.reference_solvers.peers import require_model
+from stepbench.reference_solvers.supervised.common import MODELS, fit_logistic
 
 _CODE_STEPS, _CODE_RATE = 5, 1.0
 _FLOOR = 1e-8
@@ -46,7 +47,7 @@ def neural(
     Logistic regression then refits beta and Gamma, and H takes five fresh Adagrad steps of rate
     1. Nothing makes the objective fall, and the rates suit data with entries of about 1.
     """
-    require_smf(problem)
+    require_model(problem, *MODELS)
     if problem.model != "smf-w":
         raise Unsupported("fits only model=w")
     signs, free = problem.bounds[:2], problem.bounds[2:]

@@ -15,10 +15,9 @@ from stepbench.points import Array, Blocks, map_point
 from stepbench.protocols.problem import Points
 from stepbench.protocols.supervised import Supervised
 from stepbench.reference_solvers.peers import require_peer
-from stepbench.reference_solvers.supervised.common import fit_logistic
+from stepbench.reference_solvers.supervised.common import MODELS, fit_logistic
 
 _MOST_ITERATIONS = 1000
-_MODELS = ("smf-w", "smf-h")
 
 
 def logistic(problem: Supervised, x: Blocks, rng: Generator) -> Points:
@@ -26,7 +25,7 @@ def logistic(problem: Supervised, x: Blocks, rng: Generator) -> Points:
 
     W holds the coefficients; if W must be nonnegative, their positive and negative parts.
     """
-    require_peer(problem, "sklearn", *_MODELS)
+    require_peer(problem, "sklearn", *MODELS)
     (rank, classes), split = x[2].shape, problem.bounds[0][0] is not None
     if problem.model == "smf-h" and problem.bounds[1] != (None, None):
         raise Unsupported("is linear in the data, which bounded codes are not")
@@ -45,7 +44,7 @@ def logistic(problem: Supervised, x: Blocks, rng: Generator) -> Points:
 
 def pca_logistic(problem: Supervised, x: Blocks, rng: Generator) -> Points:
     """A baseline for SMF: logistic regression on the leading principal components."""
-    decomposition = require_peer(problem, "sklearn.decomposition", *_MODELS)
+    decomposition = require_peer(problem, "sklearn.decomposition", *MODELS)
     if problem.bounds[0] != (None, None):
         raise Unsupported("cannot keep W nonnegative or within other bounds")
     data, rank = problem.data, x[0].shape[1]
@@ -57,7 +56,7 @@ def pca_logistic(problem: Supervised, x: Blocks, rng: Generator) -> Points:
 
 def nmf_logistic(problem: Supervised, x: Blocks, rng: Generator) -> Points:
     """A baseline for SMF: logistic regression after NMF of the data's positive part."""
-    decomposition = require_peer(problem, "sklearn.decomposition", *_MODELS)
+    decomposition = require_peer(problem, "sklearn.decomposition", *MODELS)
     from sklearn.exceptions import ConvergenceWarning
 
     data = problem.data

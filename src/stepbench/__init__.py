@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from stepbench.errors import InputError as InputError
     from stepbench.errors import Unsupported as Unsupported
     from stepbench.points import Blocks as Blocks
+    from stepbench.points import seal as seal
     from stepbench.protocols.problem import Problem as Problem
     from stepbench.results import Results as Results
     from stepbench.results import load as load
@@ -29,6 +30,7 @@ _HOMES = {
     "load": "results",
     "problem": "catalog",
     "run": "runner",
+    "seal": "points",
     "solve": "driver",
     "solver": "catalog",
 }

@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from stepbench.errors import InputError, unknown_name
-from stepbench.points import Array, Blocks
+from stepbench.points import Array, Blocks, is_sparse
 
 _DTYPES = ("float64", "float32")
 #: In a loop body, spares an index the check for a negative value, which can undo vectorization.
@@ -129,7 +129,7 @@ class Backend:
         """A copy of `value` whose arrays are on this backend, through tuples and dataclasses."""
         if isinstance(value, np.ndarray):
             return self.asarray(value)
-        if hasattr(value, "tocsr"):
+        if is_sparse(value):
             return self.sparse(value)
         if type(value) in (tuple, list, Blocks):
             return type(value)([self.copy_in(item) for item in value])

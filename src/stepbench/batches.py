@@ -62,7 +62,7 @@ def _batchable(problem: Problem, solver: Solver) -> Batchable | None:
     if not hasattr(problem, "measure_each") or solver.is_black_box or not is_ours(solver.function):
         return None
     try:
-        found = batchable_of(prepare(problem, solver)[0], problem)
+        found = batchable_of(prepare(problem, solver), problem)
     except Unsupported:  # the single run says why
         return None
     return found if isinstance(found, Batchable) else None

@@ -75,7 +75,7 @@ def _is_solver(name: str) -> bool:
 
 def _check_solver(solver: Solver, problem: Problem) -> Finding:
     try:
-        return Finding(problem.name, list(solver_faults(prepare(problem, solver)[0])))
+        return Finding(problem.name, list(solver_faults(prepare(problem, solver))))
     except Unsupported as reason:
         return Finding(problem.name, [], str(reason))
 

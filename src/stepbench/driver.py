@@ -75,10 +75,8 @@ def solve(
     dtype : `float32` rounds the solver's data and start. The referee stays in float64.
     """
     budget = Budget(iterations, seconds, tolerance)
-    trial, note = prepare(problem, solver, start=start, seed=seed, backend=backend, dtype=dtype)
-    run = drive(trial, budget)
-    run.message = "; ".join(filter(None, [note, run.message]))
-    return run
+    trial = prepare(problem, solver, start=start, seed=seed, backend=backend, dtype=dtype)
+    return drive(trial, budget)
 
 
 def prepare(
@@ -89,16 +87,16 @@ def prepare(
     seed: int = 0,
     backend: str | Backend = "numpy",
     dtype: str = "float64",
-) -> tuple[Trial, str]:
-    """The trial that these arguments describe, and a note if its start had to be moved."""
+) -> Trial:
+    """The trial that these arguments describe. Its problem's `note` says if the start was moved."""
     solver, backend = catalog.solver(solver), get_backend(backend, dtype)
     seed = checked("seed", seed, Natural)
     problem = catalog.problem(problem).for_seed(seed)
-    point, note = problem.start(random_stream(seed, "start")), ""
+    point = problem.start(random_stream(seed, "start"))
     if start is not None:
         point, note = _given_start(problem, start, like=point)
-        problem = problem.changed(note="") if problem.note else problem
-    return Trial(problem, solver, point, seed, backend), note
+        problem = problem if note == problem.note else problem.changed(note=note)
+    return Trial(problem, solver, point, seed, backend)
 
 
 def _given_start(problem: Problem, start: Point, like: Point) -> tuple[Point, str]:

@@ -47,7 +47,7 @@ class Job:
 
     def trial(self, problem: Problem) -> Trial:
         backend = get_backend(self.backend, self.dtype)
-        return prepare(problem, self.solver, seed=self.seed, backend=backend)[0]
+        return prepare(problem, self.solver, seed=self.seed, backend=backend)
 
     def record(self, problem: Problem, run: Run) -> Record:
         """The run's outcome, with its budget and, if it is wanted, its point."""

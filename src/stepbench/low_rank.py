@@ -8,7 +8,7 @@ import numpy as np
 
 from stepbench.backend import Backend
 from stepbench.matrices import Multiplier
-from stepbench.points import Array
+from stepbench.points import Array, is_sparse
 
 # Up to this order, solving an eigenproblem outright is cheaper than iterating.
 _DIRECT_ORDER = 96
@@ -41,7 +41,7 @@ class Spectrum:
     @cached_property
     def _gram(self) -> Array | None:
         matrix = self._wide.matrix
-        sparse = hasattr(matrix, "tocsr")
+        sparse = is_sparse(matrix)
         if matrix.shape[0] > (_DIRECT_ORDER if sparse else _GRAM_ORDER):
             return None
         return (matrix @ matrix.T).toarray() if sparse else matrix @ matrix.T

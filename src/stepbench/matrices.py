@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse
 
 from stepbench.backend import Backend
-from stepbench.points import Array
+from stepbench.points import Array, is_sparse
 
 # Below this share of nonzeros, the sparse products repay a sparse copy within a few iterations.
 _MOSTLY_ZEROS = 0.3
@@ -49,7 +49,7 @@ class Multiplier:
 
 
 def _thin_product(matrix: Array, factor: Array) -> Array:
-    if hasattr(matrix, "tocsr"):
+    if is_sparse(matrix):
         return matrix @ factor
     # BLAS is faster with the thin operand first, and the sweep wants column-major results.
     return (factor.T @ matrix.T).T
@@ -65,7 +65,7 @@ def is_mostly_zeros(matrix: Array) -> bool:
 
 def squared_norm(data: Array, xp: Any) -> float:
     """The sum of the squared entries of a dense or sparse array."""
-    entries = data.data if hasattr(data, "tocsr") else xp.reshape(data, (-1,))
+    entries = data.data if is_sparse(data) else xp.reshape(data, (-1,))
     return float(entries @ entries)
 
 
@@ -81,7 +81,7 @@ def squared_residual(data: Array, left: Array, right: Array, xp: Any) -> float:
     for first in range(0, rows, height):
         chosen = slice(first, min(first + height, rows))
         part = data[chosen, :]
-        residual = left[chosen, :] @ right - (part.toarray() if hasattr(part, "tocsr") else part)
+        residual = left[chosen, :] @ right - (part.toarray() if is_sparse(part) else part)
         total += float(xp.sum(residual * residual))
     return total
 

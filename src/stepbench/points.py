@@ -61,6 +61,11 @@ def arrays_of(point: Point) -> tuple[Array, ...]:
     return point if isinstance(point, tuple) else (point,)
 
 
+def is_sparse(matrix: Array) -> bool:
+    """Whether it is a sparse matrix of SciPy or of CuPy, neither of which need be imported."""
+    return hasattr(matrix, "tocsr")
+
+
 def map_point(function: Callable[[Array], Array], point: Point) -> Point:
     """Apply a function to each array of a point."""
     return Blocks(map(function, point)) if isinstance(point, tuple) else function(point)
@@ -73,7 +78,7 @@ def seal(point: Point) -> Point:
     would have to wait.
     """
     for array in arrays_of(point):
-        if not isinstance(array, np.ndarray):
+        if not isinstance(array, np.ndarray | np.generic):
             _SEALED[id(array)] = array
     return point
 

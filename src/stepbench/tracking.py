@@ -135,7 +135,7 @@ class Case:
 
     def _trial(self, index: int) -> Trial:
         seed, backend = self.seed + index, get_backend(self.backend, self.dtype)
-        return prepare(self._problem, self._solver, seed=seed, backend=backend)[0]
+        return prepare(self._problem, self._solver, seed=seed, backend=backend)
 
 
 def objective_after(trial: Trial, iterations: int) -> float:

@@ -65,7 +65,7 @@ def _trials(problem: Problem, grid: list[Solver], count: int) -> list[Solver]:
     search = GRIDS.get(solver.method) if is_ours(solver.function) else _around_default(solver)
     if search is None or search.option in solver.options:
         return grid
-    trial, _ = prepare(problem, solver)
+    trial = prepare(problem, solver)
     try:
         unit = search.unit(trial.problem, trial.start)
     except (AttributeError, Unsupported):  # the solver will be skipped, or needs the option set

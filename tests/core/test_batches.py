@@ -38,7 +38,7 @@ pairings = pytest.mark.parametrize(("spec", "solvers"), PAIRINGS)
 
 def trials(spec, solvers, backend=NUMPY, seeds=(3, 0, 7)):
     problem, chosen = sb.problem(spec), list(map(sb.solver, solvers))
-    return [prepare(problem, s, seed=seed, backend=backend)[0] for seed in seeds for s in chosen]
+    return [prepare(problem, s, seed=seed, backend=backend) for seed in seeds for s in chosen]
 
 
 def assert_same_runs(batched, singles, within):

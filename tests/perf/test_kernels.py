@@ -13,7 +13,7 @@ from stepbench.sweep import sweep_columns
 
 @pytest.fixture(scope="module")
 def mnist():
-    trial, _ = prepare("nmf-mnist", "hals")
+    trial = prepare("nmf-mnist", "hals")
     trial.warm_up()
     return trial.problem, trial.start
 

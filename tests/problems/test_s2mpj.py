@@ -14,7 +14,7 @@ def test_a_solver_of_ours_reaches_the_published_optimum(name, optimum):
     solver = "pgd-momentum" if problem.constrained else "levenberg-marquardt"
     if name == "HATFLDB":  # its square roots are undefined outside the box, where momentum looks
         solver = "pgd-adaptive"
-    run = drive(prepare(problem, solver)[0], Budget(20_000, tolerance=1e-11))
+    run = drive(prepare(problem, solver), Budget(20_000, tolerance=1e-11))
     assert run.rows[-1]["infeasibility"] == 0
     assert run.rows[-1]["objective"] == pytest.approx(optimum, rel=1e-6, abs=1e-10 * (not optimum))
 

@@ -22,7 +22,7 @@ def test_solver_keeps_the_contract(solver):
     faults = {}
     for label in LABELS:
         try:
-            faults[label] = list(solver_faults(prepare(instance(label), solver)[0]))
+            faults[label] = list(solver_faults(prepare(instance(label), solver)))
         except sb.Unsupported:
             continue
     assert faults, "it applies to no problem"
@@ -97,5 +97,5 @@ def idle(problem, x, rng):
     ],
 )
 def test_the_contract_names_each_fault(small, solver, fault):
-    (found,) = solver_faults(prepare(small, solver)[0])
+    (found,) = solver_faults(prepare(small, solver))
     assert fault in found

@@ -8,13 +8,10 @@ from stepbench import catalog
 from stepbench.driver import prepare
 from stepbench.points import arrays_of
 from tests.instances import LABELS, instance
-from tests.pending import PENDING
 
 
 @pytest.mark.parametrize("solver", catalog.registry("solver"))
 def test_float32_is_kept_or_refused(solver):
-    if f"float32 {solver}" in PENDING:
-        pytest.skip("pending")
     if solver == "pgd-adaptive":  # its default first step depends on the precision
         solver += "[step=0.002]"
     for label in LABELS:
@@ -29,7 +26,7 @@ def test_float32_is_kept_or_refused(solver):
         first, last = double.trace.objective.iloc[[0, -1]]
         allowed = 1e-3 * abs(first - last) + 1e-5 * abs(first)
         assert abs(single.trace.objective.iloc[-1] - last) <= allowed, label
-        stepper = prepare(instance(label), solver, dtype="float32")[0].begin()
+        stepper = prepare(instance(label), solver, dtype="float32").begin()
         stepper.advance(3)
         assert {array.dtype for array in arrays_of(stepper.point)} == {np.dtype("float32")}, label
 

@@ -8,7 +8,6 @@ import pytest
 import stepbench as sb
 from stepbench.driver import prepare
 from tests.instances import LABELS, instance
-from tests.pending import PENDING
 from tests.strict_backend import StrictBackend
 
 FIXED_STEP = [
@@ -17,11 +16,10 @@ FIXED_STEP = [
     *("psgd", "sag", "mc-sag", "miso", "miso-mu"),
 ]
 _SUBSPACES = ("eigenspace-sparse", "eigenspace-synthetic", "completion")
-_DICTIONARIES = ("nmf-graph", "cp-stream")  # their gradient reads the value too
 #: Pairings that do wait, with the reason. docs/gpu.md names them.
 WAITING = {
     # The projection or the retraction is an SVD or an eigendecomposition.
-    **dict.fromkeys(["pgd", "pgd-momentum", "pgd-adaptive"], (*_SUBSPACES, *_DICTIONARIES)),
+    **dict.fromkeys(["pgd", "pgd-momentum", "pgd-adaptive"], _SUBSPACES),
     "rgd": (*_SUBSPACES, "precision"),
     "inexact-rgd": ("completion",),
 }
@@ -51,7 +49,7 @@ def waits(monkeypatch):
 
 
 def waits_after_set_up(problem, solver, waits):
-    stepper = prepare(problem, solver, backend=StrictBackend())[0].begin()
+    stepper = prepare(problem, solver, backend=StrictBackend()).begin()
     stepper.advance(2)
     waits.clear()
     stepper.advance(5)
@@ -60,8 +58,6 @@ def waits_after_set_up(problem, solver, waits):
 
 @pytest.mark.parametrize("solver", FIXED_STEP)
 def test_a_fixed_step_never_waits(solver, waits):
-    if f"waits {solver}" in PENDING:
-        pytest.skip("pending")
     found = {}
     for label in LABELS:
         try:

@@ -157,7 +157,7 @@ def test_no_iteration_allocates_the_size_of_the_data(solver, density):
     from stepbench.driver import prepare
 
     data = scipy.sparse.random_array((1000, 800), density=density, rng=0).toarray()
-    trial, _ = prepare(sb.problem("nmf", data=data, rank=4), solver)
+    trial = prepare(sb.problem("nmf", data=data, rank=4), solver)
     stepper = trial.begin()
     stepper.advance(2)
     assert 0 < trial.backend.peak_memory(lambda: stepper.advance(5)) < data.nbytes / 10

@@ -140,7 +140,7 @@ def test_with_one_component_they_are_pgd(solver):
 
 @given(st.integers(0, 999), st.sampled_from(["miso", "rmiso"]))
 def test_the_miso_surrogate_never_rises_and_stays_above_f(seed, solver):
-    trial, _ = prepare(GRAPH, solver, seed=seed)
+    trial = prepare(GRAPH, solver, seed=seed)
     problem, stepper, visits = trial.problem, trial.begin(), trial.visits()
     L, points, values = problem.component_lipschitz, [trial.start] * 6, []
 
@@ -239,13 +239,13 @@ def test_a_solver_that_does_not_sample_gets_an_iteration_per_epoch():
 @pytest.mark.parametrize("solver", ["sag", "miso-mu"])
 def test_the_fast_solvers_keep_no_gradient_table(solver):
     data = scipy.sparse.random_array((2000, 5000), density=0.002, rng=0)
-    trial, _ = prepare(sb.problem("logistic", data=data, labels=np.arange(2000) % 2), solver)
+    trial = prepare(sb.problem("logistic", data=data, labels=np.arange(2000) % 2), solver)
     trial.warm_up()
     assert 0 < trial.early_peak_memory(20) < 1e6  # a table would take 80e6
 
 
 def test_online_cp_lowers_its_surrogate_within_the_radius():
-    trial, _ = prepare("cp-stream[shape=(5,4),slices=6]", "online-cp[radius=0.3]")
+    trial = prepare("cp-stream[shape=(5,4),slices=6]", "online-cp[radius=0.3]")
     problem, stepper, visits = trial.problem, trial.begin(), trial.visits()
     A = B = 0
 

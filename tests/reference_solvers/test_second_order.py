@@ -160,7 +160,7 @@ def test_rlqn_needs_memory_of_the_order_of_its_factor():
     size, rank = 100_000, 50
     data = np.random.default_rng(0).standard_normal((120, size))
     problem = instance("least-squares").changed(data=data, response=data[:, 0], size=size)
-    trial, _ = prepare(problem, sb.solver("rlqn", rank=rank))
+    trial = prepare(problem, sb.solver("rlqn", rank=rank))
     assert 1 < trial.early_peak_memory(2) / (8 * size * rank) < 1.5
 
 
@@ -203,7 +203,7 @@ def test_the_sketch_grows_only_where_that_pays(options, blocks):
 
 
 def test_the_sketch_takes_memory_for_the_rank_that_it_finds():
-    trial, _ = prepare("least-squares[samples=30,features=20000]", "newton-cg-rpcholesky")
+    trial = prepare("least-squares[samples=30,features=20000]", "newton-cg-rpcholesky")
     assert trial.early_peak_memory(1) < 8 * 20_000 * 200
 
 

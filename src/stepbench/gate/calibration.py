@@ -19,7 +19,7 @@ def calibrate(problem: Problem, solver: Solver) -> dict[str, Any]:
     """The fields of a `Case`, whose target is reached within half of the default budget."""
     runs = [_run(problem, solver, seed=0)]
     budget = int(runs[0].rows[-1]["iteration"])
-    trial, _ = prepare(problem, solver)
+    trial = prepare(problem, solver)
     fields: dict[str, Any] = {}
     if (epoch := trial.warm_up()) > 1:
         fields["stride"] = epoch
