@@ -39,7 +39,7 @@ Entrant: TypeAlias = tuple[Trial, int | None]
 
 def trial(problem: object, solver: object, seed: int) -> Trial:
     """A warmed-up trial."""
-    prepared, _ = prepare(problem, solver, seed=seed)  # type: ignore[arg-type]
+    prepared = prepare(problem, solver, seed=seed)  # type: ignore[arg-type]
     prepared.warm_up()
     return prepared
 
