@@ -5,15 +5,17 @@ from typing import Any
 
 from stepbench.backend import Backend, Device
 from stepbench.points import Array
+from stepbench.sweep import kernel_operands
 
 
 def projected_step(backend: Backend, block: Any, value: Array, size: float, L: Array) -> Array:
     """Proj(value - size * gradient / L). `L` may lie on the device."""
-    if not hasattr(block, "cross"):
+    if not (hasattr(block, "orient") and block.bounds == (0.0, None)):
         return block.project(value - block.gradient(value) / (L / size))
     # Four passes over a least-squares block, and on a GPU four launches, become one.
-    xp, rows = backend.xp, backend.contiguous(block.orient(value).T)
-    moved, cross = backend.contiguous(block.gram @ rows), backend.contiguous(block.cross.T)
+    rows, gram, cross = kernel_operands(backend, block, value)
+    xp, rows = backend.xp, backend.contiguous(rows)
+    moved, cross = backend.contiguous(gram @ rows), backend.contiguous(cross)
     flat = [xp.reshape(array, (-1,)) for array in (moved, rows, cross, L)]
     backend.launch(step_kernel, rows.size, *flat, size)
     return block.orient(xp.reshape(flat[0], rows.shape).T)

@@ -42,6 +42,8 @@ class _Strip(types.Type):  # type: ignore[misc]
     """Held as several vectors, since LLVM breaks one of an odd length up into scalars."""
 
     def __init__(self, real: Any, width: int) -> None:
+        if not isinstance(real, types.Float):  # its bytes would be read as a float's
+            raise TypeError(f"a strip holds float32 or float64, not {real}")
         self.real, self.size = real, real.bitwidth // 8
         lanes = min(width, CACHE_LINE // self.size)
         self.vector = ir.VectorType(ir.DoubleType() if self.size == 8 else ir.FloatType(), lanes)

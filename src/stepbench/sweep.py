@@ -12,14 +12,26 @@ from stepbench.protocols.blocks import QuadraticBlock
 
 def sweep_columns(backend: Backend, block: QuadraticBlock, value: Array, sweeps: int = 1) -> Array:
     """Minimize exactly over each column of U in turn, `sweeps` times. `value` is not changed."""
-    rows, cross = block.orient(value).T, block.cross.T
+    rows, gram, cross = kernel_operands(backend, block, value)
     size = cross.shape[1]
     if isinstance(rows, np.ndarray):  # the CPU reads whole strips, and checks no bounds
         rows, cross = in_whole_strips(rows, cross)
     else:
         rows, cross = backend.contiguous_copy(rows), backend.contiguous(cross)
-    backend.launch(sweep_kernel, size, rows, backend.contiguous(block.gram), cross, sweeps)
+    backend.launch(sweep_kernel, size, rows, backend.contiguous(gram), cross, sweeps)
     return block.orient(rows[:, :size].T)
+
+
+def kernel_operands(backend: Backend, block: QuadraticBlock, value: Array) -> list[Array]:
+    """U', G and M' in the backend's type. Kernels check nothing, and the block may be a user's."""
+    rows, gram, cross = operands = block.orient(value).T, block.gram, block.cross.T
+    if cross.shape != rows.shape or gram.shape != (rows.shape[0],) * 2:
+        raise ValueError(
+            f"`gram` of shape {gram.shape} and `cross` of shape {block.cross.shape} "
+            f"do not fit a block of size x rank {rows.T.shape}"
+        )
+    real = getattr(backend.xp, backend.dtype.type.__name__)
+    return [part if part.dtype == real else backend.xp.astype(part, real) for part in operands]
 
 
 def sweep_kernel(device: Device) -> Callable[..., None]:

@@ -22,3 +22,8 @@ def test_products_match_numpy(width, dense, dtype, error):
 def test_a_factor_of_the_wrong_size_is_refused_before_the_kernel():
     with pytest.raises(ValueError, match="does not fit"):
         Multiplier(scipy.sparse.eye_array(5, 4, format="csr")).times(np.ones((5, 3)))
+
+
+def test_a_matrix_of_integers_is_not_read_as_floats():
+    with pytest.raises(TypeError, match="not int64"):
+        Multiplier(scipy.sparse.eye_array(4, dtype=np.int64, format="csr")).times(np.ones((4, 3)))
