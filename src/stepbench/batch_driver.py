@@ -14,6 +14,7 @@ from stepbench.points import Array
 from stepbench.protocols.batches import Batchable
 from stepbench.recorder import verdict_on
 from stepbench.referee import MEASURES
+from stepbench.rounding import require_in_range
 from stepbench.stepping import GeneratorStepper, Trial
 from stepbench.visits import VisitsBySeed
 
@@ -115,6 +116,7 @@ def drive_batch(
     runs = [Run(message=problem.note, iteration_limit=limit) for _ in trials]
     moving, seconds, failure = np.arange(len(trials)), math.nan, None
     try:
+        require_in_range(problem, trials[0].backend)
         stepper, referee = _BatchStepper(trials, threads), _Referee(trials[0])
         for stop in [0, *checkpoints(limit, problem.components)]:
             stepper.advance(stop)

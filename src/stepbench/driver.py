@@ -21,6 +21,7 @@ from stepbench.points import Point
 from stepbench.protocols.problem import Problem
 from stepbench.recorder import Recorder
 from stepbench.referee import FEASIBLE, WrongPoint, has_blown_up, host_point, is_finite, judge
+from stepbench.rounding import require_in_range
 from stepbench.stepping import Trial, random_stream
 
 if TYPE_CHECKING:
@@ -125,6 +126,7 @@ def drive(trial: Trial, budget: Budget, stops: Iterable[int] | None = None) -> R
     recorder = Recorder(stepper, budget.tolerance)
     failure: BaseException | None = None
     try:
+        require_in_range(trial.problem, trial.backend)
         if 0 < limit < trial.least_iterations:
             raise Unsupported(f"needs a budget of at least one epoch, {epoch:,} iterations")
         recorder.note()

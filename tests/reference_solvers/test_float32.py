@@ -65,3 +65,13 @@ def test_runs_of_another_precision_are_not_reused(small, tmp_path):
 def test_an_unknown_dtype_is_refused(small):
     with pytest.raises(sb.InputError, match="float16"):
         sb.solve(small, "hals", dtype="float16")
+
+
+@pytest.mark.parametrize(("scale", "batch"), [(1e20, True), (1e-25, False)])
+def test_data_beyond_the_range_is_skipped_and_no_solver_is_blamed(scale, batch):
+    data = scale * np.random.default_rng(0).normal(size=(20, 3))
+    problem = sb.problem("logistic", data=data, labels=data[:, 0] > 0)
+    results = sb.run(problem, "sag", seeds=2, iterations=40, dtype="float32", batch=batch)
+    assert set(results.runs.status) == {"skipped"}
+    assert results.runs.message.str.contains("rescale").all()
+    assert sb.solve(problem, "sag", iterations=40).status == "budget"
