@@ -14,10 +14,11 @@ from tensorly.datasets import load_indian_pines
 import stepbench as sb
 from benchmarks.peers.race import Heat, fewest_iterations, race, trial
 from benchmarks.peers.report import report
+from benchmarks.peers.targets import BEATEN, contenders
 from stepbench.points import Blocks
-from stepbench.tracking import iterations_to_target, objective_after
 
 _PEER_ITERATIONS = 100
+_BUDGET = 4096
 _SEEDS = 3
 
 
@@ -47,14 +48,12 @@ def fit_tensortools(problem: Any, start: Blocks, iterations: int, seed: int) -> 
 
 
 def _heat(problem: Any, seed: int) -> Heat:
-    hals, mu = (trial(problem, f"tensorly-{method}", seed) for method in ("hals", "mu"))
-    target = 1.01 * objective_after(hals, _PEER_ITERATIONS)
-    needed = iterations_to_target(hals, target, _PEER_ITERATIONS)
-    # An iteration of MU costs over half of one of HALS, so with twice as many it has lost.
-    peers = [(hals, needed), (mu, fewest_iterations(mu, target, 2 * needed))]
+    (reference := trial(problem, "tensorly-hals", seed).begin()).advance(_PEER_ITERATIONS)
+    target = 1.01 * problem.objective(reference.point)
+    settings: list[object] = ["tensorly-hals", "tensorly-mu"]
     if find_spec("tensortools"):
-        other = trial(problem, sb.black_box(fit_tensortools, label="tensortools"), seed)
-        peers.append((other, fewest_iterations(other, target, 4 * needed)))
+        settings.insert(0, sb.black_box(fit_tensortools, label="tensortools"))
+    peers = contenders(problem, settings, seed, target, _BUDGET, BEATEN * reference.seconds)
     ours = trial(problem, "hals-extrapolated", seed)
     return race((ours, fewest_iterations(ours, target, 4 * _PEER_ITERATIONS)), peers)
 
