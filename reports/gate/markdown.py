@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Iterator
 
 from tabulate import tabulate
@@ -26,7 +27,6 @@ _LISTS = {
     "fixed": "Fixed",
     "new": "New cases",
     "removed": "Removed cases",
-    "skipped": "Skipped",
 }
 
 
@@ -51,6 +51,9 @@ def _sections(report: Report) -> Iterator[str]:
             for finding in report.having(verdict)
         ]:
             yield from _table(title, ["case", "metric", "note"], rows)
+    if reasons := Counter(finding.note for finding in report.having("skipped")):
+        rows = [[str(count), _code_if_odd(why, in_table=True)] for why, count in reasons.items()]
+        yield from _table("Skipped, and named in the JSON report", ["cases", "reason"], rows)
     if timings := [finding for finding in report.having("unchanged") if finding.metric == "time"]:
         yield from _table("Times within the noise", _CHANGE_HEADER, list(map(_change, timings)))
     if rows := [

@@ -156,3 +156,10 @@ def test_a_long_report_fits_a_comment():
         regression(f"case {n} " * 8, detail="x" * 10**5, command=str(n)) for n in range(999)
     ]
     assert len(render(Report("regression", "a", "b", findings=findings))) < 65_536
+
+
+def test_skipped_cases_take_one_row_for_each_reason():
+    findings = [Finding(f"case {n}", "run", "skipped", note="no device") for n in range(19)]
+    text = render(Report("no regression", "a", "b", findings=findings))
+    assert text.count("no device") == 1
+    assert "| 19 " in text
