@@ -32,8 +32,7 @@ def _row(problem: Any, solver: str, backend: str) -> list[Any]:
     trial = prepare(problem, solver, backend=backend)
     method = getattr(in_torch, solver.replace("-", "_"))
     points = method(*in_torch.tensors(backend, problem.data, *trial.start))
-    (stepper := trial.begin()).advance(_ITERATIONS)
-    ours = host_point(stepper.point, trial.start, trial.backend)[1]
+    ours = host_point(trial.after(_ITERATIONS).point, trial.start, trial.backend)[1]
     theirs = next(islice(points, _ITERATIONS - 1, None))[1].cpu().numpy()
     if not np.linalg.norm(ours - theirs) <= 1e-8 * np.linalg.norm(theirs):
         raise RuntimeError(f"the two versions of {solver} take different steps")

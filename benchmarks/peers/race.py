@@ -13,6 +13,8 @@ from stepbench.tracking import TargetMissed, iterations_to_target, objective_aft
 
 _ROUNDS = 5
 _SECONDS_OF_ROUNDS = 1.0
+#: A setting that takes this many times as long as another has lost, whatever the clock's noise.
+BEATEN = 1.5
 #: The thread counts that each race is timed with.
 THREADS = sorted({1, cores()})
 
@@ -68,14 +70,18 @@ def race(ours: Entrant, peers: Sequence[Entrant]) -> Heat:
     return by_threads(lambda: _best_times([ours, *peers]))
 
 
+def with_our_times(heat: Heat, other: Heat) -> Heat:
+    """The peer's times from the first heat, and ours from the other."""
+    return {threads: times._replace(ours=other[threads].ours) for threads, times in heat.items()}
+
+
 def _best_times(entrants: list[Entrant]) -> Times:
     best, spent = [math.inf] * len(entrants), 0.0
     for done in range(_ROUNDS):
         for index, (entrant, iterations) in enumerate(entrants):
-            beaten = done and index and best[index] > 1.5 * min(best[1:])
+            beaten = done and index and best[index] > BEATEN * min(best[1:])
             if iterations is not None and not beaten:
-                replay = entrant.begin()
-                replay.advance(iterations)
+                replay = entrant.after(iterations)
                 best[index], spent = min(best[index], replay.seconds), spent + replay.seconds
         if spent > _SECONDS_OF_ROUNDS:
             break

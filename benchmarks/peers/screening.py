@@ -6,8 +6,7 @@ from contextlib import suppress
 from time import perf_counter
 from typing import Any, NamedTuple
 
-from benchmarks.peers.race import trial
-from benchmarks.peers.targets import BEATEN
+from benchmarks.peers.race import BEATEN, trial
 from stepbench.stepping import Trial
 
 _NECK_AND_NECK = 1.15

@@ -4,14 +4,11 @@ import math
 from collections.abc import Iterable
 from contextlib import suppress
 
-from benchmarks.peers.race import Entrant, Heat, race, trial
+from benchmarks.peers.race import BEATEN, Entrant, Heat, race, trial, with_our_times
 from stepbench.errors import Unsupported
 from stepbench.referee import judge
-from stepbench.stepping import Stepper, Trial
+from stepbench.stepping import Trial
 from stepbench.tracking import iterations_to_target
-
-#: A setting that takes this many times as long as another has lost, whatever the clock's noise.
-BEATEN = 1.5
 
 
 def value_at_gap(entrant: Trial, gap: float, optimum: float | None = None) -> float:
@@ -49,28 +46,21 @@ def contenders(
 
 
 def seconds_of(entrant: Entrant) -> float:
-    return math.inf if entrant[1] is None else _replayed(entrant[0], entrant[1]).seconds
+    return math.inf if entrant[1] is None else entrant[0].after(entrant[1]).seconds
 
 
 def against_known(ours: Entrant, heat: Heat) -> Heat:
     """Time another entrant of ours, against the peer's times from a race just run."""
-    alone = race(ours, [(ours[0], None)])
-    return {threads: times._replace(ours=alone[threads].ours) for threads, times in heat.items()}
+    return with_our_times(heat, race(ours, [(ours[0], None)]))
 
 
 def _enough_iterations(
     entrant: Trial, target: float, iterations: int, budget: int, seconds: float
 ) -> int | None:
     while True:
-        replay = _replayed(entrant, iterations)
+        replay = entrant.after(iterations)
         if judge(entrant.problem, replay.point)["objective"] <= target:
             return iterations
         if iterations == budget or replay.seconds > seconds:
             return None
         iterations = min(2 * iterations, budget)
-
-
-def _replayed(entrant: Trial, iterations: int) -> Stepper:
-    replay = entrant.begin()
-    replay.advance(iterations)
-    return replay

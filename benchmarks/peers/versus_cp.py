@@ -12,9 +12,9 @@ from sklearn.datasets import load_digits, load_sample_image
 from tensorly.datasets import load_indian_pines
 
 import stepbench as sb
-from benchmarks.peers.race import Heat, fewest_iterations, race, trial
+from benchmarks.peers.race import BEATEN, Heat, fewest_iterations, race, trial
 from benchmarks.peers.report import report
-from benchmarks.peers.targets import BEATEN, contenders
+from benchmarks.peers.targets import contenders
 from stepbench.points import Blocks
 
 _PEER_ITERATIONS = 100
@@ -48,7 +48,7 @@ def fit_tensortools(problem: Any, start: Blocks, iterations: int, seed: int) -> 
 
 
 def _heat(problem: Any, seed: int) -> Heat:
-    (reference := trial(problem, "tensorly-hals", seed).begin()).advance(_PEER_ITERATIONS)
+    reference = trial(problem, "tensorly-hals", seed).after(_PEER_ITERATIONS)
     target = 1.01 * problem.objective(reference.point)
     settings: list[object] = ["tensorly-hals", "tensorly-mu"]
     if find_spec("tensortools"):

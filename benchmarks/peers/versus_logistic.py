@@ -12,7 +12,7 @@ import scipy.optimize
 
 from benchmarks.peers.logistic_inputs import Input, inputs
 from benchmarks.peers.logistic_peers import MOST_FEATURES_TO_FACTOR, cyanure_miso, other_peers
-from benchmarks.peers.race import Entrant, Heat, race, trial
+from benchmarks.peers.race import Entrant, Heat, race, trial, with_our_times
 from benchmarks.peers.report import report
 from benchmarks.peers.targets import contenders, seconds_of, value_at_gap
 
@@ -36,10 +36,6 @@ def _optimum(problem: Any) -> float:
         hessp=problem.hessian_product, method="trust-ncg", options={"gtol": 1e-9},
     )  # fmt: skip
     return float(best.fun)
-
-
-def _with_our_times(heat: Heat, other: Heat) -> Heat:
-    return {threads: times._replace(ours=other[threads].ours) for threads, times in heat.items()}
 
 
 def _heats(given: Input, seed: int) -> dict[str, Heat]:
@@ -68,10 +64,10 @@ def _heats(given: Input, seed: int) -> dict[str, Heat]:
     best = close(reshuffled, ours, [miso])[0]
     heats = {_SAG: race(sag, sklearn)}
     against_all = race(miso, peers)
-    heats[_MISO_SAG] = _with_our_times(heats[_SAG], against_all)
+    heats[_MISO_SAG] = with_our_times(heats[_SAG], against_all)
     if cyanure:
         against_cyanure = race(iid_miso, cyanure)
-        heats[_MISO_CYANURE] = _with_our_times(against_cyanure, against_all)
+        heats[_MISO_CYANURE] = with_our_times(against_cyanure, against_all)
         heats[_IID_CYANURE] = against_cyanure
     heats[_MISO_ALL] = against_all
     heats[_BEST_ALL] = {

@@ -17,11 +17,11 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.preprocessing import PolynomialFeatures, minmax_scale, scale
 
 import stepbench as sb
-from benchmarks.peers.race import Entrant, Heat, fewest_iterations, race, trial
+from benchmarks.peers.race import BEATEN, Entrant, Heat, fewest_iterations, race, trial
 from benchmarks.peers.report import report
 from benchmarks.peers.screening import finalists, screen
 from benchmarks.peers.specialists import LSTSQ, SCIKIT_LEARN
-from benchmarks.peers.targets import BEATEN, against_known, contenders, seconds_of, value_at_gap
+from benchmarks.peers.targets import against_known, contenders, seconds_of, value_at_gap
 from stepbench.problems.datasets import breast_cancer, mnist
 from stepbench.problems.smooth.least_squares import LeastSquares, least_squares
 

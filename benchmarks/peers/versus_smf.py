@@ -46,9 +46,7 @@ def _inputs() -> Iterator[tuple[str, Any]]:
 def _our_seconds(ours: Trial) -> float:
     times: list[float] = []
     while sum(times) < _SECONDS_OF_ROUNDS:
-        replay = ours.begin()
-        replay.advance(_OUR_ITERATIONS)
-        times.append(replay.seconds)
+        times.append(ours.after(_OUR_ITERATIONS).seconds)
     return min(times) / _OUR_ITERATIONS
 
 

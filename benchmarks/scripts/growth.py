@@ -53,14 +53,9 @@ def _costs(problem: Any, solver: str) -> tuple[float, int]:
     """Seconds and traced bytes of the set-up and a few iterations, or on a finite sum, epochs."""
     trial = prepare(problem, solver)
     iterations = _ITERATIONS * trial.warm_up()
-
-    def seconds() -> float:
-        (stepper := trial.begin()).advance(iterations)
-        return stepper.seconds
-
     traced = trial.begin()
     memory = trial.backend.peak_memory(lambda: traced.advance(iterations))
-    return min(seconds() for _ in range(3)), memory
+    return min(trial.after(iterations).seconds for _ in range(3)), memory
 
 
 def _referee_seconds(problem: Any) -> float:

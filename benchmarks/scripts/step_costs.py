@@ -25,14 +25,11 @@ _PAIRS = [
 
 def _costs(problem: str, solver: str) -> tuple[float, float]:
     """Nanoseconds for a step, set-up included, and the peak in MB beyond the data."""
-    entrant, seconds = trial(problem, solver, seed=0), []
-    for _ in range(3):
-        stepper = entrant.begin()
-        stepper.advance(_STEPS)
-        seconds.append(stepper.seconds)
+    entrant = trial(problem, solver, seed=0)
+    seconds = min(entrant.after(_STEPS).seconds for _ in range(3))
     stepper = entrant.begin()
     peak = entrant.backend.peak_memory(lambda: stepper.advance(_STEPS // 10))
-    return min(seconds) / _STEPS * 1e9, peak / 1e6
+    return seconds / _STEPS * 1e9, peak / 1e6
 
 
 if __name__ == "__main__":

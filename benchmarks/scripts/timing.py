@@ -26,8 +26,7 @@ def best_seconds(work: Callable[[], object], wait: Callable[[], None] = lambda: 
 
 def seconds_per_iteration(trial: Trial, iterations: int) -> float:
     """The best of a few stretches of that many iterations, after set-up and compilation."""
-    stepper = trial.begin()
-    stepper.advance(2)
+    stepper = trial.after(2)
     return best_seconds(lambda: stepper.advance(stepper.iteration + iterations)) / iterations
 
 

@@ -11,6 +11,7 @@ from stepbench.points import Array, is_sparse
 from stepbench.problems.sampling.finite_sum import SampledSum
 from stepbench.problems.sampling.rows import Loss, bind_loop, gradient_loop
 from stepbench.protocols.sampling import Loop
+from stepbench.visits import as_streams
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -71,7 +72,7 @@ class LinearModel(SampledSum):
     def run_loop(self, loop: Loop, visits: Array, *state: Any, lineup: Array = None) -> None:
         """`lineup` pairs each run that moves with its column of `visits`; by default, one run."""
         lineup = self._only_run if lineup is None else lineup
-        streams = np.ascontiguousarray(np.atleast_2d(visits.T), np.int32)
+        streams = as_streams(visits)
         self._launch(loop, lineup.shape[0], lineup, self.backend.asarray(streams), *state)
 
     @cached_property

@@ -11,7 +11,7 @@ from stepbench.protocols.problem import Points
 def rgd(problem: OnManifold, x: Point, rng: Generator, *, step: Positive | None = None) -> Points:
     """Riemannian gradient descent with a constant step.
 
-    x <- Retract(x, -step * gradient(seal(x))). The default step is 1 / `problem.lipschitz(start)`.
+    x <- Retract(x, -step * gradient(x)). The default step is 1 / `problem.lipschitz(start)`.
     """
     gradient = problem.riemannian_gradient
     step = step or 1 / problem.lipschitz(x)

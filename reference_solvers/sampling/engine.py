@@ -14,6 +14,7 @@ from stepbench.protocols.sampling import FiniteSum, LinearSum
 from stepbench.reference_solvers.sampling.array_engines import GradientEngine, SurrogateEngine
 from stepbench.reference_solvers.sampling.linear_engine import Form, LinearEngine
 from stepbench.reference_solvers.sampling.rule import Rule
+from stepbench.visits import as_streams
 
 #: 8 GB in float64.
 MOST_TABLE_ENTRIES = 10**9
@@ -73,7 +74,7 @@ def _staleness(components: int) -> Callable[[Array], Array]:
     rings: list[Array] = []
 
     def ages(visits: Array) -> Array:
-        streams = np.ascontiguousarray(np.atleast_2d(visits.T), np.int32)
+        streams = as_streams(visits)
         if not rings:
             # The components in the order of their last visits, closed by one more entry.
             ring = np.tile(np.arange(components + 1), (len(streams), 1))

@@ -7,6 +7,7 @@ from functools import cache, partial
 from typing import Any
 
 from stepbench.batch_driver import batchable_of, drive_batch
+from stepbench.counting import MOST_VISITS
 from stepbench.driver import prepare
 from stepbench.errors import Unsupported
 from stepbench.jobs import Job, Record, details_of
@@ -18,7 +19,6 @@ from stepbench.solvers import Solver
 # By backend, the most runs in a batch and the most bytes of their state and visits. A GPU needs
 # thousands of runs to be busy. On a CPU, small batches spread over workers and are saved sooner.
 _LIMITS = {"numpy": (64, 2**28), "cupy": (8192, 2**32)}
-_VISITS_PER_LAUNCH = 2**14
 
 
 @dataclass(frozen=True)
@@ -73,6 +73,6 @@ def _batch_size(problem: Any, entries: int, backend: str, runs: int) -> int:
     most_runs, most_bytes = _LIMITS[backend]
     # Each run may have a seed of its own. Its sampler then holds an epoch or a launch of visits,
     # and a launch takes the visits with their staleness, on the host and on the device.
-    entries += max(problem.components, _VISITS_PER_LAUNCH) + 3 * _VISITS_PER_LAUNCH
+    entries += max(problem.components, MOST_VISITS) + 3 * MOST_VISITS
     fitting = min(most_runs, max(1, most_bytes // (8 * entries)))
     return math.ceil(runs / math.ceil(runs / fitting))

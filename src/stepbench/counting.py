@@ -15,7 +15,7 @@ KINDS = tuple(dict.fromkeys(kind for kind in OPERATIONS.values() if kind))
 # Through these a solver can do any amount of work unseen.
 _RAW = frozenset({"data", "labels", "measure"})
 # Bounds the memory of a batch, and how far a run can overshoot a budget in seconds.
-_MOST_VISITS = 2**14
+MOST_VISITS = 2**14
 
 
 class Work:
@@ -88,7 +88,7 @@ class SampledProblem(CountedProblem):
 
     def visits(self) -> Array:
         calls = self._work.calls
-        taken = self._visits.take(min(max(1, self._work.horizon - calls["visits"]), _MOST_VISITS))
+        taken = self._visits.take(min(max(1, self._work.horizon - calls["visits"]), MOST_VISITS))
         calls["visits"] += len(taken)
         self._work.batch = len(taken)
         return taken

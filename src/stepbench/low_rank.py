@@ -9,6 +9,7 @@ import numpy as np
 from stepbench.backend import Backend
 from stepbench.matrices import Multiplier
 from stepbench.points import Array, is_sparse
+from stepbench.rounding import in_precision
 
 # Up to this order, solving an eigenproblem outright is cheaper than iterating.
 _DIRECT_ORDER = 96
@@ -17,6 +18,7 @@ _GRAM_ORDER = 2048
 # Vectors beyond the wanted ones make a small gap at the cut harmless.
 _SPARE_VECTORS = 3
 _MOST_ITERATIONS = 300
+_ROUNDING = 1e-13
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,7 +140,7 @@ def _leading_eigenpairs(
     values, basis, images = best_within(basis, apply(basis))
     residuals = images - basis * values
     earlier: list[Array] = []
-    rounding = backend.epsilon**0.83  # 1e-13 in float64
+    rounding = in_precision(_ROUNDING, backend)
     for _ in range(_MOST_ITERATIONS):  # at least one, or a warm start would stall at `accuracy`
         fresh = xp.linalg.qr(xp.concat([basis, residuals, *earlier], axis=1))[0][:, width:]
         earlier = [basis]

@@ -44,6 +44,12 @@ class Trial:
         """Fresh state at iteration 0, sharing nothing with any other run."""
         return BlackBoxStepper(self) if self.solver.is_black_box else GeneratorStepper(self)
 
+    def after(self, iterations: int) -> Stepper:
+        """A fresh run, taken that far."""
+        stepper = self.begin()
+        stepper.advance(iterations)
+        return stepper
+
     @property
     def least_iterations(self) -> int:
         """The shortest advance that the solver can make: an epoch, if it works in those."""

@@ -140,9 +140,7 @@ class Case:
 
 def objective_after(trial: Trial, iterations: int) -> float:
     """The objective after that many iterations; infinite at an infeasible point."""
-    stepper = trial.begin()
-    stepper.advance(iterations)
-    return _feasible_objective(stepper)
+    return _feasible_objective(trial.after(iterations))
 
 
 def iterations_to_target(trial: Trial, target: float, budget: int, stride: int = 1) -> int:

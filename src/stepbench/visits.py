@@ -51,3 +51,8 @@ class VisitsBySeed:
         with ThreadPoolExecutor(self._threads) as pool:
             list(pool.map(draw, range(self._threads)))
         return taken.T
+
+
+def as_streams(visits: Array) -> Array:
+    """One run's visits, or a batch's columns of them, as kernels take them: a row per seed."""
+    return np.ascontiguousarray(np.atleast_2d(visits.T), np.int32)
