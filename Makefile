@@ -30,6 +30,7 @@ peers: .venv/installed
 	$(BIN)/python -m benchmarks.peers $(FAMILIES)
 
 speed: .venv/installed
+	$(BIN)/asv machine --yes
 	for script in products growth interfaces overhead report_speed; do \
 		OMP_NUM_THREADS=1 $(BIN)/python -m benchmarks.scripts.$$script || exit; done
 
