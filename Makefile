@@ -9,7 +9,7 @@ run: .venv/installed
 	$(BIN)/stepbench report results
 
 test: .venv/installed
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto --dist worksteal
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -5,8 +5,8 @@ from importlib.resources import as_file, files
 
 import numpy as np
 
-from stepbench.errors import InputError
-from stepbench.points import Array
+from stepbench.core.errors import InputError
+from stepbench.core.points import Array
 
 MNIST_IMAGES = 5000
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from stepbench.errors import InputError
-from stepbench.points import Array
+from stepbench.core.errors import InputError
+from stepbench.core.points import Array
 
 #: 16 GB in float64. A run holds the data twice: the referee's copy and the solver's.
 MOST_ENTRIES = 2 * 10**9

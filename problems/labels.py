@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from stepbench.errors import InputError
-from stepbench.points import Array
+from stepbench.core.errors import InputError
+from stepbench.core.points import Array
 
 
 def labels_as_classes(labels: Any, samples: int) -> tuple[Array, Array]:

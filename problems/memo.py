@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from stepbench.points import Point, arrays_of, is_sealed
+from stepbench.core.points import Point, arrays_of, is_sealed
 
 
 class AtLastPoint:

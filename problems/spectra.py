@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.random import Generator
 
-from stepbench.points import Array
+from stepbench.core.points import Array
 from stepbench.problems.inputs import check_size
 
 

@@ -6,7 +6,7 @@ A solver that is not here has nothing to tune, or sets its own steps.
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from stepbench.points import Point, norm
+from stepbench.core.points import Point, norm
 
 
 class Range(NamedTuple):

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import Any
 
-from stepbench.errors import Unsupported
+from stepbench.core.errors import Unsupported
 
 
 def require_model(problem: Any, *models: str) -> None:

@@ -12,7 +12,7 @@ from stepbench.reports.metrics import is_batched
 from stepbench.reports.notes import precision
 
 if TYPE_CHECKING:
-    from stepbench.results import Results
+    from stepbench.reports.analysis import Analysis
 
 _SAMPLING = {"iid": "i.i.d.", "walk": "Markov", "metropolis": "Markov", "reshuffle": "reshuffling"}
 #: q in the upper bound N = O(eps^-q) on smooth nonconvex sums. MISO's bounds beyond i.i.d.
@@ -25,7 +25,7 @@ _PROVED = {
 _MEMORY = {"psgd": "p", "sag": "M p", "miso": "M p"}
 
 
-def bounds_table(results: Results) -> str:
+def bounds_table(results: Analysis) -> str:
     """A Markdown row for each of `psgd`, `sag` and `miso` under each sampler."""
     groups = results.runs.groupby(["problem", "solver"])
     rows = []

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from stepbench.counting import KINDS
-from stepbench.options import Positive, checked
+from stepbench.core.options import checked
+from stepbench.core.status import KINDS
+from stepbench.options import Positive
 from stepbench.reports.exponent_cells import with_exponents
 from stepbench.reports.machines import hosts
 from stepbench.reports.metrics import (
@@ -28,7 +29,7 @@ from stepbench.reports.wording import natural_order
 from stepbench.reports.work_units import passes_among_visits
 
 if TYPE_CHECKING:
-    from stepbench.results import Results
+    from stepbench.reports.analysis import Analysis
 
 STATUSES = (*FAILURES, "skipped")
 
@@ -42,7 +43,7 @@ def is_patchy(runs: pd.DataFrame) -> bool:
 class Comparison:
     """Results at one target; with None, at each problem's own."""
 
-    def __init__(self, results: Results, target: float | None = None) -> None:
+    def __init__(self, results: Analysis, target: float | None = None) -> None:
         self.results = results
         self.target: float | None = checked("target", target, Positive | None)
         self._cells: dict[tuple[Metric, bool], pd.DataFrame] = {}

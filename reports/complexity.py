@@ -9,20 +9,20 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from stepbench.errors import unknown_name
-from stepbench.points import Array
-from stepbench.referee import SUCCESSES
+from stepbench.core.errors import unknown_name
+from stepbench.core.points import Array
+from stepbench.core.status import SUCCESSES
 from stepbench.reports.exponents import squared
 
 if TYPE_CHECKING:
-    from stepbench.results import Results
+    from stepbench.results.runs import Runs
 
 _LEVELS_PER_DECADE = 4
 _MOST_DECADES = 12
 
 
 def first_hits(
-    results: Results, cost: str = "iteration", eps: Iterable[float] | None = None
+    results: Runs, cost: str = "iteration", eps: Iterable[float] | None = None
 ) -> pd.DataFrame:
     """The `cost` at which the root mean square first falls to each eps; infinite if it never does.
 
@@ -49,7 +49,7 @@ def first_hits(
     return pd.DataFrame(rows, columns=["problem", "solver", "eps", "cost"])
 
 
-def _curves_to_the_end(results: Results, cost: str) -> Iterator[tuple[Any, Array, Array]]:
+def _curves_to_the_end(results: Runs, cost: str) -> Iterator[tuple[Any, Array, Array]]:
     """Per pairing: the root mean square, and the mean cost of the seeds that are still running.
 
     A seed that has stopped keeps its last value, so that the first to converge ends no curve.

@@ -12,17 +12,17 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from stepbench.points import Array
-from stepbench.referee import FEASIBLE, SUCCESSES
+from stepbench.core.points import Array
+from stepbench.core.status import FEASIBLE, SUCCESSES
 from stepbench.reports.rates import fit_rates, no_fits
 
 if TYPE_CHECKING:
-    from stepbench.results import Results
+    from stepbench.results.runs import Runs
 
 _PAIRINGS_AT_ONCE = 256  # whose resamples fill the processor's cache
 
 
-def exponents(results: Results) -> pd.DataFrame:
+def exponents(results: Runs) -> pd.DataFrame:
     """A row per problem and solver, with the fields of `rates`. One failed run leaves no fit."""
     runs, trace = results.runs, results.checkpoints
     runs = runs.loc[runs.status != "skipped", ["problem", "solver", "status"]]

@@ -6,13 +6,13 @@ from typing import Any
 
 import pandas as pd
 
-from stepbench.provenance import SETTING
 from stepbench.reports.cell_text import measured
 from stepbench.reports.comparison import STATUSES, Comparison
 from stepbench.reports.layout import Number, Table, figures
 from stepbench.reports.metrics import Metric, get_metric, is_batched, scores
 from stepbench.reports.notes import batch_rules, reading_rules
 from stepbench.reports.wording import listing, natural_order
+from stepbench.results.provenance import SETTING
 
 _LONGEST_MESSAGE = 300
 

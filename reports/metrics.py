@@ -8,12 +8,11 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from stepbench.counting import KINDS
-from stepbench.errors import InputError, unknown_name
-from stepbench.referee import SUCCESSES
+from stepbench.core.errors import InputError, unknown_name
+from stepbench.core.status import KINDS, SUCCESSES
 
 if TYPE_CHECKING:
-    from stepbench.results import Results
+    from stepbench.results.runs import Runs
 
 FAILURES = ("diverged", "infeasible", "timeout", "error")
 
@@ -85,7 +84,7 @@ def get_metric(name: str) -> Metric:
     return METRICS[key]
 
 
-def losses(results: Results, metric: Metric, target: float | None = None) -> pd.Series:
+def losses(results: Runs, metric: Metric, target: float | None = None) -> pd.Series:
     """Per run, the metric with lower as better: infinite for a failure, NaN if unknown."""
     runs = results.runs
     if metric.is_cost:

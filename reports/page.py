@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from stepbench import __version__
-from stepbench.errors import InputError
-from stepbench.options import Natural, checked
+from stepbench.core.errors import InputError
+from stepbench.core.options import checked
+from stepbench.options import Natural
 from stepbench.reports import findings, notes, tables
 from stepbench.reports.comparison import Comparison
 from stepbench.reports.figures.style import slots, style
@@ -24,10 +25,10 @@ from stepbench.reports.selection import selection_tables
 from stepbench.reports.wording import counted
 
 if TYPE_CHECKING:
-    from stepbench.results import Results
+    from stepbench.reports.analysis import Analysis
 
 
-def write_report(results: Results, out: Path, target: float | None, most_figures: int) -> None:
+def write_report(results: Analysis, out: Path, target: float | None, most_figures: int) -> None:
     if out.suffix.lower() not in (".html", ".htm"):  # a slip must not overwrite results
         raise InputError(f"a report is an HTML file; end {out} with .html")
     page = _render(results, target, most_figures)
@@ -38,7 +39,7 @@ def write_report(results: Results, out: Path, target: float | None, most_figures
         raise InputError(f"cannot write {out}: {error.strerror}") from None
 
 
-def _render(results: Results, target: float | None, most_figures: int) -> str:
+def _render(results: Analysis, target: float | None, most_figures: int) -> str:
     comparison = Comparison(results, target)
     runs, leading = comparison.runs, tables.leading_metric(comparison)
     images, more = gallery(comparison, checked("figures", most_figures, Natural))

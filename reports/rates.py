@@ -8,7 +8,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from stepbench.points import Array
+from stepbench.core.points import Array
 
 _FIRST_ITERATION = 100  # earlier ones show the start, not the rate
 _WINDOW_SPAN = 30  # the fit covers the last factor of 30 in iterations

@@ -6,8 +6,8 @@ from typing import Any
 
 import pandas as pd
 
+from stepbench.core.specs import format_spec
 from stepbench.reports.metrics import is_batched
-from stepbench.specs import format_spec
 
 _KEYWORDS = {
     "budget_iterations": "iterations",

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from stepbench.referee import SUCCESSES
+from stepbench.core.status import SUCCESSES
 from stepbench.reports.layout import Number, Table, figures
 
 if TYPE_CHECKING:
-    from stepbench.results import Results
+    from stepbench.reports.analysis import Analysis
 
 _SETTING = re.compile(r"(?<=[\[,])(?:xi|rank|ridge)=[^,\]]*,?")
 _COLUMNS = [
@@ -27,7 +27,7 @@ _COLUMNS = [
 ]
 
 
-def rank_settings(results: Results) -> pd.DataFrame:
+def rank_settings(results: Analysis) -> pd.DataFrame:
     """A row per grid over xi, rank or ridge, solver and setting, best first by mean F-score.
 
     The best of several scores is too high. So the winner's row also has fair scores: for each
@@ -76,7 +76,7 @@ def _fair_score(by_fold: pd.DataFrame, score: str) -> float | None:
     return sum(by_fold[score].at[fold, chosen] for fold, chosen in choices.items()) / len(choices)
 
 
-def selection_tables(results: Results) -> list[Table]:
+def selection_tables(results: Analysis) -> list[Table]:
     """A table for each grid of a supervised problem that ran with folds."""
 
     def score(value: float) -> Number:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Literal
 
-from stepbench.options import checked
+from stepbench.core.options import checked
 from stepbench.reports import captions, notes
 from stepbench.reports.cell_text import measured, mishaps
 from stepbench.reports.comparison import Comparison, is_patchy, ranking
@@ -24,7 +24,7 @@ from stepbench.reports.spreadsheet import as_csv
 from stepbench.reports.wording import natural_order
 
 if TYPE_CHECKING:
-    from stepbench.results import Results
+    from stepbench.reports.analysis import Analysis
 
 _WRITERS = {"markdown": as_markdown, "latex": as_latex, "html": as_html}
 
@@ -38,7 +38,7 @@ class TableText(str):
         return as_html(self.tables)
 
 
-def render_table(results: Results, metric: str | None, target: float | None, format: str) -> str:
+def render_table(results: Analysis, metric: str | None, target: float | None, format: str) -> str:
     checked("format", format, Literal["markdown", "latex", "csv", "html"])
     comparison = Comparison(results, target)
     chosen = None if metric is None else get_metric(metric)

@@ -4,8 +4,7 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-from stepbench.counting import KINDS
-from stepbench.referee import SUCCESSES
+from stepbench.core.status import KINDS, SUCCESSES
 from stepbench.reports.metrics import finite_sums
 
 _HESSIAN_KINDS = [kind for kind in KINDS if kind.startswith("hessian")]

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import settings
 
 import stepbench as sb
-from stepbench.backend import get_backend
+from stepbench.core.backend_choice import get_backend
 
 settings.register_profile("quick", max_examples=30, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")

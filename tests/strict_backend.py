@@ -7,8 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 import array_api_strict
 import numpy as np
 
-from stepbench.backend import Backend, Device
-from stepbench.jit import CPU
+from stepbench.core.backend import Backend
+from stepbench.core.device import Device
+from stepbench.core.jit import CPU
 
 DEVICE = array_api_strict.Device("device1")
 LANES = 2

@@ -3,7 +3,7 @@
 import argparse
 from importlib import import_module
 
-from stepbench.backend import get_backend
+from stepbench.core.backend_choice import get_backend
 
 PARTS = ["nmf", "lpgd", "break_even", "batched_sag"]
 

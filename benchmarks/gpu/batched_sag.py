@@ -7,7 +7,7 @@ import numpy as np
 from tabulate import tabulate
 
 import stepbench as sb
-from stepbench.provenance import cores
+from stepbench.results.provenance import cores
 
 _TARGET = 100
 # They draw the visits. With more, they would only wait for the interpreter.

@@ -6,7 +6,7 @@ import numpy as np
 
 import stepbench as sb
 from benchmarks.scripts.timing import seconds_per_iteration, show
-from stepbench.driver import prepare
+from stepbench.catalog.trials import prepare
 
 _SIDES = [100, 300, 1000, 3000, 10_000]
 _RANK = 16

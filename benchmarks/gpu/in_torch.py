@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from benchmarks.scripts.timing import best_seconds
-from stepbench.points import Array
+from stepbench.core.points import Array
 
 
 def tensors(backend: str, *arrays: Array) -> list[Any]:

@@ -8,9 +8,9 @@ import numpy as np
 import stepbench as sb
 from benchmarks.gpu import in_torch
 from benchmarks.scripts.timing import seconds_per_iteration, show
-from stepbench.driver import prepare
-from stepbench.points import Array, Blocks
-from stepbench.tracking import objective_after
+from stepbench.catalog.trials import prepare
+from stepbench.core.points import Array, Blocks
+from stepbench.tracking.case import objective_after
 
 _ITERATIONS = 20
 _SETTINGS: dict[str, Any] = {"xi": 0.1, "ridge": 0.1}

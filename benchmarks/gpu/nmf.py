@@ -8,10 +8,10 @@ import numpy as np
 import stepbench as sb
 from benchmarks.gpu import in_torch
 from benchmarks.scripts.timing import best_seconds, seconds_per_iteration, show
-from stepbench.driver import prepare
-from stepbench.matrices import Multiplier
-from stepbench.referee import host_point
-from stepbench.stepping import Trial
+from stepbench.catalog.trials import prepare
+from stepbench.kernels.matrices import Multiplier
+from stepbench.measure.referee import host_point
+from stepbench.measure.stepping import Trial
 
 _SIZES = [(784, 500, 10), (784, 60_000, 32), (20_000, 20_000, 64)]
 _ITERATIONS = 20

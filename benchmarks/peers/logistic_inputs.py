@@ -10,7 +10,7 @@ from sklearn.datasets import load_digits
 from sklearn.preprocessing import normalize, scale
 
 import stepbench as sb
-from stepbench.points import Array
+from stepbench.core.points import Array
 from stepbench.problems.datasets import breast_cancer
 
 _TUNED = {

@@ -14,8 +14,8 @@ from sklearn import config_context
 from sklearn.linear_model import LogisticRegression
 
 import stepbench as sb
-from stepbench.points import Array
-from stepbench.solvers import Solver
+from stepbench.core.points import Array
+from stepbench.core.solvers import Solver
 
 # Past this, a Newton step with a dense Hessian costs more than any other peer's whole fit.
 MOST_FEATURES_TO_FACTOR = 1000

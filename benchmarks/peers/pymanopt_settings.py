@@ -5,9 +5,9 @@ from typing import Any, get_args
 import stepbench as sb
 from benchmarks.peers.race import Entrant
 from benchmarks.peers.screening import Arrival, finalists, screen
+from stepbench.core.solvers import Solver
 from stepbench.reference_solvers.riemannian.outside_pymanopt import Rule, Search
-from stepbench.solvers import Solver
-from stepbench.tracking import objective_after
+from stepbench.tracking.case import objective_after
 
 
 class BestOfPymanopt:

@@ -6,10 +6,10 @@ from typing import NamedTuple, TypeAlias, TypeVar
 
 from threadpoolctl import threadpool_limits
 
-from stepbench.driver import prepare
-from stepbench.provenance import cores
-from stepbench.stepping import Trial
-from stepbench.tracking import TargetMissed, iterations_to_target, objective_after
+from stepbench.catalog.trials import prepare
+from stepbench.measure.stepping import Trial
+from stepbench.results.provenance import cores
+from stepbench.tracking.case import TargetMissed, iterations_to_target, objective_after
 
 _ROUNDS = 5
 _SECONDS_OF_ROUNDS = 1.0

@@ -7,7 +7,7 @@ from time import perf_counter
 from typing import Any, NamedTuple
 
 from benchmarks.peers.race import BEATEN, trial
-from stepbench.stepping import Trial
+from stepbench.measure.stepping import Trial
 
 _NECK_AND_NECK = 1.15
 

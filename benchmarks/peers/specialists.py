@@ -11,9 +11,9 @@ from sklearn import config_context
 from sklearn.linear_model import LogisticRegression, ridge_regression
 
 import stepbench as sb
-from stepbench.errors import Unsupported
-from stepbench.points import Array
-from stepbench.solvers import Solver
+from stepbench.core.errors import Unsupported
+from stepbench.core.points import Array
+from stepbench.core.solvers import Solver
 
 # Beyond this order, a dense eigensolver takes a hundred times as long as ARPACK.
 _LARGEST_DENSE = 1000

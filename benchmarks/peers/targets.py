@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from benchmarks.peers.race import BEATEN, Entrant, Heat, race, trial, with_our_times
-from stepbench.errors import Unsupported
-from stepbench.referee import judge
-from stepbench.stepping import Trial
-from stepbench.tracking import iterations_to_target
+from stepbench.core.errors import Unsupported
+from stepbench.measure.referee import judge
+from stepbench.measure.stepping import Trial
+from stepbench.tracking.case import iterations_to_target
 
 
 def value_at_gap(entrant: Trial, gap: float, optimum: float | None = None) -> float:

@@ -15,7 +15,7 @@ import stepbench as sb
 from benchmarks.peers.race import BEATEN, Heat, fewest_iterations, race, trial
 from benchmarks.peers.report import report
 from benchmarks.peers.targets import contenders
-from stepbench.points import Blocks
+from stepbench.core.points import Blocks
 
 _PEER_ITERATIONS = 100
 _BUDGET = 4096

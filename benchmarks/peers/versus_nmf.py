@@ -10,10 +10,10 @@ from tensorly.datasets import load_indian_pines
 import stepbench as sb
 from benchmarks.peers.race import Heat, fewest_iterations, race, trial
 from benchmarks.peers.report import report
-from stepbench.points import Array
+from stepbench.core.points import Array
 from stepbench.problems.datasets import mnist
 from stepbench.problems.factorization.nmf_zoo import nmf_synthetic
-from stepbench.tracking import objective_after
+from stepbench.tracking.case import objective_after
 
 _PEER_ITERATIONS = 200
 

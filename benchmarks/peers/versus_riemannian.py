@@ -25,7 +25,7 @@ from benchmarks.peers.race import Entrant, Heat, fewest_iterations, race, trial
 from benchmarks.peers.report import report
 from benchmarks.peers.specialists import EIGENSOLVERS
 from benchmarks.peers.targets import against_known, contenders, value_at_gap
-from stepbench.points import Array, Blocks
+from stepbench.core.points import Array, Blocks
 from stepbench.problems.datasets import mnist
 from stepbench.problems.manifolds.completion import Completion, completion, observe
 from stepbench.problems.manifolds.eigenspace import Eigenspace, eigenspace, eigenspace_synthetic

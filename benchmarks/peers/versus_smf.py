@@ -19,8 +19,8 @@ from sklearn.decomposition import TruncatedSVD
 import stepbench as sb
 from benchmarks.peers.race import Heat, Times, by_threads, trial
 from benchmarks.peers.report import report
+from stepbench.measure.stepping import Trial
 from stepbench.problems.datasets import mnist
-from stepbench.stepping import Trial
 
 _OUR_ITERATIONS = 100
 _SECONDS_OF_ROUNDS = 1.0

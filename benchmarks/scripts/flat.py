@@ -4,8 +4,8 @@ import numpy as np
 from tabulate import tabulate
 
 import stepbench as sb
-from stepbench.driver import prepare
-from stepbench.tracking import objective_after
+from stepbench.catalog.trials import prepare
+from stepbench.tracking.case import objective_after
 
 SEEDS = 20
 SOLVERS = [

@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import stepbench as sb
 from benchmarks.scripts.timing import best_seconds, show
-from stepbench.driver import prepare
-from stepbench.referee import judge
+from stepbench.catalog.trials import prepare
+from stepbench.measure.referee import judge
 
 _ITERATIONS = 4
 

@@ -14,8 +14,8 @@ import scipy.sparse
 from threadpoolctl import threadpool_limits
 
 import stepbench as sb
-from stepbench.backend import NUMPY
-from stepbench.driver import prepare
+from stepbench.catalog.trials import prepare
+from stepbench.core.backend import NUMPY
 
 
 def driver_per_iteration() -> None:

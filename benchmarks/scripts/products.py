@@ -11,8 +11,8 @@ import scipy.sparse
 
 import stepbench as sb
 from benchmarks.scripts.timing import best_seconds, seconds_per_iteration, show
-from stepbench.driver import prepare
-from stepbench.matrices import Multiplier
+from stepbench.catalog.trials import prepare
+from stepbench.kernels.matrices import Multiplier
 
 _SOLVERS = ["block-pgd", "adaptive-bcd", "mu", "hals", "hals-extrapolated", "bcd", "lpgd-warm"]
 

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 import stepbench as sb
-from stepbench.suites import get_suite
+from stepbench.catalog.suites import get_suite
 
 ROOT = Path(__file__).parents[2]
 FIGURE = ROOT / "docs/images/convergence.png"

@@ -12,12 +12,13 @@ from pathlib import Path
 
 import pandas as pd
 
-from stepbench import catalog
-from stepbench.budget import Budget
-from stepbench.driver import drive, prepare
+from stepbench.catalog import names as catalog
+from stepbench.catalog.suites import get_suite
+from stepbench.catalog.trials import prepare
+from stepbench.core.solvers import Solver
+from stepbench.measure.budget import Budget
+from stepbench.measure.driver import drive
 from stepbench.protocols.problem import Problem
-from stepbench.solvers import Solver
-from stepbench.suites import get_suite
 
 
 def final_objective(problem: Problem, solver: Solver, iterations: int) -> float:

@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 
 import stepbench as sb
-from stepbench import store
-from stepbench.budget import checkpoints
+from stepbench.measure.budget import checkpoints
+from stepbench.results import store
 
 
 def simulate(folder: Path, problems: int, solvers: int, seeds: int) -> None:

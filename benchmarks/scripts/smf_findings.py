@@ -8,8 +8,8 @@ from scipy.special import expit
 from tabulate import tabulate
 
 import stepbench as sb
-from stepbench.driver import prepare
-from stepbench.points import Array
+from stepbench.catalog.trials import prepare
+from stepbench.core.points import Array
 from stepbench.protocols.problem import Problem
 
 

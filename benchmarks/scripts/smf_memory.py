@@ -4,8 +4,8 @@ import math
 
 from tabulate import tabulate
 
-from stepbench.catalog import problems
-from stepbench.driver import prepare
+from stepbench.catalog.names import problems
+from stepbench.catalog.trials import prepare
 from stepbench.protocols.problem import Problem
 
 SPECS = [

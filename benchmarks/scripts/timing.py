@@ -6,7 +6,7 @@ from typing import Any
 
 from tabulate import tabulate
 
-from stepbench.stepping import Trial
+from stepbench.measure.stepping import Trial
 
 _ROUNDS = 5
 

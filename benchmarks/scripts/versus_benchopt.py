@@ -16,7 +16,7 @@ from time import perf_counter
 
 import numpy as np
 
-from stepbench.budget import checkpoints
+from stepbench.measure.budget import checkpoints
 from stepbench.problems.datasets import mnist
 
 _STEP = """

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from stepbench.points import Array
+from stepbench.core.points import Array
 from stepbench.problems.memo import AtLastPoint
 
 

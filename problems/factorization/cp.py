@@ -7,10 +7,10 @@ from typing import Any, ClassVar
 
 import scipy.sparse
 
-from stepbench.errors import InputError
-from stepbench.matrices import squared_residual
+from stepbench.core.errors import InputError
+from stepbench.core.points import Blocks, Point
+from stepbench.kernels.matrices import squared_residual
 from stepbench.options import Count
-from stepbench.points import Blocks, Point
 from stepbench.problems.factorization.contractions import Contractor, best_split, khatri_rao
 from stepbench.problems.factorization.multilinear import Multilinear
 from stepbench.problems.factorization.quadratic import NonnegativeQuadratic

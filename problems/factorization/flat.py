@@ -6,8 +6,8 @@ from typing import Literal
 import numpy as np
 from numpy.random import Generator
 
+from stepbench.core.points import Blocks
 from stepbench.options import Count, Natural, NonNegative
-from stepbench.points import Blocks
 from stepbench.problems.factorization.nmf import NMF, nmf
 from stepbench.problems.inputs import check_size
 

@@ -9,10 +9,10 @@ from typing import Self
 import numpy as np
 from numpy.random import Generator
 
-from stepbench.eigenvalue import largest_eigenvalue
-from stepbench.errors import InputError
-from stepbench.matrices import column_norms, has_cancelled, squared_norm
-from stepbench.points import Array, Blocks, Point, map_point
+from stepbench.core.errors import InputError
+from stepbench.core.points import Array, Blocks, Point, map_point
+from stepbench.kernels.eigenvalue import largest_eigenvalue
+from stepbench.kernels.matrices import column_norms, has_cancelled, squared_norm
 from stepbench.problems.factorization.quadratic import NonnegativeQuadratic
 from stepbench.problems.inputs import check_size, stored_entries
 from stepbench.protocols.problem import Problem

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar
 
-from stepbench.errors import InputError
-from stepbench.matrices import Multiplier, squared_residual
+from stepbench.core.errors import InputError
+from stepbench.core.points import Blocks, Point
+from stepbench.kernels.matrices import Multiplier, squared_residual
 from stepbench.options import Count
-from stepbench.points import Blocks, Point
 from stepbench.problems.factorization.multilinear import Multilinear
 from stepbench.problems.factorization.quadratic import NonnegativeQuadratic
 from stepbench.problems.inputs import as_matrix

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 from numpy.random import Generator
 
+from stepbench.core.points import Array
 from stepbench.options import AtLeastOne, Count, Natural, NonNegative, Share
-from stepbench.points import Array
 from stepbench.problems.datasets import MNIST_IMAGES, check_mnist_samples, mnist
 from stepbench.problems.factorization.nmf import NMF, nmf
 from stepbench.problems.inputs import check_size

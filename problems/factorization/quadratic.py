@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar
 
-from stepbench.backend import Backend
-from stepbench.eigenvalue import largest_eigenvalue
-from stepbench.points import Array
+from stepbench.core.backend import Backend
+from stepbench.core.points import Array
+from stepbench.kernels.eigenvalue import largest_eigenvalue
 from stepbench.protocols.blocks import Bounds
 
 

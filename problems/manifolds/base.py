@@ -6,8 +6,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from stepbench.backend import Backend
-from stepbench.points import Array, Point
+from stepbench.core.backend import Backend
+from stepbench.core.points import Array, Point
 from stepbench.protocols.problem import Problem
 
 

@@ -10,11 +10,11 @@ import scipy.sparse
 from numpy.random import Generator
 from scipy.sparse.linalg import svds
 
-from stepbench.backend import NUMPY
-from stepbench.errors import InputError, Unsupported
-from stepbench.matrices import Multiplier
+from stepbench.core.backend import NUMPY
+from stepbench.core.errors import InputError, Unsupported
+from stepbench.core.points import Array, Blocks, Point, is_sparse
+from stepbench.kernels.matrices import Multiplier
 from stepbench.options import AtLeastOne, Count, Natural, Share
-from stepbench.points import Array, Blocks, Point, is_sparse
 from stepbench.problems.inputs import check_size
 from stepbench.problems.manifolds.base import ManifoldProblem
 from stepbench.problems.manifolds.fixed_rank import FixedRank, Matrix, dense

@@ -8,10 +8,10 @@ import numpy as np
 import scipy.sparse
 from numpy.random import Generator
 
-from stepbench.errors import InputError
-from stepbench.matrices import Multiplier
+from stepbench.core.errors import InputError
+from stepbench.core.points import Array
+from stepbench.kernels.matrices import Multiplier
 from stepbench.options import Count, Natural
-from stepbench.points import Array
 from stepbench.problems.inputs import as_matrix, check_size
 from stepbench.problems.manifolds.base import ManifoldProblem
 from stepbench.problems.manifolds.stiefel import Stiefel

@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from stepbench.backend import Backend
-from stepbench.points import Array, Blocks, Point
+from stepbench.core.backend import Backend
+from stepbench.core.points import Array, Blocks, Point
+from stepbench.core.rounding import in_precision
 from stepbench.problems.manifolds.base import Geometry, orthonormality_error
-from stepbench.rounding import in_precision
 
 # The fast retraction loses digits as the square of a step over the least singular value.
 _LONGEST_FAST_STEP = 30.0

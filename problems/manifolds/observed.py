@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from functools import cache
 
-from stepbench.backend import Backend, Device, KernelFactory
-from stepbench.matrices import Multiplier
-from stepbench.points import Array, is_sparse
+from stepbench.core.backend import Backend
+from stepbench.core.device import Device, KernelFactory
+from stepbench.core.points import Array, is_sparse
+from stepbench.kernels.matrices import Multiplier
 
 
 class Observed:

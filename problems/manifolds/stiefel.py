@@ -1,8 +1,8 @@
 import numpy as np
 
-from stepbench.points import Array
+from stepbench.core.points import Array
+from stepbench.core.rounding import in_precision
 from stepbench.problems.manifolds.base import Geometry, orthonormality_error
-from stepbench.rounding import in_precision
 
 # A longer step's Gram matrix would cost digits of orthonormality.
 _WELL_CONDITIONED = 1e3

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from stepbench.backend import Backend
-from stepbench.points import Array
+from stepbench.core.backend import Backend
+from stepbench.core.points import Array
 from stepbench.problems.manifolds.base import Geometry
 
 # A start that is not positive definite is given this least eigenvalue, over its largest.

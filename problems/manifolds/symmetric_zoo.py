@@ -9,9 +9,9 @@ import msgspec
 import numpy as np
 from numpy.random import Generator
 
-from stepbench.errors import InputError
+from stepbench.core.errors import InputError
+from stepbench.core.points import Array
 from stepbench.options import Count, Natural
-from stepbench.points import Array
 from stepbench.problems.manifolds.base import ManifoldProblem
 from stepbench.problems.manifolds.symmetric import (
     FactoredSemidefinite,

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 
-from stepbench.backend import Backend, Device
-from stepbench.points import Array
+from stepbench.core.backend import Backend
+from stepbench.core.device import Device
+from stepbench.core.points import Array
 
 # A code is swept until a sweep moves it by less than this share, which leaves an error of about
 # 1e-14 in the objective.

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from stepbench.points import Array, Blocks, Point, arrays_of, map_point, norm
+from stepbench.core.points import Array, Blocks, Point, arrays_of, map_point, norm
 from stepbench.problems.factorization.contractions import khatri_rao
 from stepbench.problems.sampling.codes import best_codes
 from stepbench.problems.sampling.finite_sum import SampledSum

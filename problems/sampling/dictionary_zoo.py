@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import msgspec
 import numpy as np
 
-from stepbench.errors import InputError
+from stepbench.core.errors import InputError
 from stepbench.options import Count, Natural, NonNegative
 from stepbench.problems.datasets import mnist
 from stepbench.problems.factorization.contractions import khatri_rao

@@ -8,8 +8,8 @@ import numpy as np
 import scipy.sparse
 from scipy.sparse.csgraph import connected_components
 
-from stepbench.errors import InputError, unknown_name
-from stepbench.points import Array
+from stepbench.core.errors import InputError, unknown_name
+from stepbench.core.points import Array
 from stepbench.problems.inputs import as_matrix
 
 GRAPHS = ("complete", "lonely", "cycle", "grid", "barbell", "random")

@@ -7,11 +7,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from stepbench.points import Array, is_sparse
+from stepbench.core.points import Array, is_sparse
+from stepbench.core.visits import as_streams
 from stepbench.problems.sampling.finite_sum import SampledSum
 from stepbench.problems.sampling.rows import Loss, bind_loop, gradient_loop
 from stepbench.protocols.sampling import Loop
-from stepbench.visits import as_streams
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

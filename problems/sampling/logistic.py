@@ -8,8 +8,8 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.random import Generator
 
-from stepbench.backend import Device
-from stepbench.points import Array, norm
+from stepbench.core.device import Device
+from stepbench.core.points import Array, norm
 from stepbench.problems.memo import AtLastPoint
 from stepbench.problems.sampling.linear import LinearModel
 from stepbench.problems.sampling.rows import Loss

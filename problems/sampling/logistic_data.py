@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from stepbench.errors import InputError
+from stepbench.core.errors import InputError
+from stepbench.core.points import Array
 from stepbench.options import NonNegative
-from stepbench.points import Array
 from stepbench.problems.inputs import as_matrix, stored_entries
 from stepbench.problems.labels import labels_as_classes
 from stepbench.problems.sampling.logistic import Logistic

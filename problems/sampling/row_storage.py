@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from stepbench.backend import Device, index
-from stepbench.points import Array
+from stepbench.core.device import Device, index
+from stepbench.core.points import Array
 
 _ENTRIES_PER_LINE = 8
 # Further into a long sparse row, the processor's own prefetcher takes over.

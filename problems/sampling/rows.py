@@ -4,8 +4,8 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any, TypeAlias
 
-from stepbench.backend import Device, KernelFactory
-from stepbench.points import Array
+from stepbench.core.device import Device, KernelFactory
+from stepbench.core.points import Array
 from stepbench.problems.sampling.row_storage import dense_rows, sparse_rows
 from stepbench.protocols.sampling import Loop, Rows
 

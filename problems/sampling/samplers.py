@@ -6,9 +6,9 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from numpy.random import Generator
 
-from stepbench.backend import compiled_on_host
-from stepbench.errors import InputError, Unsupported
-from stepbench.points import Array
+from stepbench.core.backend import compiled_on_host
+from stepbench.core.errors import InputError, Unsupported
+from stepbench.core.points import Array
 
 SamplerName: TypeAlias = Literal["iid", "cyclic", "reshuffle", "walk", "metropolis"]
 

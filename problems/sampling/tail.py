@@ -10,10 +10,10 @@ import numpy as np
 import scipy.sparse
 from numpy.random import Generator
 
-from stepbench.backend import Device
-from stepbench.errors import InputError
+from stepbench.core.device import Device
+from stepbench.core.errors import InputError
+from stepbench.core.points import Array
 from stepbench.options import Count, Natural, NonNegative
-from stepbench.points import Array
 from stepbench.problems.inputs import check_size
 from stepbench.problems.sampling.linear import LinearModel
 from stepbench.problems.sampling.rows import Loss

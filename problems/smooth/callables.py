@@ -9,11 +9,11 @@ import numpy as np
 import scipy.sparse
 from numpy.random import Generator
 
-from stepbench.errors import Unsupported
-from stepbench.points import Array
+from stepbench.core.errors import Unsupported
+from stepbench.core.points import Array
+from stepbench.core.rounding import require_float64
 from stepbench.problems.memo import AtLastPoint
 from stepbench.problems.smooth.vector import CurvedProblem, VectorProblem
-from stepbench.rounding import require_float64
 
 _POWER_ITERATIONS = 15
 
@@ -30,7 +30,7 @@ class Callables(VectorProblem):
 
     @cached_property
     def fingerprint(self) -> str:
-        from stepbench.fingerprints import code_fingerprint
+        from stepbench.core.fingerprints import code_fingerprint
 
         return code_fingerprint([self.functions, self.first_point, self.region])
 

@@ -6,8 +6,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from stepbench.errors import InputError
-from stepbench.points import Array
+from stepbench.core.errors import InputError
+from stepbench.core.points import Array
 from stepbench.problems.smooth.callables import Callables, CurvedCallables
 
 # Variables beyond these are covered by one random direction.

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from stepbench.errors import InputError
-from stepbench.points import Array
+from stepbench.core.errors import InputError
+from stepbench.core.points import Array
 from stepbench.problems.inputs import dense_copy
 from stepbench.problems.smooth.callables import Callables, CurvedCallables
 from stepbench.problems.smooth.derivatives import check_derivatives

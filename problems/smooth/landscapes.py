@@ -8,8 +8,8 @@ import msgspec
 import numpy as np
 from numpy.random import Generator
 
+from stepbench.core.points import Array
 from stepbench.options import Positive, Share
-from stepbench.points import Array
 from stepbench.problems.smooth.vector import CurvedProblem
 from stepbench.problems.spectra import orthonormal
 

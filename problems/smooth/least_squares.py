@@ -7,9 +7,9 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 from numpy.random import Generator
 
-from stepbench.errors import InputError
+from stepbench.core.errors import InputError
+from stepbench.core.points import Array
 from stepbench.options import AtLeastOne, Count, Natural
-from stepbench.points import Array
 from stepbench.problems.inputs import check_size
 from stepbench.problems.memo import AtLastPoint
 from stepbench.problems.smooth.vector import CurvedProblem

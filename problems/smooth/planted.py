@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
+from stepbench.core.points import Array
 from stepbench.options import AtLeastOne, Count, Natural, Share
-from stepbench.points import Array
 from stepbench.problems.inputs import check_size
 from stepbench.problems.smooth.sets import Ball, Box, ConvexSet, Simplex
 from stepbench.problems.smooth.vector import VectorProblem

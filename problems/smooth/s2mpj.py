@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from stepbench.errors import InputError
-from stepbench.points import Array
+from stepbench.core.errors import InputError
+from stepbench.core.points import Array
 from stepbench.problems.smooth.callables import CurvedCallables
 from stepbench.problems.smooth.function import start_and_box
 
@@ -40,7 +40,7 @@ class Collected(CurvedCallables):
 
     @cached_property
     def fingerprint(self) -> str:
-        from stepbench.fingerprints import value_fingerprint
+        from stepbench.core.fingerprints import value_fingerprint
 
         return value_fingerprint([self.entry, version("optiprofiler"), self.first_point])
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from stepbench.points import Array
+from stepbench.core.points import Array
 
 
 class ConvexSet(ABC):

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from stepbench.errors import Unsupported
-from stepbench.points import Array
+from stepbench.core.errors import Unsupported
+from stepbench.core.points import Array
 from stepbench.problems.smooth.sets import Box, ConvexSet
 from stepbench.protocols.problem import Problem
 

@@ -4,20 +4,17 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from functools import cached_property
-from typing import TYPE_CHECKING
 
-from stepbench.eigenvalue import largest_eigenvalue
-from stepbench.points import Array, Blocks
-from stepbench.projections import project_box
-
-if TYPE_CHECKING:
-    from stepbench.problems.supervised.objective import SupervisedObjective
+from stepbench.core.points import Array, Blocks
+from stepbench.kernels.eigenvalue import largest_eigenvalue
+from stepbench.kernels.projections import project_box
+from stepbench.problems.supervised.terms import SupervisedTerms
 
 
 class SupervisedBlock(ABC):
     """What the other blocks decide is computed once, so repeated gradients are cheap."""
 
-    def __init__(self, problem: SupervisedObjective, x: Blocks, index: int) -> None:
+    def __init__(self, problem: SupervisedTerms, x: Blocks, index: int) -> None:
         self._problem, self._x, self._xp = problem, x, problem.backend.xp
         self._W, self._H, self._beta, self._Gamma = x
         self._filters = problem.model == "smf-w"

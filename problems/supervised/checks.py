@@ -6,8 +6,8 @@ from collections.abc import Mapping
 import numpy as np
 import scipy.sparse
 
-from stepbench.errors import InputError, unknown_name
-from stepbench.points import Array
+from stepbench.core.errors import InputError, unknown_name
+from stepbench.core.points import Array
 from stepbench.problems.inputs import as_matrix, check_size, stored_entries
 from stepbench.protocols.blocks import Bounds
 

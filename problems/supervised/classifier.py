@@ -8,9 +8,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.random import Generator
 
-from stepbench.backend import Backend
-from stepbench.errors import InputError
-from stepbench.points import Array, Blocks
+from stepbench.core.backend import Backend
+from stepbench.core.errors import InputError
+from stepbench.core.points import Array, Blocks
 from stepbench.problems.inputs import as_matrix
 from stepbench.problems.supervised import factors
 from stepbench.problems.supervised.checks import auxiliary_columns, check_rank

@@ -5,11 +5,11 @@ import math
 import numpy as np
 from numpy.random import Generator
 
-from stepbench.low_rank import Spectrum
-from stepbench.matrices import column_norms
-from stepbench.points import Array, Blocks
+from stepbench.core.points import Array, Blocks
+from stepbench.kernels.low_rank import Spectrum
+from stepbench.kernels.matrices import column_norms
+from stepbench.kernels.projections import project_box
 from stepbench.problems.supervised.objective import SupervisedObjective
-from stepbench.projections import project_box
 
 # The root mean square of the first logits: small, yet far enough from the saddle at beta = 0.
 _FIRST_LOGITS = 0.1

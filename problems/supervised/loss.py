@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from stepbench.points import Array
+from stepbench.core.points import Array
 
 
 def _shifted(logits: Array, xp: Any) -> tuple[Array, Array, Array]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stepbench.points import Array
+from stepbench.core.points import Array
 from stepbench.protocols.blocks import Bounds
 
 

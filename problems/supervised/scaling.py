@@ -6,11 +6,11 @@ from typing import Literal, Self, TypeAlias
 import numpy as np
 from scipy.sparse import issparse
 
-from stepbench.backend import NUMPY
-from stepbench.errors import InputError
-from stepbench.low_rank import Spectrum
-from stepbench.matrices import Multiplier, column_norms
-from stepbench.points import Array
+from stepbench.core.backend import NUMPY
+from stepbench.core.errors import InputError
+from stepbench.core.points import Array
+from stepbench.kernels.low_rank import Spectrum
+from stepbench.kernels.matrices import Multiplier, column_norms
 from stepbench.problems.inputs import check_size
 
 Scale: TypeAlias = Literal["none", "centre", "standard", "spectral", "rms"]

@@ -6,8 +6,9 @@ from typing import Annotated, Any, Literal, TypeAlias
 import msgspec
 import numpy as np
 
-from stepbench.errors import InputError, unknown_name
-from stepbench.options import Count, Natural, check_options
+from stepbench.core.errors import InputError, unknown_name
+from stepbench.core.options import check_options
+from stepbench.options import Count, Natural
 from stepbench.problems.inputs import as_matrix, check_size
 from stepbench.problems.labels import labels_as_classes
 from stepbench.problems.supervised.checks import auxiliary_columns, block_bounds, stratified_folds

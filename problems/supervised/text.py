@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from stepbench.errors import InputError
+from stepbench.core.errors import InputError
+from stepbench.core.points import Array
 from stepbench.options import Count, Natural, Share
-from stepbench.points import Array
 from stepbench.problems.inputs import check_size
 from stepbench.problems.supervised.classifier import SMF
 from stepbench.problems.supervised.smf import Folds, Weight, smf_of_zoo

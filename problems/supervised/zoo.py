@@ -7,9 +7,9 @@ import msgspec
 import numpy as np
 from numpy.random import Generator
 
-from stepbench.errors import InputError
+from stepbench.core.errors import InputError
+from stepbench.core.points import Array
 from stepbench.options import Count, Natural, NonNegative, Positive
-from stepbench.points import Array
 from stepbench.problems.datasets import breast_cancer, mnist
 from stepbench.problems.inputs import check_size
 from stepbench.problems.supervised.classifier import SMF

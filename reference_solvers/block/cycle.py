@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from stepbench.errors import Unsupported
-from stepbench.points import Array, Blocks, seal
+from stepbench.core.errors import Unsupported
+from stepbench.core.points import Array, Blocks, seal
 from stepbench.protocols.blocks import Blockwise, Factorization
 from stepbench.protocols.problem import Points
 

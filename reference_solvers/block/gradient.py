@@ -1,8 +1,8 @@
 import numpy as np
 from numpy.random import Generator
 
+from stepbench.core.points import Array, Blocks
 from stepbench.options import Positive
-from stepbench.points import Array, Blocks
 from stepbench.protocols.blocks import Block, Blockwise
 from stepbench.protocols.problem import Points
 from stepbench.reference_solvers.block.cycle import cycle

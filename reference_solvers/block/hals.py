@@ -2,11 +2,11 @@ from functools import partial
 
 from numpy.random import Generator
 
-from stepbench.points import Blocks
+from stepbench.core.points import Blocks
+from stepbench.kernels.sweep import sweep_columns
 from stepbench.protocols.blocks import Factorization
 from stepbench.protocols.problem import Points
 from stepbench.reference_solvers.block.cycle import cycle, require_factorization
-from stepbench.sweep import sweep_columns
 
 
 def hals(problem: Factorization, x: Blocks, rng: Generator) -> Points:

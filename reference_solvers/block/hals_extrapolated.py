@@ -2,12 +2,12 @@ import math
 
 from numpy.random import Generator
 
+from stepbench.core.points import Blocks, seal
+from stepbench.kernels.sweep import sweep_columns
 from stepbench.options import Count
-from stepbench.points import Blocks, seal
 from stepbench.protocols.blocks import Factorization, QuadraticBlock
 from stepbench.protocols.problem import Points
 from stepbench.reference_solvers.block.cycle import require_factorization
-from stepbench.sweep import sweep_columns
 
 # What forming a block costs whatever its size, in multiply-adds.
 _FIXED_COST = 1e6

@@ -2,9 +2,9 @@
 
 import math
 
-from stepbench.backend import Backend
-from stepbench.points import Array, seal
-from stepbench.projections import project_box_ball
+from stepbench.core.backend import Backend
+from stepbench.core.points import Array, seal
+from stepbench.kernels.projections import project_box_ball
 from stepbench.protocols.blocks import Block, QuadraticBlock
 from stepbench.reference_solvers.block.step import projected_step
 

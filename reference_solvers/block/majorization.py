@@ -16,8 +16,8 @@ from typing import Any, Literal, TypeAlias
 
 from numpy.random import Generator
 
+from stepbench.core.points import Array, Blocks, norm, seal
 from stepbench.options import NonNegative, Positive
-from stepbench.points import Array, Blocks, norm, seal
 from stepbench.protocols.blocks import Blockwise
 from stepbench.protocols.problem import Points
 from stepbench.reference_solvers.block.cycle import require_factorization

@@ -1,7 +1,7 @@
 from numpy.random import Generator
 
+from stepbench.core.points import Array, Blocks
 from stepbench.options import NonNegative
-from stepbench.points import Array, Blocks
 from stepbench.protocols.blocks import Factorization, QuadraticBlock
 from stepbench.protocols.problem import Points
 from stepbench.reference_solvers.block.cycle import (

@@ -5,12 +5,12 @@ from typing import Any
 
 import scipy.sparse
 
-from stepbench.matrices import is_mostly_zeros
-from stepbench.points import Blocks
+from stepbench.core.points import Blocks
+from stepbench.core.solvers import black_box
+from stepbench.kernels.matrices import is_mostly_zeros
 from stepbench.protocols.blocks import Factorization
 from stepbench.reference_solvers.block.cycle import require_nonnegative_data
 from stepbench.reference_solvers.peers import require_peer
-from stepbench.solvers import black_box
 
 
 def fit_cd(

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
-from stepbench.points import Blocks
+from stepbench.core.points import Blocks
+from stepbench.core.solvers import black_box
 from stepbench.protocols.blocks import Factorization
 from stepbench.reference_solvers.block.cycle import require_nonnegative_data
 from stepbench.reference_solvers.peers import require_peer
-from stepbench.solvers import black_box
 
 
 def fit_hals(problem: Factorization, start: Blocks, iterations: int, seed: int) -> Blocks:

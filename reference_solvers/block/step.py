@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
-from stepbench.backend import Backend, Device
-from stepbench.points import Array
-from stepbench.sweep import kernel_operands
+from stepbench.core.backend import Backend
+from stepbench.core.device import Device
+from stepbench.core.points import Array
+from stepbench.kernels.sweep import kernel_operands
 
 
 def projected_step(backend: Backend, block: Any, value: Array, size: float, L: Array) -> Array:

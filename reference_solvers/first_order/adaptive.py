@@ -2,8 +2,8 @@ import math
 
 from numpy.random import Generator
 
+from stepbench.core.points import Point, norm, seal
 from stepbench.options import Positive
-from stepbench.points import Point, norm, seal
 from stepbench.protocols.problem import Points
 from stepbench.protocols.smooth import Smooth
 from stepbench.reference_solvers.first_order.steps import choose, holds_on_host, trial_step

@@ -1,6 +1,6 @@
 from numpy.random import Generator
 
-from stepbench.points import Point, inner, seal
+from stepbench.core.points import Point, inner, seal
 from stepbench.protocols.problem import Points
 from stepbench.protocols.smooth import Compact
 from stepbench.reference_solvers.first_order.steps import choose, holds_on_host

@@ -1,7 +1,7 @@
 from numpy.random import Generator
 
+from stepbench.core.points import Point, inner, seal
 from stepbench.options import Positive
-from stepbench.points import Point, inner, seal
 from stepbench.protocols.problem import Points
 from stepbench.protocols.smooth import Smooth
 from stepbench.reference_solvers.first_order.steps import choose

@@ -3,7 +3,7 @@
 import numpy as np
 from array_api_compat import array_namespace
 
-from stepbench.points import Array, Point
+from stepbench.core.points import Array, Point
 from stepbench.protocols.smooth import Smooth
 
 

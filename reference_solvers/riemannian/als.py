@@ -6,11 +6,11 @@ import msgspec
 import numpy as np
 from numpy.random import Generator
 
-from stepbench.backend import Device, KernelFactory
-from stepbench.errors import Unsupported
-from stepbench.matrices import Multiplier, squared_norm
+from stepbench.core.device import Device, KernelFactory
+from stepbench.core.errors import Unsupported
+from stepbench.core.points import Array, Point, is_sparse
+from stepbench.kernels.matrices import Multiplier, squared_norm
 from stepbench.options import NonNegative
-from stepbench.points import Array, Point, is_sparse
 from stepbench.protocols.problem import Points
 from stepbench.reference_solvers.peers import require_model
 

@@ -5,10 +5,10 @@ from typing import Any
 
 from numpy.random import Generator
 
-from stepbench.points import Array, Point, seal
+from stepbench.core.points import Array, Point, seal
+from stepbench.core.rounding import in_precision, rounding_of
 from stepbench.protocols.problem import Points
 from stepbench.reference_solvers.riemannian.scaling import ColumnScaling
-from stepbench.rounding import in_precision, rounding_of
 
 _ARMIJO = 1e-4
 _REMEMBERED_VALUES = 20

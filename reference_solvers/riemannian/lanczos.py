@@ -4,9 +4,9 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from stepbench.backend import compiled_on_host
+from stepbench.core.backend import compiled_on_host
+from stepbench.core.points import Array
 from stepbench.options import Count
-from stepbench.points import Array
 from stepbench.protocols.problem import Points
 from stepbench.reference_solvers.peers import require_model
 

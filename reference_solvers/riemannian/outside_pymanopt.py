@@ -9,10 +9,10 @@ from typing import Any, Literal
 
 import numpy as np
 
-from stepbench.points import Array, Blocks, Point
+from stepbench.core.points import Array, Blocks, Point
+from stepbench.core.rounding import require_float64
+from stepbench.core.solvers import black_box
 from stepbench.reference_solvers.peers import require_peer
-from stepbench.rounding import require_float64
-from stepbench.solvers import black_box
 
 Rule = Literal["HestenesStiefel", "PolakRibiere", "FletcherReeves", "HagerZhang", "LiuStorey"]
 Search = Literal["Adaptive", "BackTracking"]

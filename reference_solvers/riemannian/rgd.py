@@ -2,8 +2,8 @@ from itertools import count
 
 from numpy.random import Generator
 
+from stepbench.core.points import Point, norm, seal
 from stepbench.options import NonNegative, Positive
-from stepbench.points import Point, norm, seal
 from stepbench.protocols.manifold import OnManifold
 from stepbench.protocols.problem import Points
 

@@ -2,7 +2,7 @@
 
 import math
 
-from stepbench.points import Array
+from stepbench.core.points import Array
 from stepbench.protocols.manifold import OnSubspaces
 
 # Bounds the ratio of any two scales.

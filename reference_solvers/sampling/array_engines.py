@@ -5,8 +5,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any
 
-from stepbench.backend import Device
-from stepbench.points import Array, Blocks, Point, arrays_of, norm
+from stepbench.core.device import Device
+from stepbench.core.points import Array, Blocks, Point, arrays_of, norm
 from stepbench.protocols.sampling import DictionarySum, FiniteSum
 from stepbench.reference_solvers.sampling.rule import Rule
 

@@ -5,16 +5,16 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from stepbench.backend import compiled_on_host
-from stepbench.errors import Unsupported
-from stepbench.points import Array, Point, arrays_of
+from stepbench.core.backend import compiled_on_host
+from stepbench.core.errors import Unsupported
+from stepbench.core.points import Array, Point, arrays_of
+from stepbench.core.visits import as_streams
 from stepbench.protocols.batches import Batchable
 from stepbench.protocols.problem import Points
 from stepbench.protocols.sampling import FiniteSum, LinearSum
 from stepbench.reference_solvers.sampling.array_engines import GradientEngine, SurrogateEngine
 from stepbench.reference_solvers.sampling.linear_engine import Form, LinearEngine
 from stepbench.reference_solvers.sampling.rule import Rule
-from stepbench.visits import as_streams
 
 #: 8 GB in float64.
 MOST_TABLE_ENTRIES = 10**9

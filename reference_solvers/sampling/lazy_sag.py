@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from stepbench.backend import Device, index
-from stepbench.points import Array
+from stepbench.core.device import Device, index
+from stepbench.core.points import Array
 from stepbench.protocols.sampling import Rows
 
 # Keeps the lag, which grows as 1 / scale, within the range of float32.

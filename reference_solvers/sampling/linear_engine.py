@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from stepbench.points import Array
+from stepbench.core.points import Array
 from stepbench.protocols.sampling import LinearSum
 from stepbench.reference_solvers.sampling.lazy_sag import lazy_sag_loop
 from stepbench.reference_solvers.sampling.linear_loop import rule_loop

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from functools import cache
 
-from stepbench.backend import Device, index
-from stepbench.points import Array
+from stepbench.core.device import Device, index
+from stepbench.core.points import Array
 from stepbench.protocols.sampling import Loop, Rows
 
 

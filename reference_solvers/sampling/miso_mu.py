@@ -4,9 +4,9 @@ from functools import cache
 
 from numpy.random import Generator
 
-from stepbench.backend import Device
-from stepbench.errors import Unsupported
-from stepbench.points import Array
+from stepbench.core.device import Device
+from stepbench.core.errors import Unsupported
+from stepbench.core.points import Array
 from stepbench.protocols.batches import Batchable
 from stepbench.protocols.problem import Points
 from stepbench.protocols.sampling import LinearSum, Loop, Rows

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from stepbench.errors import Unsupported
-from stepbench.points import Array
+from stepbench.core.errors import Unsupported
+from stepbench.core.points import Array
+from stepbench.core.solvers import black_box
 from stepbench.reference_solvers.peers import require_peer
-from stepbench.solvers import black_box
 
 
 def fit_sag(problem: Any, start: Array, epochs: int, seed: int) -> Array:

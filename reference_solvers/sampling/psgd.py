@@ -1,7 +1,7 @@
 from numpy.random import Generator
 
+from stepbench.core.points import Point
 from stepbench.options import NonNegative, Positive
-from stepbench.points import Point
 from stepbench.protocols.problem import Points
 from stepbench.protocols.sampling import FiniteSum
 from stepbench.reference_solvers.sampling.engine import follow

@@ -2,9 +2,9 @@
 
 from numpy.random import Generator
 
-from stepbench.errors import Unsupported
+from stepbench.core.errors import Unsupported
+from stepbench.core.points import Point
 from stepbench.options import NonNegative, Positive
-from stepbench.points import Point
 from stepbench.protocols.problem import Points
 from stepbench.protocols.sampling import DictionarySum, FiniteSum
 from stepbench.reference_solvers.sampling.engine import follow

@@ -4,9 +4,9 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-from stepbench.backend import Backend
-from stepbench.points import Array
-from stepbench.rounding import in_precision
+from stepbench.core.backend import Backend
+from stepbench.core.points import Array
+from stepbench.core.rounding import in_precision
 
 # A stride this much longer than another comes from a curvature that is zero but for rounding.
 _SINGULAR = 1e12

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import scipy.linalg
 
-from stepbench.points import Array
+from stepbench.core.points import Array
 
 # Up to this order SciPy's LAPACK starts no threads, which would fight NumPy's over the cores.
 _UNTHREADED = 64

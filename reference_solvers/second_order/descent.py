@@ -3,10 +3,10 @@
 import math
 from functools import cached_property
 
-from stepbench.errors import Unsupported
-from stepbench.points import Array
+from stepbench.core.errors import Unsupported
+from stepbench.core.points import Array
+from stepbench.core.rounding import rounding_of
 from stepbench.protocols.curvature import Curved
-from stepbench.rounding import rounding_of
 
 _ARMIJO = 1e-4
 _MOST_HALVINGS = 100

@@ -2,8 +2,8 @@ import math
 
 from numpy.random import Generator
 
+from stepbench.core.points import Array
 from stepbench.options import Positive
-from stepbench.points import Array
 from stepbench.protocols.curvature import Curved
 from stepbench.protocols.problem import Points
 from stepbench.reference_solvers.second_order.dense import solve_if_definite

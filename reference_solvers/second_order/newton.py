@@ -1,6 +1,6 @@
 from numpy.random import Generator
 
-from stepbench.points import Array
+from stepbench.core.points import Array
 from stepbench.protocols.curvature import Curved
 from stepbench.protocols.problem import Points
 from stepbench.reference_solvers.second_order.dense import solve_symmetric

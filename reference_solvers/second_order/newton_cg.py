@@ -5,16 +5,16 @@ import numpy as np
 from array_api_compat import array_namespace
 from numpy.random import Generator
 
-from stepbench.backend import Backend
+from stepbench.core.backend import Backend
+from stepbench.core.points import Array
+from stepbench.core.rounding import in_precision
 from stepbench.options import Count
-from stepbench.points import Array
 from stepbench.protocols.curvature import Curved
 from stepbench.protocols.problem import Points
 from stepbench.reference_solvers.second_order.conjugate_gradients import truncated_cg
 from stepbench.reference_solvers.second_order.dense import invert_lower
 from stepbench.reference_solvers.second_order.descent import Descent
 from stepbench.reference_solvers.second_order.rpcholesky import Sketch
-from stepbench.rounding import in_precision
 
 _FIRST_BLOCK, _LARGEST_BLOCK = 32, 64
 _LEAST_EIGENVALUE = 1e-12

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from stepbench.core.points import Array
+from stepbench.core.rounding import in_precision, require_float64
+from stepbench.core.solvers import black_box
 from stepbench.options import Count
-from stepbench.points import Array
 from stepbench.protocols.curvature import Curved
 from stepbench.reference_solvers.peers import require_peer
 from stepbench.reference_solvers.second_order.descent import require_unconstrained
-from stepbench.rounding import in_precision, require_float64
-from stepbench.solvers import black_box
 
 # With a tolerance of 0, SciPy divides by a gradient that has vanished.
 _VANISHED = 1e-100

@@ -3,13 +3,13 @@ from typing import Literal
 
 from numpy.random import Generator
 
+from stepbench.core.points import Array
+from stepbench.core.rounding import in_precision
 from stepbench.options import Count, NonNegative
-from stepbench.points import Array
 from stepbench.protocols.curvature import Curved
 from stepbench.protocols.problem import Points
 from stepbench.reference_solvers.second_order.descent import Descent
 from stepbench.reference_solvers.second_order.rpcholesky import Sketch
-from stepbench.rounding import in_precision
 
 # Below this share of |F|^2, Woodbury's subtraction leaves too few digits.
 _LEAST_DAMPING = 1e-12

@@ -6,10 +6,10 @@ import numpy as np
 from numpy.random import Generator
 from scipy.linalg import get_lapack_funcs
 
-from stepbench.points import Array
+from stepbench.core.points import Array
+from stepbench.core.rounding import in_precision
 from stepbench.protocols.curvature import Curved
 from stepbench.reference_solvers.second_order.dense import invert_lower
-from stepbench.rounding import in_precision
 
 # Shares of the trace, or of a pivot's own diagonal entry, that rounding can explain.
 _EXHAUSTED = 1e-12

@@ -2,8 +2,8 @@ from functools import partial
 
 from numpy.random import Generator
 
+from stepbench.core.points import Array
 from stepbench.options import Positive
-from stepbench.points import Array
 from stepbench.protocols.curvature import Curved
 from stepbench.protocols.problem import Points
 from stepbench.reference_solvers.second_order.conjugate_gradients import truncated_cg

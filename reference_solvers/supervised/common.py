@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse
 from scipy.linalg import LinAlgWarning
 
-from stepbench.points import Array
+from stepbench.core.points import Array
 from stepbench.protocols.supervised import Supervised
 
 MODELS = ("smf-w", "smf-h")

@@ -3,12 +3,12 @@ from collections.abc import Callable
 import numpy as np
 from numpy.random import Generator
 
-from stepbench.errors import Unsupported
-from stepbench.low_rank import Spectrum
-from stepbench.matrices import Multiplier
+from stepbench.core.errors import Unsupported
+from stepbench.core.points import Array, Blocks
+from stepbench.kernels.low_rank import Spectrum
+from stepbench.kernels.matrices import Multiplier
+from stepbench.kernels.projections import project_box
 from stepbench.options import Positive
-from stepbench.points import Array, Blocks
-from stepbench.projections import project_box
 from stepbench.protocols.problem import Points
 from stepbench.protocols.supervised import Supervised
 from stepbench.reference_solvers.peers import require_model

@@ -2,10 +2,10 @@ from typing import Any
 
 from numpy.random import Generator
 
-from stepbench.errors import Unsupported
-from stepbench.matrices import Multiplier
+from stepbench.core.errors import Unsupported
+from stepbench.core.points import Array, Blocks, norm
+from stepbench.kernels.matrices import Multiplier
 from stepbench.options import NonNegative, Positive
-from stepbench.points import Array, Blocks, norm
 from stepbench.protocols.blocks import Bounds
 from stepbench.protocols.problem import Points
 from stepbench.protocols.supervised import Supervised

@@ -10,8 +10,8 @@ import numpy as np
 import scipy.sparse
 from numpy.random import Generator
 
-from stepbench.errors import Unsupported
-from stepbench.points import Array, Blocks, map_point
+from stepbench.core.errors import Unsupported
+from stepbench.core.points import Array, Blocks, map_point
 from stepbench.protocols.problem import Points
 from stepbench.protocols.supervised import Supervised
 from stepbench.reference_solvers.peers import require_peer

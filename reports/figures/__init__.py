@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from stepbench.errors import InputError, unknown_name
-from stepbench.options import parameters_of
+from stepbench.core.errors import InputError, unknown_name
+from stepbench.core.options import parameters_of
 from stepbench.reports.comparison import Comparison, ranking
 from stepbench.reports.figures import complexity, convergence, pictures, profiles, sweeps
 from stepbench.reports.figures.axes import arrange, new_axes
@@ -20,7 +20,7 @@ from stepbench.reports.metrics import NothingToShow, get_metric
 from stepbench.reports.wording import listing, natural_order
 
 if TYPE_CHECKING:
-    from stepbench.results import Results
+    from stepbench.reports.analysis import Analysis
 
 PER_PROBLEM: dict[str, Callable[..., None]] = {
     "convergence": convergence.convergence,
@@ -41,7 +41,7 @@ _UNCROWDED = ("sensitivity", "atoms", "graph")
 
 
 def plot(
-    results: Results,
+    results: Analysis,
     kind: str,
     ax: Axes | None = None,
     *,

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stepbench.errors import InputError
+from stepbench.core.errors import InputError
 from stepbench.reports.figures.axes import log_axis
 from stepbench.reports.figures.style import Panel
 from stepbench.reports.metrics import NothingToShow, get_metric

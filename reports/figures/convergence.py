@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from stepbench.errors import InputError
-from stepbench.referee import FEASIBLE
+from stepbench.core.errors import InputError
+from stepbench.core.status import FEASIBLE
 from stepbench.reports.figures.axes import log_axis
 from stepbench.reports.figures.style import Panel
 from stepbench.reports.metrics import (

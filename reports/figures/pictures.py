@@ -10,7 +10,7 @@ import seaborn as sns
 from matplotlib.collections import LineCollection
 from matplotlib.ticker import MaxNLocator
 
-from stepbench.points import arrays_of
+from stepbench.core.points import arrays_of
 from stepbench.reports.captions import walk_times
 from stepbench.reports.figures.style import Panel, set_title
 from stepbench.reports.metrics import FAILURES, NothingToShow

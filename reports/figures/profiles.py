@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from stepbench.options import checked
+from stepbench.core.options import checked
 from stepbench.reports.comparison import is_patchy
 from stepbench.reports.figures.axes import log_axis
 from stepbench.reports.figures.style import Panel

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from stepbench.errors import unknown_name
+from stepbench.core.errors import unknown_name
+from stepbench.core.specs import format_spec
 from stepbench.reports.figures.axes import log_axis
 from stepbench.reports.figures.style import Panel, style
 from stepbench.reports.metrics import Metric, NothingToShow, get_metric
 from stepbench.reports.notes import batch_rules, interval_name
 from stepbench.reports.wording import listing
-from stepbench.specs import format_spec
 
 _BLOWN_UP = 10  # a gap
 

@@ -4,35 +4,35 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from stepbench.catalog import problem as problem
-    from stepbench.catalog import solver as solver
-    from stepbench.driver import solve as solve
-    from stepbench.errors import InputError as InputError
-    from stepbench.errors import Unsupported as Unsupported
-    from stepbench.points import Blocks as Blocks
-    from stepbench.points import seal as seal
+    from stepbench.catalog.names import problem as problem
+    from stepbench.catalog.names import solver as solver
+    from stepbench.catalog.trials import solve as solve
+    from stepbench.core.errors import InputError as InputError
+    from stepbench.core.errors import Unsupported as Unsupported
+    from stepbench.core.points import Blocks as Blocks
+    from stepbench.core.points import seal as seal
+    from stepbench.core.solvers import black_box as black_box
     from stepbench.protocols.problem import Problem as Problem
-    from stepbench.results import Results as Results
-    from stepbench.results import load as load
-    from stepbench.runner import run as run
-    from stepbench.solvers import black_box as black_box
+    from stepbench.reports.views import Results as Results
+    from stepbench.reports.views import load as load
+    from stepbench.study.runner import run as run
 
 __version__ = "0.1.0"
 
 # Resolved on first use, so that the command line starts without NumPy or pandas.
 _HOMES = {
-    "Blocks": "points",
-    "InputError": "errors",
+    "Blocks": "core.points",
+    "InputError": "core.errors",
     "Problem": "protocols.problem",
-    "Results": "results",
-    "Unsupported": "errors",
-    "black_box": "solvers",
-    "load": "results",
-    "problem": "catalog",
-    "run": "runner",
-    "seal": "points",
-    "solve": "driver",
-    "solver": "catalog",
+    "Results": "reports.views",
+    "Unsupported": "core.errors",
+    "black_box": "core.solvers",
+    "load": "reports.views",
+    "problem": "catalog.names",
+    "run": "study.runner",
+    "seal": "core.points",
+    "solve": "catalog.trials",
+    "solver": "catalog.names",
 }
 __all__ = list(_HOMES)
 

@@ -74,10 +74,10 @@ def test_evidence_is_kept_until_the_code_changes(tmp_path, monkeypatch):
 
     claim = replace(get_claims(["radius"])["radius"], measure=measure)
     for _ in range(2):
-        pd.testing.assert_frame_equal(Lab(tmp_path, 0).evidence(claim), radius())
+        pd.testing.assert_frame_equal(Lab(tmp_path, 0).evidence(claim.measure), radius())
     assert len(calls) == 1
     monkeypatch.setattr("stepbench.claims.lab.source_fingerprint", lambda: "edited")
-    Lab(tmp_path, 0).evidence(claim)
+    Lab(tmp_path, 0).evidence(claim.measure)
     assert len(calls) == 2
 
 

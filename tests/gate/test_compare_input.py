@@ -5,10 +5,10 @@ import re
 
 import pytest
 
-from stepbench.checkout import load_solver
-from stepbench.errors import InputError
+from stepbench.core.errors import InputError
 from stepbench.gate.comparison import Selection
 from stepbench.gate.probes import Subject
+from stepbench.tracking.checkout import load_solver
 from tests.gate.repositories import commit, git, write
 
 CONFIG = {"version": 1, "repo": ".", "environment_type": "virtualenv"}

@@ -7,10 +7,10 @@ import sysconfig
 import pytest
 
 import stepbench as sb
-from stepbench.errors import InputError
+from stepbench.core.errors import InputError
 from stepbench.gate.calibration import calibrate
 from stepbench.gate.origin import recorded_url, stepbench_url
-from stepbench.reports.gate.rules import reaches
+from stepbench.gate.verdict.rules import reaches
 from stepbench.tracking import Case
 from tests.gate.repositories import commit, git, write
 

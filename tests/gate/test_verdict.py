@@ -8,13 +8,13 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from scipy import stats
 
-from stepbench.errors import InputError
+from stepbench.core.errors import InputError
 from stepbench.gate.timing import undisturbed
-from stepbench.reports.gate import acceptances, rules
-from stepbench.reports.gate.estimates import paired_ratio
-from stepbench.reports.gate.findings import Finding, Report, conclude
-from stepbench.reports.gate.markdown import render
-from stepbench.reports.gate.micro import read_micro
+from stepbench.gate.verdict import acceptances, rules
+from stepbench.gate.verdict.estimates import paired_ratio
+from stepbench.gate.verdict.findings import Finding, Report, conclude
+from stepbench.gate.verdict.markdown import render
+from stepbench.gate.verdict.micro import read_micro
 
 
 def regression(case="c", metric="iterations", ratio=1.2, **fields):

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import stepbench as sb
-from stepbench.backend import NUMPY
-from stepbench.driver import prepare
-from stepbench.sweep import sweep_columns
+from stepbench.catalog.trials import prepare
+from stepbench.core.backend import NUMPY
+from stepbench.kernels.sweep import sweep_columns
 
 
 @pytest.fixture(scope="module")

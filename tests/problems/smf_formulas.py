@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import logsumexp, softmax
 
 import stepbench as sb
-from stepbench.points import Blocks
+from stepbench.core.points import Blocks
 
 
 class Dense:

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import stepbench as sb
-from stepbench.points import Blocks
+from stepbench.core.points import Blocks
 
 
 def full(factors):

@@ -9,8 +9,8 @@ from numpy.linalg import norm
 from numpy.testing import assert_allclose
 
 import stepbench as sb
-from stepbench.backend import NUMPY
-from stepbench.points import inner
+from stepbench.core.backend import NUMPY
+from stepbench.core.points import inner
 from stepbench.problems.datasets import mnist
 
 X = np.random.default_rng(0).random((12, 7))

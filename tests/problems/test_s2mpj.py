@@ -1,11 +1,12 @@
 import pytest
 
 import stepbench as sb
-from stepbench.budget import Budget
-from stepbench.driver import drive, prepare
+from stepbench.catalog.suites import get_suite
+from stepbench.catalog.trials import prepare
+from stepbench.core.specs import parse_spec
+from stepbench.measure.budget import Budget
+from stepbench.measure.driver import drive
 from stepbench.problems.smooth.s2mpj import PUBLISHED_OPTIMA
-from stepbench.specs import parse_spec
-from stepbench.suites import get_suite
 
 
 @pytest.mark.parametrize(("name", "optimum"), PUBLISHED_OPTIMA.items())

@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import stepbench as sb
-from stepbench.points import inner, map_point
+from stepbench.core.points import inner, map_point
+from stepbench.core.visits import Visits
 from stepbench.problems.sampling.graphs import GRAPHS
 from stepbench.problems.sampling.samplers import make_sampler
-from stepbench.visits import Visits
 from tests.instances import instance
 from tests.instances.sampling import INSTANCES
 

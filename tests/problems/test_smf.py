@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import stepbench as sb
-from stepbench.points import Blocks, inner
+from stepbench.core.points import Blocks, inner
 from tests.problems.smf_formulas import Dense
 
 MODELS = st.builds(Dense, model=st.sampled_from("wh"), k=st.integers(1, 3), seed=st.integers(0, 99))

@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import stepbench as sb
-from stepbench.backend import NUMPY
+from stepbench.core.backend import NUMPY
 from stepbench.problems.supervised.prediction import best_threshold, least_squares_codes
 
 

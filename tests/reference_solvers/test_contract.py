@@ -5,10 +5,10 @@ import pytest
 
 import stepbench as sb
 from benchmarks.cases import CASES
-from stepbench import catalog
-from stepbench.contract import solver_faults
-from stepbench.driver import prepare
-from stepbench.points import arrays_of
+from stepbench.catalog import names as catalog
+from stepbench.catalog.trials import prepare
+from stepbench.core.points import arrays_of
+from stepbench.study.contract import solver_faults
 from tests.instances import LABELS, NAMES, instance
 from tests.strict_backend import StrictBackend
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import stepbench as sb
-from stepbench import catalog
+from stepbench.catalog import names as catalog
 from stepbench.problems.manifolds.fixed_rank import dense
 from stepbench.problems.smooth.planted import PlantedQuadratic
 from stepbench.problems.smooth.sets import Simplex

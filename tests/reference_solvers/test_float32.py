@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import stepbench as sb
-from stepbench import catalog
-from stepbench.driver import prepare
-from stepbench.points import arrays_of
+from stepbench.catalog import names as catalog
+from stepbench.catalog.trials import prepare
+from stepbench.core.points import arrays_of
 from tests.instances import LABELS, instance
 
 

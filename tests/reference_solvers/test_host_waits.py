@@ -6,7 +6,7 @@ import array_api_strict
 import pytest
 
 import stepbench as sb
-from stepbench.driver import prepare
+from stepbench.catalog.trials import prepare
 from tests.instances import LABELS, instance
 from tests.strict_backend import StrictBackend
 

@@ -5,7 +5,7 @@ import pytest
 from scipy.optimize import nnls
 
 import stepbench as sb
-from stepbench.points import Blocks
+from stepbench.core.points import Blocks
 from tests.instances import instance
 
 INNERS = ["accurate", "step", "sweeps"]

@@ -154,7 +154,7 @@ def test_extrapolation_recovers_a_planted_product(seed):
 @pytest.mark.parametrize("solver", OURS)
 @pytest.mark.parametrize("density", [1.0, 0.1])
 def test_no_iteration_allocates_the_size_of_the_data(solver, density):
-    from stepbench.driver import prepare
+    from stepbench.catalog.trials import prepare
 
     data = scipy.sparse.random_array((1000, 800), density=density, rng=0).toarray()
     trial = prepare(sb.problem("nmf", data=data, rank=4), solver)

@@ -8,10 +8,10 @@ import pytest
 from numpy.testing import assert_allclose
 
 import stepbench as sb
-from stepbench.backend import NUMPY
+from stepbench.core.backend import NUMPY
+from stepbench.kernels.sweep import sweep_columns
 from stepbench.problems.factorization.quadratic import NonnegativeQuadratic
 from stepbench.reference_solvers.block.step import projected_step
-from stepbench.sweep import sweep_columns
 
 UPDATES = [
     lambda block, value: sweep_columns(NUMPY, block, value),

@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose
 from sklearn.linear_model import LogisticRegression
 
 import stepbench as sb
-from stepbench.driver import prepare
+from stepbench.catalog.trials import prepare
 
 GRAPH = "logistic-graph[graph=lonely,nodes=6,rows=3,features=5]"
 SPARSE = "logistic-synthetic[samples=15,features=12,density=0.3,ridge=0.05]"

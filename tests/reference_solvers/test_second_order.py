@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import stepbench as sb
-from stepbench.backend import NUMPY
-from stepbench.driver import prepare
+from stepbench.catalog.trials import prepare
+from stepbench.core.backend import NUMPY
 from stepbench.reference_solvers.second_order.conjugate_gradients import truncated_cg
 from stepbench.reference_solvers.second_order.dense import invert_lower, solve_if_definite
 from stepbench.reference_solvers.second_order.rpcholesky import Sketch

@@ -5,8 +5,8 @@ import math
 
 import pyarrow as pa
 
-from stepbench import store
-from stepbench.results import Results
+from stepbench.reports.views import Results
+from stepbench.results import store
 
 INF = math.inf
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import stepbench as sb
-from stepbench.budget import checkpoints
+from stepbench.measure.budget import checkpoints
 from stepbench.reports.complexity import first_hits
 from stepbench.reports.exponents import exponents
 from stepbench.reports.rates import fit_rates

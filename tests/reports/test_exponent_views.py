@@ -3,7 +3,7 @@ import pytest
 from matplotlib.figure import Figure
 
 import stepbench as sb
-from stepbench.budget import checkpoints
+from stepbench.measure.budget import checkpoints
 from tests.reports.fabricated import checkpoint, record, results_of, run
 from tests.reports.test_tables import as_frame, rows
 

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 
-from stepbench.errors import InputError
+from stepbench.core.errors import InputError
 from stepbench.reports.comparison import Comparison
 from stepbench.reports.findings import winners
 from stepbench.reports.metrics import get_metric

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from stepbench.errors import InputError
+from stepbench.core.errors import InputError
 
 if TYPE_CHECKING:
     from stepbench.claims.claim import Claim

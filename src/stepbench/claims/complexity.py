@@ -3,13 +3,13 @@ from collections.abc import Iterator
 import pandas as pd
 from matplotlib.figure import Figure
 
+from stepbench.catalog.suites import get_suite
 from stepbench.claims import sources
 from stepbench.claims.claim import Check, Claim
 from stepbench.claims.drawing import curves, legend_below, panels
 from stepbench.claims.lab import Lab
 from stepbench.claims.readings import by_case, log_slope
-from stepbench.specs import format_spec, parse_spec
-from stepbench.suites import get_suite
+from stepbench.core.specs import format_spec, parse_spec
 
 _SUITE = get_suite("complexity")
 _SAMPLING = {"iid": "i.i.d.", "walk": "by a walk", "reshuffle": "by reshuffling"}

@@ -2,29 +2,28 @@
 
 import inspect
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import pandas as pd
 
 import stepbench as sb
-from stepbench.claims.claim import Claim
-from stepbench.fingerprints import source_fingerprint, value_fingerprint
-from stepbench.provenance import describe_machine
+from stepbench.core.fingerprints import folder_of, source_fingerprint, value_fingerprint
+from stepbench.results.provenance import describe_machine
 
 _SEEDS_PER_SET = 1000
 # Unlike a run that diverges, these say nothing about the method.
 _BROKEN = ("error", "timeout", "skipped")
 # What evidence depends on, besides its own study and whatever a stored run depends on.
 _ALSO_MEASURING = (
-    "claims/lab.py",
-    "claims/readings.py",
-    "reports/complexity.py",
-    "reports/exponents.py",
-    "reports/rates.py",
-    "suites/complexity.toml",
+    ("claims", "lab.py"),
+    ("claims", "readings.py"),
+    ("reports", "complexity.py"),
+    ("reports", "exponents.py"),
+    ("reports", "rates.py"),
+    ("catalog", "suites/complexity.toml"),
 )
 
 
@@ -73,17 +72,17 @@ class Lab:
             raise StudyFailed(f"{run.status}: {run.message}")
         return run
 
-    def evidence(self, claim: Claim) -> pd.DataFrame:
+    def evidence(self, measure: Callable[[Self], pd.DataFrame]) -> pd.DataFrame:
         """The claim's evidence: measured, or stored by the same code on the same machine."""
         # A study ends where its `judge` begins, so a new figure or wording costs no rerun.
-        study = Path(inspect.getfile(claim.measure)).read_bytes().partition(b"\ndef judge(")[0]
-        shared = [(Path(sb.__file__).parent / name).read_bytes() for name in _ALSO_MEASURING]
+        study = Path(inspect.getfile(measure)).read_bytes().partition(b"\ndef judge(")[0]
+        shared = [(folder_of(package) / name).read_bytes() for package, name in _ALSO_MEASURING]
         machine = json.dumps(describe_machine())
         key = value_fingerprint([study, shared, source_fingerprint(), machine, self.seed_set])
         stored = self.folder / f"evidence-{key}.parquet"
         if not stored.exists():
             self.folder.mkdir(parents=True, exist_ok=True)
             unfinished = stored.with_suffix(".unfinished")
-            claim.measure(self).to_parquet(unfinished, index=False)
+            measure(self).to_parquet(unfinished, index=False)
             unfinished.replace(stored)
         return pd.read_parquet(stored)

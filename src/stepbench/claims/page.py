@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from stepbench.claims.claim import Check, Claim, verdicts
-from stepbench.provenance import describe_machine
+from stepbench.results.provenance import describe_machine
 
 _INTRODUCTION = """
 Each claim is a short study, with a criterion that was fixed before the study first ran. A claim

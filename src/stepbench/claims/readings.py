@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from stepbench.referee import SUCCESSES
+from stepbench.core.status import SUCCESSES
 
 
 def by_case(frame: pd.DataFrame) -> pd.DataFrame:

@@ -11,7 +11,7 @@ from stepbench.claims import sources
 from stepbench.claims.claim import Check, Claim
 from stepbench.claims.drawing import GUIDE, curves, legend_below, panels
 from stepbench.claims.lab import Lab
-from stepbench.referee import SUCCESSES
+from stepbench.core.status import SUCCESSES
 
 _SEEDS, _ITERATIONS = 5, 500
 # Per start: c in (c W, H / c), and the largest step in tenths of a decade above 1/L. From the

@@ -15,7 +15,7 @@ from typing import Any
 
 from filelock import FileLock
 
-from stepbench.errors import InputError
+from stepbench.core.errors import InputError
 from stepbench.gate.probes import Failed, Launch
 
 _KEPT_BUILDS = 8

@@ -2,11 +2,12 @@
 
 from typing import Any
 
-from stepbench.driver import Run, prepare, solve
-from stepbench.errors import InputError
+from stepbench.catalog.trials import prepare, solve
+from stepbench.core.errors import InputError
+from stepbench.core.solvers import Solver
+from stepbench.core.status import FEASIBLE, SUCCESSES
+from stepbench.measure.driver import Run
 from stepbench.protocols.problem import Problem
-from stepbench.referee import FEASIBLE, SUCCESSES
-from stepbench.solvers import Solver
 
 _SEEDS = 5
 # A budget of this many times the count leaves room for other draws, and keeps the gate quick.

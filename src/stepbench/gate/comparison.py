@@ -9,7 +9,7 @@ from stepbench.gate import judging
 from stepbench.gate.probes import Failed, Probe, Subject
 from stepbench.gate.survey import Survey, survey
 from stepbench.gate.timing import time_all
-from stepbench.reports.gate.findings import Finding
+from stepbench.gate.verdict.findings import Finding
 
 _NOISY = ("time", "peakmemory")
 

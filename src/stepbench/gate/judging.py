@@ -8,8 +8,8 @@ from typing import Any
 
 from stepbench.gate.probes import Failed, Probe, Subject
 from stepbench.gate.survey import Survey
-from stepbench.reports.gate import rules
-from stepbench.reports.gate.findings import Finding, Verdict
+from stepbench.gate.verdict import rules
+from stepbench.gate.verdict.findings import Finding, Verdict
 
 _MOST_SEEDS = 128
 _SECONDS_FOR_MORE_SEEDS = 10.0

@@ -7,7 +7,7 @@ from pathlib import Path
 from urllib.parse import urlparse
 from urllib.request import url2pathname
 
-from stepbench.errors import InputError
+from stepbench.core.errors import InputError
 
 _ADVICE = "give its folder, wheel or git URL with --stepbench-from"
 

@@ -3,7 +3,7 @@
 import subprocess
 from pathlib import Path
 
-from stepbench.errors import InputError
+from stepbench.core.errors import InputError
 
 #: Where `init` puts its configuration if the repository has an asv suite of its own.
 SECOND_CONFIG = "asv.stepbench.json"

@@ -11,8 +11,8 @@ from stepbench.gate.builds import Builder
 from stepbench.gate.comparison import Selection, compare_subjects
 from stepbench.gate.probes import Failed, Launch, Probe, Subject
 from stepbench.gate.repository import Repository
-from stepbench.reports.gate import acceptances
-from stepbench.reports.gate.findings import Finding, Report, conclude
+from stepbench.gate.verdict import acceptances
+from stepbench.gate.verdict.findings import Finding, Report, conclude
 
 
 class Gate:

@@ -10,11 +10,11 @@ from typing import Any
 
 import jinja2
 
-from stepbench import catalog
-from stepbench.checkout import load_problem, load_solver
-from stepbench.errors import InputError
+from stepbench.catalog import names as catalog
+from stepbench.core.errors import InputError
 from stepbench.gate.calibration import calibrate
 from stepbench.gate.repository import CONFIGS, SECOND_CONFIG, Repository
+from stepbench.tracking.checkout import load_problem, load_solver
 
 _TEMPLATES = Path(__file__).with_name("templates")
 # No Python name, so that no build tool takes it for one of the user's packages.

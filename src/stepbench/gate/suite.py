@@ -11,10 +11,11 @@ from collections.abc import Iterable, Sequence
 from statistics import mean, median
 from typing import Any
 
-from stepbench.counting import KINDS
-from stepbench.errors import InputError
-from stepbench.stepping import Stepper
-from stepbench.tracking import Case, TargetMissed
+from stepbench.core.errors import InputError
+from stepbench.core.status import KINDS
+from stepbench.measure.stepping import Stepper
+from stepbench.tracking import Case
+from stepbench.tracking.case import TargetMissed
 
 
 def _attributes(**attributes: Any) -> Any:

@@ -14,8 +14,8 @@ from time import perf_counter
 
 from stepbench.gate.judging import late_failure
 from stepbench.gate.probes import Failed, Probe, Subject
-from stepbench.reports.gate import rules
-from stepbench.reports.gate.findings import Finding
+from stepbench.gate.verdict import rules
+from stepbench.gate.verdict.findings import Finding
 
 _SECONDS_PER_ROUND = 0.4
 _LEAST_TURNS = 4

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
-from stepbench.points import Array
+from stepbench.core.points import Array
 
 
 @dataclass(frozen=True)

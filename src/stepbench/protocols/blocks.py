@@ -2,7 +2,7 @@
 
 from typing import Protocol, TypeAlias
 
-from stepbench.points import Array, Blocks
+from stepbench.core.points import Array, Blocks
 from stepbench.protocols.smooth import Smooth
 
 OPERATIONS = {"block": "blocks"}

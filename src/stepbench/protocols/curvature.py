@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from stepbench.points import Array
+from stepbench.core.points import Array
 from stepbench.protocols.smooth import Smooth
 
 OPERATIONS = {

@@ -5,8 +5,8 @@ A tangent vector is one array, in coordinates where the metric is the Euclidean 
 
 from typing import Protocol
 
-from stepbench.backend import Backend
-from stepbench.points import Array, Point
+from stepbench.core.backend import Backend
+from stepbench.core.points import Array, Point
 
 OPERATIONS = {
     "riemannian_gradient": "gradients",

@@ -3,17 +3,23 @@
 from __future__ import annotations
 
 import copy
+import dataclasses
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, Self, TypeAlias
 
+import numpy as np
 from numpy.random import Generator, default_rng
 
-from stepbench.backend import NUMPY, Backend
-from stepbench.points import Point, norm
+from stepbench.core.backend import NUMPY, Backend
+from stepbench.core.errors import InputError, explain
+from stepbench.core.options import is_ours
+from stepbench.core.points import Point, map_point, norm
+from stepbench.core.status import KINDS
 
 Points: TypeAlias = Iterator[Point]
 
@@ -86,6 +92,11 @@ class Problem(ABC):
         return float(bound(self.start(default_rng(0)))) if bound else 1.0
 
     @property
+    def kinds(self) -> tuple[str, ...]:
+        """The kinds of call that a run on it counts."""
+        return KINDS
+
+    @property
     def trivial_objective(self) -> float:
         """The value at a stationary point that solves nothing, such as zero factors."""
         return math.inf
@@ -120,8 +131,6 @@ class Problem(ABC):
     @cached_property
     def fingerprint(self) -> str:
         """A digest of the data, the start and the definition."""
-        from stepbench.fingerprints import problem_fingerprint
-
         return problem_fingerprint(self)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -134,3 +143,29 @@ class Problem(ABC):
 
     def __repr__(self) -> str:
         return f"<problem {self.name}>"
+
+
+def problem_fingerprint(problem: Problem) -> str:
+    """A digest of the problem's fields and of how it judges its start and one other point.
+
+    Behaviour stands in for the source, so that a faster gradient is still the same problem.
+    """
+    from stepbench.core.fingerprints import code_fingerprint
+
+    skipped = {entry.name for entry in dataclasses.fields(Problem)}
+    skipped -= {"names"} if any(problem.names) else set()  # saved points carry them
+    definition = {key: value for key, value in problem.__getstate__().items() if key not in skipped}
+    verdicts = []
+    with np.errstate(all="ignore"):
+        try:
+            start = problem.start(np.random.default_rng(0))
+            verdicts.append(problem.measure(start))
+        except Exception as error:
+            raise InputError(f"{problem.name} fails at its start: {explain(error)}") from error
+        with suppress(Exception):  # this point may lie outside the objective's domain
+            verdicts.append(problem.measure(map_point(lambda a: -0.75 * a, start)))
+    values = [f"{found['objective']:.7e} {found['infeasibility'] < 1e-6}" for found in verdicts]
+    optimum = None if problem.optimum is None else f"{problem.optimum:.7e}"
+    own_class = None if is_ours(type(problem)) else type(problem)
+    parts = [sorted(definition.items()), values, optimum, own_class]
+    return code_fingerprint(parts, libraries=False)

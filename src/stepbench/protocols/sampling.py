@@ -8,8 +8,8 @@ from typing import Any, Protocol, TypeAlias
 
 from numpy.random import Generator
 
-from stepbench.backend import Device
-from stepbench.points import Array, Point
+from stepbench.core.device import Device
+from stepbench.core.points import Array, Point
 from stepbench.protocols.smooth import Smooth
 
 OPERATIONS = {

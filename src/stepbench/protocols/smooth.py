@@ -2,8 +2,8 @@
 
 from typing import Protocol
 
-from stepbench.backend import Backend
-from stepbench.points import Point
+from stepbench.core.backend import Backend
+from stepbench.core.points import Point
 
 OPERATIONS = {
     "objective": "values",

@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from stepbench.points import Array, Blocks
+from stepbench.core.points import Array, Blocks
 from stepbench.protocols.blocks import Blockwise, Bounds
 
 

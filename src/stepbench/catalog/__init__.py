@@ -1,0 +1,1 @@
+"""From names, specs and files to problems, solvers and trials."""

@@ -1,0 +1,97 @@
+"""The options of a problem's spec that say where its data is, and how to read it."""
+
+import os
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import msgspec
+
+from stepbench.catalog.data_files.layout import Layout
+from stepbench.core.errors import InputError
+from stepbench.core.options import checked, is_ours, parameters_of
+from stepbench.protocols.problem import Names
+
+_ARRAYS = ("data", "labels", "covariates")
+
+
+@dataclass(frozen=True)
+class Reading:
+    #: As the user wrote them.
+    options: dict[str, Any] = field(default_factory=dict)
+    #: Stand-ins for the arrays that reading will give, so that options are checked before it.
+    placeholders: dict[str, Any] = field(default_factory=dict)
+    frame: Any = None
+    #: Labels and covariates that name the frame's rows in another order, put in its order.
+    aligned: dict[str, Any] = field(default_factory=dict)
+
+
+class DataOptions:
+    """Reads the data of one spec, once for all the points of its grid."""
+
+    def __init__(self, factory: Callable[..., Any]) -> None:
+        self._accepted = [
+            key for key in _ARRAYS if is_ours(factory) and key in parameters_of(factory)
+        ]
+        self._read: dict[str, tuple[dict[str, Any], Names]] = {}
+
+    def split_off(self, given: dict[str, Any]) -> Reading:
+        """Take the options that concern reading out of `given`."""
+        if "data" not in self._accepted:
+            return Reading()
+        if isinstance(given.get("data"), os.PathLike):
+            given["data"] = os.fspath(given["data"])
+        data = given.get("data")
+        is_frame = hasattr(data, "iloc") and hasattr(data, "columns")
+        if not isinstance(data, str) and not (is_frame and isinstance(given.get("labels"), str)):
+            return Reading(frame=data, aligned=_aligned(data, given)) if is_frame else Reading()
+        keys = ["data", *Layout.__struct_fields__]
+        keys += [
+            key for key in self._accepted[1:] if isinstance(given.get(key), str | int | os.PathLike)
+        ]
+        if "covariates" in self._accepted and isinstance(given.get("covariates"), tuple):
+            keys.append("covariates")
+        options = {key: given.pop(key) for key in keys if key in given}
+        options = {k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in options.items()}
+        return Reading(options, {key: None for key in self._accepted if key not in given})
+
+    def load(self, reading: Reading) -> tuple[dict[str, Any], Names]:
+        """The arrays for the factory, and the names of the samples and features."""
+        if reading.frame is not None:
+            return reading.aligned, Names(*map(_axis_names, reading.frame.axes))
+        if not reading.options:
+            return {}, Names()
+        if (key := repr(reading.options)) not in self._read:
+            self._read[key] = self._read_now(dict(reading.options), list(reading.placeholders))
+        return self._read[key]
+
+    def _read_now(self, options: dict[str, Any], wanted: list[str]) -> tuple[dict[str, Any], Names]:
+        from stepbench.catalog.data_files.dataset import read_dataset
+
+        data, labels, covariates = (options.pop(key, None) for key in _ARRAYS)
+        if "names" in options and options["names"] is None:  # a spec reads `none` as None
+            options["names"] = False
+        kinds = {entry.name: entry.type for entry in msgspec.structs.fields(Layout)}
+        layout = Layout(**{key: checked(key, value, kinds[key]) for key, value in options.items()})
+        dataset = read_dataset(data, layout, labels, covariates)
+        if "labels" in wanted and dataset.labels is None:
+            raise InputError("say where the labels are: labels=COLUMN, or labels=FILE")
+        print(dataset.describe(), file=sys.stderr)
+        return {key: getattr(dataset, key) for key in wanted}, dataset.names
+
+
+def _aligned(frame: Any, given: dict[str, Any]) -> dict[str, Any]:
+    return {
+        key: value.loc[frame.index]
+        for key, value in given.items()
+        if key in _ARRAYS[1:]
+        and hasattr(value, "loc")
+        and value.index.is_unique
+        and len(value) == len(frame)
+        and set(value.index) == set(frame.index)
+    }
+
+
+def _axis_names(axis: Any) -> list[str] | None:
+    return None if type(axis).__name__ == "RangeIndex" else list(map(str, axis))

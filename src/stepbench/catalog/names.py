@@ -1,0 +1,211 @@
+"""Turn names, specs and functions into problems and solvers."""
+
+import dataclasses
+import inspect
+import math
+import pkgutil
+from collections.abc import Callable, Iterable, Mapping
+from functools import cache
+from importlib import import_module
+from typing import Any, TypeAlias, TypeVar
+
+from stepbench.catalog.data_files.options import DataOptions
+from stepbench.catalog.user_code import load_function, names_user_code
+from stepbench.core.errors import InputError, explain, unknown_name
+from stepbench.core.options import check_options, is_ours, parameters_of
+from stepbench.core.solvers import Solver, from_function
+from stepbench.core.specs import format_spec, format_value, parse_spec, short_name
+from stepbench.protocols.problem import Problem
+
+ProblemLike: TypeAlias = Problem | str
+SolverLike: TypeAlias = Solver | str | Callable[..., Any]
+Named = TypeVar("Named", Problem, Solver)
+
+_PACKAGES = {"problem": "stepbench.problems", "solver": "stepbench.reference_solvers"}
+
+
+@cache
+def registry(kind: str) -> dict[str, str]:
+    """Name to `module:attribute`, gathered from the `REGISTRY` of each family's package."""
+    root = import_module(_PACKAGES[kind])
+    families = [info.name for info in pkgutil.iter_modules(root.__path__) if info.ispkg]
+    return {
+        name: f"{root.__name__}.{family}.{location}"
+        for family in families
+        for name, location in import_module(f"{root.__name__}.{family}").REGISTRY.items()
+    }
+
+
+def lookup(kind: str, name: str) -> Any:
+    """The factory of a problem or the function of a solver, ours or in the user's code."""
+    if names_user_code(name):
+        return load_function(name)
+    if name not in registry(kind):
+        raise unknown_name(kind, name, registry(kind))
+    return pkgutil.resolve_name(registry(kind)[name])
+
+
+def describe(kind: str, name: str) -> tuple[str, str]:
+    """The spec with every option at its default, and the first line of the documentation."""
+    function, skip = lookup(kind, name), 0
+    if kind == "solver":
+        found = _as_solver(function)
+        function, skip = found.function, len(found.arguments)
+    options = ",".join(
+        key if option.default is option.empty else f"{key}={format_value(option.default)}"
+        for key, option in parameters_of(function, skip).items()
+    )
+    return f"{name}[{options}]" if options else name, str(inspect.getdoc(function)).splitlines()[0]
+
+
+def problem(spec: ProblemLike, /, *, label: str | None = None, **options: Any) -> Problem:
+    """A problem from a name or a spec, such as `"nmf-mnist[rank=20]"`.
+
+    Keywords are further options. `label` replaces the name in results.
+    """
+    return _only(_problem_grid(spec, label, options), spec)
+
+
+def solver(spec: SolverLike, /, *, label: str | None = None, **options: Any) -> Solver:
+    """A solver from a name, a spec, a generator function or a black box.
+
+    Keywords are further options. `label` replaces the name in results.
+    """
+    return _only(_solver_grid(spec, label, options), spec)
+
+
+def problems(specs: ProblemLike | Iterable[ProblemLike]) -> list[Problem]:
+    """Every problem that the specs name, with grids expanded."""
+    return _distinct("problem", [p for spec in _listed(specs) for p in _problem_grid(spec)])
+
+
+def solvers(specs: SolverLike | Iterable[SolverLike]) -> list[Solver]:
+    """Every solver that the specs name, with grids expanded."""
+    return _distinct("solver", [s for spec in _listed(specs) for s in _solver_grid(spec)])
+
+
+def _problem_grid(
+    spec: ProblemLike, label: str | None = None, extra: Mapping[str, Any] = {}
+) -> list[Problem]:
+    if isinstance(spec, Problem):
+        if extra:
+            raise InputError(f"{spec.name} is built already, and takes no options")
+        return [spec.changed(name=label) if label else spec]
+    if not isinstance(spec, str):
+        raise InputError(f"a problem is a name or a Problem, not {type(spec).__name__}")
+    name, grid = parse_spec(spec)
+    factory = lookup("problem", name)
+    if not callable(factory):
+        raise InputError(f"{name} must be a function that returns a problem")
+    data = DataOptions(factory)
+    built = [
+        _build_problem(short_name(name), factory, {"label": label, **point, **extra}, data)
+        for point in grid
+    ]
+    return [p.changed(name=own) if own else p for p, own in zip(built, _labels(grid), strict=True)]
+
+
+def _shared(grid: list[dict[str, Any]]) -> dict[str, Any]:
+    return {key: v for key, v in grid[0].items() if all(point[key] == v for point in grid)}
+
+
+def _labels(grid: list[dict[str, Any]]) -> list[str]:
+    """Where one label covers a grid, each point's name: that label and the options that vary."""
+    shared = _shared(grid)
+    if len(grid) == 1 or "label" not in shared:
+        return [""] * len(grid)
+    varied = [{key: v for key, v in point.items() if key not in shared} for point in grid]
+    return [format_spec(str(shared["label"]), options) for options in varied]
+
+
+def _build_problem(
+    name: str, factory: Callable[..., Problem], given: dict[str, Any], data: DataOptions
+) -> Problem:
+    label = given.pop("label")
+    reading = data.split_off(given)
+    options = check_options(name, factory, given | reading.placeholders)
+    try:
+        for key, value in options.items():
+            if isinstance(value, float) and math.isinf(value) and is_ours(factory):
+                raise InputError(f"wrong {key}={value}: expected a finite number")
+        arrays, names = data.load(reading)
+        built = factory(**options | arrays)
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
+    except Exception as error:
+        if is_ours(factory):
+            raise
+        raise InputError(f"{name} failed: {explain(error)}") from error
+    if not isinstance(built, Problem):
+        raise InputError(f"{name} must return a stepbench.Problem, not {type(built).__name__}")
+    written = {key: options[key] for key in given} | reading.options
+    plain = tuple((key, v) for key, v in written.items() if isinstance(v, int | float | str))
+    names = names if any(axis is not None for axis in names) else built.names
+    return built.changed(name=str(label or format_spec(name, written)), options=plain, names=names)
+
+
+def _solver_grid(
+    spec: SolverLike, label: str | None = None, extra: Mapping[str, Any] = {}
+) -> list[Solver]:
+    grid: list[dict[str, Any]] = [{}]
+    if isinstance(spec, str):
+        name, grid = parse_spec(spec)
+        base = _as_solver(lookup("solver", name))
+        base = dataclasses.replace(base, method=short_name(name), name=short_name(name))
+    else:
+        base = _as_solver(spec)
+    solvers = [_configure(base, {"label": label, **point, **extra}) for point in grid]
+    if len(solvers) == 1:
+        return solvers
+    shared = _shared(grid)
+    whole = str(shared.get("label") or format_spec(base.method, shared))
+    return [
+        dataclasses.replace(solver, name=own or solver.name, grid=whole)
+        for solver, own in zip(solvers, _labels(grid), strict=True)
+    ]
+
+
+def _as_solver(source: Solver | Callable[..., Any]) -> Solver:
+    return source if isinstance(source, Solver) else from_function(source)
+
+
+def _configure(base: Solver, given: dict[str, Any]) -> Solver:
+    label = given.pop("label")
+    expected = base.arguments
+    try:
+        inspect.signature(base.function).bind_partial(*expected)
+    except TypeError:
+        raise InputError(f"{base.method} must take the arguments ({', '.join(expected)})") from None
+    if (
+        not base.is_black_box
+        and "seed" in parameters_of(base.function, 3)
+        and not inspect.isgeneratorfunction(base.function)
+    ):
+        raise InputError(
+            f"{base.method} does not yield; wrap a fit function in stepbench.black_box"
+        )
+    options = check_options(base.method, base.function, {**base.options, **given}, len(expected))
+    name = label or (format_spec(base.method, options) if given else base.name)
+    return dataclasses.replace(base, name=str(name), options=options)
+
+
+def _listed(specs: Any) -> list[Any]:
+    return list(specs) if isinstance(specs, Iterable) and not isinstance(specs, str) else [specs]
+
+
+def _only(grid: list[Named], spec: object) -> Named:
+    if len(grid) > 1:
+        raise InputError(f"{spec!r} is a grid of {len(grid)}, but one is needed here")
+    return grid[0]
+
+
+def _distinct(kind: str, items: list[Named]) -> list[Named]:
+    """Results are keyed by name, so a name may stand for one thing only."""
+    if not items:
+        raise InputError(f"no {kind} was given")
+    by_name: dict[str, Named] = {}
+    for item in items:
+        first = by_name.setdefault(item.name, item)
+        if first is not item and first.fingerprint != item.fingerprint:
+            raise InputError(f"two different {kind}s are named {item.name!r}; give one a label")
+    return list(by_name.values())

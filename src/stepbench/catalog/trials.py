@@ -1,0 +1,80 @@
+"""From specs and a seed to a trial, and one run of it in this process."""
+
+from stepbench.catalog import names as catalog
+from stepbench.core.backend import NUMPY, Backend
+from stepbench.core.backend_choice import get_backend
+from stepbench.core.errors import InputError
+from stepbench.core.options import checked
+from stepbench.core.points import Point
+from stepbench.core.status import FEASIBLE
+from stepbench.measure.budget import Budget
+from stepbench.measure.driver import Run, drive
+from stepbench.measure.referee import WrongPoint, host_point, is_finite, judge
+from stepbench.measure.stepping import Trial, random_stream
+from stepbench.options import Natural
+from stepbench.protocols.problem import Problem
+
+
+def solve(
+    problem: catalog.ProblemLike,
+    solver: catalog.SolverLike,
+    *,
+    start: Point | None = None,
+    seed: int = 0,
+    iterations: int | None = None,
+    seconds: float | None = None,
+    tolerance: float = 0.0,
+    backend: str | Backend = "numpy",
+    dtype: str = "float64",
+) -> Run:
+    """Run one solver on one problem, in this process.
+
+    A failure of the solver is the run's `status`, not an exception.
+
+    Parameters
+    ----------
+    start : defaults to the problem's start for this seed.
+    iterations, seconds : budgets; with neither, the problem's iteration budget applies.
+    tolerance : stop at the first checkpoint where stationarity is this share of its start.
+    dtype : `float32` rounds the solver's data and start. The referee stays in float64.
+    """
+    budget = Budget(iterations, seconds, tolerance)
+    trial = prepare(problem, solver, start=start, seed=seed, backend=backend, dtype=dtype)
+    return drive(trial, budget)
+
+
+def prepare(
+    problem: catalog.ProblemLike,
+    solver: catalog.SolverLike,
+    *,
+    start: Point | None = None,
+    seed: int = 0,
+    backend: str | Backend = "numpy",
+    dtype: str = "float64",
+) -> Trial:
+    """The trial that these arguments describe. Its problem's `note` says if the start was moved."""
+    solver, backend = catalog.solver(solver), get_backend(backend, dtype)
+    seed = checked("seed", seed, Natural)
+    problem = catalog.problem(problem).for_seed(seed)
+    point = problem.start(random_stream(seed, "start"))
+    if start is not None:
+        point, note = _given_start(problem, start, like=point)
+        problem = problem if note == problem.note else problem.changed(note=note)
+    return Trial(problem, solver, point, seed, backend)
+
+
+def _given_start(problem: Problem, start: Point, like: Point) -> tuple[Point, str]:
+    try:
+        point = host_point(start, like, NUMPY)
+    except WrongPoint as error:
+        raise InputError(f"wrong start for {problem.name}: {error}") from None
+    if not is_finite(point):
+        raise InputError("the start holds NaN or infinity")
+    try:
+        if judge(problem, point)["infeasibility"] <= FEASIBLE:
+            return point, ""
+    except Exception:  # the run meets this again, and reports it
+        return point, ""
+    if not hasattr(problem, "project"):
+        raise InputError(f"the start is infeasible, and {problem.name} offers no projection")
+    return problem.project(point), "the start was infeasible, and was projected"

@@ -1,0 +1,25 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from stepbench.cli.commands.table import Folders, Problems, Solvers, Target
+
+
+def command(
+    folders: Folders = None,
+    out: Annotated[
+        Path | None, Option(help="The HTML file.  [default: report.html in the first folder]")
+    ] = None,
+    target: Target = None,
+    figures: Annotated[int, Option(help="The most figures to draw.")] = 32,
+    problem: Problems = None,
+    solver: Solvers = None,
+) -> None:
+    """Write one HTML file with the tables and figures of stored results."""
+    from stepbench.reports.views import load
+
+    folders = folders or [Path("results")]
+    out = out or folders[0] / "report.html"
+    load(*folders).select(problem, solver).report(out, target, figures)
+    print(out)

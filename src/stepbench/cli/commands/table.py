@@ -1,0 +1,35 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+Folders = Annotated[
+    list[Path] | None,
+    Argument(metavar="DIR...", help="Results folders, set side by side.  [default: results]"),
+]
+Target = Annotated[float | None, Option(help="The gap to reach.  [default: each problem's]")]
+Problems = Annotated[
+    list[str] | None, Option("--problem", "-p", metavar="NAME", help="Show only these problems.")
+]
+Solvers = Annotated[
+    list[str] | None, Option("--solver", "-s", metavar="NAME", help="Show only these solvers.")
+]
+_METRICS = (
+    "seconds, iterations, a kind of oracle call such as gradients, memory, gap, objective, "
+    "stationarity, relative_error, exponent, accuracy or f_score.  [default: an overview]"
+)
+
+
+def command(
+    folders: Folders = None,
+    metric: Annotated[str | None, Option(help=_METRICS)] = None,
+    target: Target = None,
+    format: Annotated[str, Option(help="markdown, latex, csv or html.")] = "markdown",
+    problem: Problems = None,
+    solver: Solvers = None,
+) -> None:
+    """Print a comparison table from stored results."""
+    from stepbench.reports.views import load
+
+    results = load(*folders or [Path("results")]).select(problem, solver)
+    print(results.table(metric, target, format))

@@ -1,0 +1,1 @@
+"""The vocabulary: errors, specs, points, solvers, statuses, backends and digests."""

@@ -1,0 +1,41 @@
+"""How a run can end, and what is measured along it."""
+
+from enum import StrEnum
+
+
+class Status(StrEnum):
+    """How a run ended. Each equals its name in lower case."""
+
+    CONVERGED = "converged"
+    BUDGET = "budget"
+    DIVERGED = "diverged"
+    INFEASIBLE = "infeasible"
+    TIMEOUT = "timeout"
+    ERROR = "error"
+    SKIPPED = "skipped"
+
+    def __repr__(self) -> str:
+        return repr(self.value)
+
+
+#: The statuses of a run that did not fail.
+SUCCESSES = (Status.CONVERGED, Status.BUDGET)
+#: What the referee reports of every point.
+MEASURES = ("objective", "stationarity", "infeasibility")
+#: Relative distance from the constraint set that rounding may explain.
+FEASIBLE = 1e-9
+#: The kinds of call that every run counts. A problem may declare more.
+KINDS = (
+    "blocks",
+    "hessians",
+    "hessian_products",
+    "hessian_diagonals",
+    "hessian_row_blocks",
+    "gradients",
+    "values",
+    "retractions",
+    "visits",
+    "component_gradients",
+    "projections",
+    "linear_minimizations",
+)

@@ -1,0 +1,98 @@
+"""The largest eigenvalue of a small Gram matrix, which on a GPU never leaves the device."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from stepbench.core.backend import Backend
+from stepbench.core.device import Device
+from stepbench.core.points import Array
+
+# One warp takes time order^3, so past this it is better to wait for cuSOLVER.
+_LARGEST_FOR_ONE_WARP = 96
+_NEGLIGIBLE = 1e-60
+
+
+def largest_eigenvalue(gram: Array, backend: Backend) -> Array:
+    """The spectral norm of a semidefinite matrix. Never zero, so that a step can divide by it."""
+    xp, order = backend.xp, gram.shape[0]
+    if backend.name == "numpy" or order > _LARGEST_FOR_ONE_WARP:
+        # LAPACK raises on overflowed entries; the step overflows anyway, and the run diverges.
+        finite = xp.where(xp.isfinite(gram), gram, 0.0)
+        return xp.maximum(xp.linalg.eigvalsh(finite)[-1], backend.tiny)
+    work = xp.empty((order + 2, order), dtype=xp.float64, device=gram.device)
+    result = xp.empty(1, dtype=gram.dtype, device=gram.device)
+    backend.launch_sequential(eigenvalue_kernel, gram, work, backend.tiny, result)
+    return result[0]
+
+
+def eigenvalue_kernel(device: Device) -> Callable[..., None]:
+    """Householder's reduction of G / trace(G) to a tridiagonal T, then a search for its top.
+
+    Unlike a power iteration, it needs no gap. A shift s lies above every eigenvalue if all pivots
+    of s I - T are positive, and each lane tests one shift.
+    """
+    lanes, own_lane, total, sync = device.lanes, device.lane, device.total, device.sync
+    rounds = math.ceil((np.finfo(float).nmant + 7) / math.log2(lanes + 1))
+
+    def reflect_rest(A: Array, k: int, squares: float) -> None:
+        """Turn row k, right of the diagonal, into a mirror's normal v; reflect the rest in it."""
+        order = A.shape[1]
+        first = k + 1 + own_lane()
+        head = A[k, k + 1]
+        length = squares**0.5 if head > 0 else -(squares**0.5)
+        half = squares + head * length
+        sync()
+        A[k, k + 1] = head + length
+        sync()
+        overlap = 0.0
+        for i in range(first, order, lanes):
+            image = 0.0
+            for j in range(k + 1, order):
+                image += A[j, i] * A[k, j]
+            A[order, i] = image / half
+            overlap += A[order, i] * A[k, i]
+        overlap = total(overlap) / (2 * half)
+        for i in range(first, order, lanes):
+            A[order, i] -= overlap * A[k, i]
+        sync()
+        for i in range(first, order, lanes):
+            own, mirrored = A[k, i], A[order, i]
+            for j in range(k + 1, order):
+                A[j, i] -= A[k, j] * mirrored + A[order, j] * own
+        sync()
+
+    reflect = device.function(reflect_rest)
+
+    def top(G: Array, A: Array, least: float, result: Array) -> None:
+        order, lane = len(G), own_lane()
+        trace = 0.0
+        for i in range(lane, order, lanes):
+            trace += G[i, i]
+        trace = max(total(trace), least)
+        for i in range(lane, order, lanes):
+            for j in range(order):
+                A[j, i] = G[j, i] / trace
+        sync()
+        for k in range(order):  # the last row of A gets the squares of T's off-diagonal
+            squares = 0.0
+            for i in range(k + 1 + lane, order, lanes):
+                squares += A[k, i] * A[k, i]
+            squares = total(squares)
+            A[order + 1, k] = squares
+            if squares > _NEGLIGIBLE:
+                reflect(A, k, squares)
+        sync()
+        low, width = 0.0, 1.0
+        for _ in range(rounds):
+            width /= lanes + 1
+            shift = low + (lane + 1) * width
+            pivot = shift - A[0, 0]
+            for k in range(order - 1):
+                if pivot > 0:
+                    pivot = shift - A[k + 1, k + 1] - A[order + 1, k] / pivot
+            low += width * total(0.0 if pivot > 0 else 1.0)
+        result[0] = max(trace * (low + width), least)
+
+    return top

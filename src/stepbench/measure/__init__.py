@@ -1,0 +1,1 @@
+"""One run: its clock, its counts, its referee and its status."""

@@ -1,0 +1,145 @@
+"""Many runs on one linear model, from their starts to their statuses, in shared launches."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from stepbench.core.points import Array
+from stepbench.core.rounding import require_in_range
+from stepbench.core.status import MEASURES
+from stepbench.core.visits import VisitsBySeed
+from stepbench.measure.budget import Budget, checkpoints
+from stepbench.measure.counting import SampledProblem, Work
+from stepbench.measure.driver import Run, conclude
+from stepbench.measure.recorder import verdict_on
+from stepbench.measure.stepping import GeneratorStepper, Trial
+from stepbench.protocols.batches import Batchable
+
+# The referee takes so many points at once that each of its arrays has about this many entries.
+_JUDGED_ENTRIES = 2**24
+
+
+def batchable_of(trial: Trial, problem: Any) -> Any:
+    """What the solver makes of its options. It is asked once for all seeds, so it gets no `rng`."""
+    return trial.solver.function(problem, trial.start, None, **trial.solver.options)
+
+
+class _SharedProblem(SampledProblem):
+    """All runs take as many visits, so one count serves them."""
+
+    #: On the backend: each run that still moves, and its column of the visits.
+    lineup: Array
+
+    def _run_loop(self, loop: Any, visits: Array, *state: Any) -> None:
+        self._work.calls["component_gradients"] += len(visits)
+        self._problem.run_loop(loop, visits, *state, lineup=self.lineup)
+
+
+class _BatchStepper(GeneratorStepper):
+    """Its point has a row per trial."""
+
+    problem: _SharedProblem
+
+    def __init__(self, trials: Sequence[Trial], threads: int) -> None:
+        self._trials, self._threads = trials, threads
+        super().__init__(trials[0])
+
+    def _reset(self) -> None:
+        trials, backend = self._trials, self.trial.backend
+        by_seed = {trial.seed: trial for trial in trials}
+        columns = {seed: column for column, seed in enumerate(by_seed)}
+        self._lineup = np.array([(run, columns[trial.seed]) for run, trial in enumerate(trials)])
+        self.work = Work()
+        visits = VisitsBySeed([trial.visits() for trial in by_seed.values()], self._threads)
+        self.problem = _SharedProblem(self.trial.problem.on(backend), self.work, visits)
+        self.point = backend.asarray(np.stack([trial.start for trial in trials]))
+        self.keep(np.arange(len(trials)))
+
+    def keep(self, runs: Array) -> None:
+        """From now on, move only these runs."""
+        self.problem.lineup = self.trial.backend.asarray(self._lineup[runs])
+
+    def _call_solver(self) -> Iterator[Array]:
+        by_solver = {trial.solver: trial for trial in self._trials}
+        asked: dict[Any, Batchable] = {
+            solver: batchable_of(trial, self.problem) for solver, trial in by_solver.items()
+        }
+        settings = [asked[trial.solver].setting for trial in self._trials]
+        return asked[self.trial.solver].together(self.problem, self.point, settings)
+
+
+class _Referee:
+    """Judges on the backend, as the host could not keep up: in float64, on data of its own."""
+
+    def __init__(self, trial: Trial) -> None:
+        self._backend = type(trial.backend)("float64")
+        problem: Any = trial.problem
+        self._problem = problem.on(self._backend)
+        self._block = max(1, _JUDGED_ENTRIES // max(problem.data.shape))
+
+    def judge(self, points: Array, runs: Array) -> Iterator[tuple[int, list[float]]]:
+        """Each of these runs with its `MEASURES`, which are NaN if its point is not finite."""
+        xp, to_host = self._backend.xp, self._backend.to_host
+        for first in range(0, len(runs), self._block):
+            chosen = runs[first : first + self._block]
+            block = self._rows(points, chosen)
+            found = self._problem.measure_each(block)
+            measures = xp.stack([found[name] for name in MEASURES], axis=1)
+            finite = xp.all(xp.isfinite(block), axis=1, keepdims=True)
+            known = to_host(xp.where(finite, measures, math.nan))
+            yield from zip(chosen.tolist(), known.tolist(), strict=True)
+
+    def host_points(self, points: Array, runs: Array) -> Array:
+        return self._backend.to_host(self._rows(points, runs))
+
+    def _rows(self, points: Array, runs: Array) -> Array:
+        xp = self._backend.xp
+        return xp.astype(xp.take(points, self._backend.asarray(runs), axis=0), xp.float64)
+
+
+@np.errstate(all="ignore")  # overflow is reported as a status
+def drive_batch(
+    trials: Sequence[Trial], budget: Budget, threads: int = 1
+) -> tuple[list[Run], float]:
+    """What `drive` gives for each trial, with NaN for its time; and the solvers' time together.
+
+    The trials share their problem and backend, and their solvers are `Batchable` of one kind.
+    `threads` draw the visits.
+    """
+    with suppress(Exception):  # compiles on throwaway state; the real batch reports any failure
+        _BatchStepper(trials[:1], 1).advance(1)
+    problem: Any = trials[0].problem
+    limit = budget.iteration_limit(problem, problem.components)
+    runs = [Run(message=problem.note, iteration_limit=limit) for _ in trials]
+    moving, seconds, failure = np.arange(len(trials)), math.nan, None
+    try:
+        require_in_range(problem, trials[0].backend)
+        stepper, referee = _BatchStepper(trials, threads), _Referee(trials[0])
+        for stop in [0, *checkpoints(limit, problem.components)]:
+            stepper.advance(stop)
+            clock, counts = {"iteration": stop, "seconds": math.nan}, stepper.work.counts()
+            blank, verdicts = clock | dict.fromkeys(MEASURES, math.nan) | counts, {}
+            for index, measures in referee.judge(stepper.point, moving):
+                rows = runs[index].rows
+                rows.append(blank.copy())
+                rows[-1].update(zip(MEASURES, measures, strict=True))
+                if (verdict := verdict_on(problem, rows, budget.tolerance)) or stop == limit:
+                    verdicts[index] = verdict
+            if verdicts:
+                points = referee.host_points(stepper.point, np.array(list(verdicts)))
+                for (index, verdict), point in zip(verdicts.items(), points, strict=True):
+                    runs[index].point = point
+                    conclude(runs[index], trials[index], verdict)
+                moving = np.setdiff1d(moving, list(verdicts))
+                if not len(moving):
+                    break
+                stepper.keep(moving)
+        seconds = stepper.seconds
+    except Exception as error:
+        failure = error
+    for index in moving.tolist():
+        conclude(runs[index], trials[index], "", failure)
+    return runs, seconds

@@ -1,0 +1,106 @@
+"""One run, from the start to a status. The driver owns stopping and the trace."""
+
+from __future__ import annotations
+
+import math
+import traceback
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from stepbench.core.errors import Unsupported
+from stepbench.core.points import Point
+from stepbench.core.rounding import require_in_range
+from stepbench.core.status import FEASIBLE
+from stepbench.measure.budget import Budget, checkpoints
+from stepbench.measure.recorder import Recorder
+from stepbench.measure.referee import WrongPoint, has_blown_up
+from stepbench.measure.stepping import Trial
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass
+class Run:
+    """What the driver saw. `point` is the last point that the referee judged."""
+
+    point: Point = field(default=None, repr=False)
+    status: str = "budget"
+    message: str = ""
+    traceback: str = field(default="", repr=False)
+    rows: list[dict[str, float]] = field(default_factory=list, repr=False)
+    iteration_limit: int | None = field(default=None, repr=False)
+
+    @property
+    def visits(self) -> float:
+        """How many it drew on a finite sum; NaN if that is unknown."""
+        return self.rows[-1]["visits"] if self.rows else math.nan
+
+    @cached_property
+    def trace(self) -> pd.DataFrame:
+        """A row per checkpoint: iteration, seconds, the referee's measures, work by kind."""
+        import pandas as pd
+
+        return pd.DataFrame(self.rows)
+
+
+@np.errstate(all="ignore")  # overflow is reported as a status
+def drive(trial: Trial, budget: Budget, stops: Iterable[int] | None = None) -> Run:
+    """Warm up, then run and judge at each of `stops`: by default, the shared checkpoints."""
+    epoch = trial.warm_up(math.inf if budget.iterations is None else budget.iterations)
+    limit = budget.iteration_limit(trial.problem, epoch)
+    stepper = trial.begin()
+    recorder = Recorder(stepper, budget.tolerance)
+    failure: BaseException | None = None
+    try:
+        require_in_range(trial.problem, trial.backend)
+        if 0 < limit < trial.least_iterations:
+            raise Unsupported(f"needs a budget of at least one epoch, {epoch:,} iterations")
+        recorder.note()
+        for stop in checkpoints(limit, epoch) if stops is None else stops:
+            stepper.advance(stop, budget.time_limit)
+            recorder.note()
+            if recorder.verdict or stepper.finished or stepper.seconds >= budget.time_limit:
+                break
+    except (Exception, SystemExit) as error:
+        failure = error
+        # Libraries raise on NaN, which is then the symptom and not the cause.
+        with suppress(Exception):
+            recorder.note()
+    try:
+        recorder.judge_held()
+    except Exception as error:  # the user's own objective can raise
+        failure = error
+    run = Run(recorder.point, message=trial.problem.note, rows=recorder.rows, iteration_limit=limit)
+    if isinstance(failure, WrongPoint):
+        failure = WrongPoint(f"wrong point at iteration {stepper.iteration}: {failure}")
+    conclude(run, trial, recorder.verdict, failure)
+    return run
+
+
+def conclude(run: Run, trial: Trial, verdict: str, failure: BaseException | None = None) -> None:
+    """Give a run that has ended its status and message."""
+    last = run.rows[-1] if run.rows else {}
+    if verdict == "diverged":
+        run.status, run.message = "diverged", f"not finite at iteration {last['iteration']}"
+    elif isinstance(failure, FloatingPointError):
+        run.status, run.message = "diverged", str(failure)
+    elif isinstance(failure, Unsupported):
+        run.status, run.message = "skipped", f"{trial.solver.method} {failure}"
+    elif isinstance(failure, WrongPoint):
+        run.status, run.message = "error", str(failure)
+    elif failure:
+        run.status, run.message = "error", f"{type(failure).__name__}: {failure}"
+        run.traceback = "".join(traceback.format_exception(failure))
+    elif has_blown_up(trial.start, run.rows[0]["objective"], run.point, last["objective"]):
+        run.status, run.message = "diverged", f"the objective grew to {last['objective']:.2g}"
+    elif not last["infeasibility"] <= FEASIBLE:
+        run.status = "infeasible"
+        run.message = f"the last point is outside the constraint set by {last['infeasibility']:.2g}"
+    elif verdict:
+        run.status = "converged"

@@ -1,0 +1,97 @@
+"""Judge points. The referee sees the point alone, in float64, and data that no solver gets."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from stepbench.core.backend import Backend
+from stepbench.core.points import Blocks, Point, arrays_of, map_point, norm
+from stepbench.core.status import FEASIBLE, MEASURES
+from stepbench.protocols.problem import Problem
+
+_FLOAT32_ROUNDING = 1e-4
+
+
+class WrongPoint(Exception):
+    """What was offered as a point does not have the problem's form."""
+
+
+def host_point(offered: Any, like: Point, backend: Backend) -> Point:
+    """A float64 host copy of `offered`, which must have the form of `like`."""
+    blocked = isinstance(like, tuple)
+    if blocked and isinstance(offered, list):
+        offered = tuple(offered)
+    try:
+        point = map_point(backend.to_host, offered)
+    except (TypeError, ValueError):
+        point = None
+    if (
+        point is None
+        or any(array.dtype.kind not in "fiub" for array in arrays_of(point))
+        or _form(point) != _form(like)
+    ):
+        raise WrongPoint(f"expected {_form(like)}, got {_describe(offered, point)}")
+    return map_point(lambda array: array.astype(np.float64), point)
+
+
+def _form(point: Point) -> str:
+    if isinstance(point, Blocks):
+        shapes = ", ".join(str(block.shape) for block in point)
+        return f"a tuple of {len(point)} real arrays of shapes {shapes}"
+    return f"a real array of shape {point.shape}"
+
+
+def _describe(offered: Any, point: Point | None) -> str:
+    if point is None:
+        return f"a {type(offered).__name__} that is no array"
+    for array, part in zip(arrays_of(point), arrays_of(offered), strict=True):
+        if array.dtype.kind not in "fiub":
+            return f"{type(part).__name__} with {array.dtype} entries"
+    return _form(point)
+
+
+def is_finite(point: Point) -> bool:
+    return all(np.isfinite(array).all() for array in arrays_of(point))
+
+
+def judge(problem: Problem, point: Point) -> dict[str, float]:
+    """The problem's measures at a host point; all NaN if the point is not finite."""
+    if not is_finite(point):
+        return dict.fromkeys(MEASURES, math.nan)
+    return {name: float(value) for name, value in problem.measure(point).items()}
+
+
+def judge_iterate(problem: Any, point: Point, backend: Backend) -> tuple[Point, dict[str, float]]:
+    """The point that counts for a solver's iterate, and its measures.
+
+    float32 cannot lie on a sphere to float64's accuracy. Such a point is projected first, so
+    that it neither fails nor gains by its rounding.
+    """
+    measures = judge(problem, point)
+    rounded = backend.dtype == np.float32 and 0 < measures["infeasibility"] <= _FLOAT32_ROUNDING
+    if rounded and hasattr(problem, "project"):
+        point = problem.project(point)
+        return point, judge(problem, point)
+    return point, measures
+
+
+def has_blown_up(start: Point, before: float, point: Point, after: float) -> bool:
+    """Finite, but far away and far worse. Bounded gradients never carry a point to infinity."""
+    far = norm(point - start) > 100 * max(norm(start), 1.0)
+    return bool(after - before > 100 * abs(before) and far)
+
+
+def has_converged(
+    problem: Problem, start: Mapping[str, float], now: Mapping[str, float], tolerance: float
+) -> bool:
+    """Feasible, nearly stationary, and better than both the start and the trivial point."""
+    return (
+        tolerance > 0
+        and now["infeasibility"] <= FEASIBLE
+        and now["stationarity"] <= tolerance * start["stationarity"]
+        and now["objective"] < start["objective"]
+        # Points near the trivial one are nearly stationary too, and a little better than it.
+        and now["objective"] < problem.trivial_objective * (1 - max(tolerance, FEASIBLE))
+    )

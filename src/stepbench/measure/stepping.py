@@ -1,0 +1,182 @@
+"""Move one run forward on its own clock."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from stepbench.core.backend import Backend
+from stepbench.core.points import Point, map_point
+from stepbench.core.solvers import Solver
+from stepbench.core.visits import Visits
+from stepbench.measure.counting import CountedProblem, SampledProblem, Work
+from stepbench.protocols.problem import Problem
+
+_STREAMS = ("start", "sampler", "solver")
+# Tracing slows a solver down, so memory is measured apart, in a short replay.
+_TRACED_ITERATIONS = 5
+
+
+def random_stream(seed: int, purpose: str) -> Generator:
+    """One of a seed's independent streams: `start`, `sampler` or `solver`."""
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=[_STREAMS.index(purpose)]))
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Everything that decides a run's iterates."""
+
+    problem: Problem
+    solver: Solver
+    start: Point
+    seed: int
+    backend: Backend
+
+    def begin(self) -> Stepper:
+        """Fresh state at iteration 0, sharing nothing with any other run."""
+        return BlackBoxStepper(self) if self.solver.is_black_box else GeneratorStepper(self)
+
+    def after(self, iterations: int) -> Stepper:
+        """A fresh run, taken that far."""
+        stepper = self.begin()
+        stepper.advance(iterations)
+        return stepper
+
+    @property
+    def least_iterations(self) -> int:
+        """The shortest advance that the solver can make: an epoch, if it works in those."""
+        return getattr(self.problem, "components", 1) if self.solver.in_epochs else 1
+
+    def visits(self) -> Visits:
+        """The visits that this seed makes on a finite sum, from the first."""
+        sampled: Any = self.problem
+        return Visits(sampled.sampler.stream(random_stream(self.seed, "sampler")))
+
+    @np.errstate(all="ignore")
+    def warm_up(self, iterations: float = math.inf) -> int:
+        """Compile and import on throwaway state; the real run reports any failure.
+
+        Returns the iterations in an epoch: 1, unless the solver samples from a finite sum.
+        """
+        epoch = getattr(self.problem, "components", 1)
+        stepper, before = self.begin(), 0
+        calls = stepper.work.calls
+        with suppress(Exception, SystemExit):
+            stepper.advance(int(min(iterations, self.least_iterations)))
+            before = calls["component_gradients"]
+            if not self.solver.is_black_box:  # some kernels are first reached in the second
+                stepper.advance(int(min(iterations, 2)))
+        draws_its_own = 0 < calls["component_gradients"] - before < epoch / 2
+        return epoch if self.solver.in_epochs or calls["visits"] or draws_its_own else 1
+
+    @np.errstate(all="ignore")
+    def early_peak_memory(self, iterations: int) -> float:
+        """The most bytes held over the set-up and the first iterations, beyond the data."""
+        stepper, stop = (
+            self.begin(),
+            min(iterations, max(_TRACED_ITERATIONS, self.least_iterations)),
+        )
+        with suppress(Exception, SystemExit):
+            return float(self.backend.peak_memory(lambda: stepper.advance(stop)))
+        return math.nan
+
+
+class Stepper(ABC):
+    """The state of a run. `point` is the solver's own object: copy what you keep."""
+
+    def __init__(self, trial: Trial) -> None:
+        self.trial = trial
+        self.iteration = 0
+        self.seconds = 0.0
+        self.finished = False
+        self._reset()
+
+    def _reset(self) -> None:
+        trial = self.trial
+        self.work = Work()
+        private = trial.problem.on(trial.backend)
+        self.problem = (
+            SampledProblem(private, self.work, trial.visits())
+            if hasattr(private, "sampler")
+            else CountedProblem(private, self.work)
+        )
+        self.point = map_point(trial.backend.asarray, trial.start)
+
+    @abstractmethod
+    def advance(self, iteration: int, seconds: float = math.inf) -> None:
+        """Run up to that iteration, or until the solver's clock passes `seconds`."""
+
+
+class GeneratorStepper(Stepper):
+    def __init__(self, trial: Trial) -> None:
+        super().__init__(trial)
+        self._rng = random_stream(trial.seed, "solver")
+        self._points: Iterator[Point] | None = None
+
+    def advance(self, iteration: int, seconds: float = math.inf) -> None:
+        self.trial.backend.synchronize()
+        began = perf_counter()
+        try:
+            if self._points is None:
+                self._points = self._call_solver()
+            self._pull(self._points, iteration, deadline=began + seconds - self.seconds)
+        finally:
+            self.trial.backend.synchronize()
+            self.seconds += perf_counter() - began
+
+    def _call_solver(self) -> Iterator[Point]:
+        solver = self.trial.solver
+        points: Any = solver.function(self.problem, self.point, self._rng, **solver.options)
+        if not isinstance(points, Iterator):
+            raise TypeError(
+                f"expected a generator function that yields a point after each iteration, but "
+                f"{solver.method} returned {type(points).__name__}; "
+                "wrap a function that returns its answer in stepbench.black_box"
+            )
+        return points
+
+    def _pull(self, points: Iterator[Point], stop: int, deadline: float) -> None:
+        """A yield counts as the visits that were drawn for it, and at least as one iteration."""
+        calls = self.work.calls
+        drawn = calls["visits"]
+        self.work.horizon = drawn + stop - self.iteration
+        while self.iteration < stop:
+            try:
+                self.point = next(points)
+            except StopIteration:
+                self.finished = True
+                return
+            if calls["visits"] == drawn and self.work.batch > 1:
+                raise TypeError("yield once for each batch from visits(), or draw with visit()")
+            self.iteration += calls["visits"] - drawn or 1
+            drawn = calls["visits"]
+            if perf_counter() >= deadline:
+                return
+
+
+class BlackBoxStepper(Stepper):
+    """Restarts for each checkpoint: calling a fit in slices would charge it for our harness."""
+
+    def advance(self, iteration: int, seconds: float = math.inf) -> None:
+        trial = self.trial
+        unit = trial.least_iterations
+        if (count := iteration // unit) * unit == self.iteration:
+            return
+        if self.iteration:
+            self._reset()
+        self.work.horizon = count * unit
+        fit, options = trial.solver.function, trial.solver.options
+        trial.backend.synchronize()
+        began = perf_counter()
+        self.point = fit(self.problem, self.point, count, trial.seed, **options)
+        trial.backend.synchronize()
+        self.seconds = perf_counter() - began
+        self.iteration = count * unit

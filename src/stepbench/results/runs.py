@@ -1,0 +1,143 @@
+"""Measured runs, as DataFrames."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from stepbench.core.errors import InputError, unknown_name
+from stepbench.core.points import Point
+from stepbench.core.specs import format_spec, parse_spec, short_name
+from stepbench.core.status import FEASIBLE, KINDS, SUCCESSES
+from stepbench.results.gaps import gaps, reference_values
+from stepbench.results.provenance import SETTING
+from stepbench.results.saved_points import unpack_point
+
+KEY = ["problem", "solver", "seed"]
+_LEADING = [*KEY, "status", "message", "iterations", "seconds", "objective", "stationarity"]
+
+
+class Runs:
+    """Runs and their gaps. `stepbench.Results` adds the views."""
+
+    def __init__(self, table: pa.Table, read_point: Callable[[str], bytes]) -> None:
+        self._table = table
+        self._read_point = read_point
+
+    @cached_property
+    def runs(self) -> pd.DataFrame:
+        """A row per run, with its last measures, its gap, its settings and its provenance."""
+        last = self._gaps.groupby(self.checkpoints.run).last(skipna=False)
+        runs = self._runs.assign(gap=last, reference=self._reference)
+        leading = [*_LEADING, "gap"]
+        return runs[[*leading, *runs.columns.drop(leading)]]
+
+    @cached_property
+    def traces(self) -> pd.DataFrame:
+        """A row per checkpoint. `run` is the index of its run in `runs`."""
+        keys = self._runs[KEY].take(self.checkpoints.run).reset_index(drop=True)
+        return pd.concat([keys, self.checkpoints.assign(gap=self._gaps)], axis=1)
+
+    @cached_property
+    def checkpoints(self) -> pd.DataFrame:
+        """`traces` without names and gaps, which take long to add to millions of rows."""
+        nested = self._table["trace"]
+        if not len(rows := pc.list_flatten(nested)):
+            columns = ["iteration", "seconds", "objective", "stationarity", "infeasibility"]
+            return pd.DataFrame(columns=columns, dtype=float).assign(run=np.array([], int))
+        frame = pa.Table.from_struct_array(rows).to_pandas(split_blocks=True)
+        return frame.assign(run=pc.list_parent_indices(nested).to_numpy())
+
+    @cached_property
+    def references(self) -> pd.DataFrame:
+        """Per problem and variant, the `value` that gaps start from, and whether it is `known`."""
+        return reference_values(self._runs, self.checkpoints)
+
+    @property
+    def provenance(self) -> pd.DataFrame:
+        """Each distinct setting in which these runs were measured."""
+        return self._runs[SETTING].drop_duplicates(ignore_index=True)
+
+    def costs(self, metric: str, target: float | None = None) -> pd.Series:
+        """Per run, a trace column at the first feasible checkpoint with a gap within `target`.
+
+        It is infinite for a run that failed or never got there, and NaN if unknown, as are the
+        seconds of a batched run. The default target is each problem's own.
+        """
+        runs, traces = self._runs, self.checkpoints
+        metric = "iteration" if metric == "iterations" else metric
+        if metric not in (known := [*traces.columns, *KINDS]):
+            raise unknown_name("cost", metric, known)
+        goal = runs.target.to_numpy()[traces.run] if target is None else target
+        hits = traces.run[(self._gaps <= goal) & (traces.infeasibility <= FEASIBLE)]
+        first = hits.drop_duplicates()
+        costs = np.full(len(runs), np.inf)
+        costs[first] = traces[metric].to_numpy()[first.index] if metric in traces else np.nan
+        return pd.Series(costs, name=metric).where(runs.status.isin(SUCCESSES), np.inf)
+
+    def select(self, problems: Any = None, solvers: Any = None) -> Self:
+        """The runs of some problems or solvers. Gaps keep the references of the whole."""
+        kept = self._named("problem", problems) & self._named("solver", solvers)
+        if kept.all():
+            return self
+        if not kept.any():
+            raise InputError("none of these solvers ran on these problems")
+        chosen = type(self)(self._table.take(np.flatnonzero(kept)), self._read_point)
+        chosen._runs = self._runs[kept].reset_index(drop=True)  # with the targets of the whole
+        chosen.references = self.references.loc[chosen._runs.problem.unique()]
+        return chosen
+
+    def point(self, problem: Any, solver: Any, seed: int = 0) -> Point:
+        """The final point of a run made with `save_points`. Takes names, or the things named."""
+        run = self._named("problem", problem) & self._named("solver", solver)
+        files = self._runs.point[run & self._named("seed", seed)]
+        if files.empty:
+            raise InputError("this solver has no run on this problem with this seed")
+        if not (file := files.iloc[0]):
+            raise InputError("this run kept no point: it failed, or ran without save_points")
+        return unpack_point(self._read_point(file))
+
+    def _named(self, column: str, wanted: Any) -> pd.Series:
+        """Which runs have this name, or one of these; None stands for all."""
+        present = self._runs[column]
+        if wanted is None:
+            return pd.Series(True, present.index)
+        things = wanted if isinstance(wanted, list | tuple | set) else [wanted]
+        names = [getattr(thing, "name", getattr(thing, "__name__", thing)) for thing in things]
+        known = set(present.unique())
+        names = [name if name in known else _as_listed(name) for name in names]
+        for name in set(names) - known:
+            raise unknown_name(column, name, map(str, present.unique()))
+        return present.isin(names)
+
+    @cached_property
+    def _runs(self) -> pd.DataFrame:
+        runs = self._table.drop_columns("trace").to_pandas()
+        # A problem's default target may have changed between runs; all are held to the newest.
+        return runs.assign(target=runs.groupby("problem").target.transform("last"))
+
+    @cached_property
+    def _gaps(self) -> pd.Series:
+        return gaps(self._runs.assign(reference=self._reference), self.checkpoints)
+
+    @cached_property
+    def _reference(self) -> pd.Series:
+        return self._runs.join(self.references.value, on=["problem", "variant"]).value
+
+    def __repr__(self) -> str:
+        problems, solvers = (self._runs[column].nunique() for column in ("problem", "solver"))
+        return f"<{len(self._runs)} runs of {solvers} solvers on {problems} problems>"
+
+
+def _as_listed(spec: Any) -> Any:
+    """A spec as results name it: without its file, and with its options in order."""
+    if not isinstance(spec, str):
+        return spec
+    name, (options, *_) = parse_spec(spec)
+    return options.get("label") or format_spec(short_name(name), options)

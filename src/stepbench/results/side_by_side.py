@@ -1,0 +1,50 @@
+"""Open results folders together, without pooling what they hold."""
+
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+
+import pyarrow as pa
+
+from stepbench.core.errors import InputError
+from stepbench.results.store import point_reader, read_folder, stack
+
+
+def read_side_by_side(folders: list[Path]) -> tuple[pa.Table, Callable[[str], bytes]]:
+    """The runs of all folders, and a reader of their points.
+
+    A solver that several folders hold becomes `solver @ folder`. So does a problem whose name
+    stands for different things in different folders.
+    """
+    folders = list({folder.resolve(): folder for folder in folders}.values())
+    tables = [_read(folder) for folder in folders]
+    readers = [point_reader(folder) for folder in folders]
+    if len(tables) == 1:
+        return tables[0], readers[0]
+    table = stack(tables)
+    runs = table.select(["problem", "solver", "fingerprint", "point"]).to_pandas()
+    source = runs.assign(at=[at for at, part in enumerate(tables) for _ in range(len(part))])["at"]
+    runs["folder"] = source.map(_labels(folders).__getitem__)
+    for name, differing in (("solver", "folder"), ("problem", "fingerprint")):
+        clash = runs.groupby(name)[differing].transform("nunique") > 1
+        runs[name] = runs[name].mask(clash, runs[name] + " @ " + runs.folder)
+    runs["point"] = runs.point.mask(runs.point != "", source.astype(str) + "/" + runs.point)
+    table = table.drop_columns(["problem", "solver", "point"])
+    for name in ("problem", "solver", "point", "folder"):
+        table = table.append_column(name, pa.array(runs[name], pa.string()))
+    return table, lambda name: readers[int(name.partition("/")[0])](name)
+
+
+def _read(folder: Path) -> pa.Table:
+    if not folder.is_dir():
+        raise InputError(f"there is no results folder at {folder}")
+    if (table := read_folder(folder)) is None:
+        raise InputError(f"{folder} holds no runs")
+    return table
+
+
+def _labels(folders: list[Path]) -> list[str]:
+    """Each folder's own name, or its path where two share a name."""
+    names = [folder.absolute().name for folder in folders]
+    counts = Counter(names)
+    return [n if counts[n] == 1 else str(path) for n, path in zip(names, folders, strict=True)]

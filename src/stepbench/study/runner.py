@@ -1,0 +1,151 @@
+"""Run every solver on every problem for every seed, in isolated workers."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from stepbench.catalog import names as catalog
+from stepbench.core.backend_choice import checked_dtype, get_backend
+from stepbench.core.errors import InputError
+from stepbench.core.fingerprints import user_modules
+from stepbench.core.options import checked
+from stepbench.measure.budget import Budget
+from stepbench.options import Count, Natural, Positive
+from stepbench.protocols.problem import Problem
+from stepbench.study.jobs import Job
+from stepbench.study.pools import LocalPool, Pool
+from stepbench.study.worker import Limits
+
+if TYPE_CHECKING:
+    from stepbench.reports.views import Results
+
+MOST_RUNS = 1_000_000
+_DEFAULT_SEEDS = 5
+
+
+def run(
+    problems: catalog.ProblemLike | Iterable[catalog.ProblemLike],
+    solvers: catalog.SolverLike | Iterable[catalog.SolverLike],
+    *,
+    seeds: int | Iterable[int] | None = None,
+    iterations: int | None = None,
+    seconds: float | None = None,
+    tolerance: float = 0.0,
+    timeout: float | None = None,
+    memory_limit: int | str | None = None,
+    tune: bool = False,
+    save_points: bool = False,
+    batch: bool = False,
+    backend: str = "numpy",
+    dtype: str = "float64",
+    jobs: int = 1,
+    threads: int = 1,
+    scheduler: str | None = None,
+    out: str | os.PathLike[str] | None = None,
+    command: str = "",
+    progress: Callable[[int, int], None] | None = None,
+) -> Results:
+    """Run each solver on each problem. Every run ends as a row, whatever the solver does.
+
+    Parameters
+    ----------
+    seeds : how many (counted from 0), or which. By default 5, rounded up to cover all folds alike.
+    iterations, seconds, tolerance, dtype : as in `stepbench.solve`.
+    timeout : wall seconds after which a run is killed; by default an hour plus 20 x `seconds`.
+    memory_limit : the memory of its process at which a run is killed, in bytes or as in "2GB".
+    tune : first choose each solver's options per problem, on other seeds.
+    save_points : keep each run's final point, for `Results.point`.
+    batch : on a linear model, run the seeds and options of a sampling solver in shared launches.
+        Such runs have no `seconds` or `memory` of their own, and the limits apply to their batch.
+    jobs, threads : worker processes, and BLAS threads in each; together at most the cores.
+    scheduler : the address of a Dask scheduler, whose workers then take the runs.
+    out : a folder that keeps the runs. Those it already holds unchanged are not run again.
+    command : stored with the runs, as the way to reproduce them.
+    progress : called with the number of finished runs and their total.
+    """
+    budget = Budget(iterations, seconds, tolerance)
+    if batch and seconds is not None:
+        raise InputError(
+            "batched runs share their time, so they take no budget in seconds; give iterations"
+        )
+    timeout = checked("timeout", timeout, Positive | None) or 3600 + 20 * (budget.seconds or 0)
+    limits = Limits(checked("threads", threads, Count), timeout, _bytes(memory_limit))
+    jobs, seeds = checked("jobs", jobs, Count), _seeds(seeds)
+    dtype = checked_dtype(dtype)
+    folder = None if out is None else Path(out)
+    backend = (
+        checked("backend", backend, Literal["numpy", "cupy"])
+        if scheduler
+        else get_backend(backend).name
+    )
+    with ExitStack() as stack:
+        pool: Pool
+        if not scheduler:  # first, so that the workers load while the data and pandas do
+            pool = stack.enter_context(closing(LocalPool(jobs, limits)))
+        chosen_solvers, chosen_problems = catalog.solvers(solvers), catalog.problems(problems)
+        seeds_of = {problem.name: seeds or _default_seeds(problem) for problem in chosen_problems}
+        if (total := len(chosen_solvers) * sum(map(len, seeds_of.values()))) > MOST_RUNS:
+            raise InputError(f"this asks for {total:,} runs; the limit is {MOST_RUNS:,}")
+        # Taken now, so that they describe what runs, and what cannot run is refused first.
+        _ = [p.fingerprint for p in chosen_problems], [s.fingerprint for s in chosen_solvers]
+        if scheduler:
+            from stepbench.study.cluster import ClusterPool
+
+            modules = user_modules([chosen_solvers, chosen_problems])
+            pool = stack.enter_context(closing(ClusterPool(scheduler, limits, modules)))
+        from stepbench.study.plans import carry_out
+
+        given = [
+            Job(solver, 0, budget, backend, limits.threads, dtype=dtype, batched=batch)
+            for solver in chosen_solvers
+        ]
+        jobs_of = dict.fromkeys(seeds_of, given)
+        if tune:
+            from stepbench.study.tuning import tuned_jobs
+
+            trials = folder and folder / "tuning"
+            jobs_of = tuned_jobs(
+                chosen_problems,
+                max(map(max, seeds_of.values())),
+                given,
+                lambda plan: carry_out(plan, pool, trials, command, progress),
+            )
+        # Seeds before solvers, so that a slow spell of the machine falls on all solvers alike.
+        plan = [
+            (problem, replace(job, seed=seed, save_point=save_points))
+            for problem in chosen_problems
+            for seed in seeds_of[problem.name]
+            for job in jobs_of[problem.name]
+        ]
+        return carry_out(plan, pool, folder, command, progress)
+
+
+def _seeds(seeds: int | Iterable[int] | None) -> Sequence[int] | None:
+    if seeds is None:
+        return None
+    if isinstance(seeds, str) or not isinstance(seeds, Iterable):
+        return range(checked("seeds", seeds, Count))
+    if chosen := list(dict.fromkeys(checked("seed", seed, Natural) for seed in seeds)):
+        return chosen
+    raise InputError("no seed was given")
+
+
+def _default_seeds(problem: Problem) -> range:
+    folds = problem.details().get("folds") or 1
+    return range(-(-_DEFAULT_SEEDS // folds) * folds)
+
+
+def _bytes(size: int | str | None) -> int | None:
+    if not isinstance(size, str):
+        return checked("memory_limit", None if size is None else int(size), Count | None)
+    if not (match := re.fullmatch(r"(\d+\.?\d*) ?([KMGT])(I?)B?", size.strip().upper())):
+        raise InputError(f"wrong memory_limit={size!r}: write it with a unit, as in 500MB or 2GiB")
+    return _bytes(
+        int(float(match[1]) * (1024 if match[3] else 1000) ** ("KMGT".index(match[2]) + 1))
+    )

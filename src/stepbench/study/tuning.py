@@ -1,0 +1,134 @@
+"""Choose each solver's options per problem, with equal effort, on seeds that no table reports."""
+
+import json
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from stepbench.catalog import names as catalog
+from stepbench.catalog.trials import prepare
+from stepbench.core.errors import Unsupported
+from stepbench.core.options import is_ours, parameters_of
+from stepbench.core.solvers import Solver
+from stepbench.core.specs import format_spec, format_value
+from stepbench.core.status import SUCCESSES
+from stepbench.protocols.problem import Problem
+from stepbench.reference_solvers.grids import GRIDS, Range
+from stepbench.reports.views import Results
+from stepbench.study.jobs import Job
+from stepbench.study.plans import Plan
+
+_DEFAULT_TRIALS = 9
+_STEP_NAMES = ("step", "step_size", "stepsize", "lr", "learning_rate", "rate", "eta", "alpha")
+_SEEDS = 3
+_FIRST_SEED = 1_000_000
+
+
+def tuned_jobs(
+    problems: list[Problem], last_seed: int, given: list[Job], carry_out: Callable[[Plan], Results]
+) -> dict[str, list[Job]]:
+    """Per problem, one job for each solver or grid, with its best options.
+
+    The best trial has the least median cost to the problem's target, and then the least median
+    final gap. Costs are iterations, so that the choice repeats, unless the budget is in seconds.
+    """
+    grids: dict[Any, list[Solver]] = {}
+    for job in given:
+        grids.setdefault(job.solver.grid or job.solver.name, []).append(job.solver)
+    # A default grid has as many points as the largest one that the user wrote.
+    largest = max(map(len, grids.values()))
+    count = largest if largest > 1 else _DEFAULT_TRIALS
+    first_seed = max(_FIRST_SEED, last_seed + 1)
+    trials = [{name: _trials(p, grid, count) for name, grid in grids.items()} for p in problems]
+    plan: Plan = []
+    for problem, by_name in zip(problems, trials, strict=True):
+        tried = {s.name: s for grid in by_name.values() if len(grid) > 1 for s in grid}
+        for seed in range(first_seed, first_seed + _SEEDS):
+            plan += [(problem, replace(given[0], solver=s, seed=seed)) for s in tried.values()]
+    cost = "seconds" if given[0].budget.seconds else "iteration"
+    scores = _scores(carry_out(plan), cost) if plan else {}
+    return {
+        problem.name: [_choose(given[0], *entry, problem, scores) for entry in by_name.items()]
+        for problem, by_name in zip(problems, trials, strict=True)
+    }
+
+
+def _trials(problem: Problem, grid: list[Solver], count: int) -> list[Solver]:
+    """The user's grid, or else the solver's default one, if the option in it is still free."""
+    if len(grid) > 1:
+        return grid
+    (solver,) = grid
+    search = GRIDS.get(solver.method) if is_ours(solver.function) else _around_default(solver)
+    if search is None or search.option in solver.options:
+        return grid
+    trial = prepare(problem, solver)
+    try:
+        unit = search.unit(trial.problem, trial.start)
+    except (AttributeError, Unsupported):  # the solver will be skipped, or needs the option set
+        return grid
+    # The untuned solver is one of the trials, so tuning never leaves it worse on these seeds.
+    trials = [solver]
+    default = parameters_of(solver.function)[search.option].default
+    for value in _spread(search, unit, count - 1, default):
+        option = {search.option: value}
+        trials.append(catalog.solver(solver, label=format_spec(solver.name, option), **option))
+    return trials
+
+
+def _spread(search: Range, unit: float, count: int, default: Any) -> list[float]:
+    """That many values inside the range, none of them the default, which is tried anyway."""
+    inside = np.geomspace(search.least, search.most, count + 2)[1:-1] * unit
+    values = [float(f"{value:.3g}") for value in inside]
+    if default in values:
+        return _spread(search, unit, count + 1, None)[-count:]
+    return values
+
+
+def _around_default(solver: Solver) -> Range | None:
+    """For a user's solver: its step, or else its first free option that is a positive float."""
+    free = {
+        name: option.default
+        for name, option in parameters_of(solver.function, len(solver.arguments)).items()
+        if name not in solver.options
+        and type(option.default) in (int, float)
+        and 0 < option.default < math.inf
+    }
+    steps = [name for name in free if name in _STEP_NAMES]
+    for name in steps or [name for name in free if isinstance(free[name], float)]:
+        return Range(name, free[name] / 300, free[name] * 300)
+    return None
+
+
+def _scores(results: Results, cost: str) -> dict[Any, tuple[float, float]]:
+    runs = results.runs
+    gaps = runs.gap.where(runs.status.isin(SUCCESSES), math.inf)
+    table = pd.DataFrame({"cost": results.costs(cost), "gap": gaps})
+    medians = table.groupby([runs.problem, runs.solver]).median()
+    return dict(zip(medians.index, medians.itertuples(index=False, name=None), strict=True))
+
+
+def _choose(
+    job: Job, name: str, grid: list[Solver], problem: Problem, scores: Mapping[Any, Any]
+) -> Job:
+    if len(grid) == 1:
+        return replace(job, solver=grid[0], tuned=json.dumps({"not tuned": "no free step or grid"}))
+    best = min(grid, key=lambda solver: scores[problem.name, solver.name])
+    parameters = parameters_of(best.function, len(best.arguments))
+    defaults = {key: option.default for key, option in parameters.items()}
+    settings = [defaults | dict(solver.options) for solver in grid]
+    chosen, at_edge = {}, []
+    for key, value in (defaults | dict(best.options)).items():
+        tried: list[Any] = [setting.get(key) for setting in settings]
+        if len(set(map(format_value, tried))) > 1:
+            chosen[key] = "default" if value is None else format_value(value)
+            numbers = [other for other in tried if type(other) in (int, float)]
+            if value in numbers and value in (min(numbers), max(numbers)):
+                at_edge.append(key)
+    summary = chosen | {"trials": str(len(grid))}
+    if at_edge:
+        summary["at the edge of its grid"] = " and ".join(at_edge)
+    return replace(job, solver=replace(best, name=name), tuned=json.dumps(summary))

@@ -1,0 +1,187 @@
+"""Measure one case exactly, to follow it across commits.
+
+A cost read from a trace has the resolution of its checkpoints. A tracked case pins an absolute
+target and takes three passes: one refereed at every iteration, which gives the count; a timed
+replay with no referee; and a traced replay for memory.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from stepbench.catalog.trials import prepare
+from stepbench.core.backend_choice import get_backend
+from stepbench.core.errors import InputError
+from stepbench.core.options import checked
+from stepbench.core.solvers import Solver
+from stepbench.core.status import FEASIBLE
+from stepbench.measure.process_memory import process_peak, steady_heap
+from stepbench.measure.referee import host_point, judge_iterate
+from stepbench.measure.stepping import Stepper, Trial
+from stepbench.options import Count
+from stepbench.protocols.problem import Problem
+from stepbench.tracking.checkout import is_absence, load_problem, load_solver
+
+
+class TargetMissed(Exception):
+    """The solver no longer reaches the case's target."""
+
+
+class BadAnswer(Exception):
+    """The solver's last point is not finite, or not feasible."""
+
+
+@dataclass(frozen=True)
+class Case:
+    """A solver on a problem, with an objective value to reach within `budget` iterations.
+
+    Attributes
+    ----------
+    stride : the referee looks every that many iterations: an epoch on a finite sum.
+    seeds : more than 1 marks a stochastic case, whose counts are compared over seeds.
+    timed : the default gate times only these cases, one per kernel.
+    """
+
+    problem: str
+    solver: str
+    target: float
+    budget: int = 1000
+    seed: int = 0
+    backend: str = "numpy"
+    stride: int = 1
+    seeds: int = 1
+    timed: bool = False
+    dtype: str = "float64"
+
+    def __post_init__(self) -> None:
+        for name in ("budget", "stride", "seeds"):
+            checked(name, getattr(self, name), Count)
+
+    @property
+    def name(self) -> str:
+        device = "" if self.backend == "numpy" else f" with {self.backend}"
+        precision = "" if self.dtype == "float64" else f" in {self.dtype}"
+        return f"{self.solver} on {self.problem}{device}{precision}"
+
+    def lacks(self) -> str:
+        """Why this commit or machine has no such case; empty if it has."""
+        try:
+            _ = get_backend(self.backend), self._solver, self._problem
+        except InputError as error:
+            if not is_absence(error, [self.problem, self.solver]):
+                raise
+            return str(error)
+        return ""
+
+    @property
+    def fingerprint(self) -> str:
+        """A digest of the problem."""
+        return self._problem.fingerprint
+
+    @cached_property
+    def trial(self) -> Trial:
+        """The first seed's trial, warmed up."""
+        trial = self._trial(0)
+        trial.warm_up()
+        return trial
+
+    @cached_property
+    def iterations(self) -> int:
+        """The first seed's first iteration whose point is feasible and at or below the target."""
+        return iterations_to_target(self.trial, self.target, self.budget, self.stride)
+
+    @np.errstate(all="ignore")
+    def outcome(self, index: int = 0) -> dict[str, float]:
+        """For one seed: `iterations` and calls by kind at the target, `objective` at the budget.
+
+        A seed that misses has `reached` 0, and the cost of all its iterations.
+        """
+        stepper = (self._trial(index) if index else self.trial).begin()
+        reached = _advance_to_target(stepper, self.target, self.budget, self.stride)
+        costs = {"iterations": stepper.iteration, **stepper.work.counts()}
+        if stepper.iteration < self.budget and not stepper.finished:
+            stepper.advance(self.budget)
+        measures = _judge(stepper)
+        if not math.isfinite(measures["objective"]):
+            raise BadAnswer(f"NaN or infinity by iteration {stepper.iteration}")
+        if not measures["infeasibility"] <= FEASIBLE:
+            raise BadAnswer(f"outside the constraint set by {measures['infeasibility']:.2g}")
+        return {"reached": float(reached), "objective": measures["objective"], **costs}
+
+    def replay(self) -> Stepper:
+        """Fresh state, for `advance` to run with nothing else on the clock."""
+        return self.trial.begin()
+
+    def peak_memory(self) -> int:
+        """The most bytes that the solver holds within the budget, beyond the data."""
+        with steady_heap():  # whose hook makes CPython build a table for each function, once
+            self.replay().advance(self.budget)
+        stepper = self.replay()
+        with steady_heap():
+            return self.trial.backend.peak_memory(lambda: stepper.advance(self.budget))
+
+    def process_memory(self) -> int:
+        """The most bytes resident in this process within the budget, C allocations included."""
+        stepper = self.replay()
+        return process_peak(lambda: stepper.advance(self.budget))
+
+    @cached_property
+    def _problem(self) -> Problem:
+        return load_problem(self.problem)
+
+    @cached_property
+    def _solver(self) -> Solver:
+        return load_solver(self.solver)
+
+    def _trial(self, index: int) -> Trial:
+        seed, backend = self.seed + index, get_backend(self.backend, self.dtype)
+        return prepare(self._problem, self._solver, seed=seed, backend=backend)
+
+
+def objective_after(trial: Trial, iterations: int) -> float:
+    """The objective after that many iterations; infinite at an infeasible point."""
+    return _feasible_objective(trial.after(iterations))
+
+
+def iterations_to_target(trial: Trial, target: float, budget: int, stride: int = 1) -> int:
+    """The first iteration at the target. A black box is bisected, so it must not go uphill."""
+    stepper = trial.begin()
+    if not _advance_to_target(stepper, target, budget, stride):
+        raise TargetMissed(
+            f"{trial.solver.name} is above {target:g} after {stepper.iteration} iterations"
+        )
+    return stepper.iteration
+
+
+def _advance_to_target(stepper: Stepper, target: float, budget: int, stride: int) -> bool:
+    """Leave the stepper at the target, or return False at the end of the budget."""
+
+    def reaches(iteration: int) -> bool:
+        stepper.advance(iteration)
+        return _feasible_objective(stepper) <= target
+
+    missed, tried = 0, min(stride, budget)
+    while not reaches(tried):
+        if tried >= budget or stepper.finished:
+            return False
+        step = tried if stepper.trial.solver.is_black_box else stride
+        missed, tried = tried, min(tried + step, budget)
+    while tried - missed > stride:
+        middle = (missed + tried) // 2
+        missed, tried = (missed, middle) if reaches(middle) else (middle, tried)
+    if stepper.trial.solver.is_black_box and stepper.iteration != tried:
+        stepper.advance(tried)
+    return True
+
+
+def _judge(stepper: Stepper) -> dict[str, float]:
+    trial = stepper.trial
+    point = host_point(stepper.point, trial.start, trial.backend)
+    return judge_iterate(trial.problem, point, trial.backend)[1]
+
+
+def _feasible_objective(stepper: Stepper) -> float:
+    measures = _judge(stepper)
+    return measures["objective"] if measures["infeasibility"] <= FEASIBLE else math.inf

@@ -1,0 +1,99 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import stepbench as sb
+from stepbench.catalog import names as catalog
+from stepbench.core.options import parameters_of
+from stepbench.reference_solvers.grids import GRIDS
+from stepbench.reports.selection import rank_settings
+
+
+class Bowl(sb.Problem):
+    """A step s shrinks x by 1 - s, so the best step is the nearest to 1."""
+
+    def start(self, rng):
+        return 1 + rng.random(3)
+
+    def objective(self, x):
+        return x @ x / 2
+
+    def gradient(self, x):
+        return x
+
+    def project(self, x):
+        return x
+
+    def lipschitz(self, x):
+        return 8.0
+
+
+def mine(problem, x, rng, *, step=0.01):
+    while True:
+        x = x - step * problem.gradient(x)
+        yield x
+
+
+def test_tuning_is_equal_held_out_and_shown(tmp_path):
+    grids = [
+        "pgd[step=[0.1,0.5,0.9,1.5,3],label=wide]",
+        "pgd[step=[0.01,0.02,0.05,0.1,0.2],label=narrow]",
+    ]
+    results = sb.run(
+        Bowl(optimum=0.0),
+        [*grids, "pgd", mine, "pgd[step=0.3]"],
+        seeds=2,
+        iterations=30,
+        tune=True,
+        out=tmp_path,
+    )
+    runs = results.runs.drop_duplicates("solver").set_index("solver")
+    assert list(runs.index) == ["wide", "narrow", "pgd", "mine", "pgd[step=0.3]"]
+    assert json.loads(runs.tuned["wide"]) == {"step": "0.9", "trials": "5"}
+    assert json.loads(runs.tuned["narrow"])["at the edge of its grid"] == "step"
+    assert "not tuned" in runs.tuned["pgd[step=0.3]"]
+    trials = sb.load(tmp_path / "tuning").runs
+    assert not set(trials.seed) & set(results.runs.seed)
+    assert list(trials.groupby(trials.solver.str.partition("[")[0]).size()) == [15] * 4
+    for name in ("pgd", "mine"):
+        tried = [
+            json.loads(o).get("step", 0)
+            for o in trials.solver_options[trials.solver.str.startswith(name)]
+        ]
+        assert json.loads(runs.solver_options[name])["step"] == min(tried, key=lambda s: abs(s - 1))
+    assert "edge of its grid" in results.table()
+
+
+@pytest.mark.parametrize("name", GRIDS)
+def test_each_default_grid_names_an_option(name):
+    assert GRIDS[name].option in parameters_of(catalog.solver(name).function)
+
+
+class Scores:
+    def __init__(self, by_setting):
+        rows = [
+            (f"smf[folds=3,xi={xi}]", fold, score)
+            for xi, scores in by_setting.items()
+            for fold, score in enumerate(scores)
+        ]
+        runs = pd.DataFrame(rows, columns=["problem", "variant", "f_score"])
+        self.runs = runs.assign(accuracy=runs.f_score, solver="s", status="budget")
+
+
+def test_the_winners_score_comes_from_folds_that_did_not_choose_it():
+    ranked = rank_settings(Scores({1: [0.6, 0.6, 0.6], 2: [1.0, 0.5, 0.5]}))
+    assert list(ranked.setting) == ["xi=2", "xi=1"]
+    # Without its lucky fold, xi=2 loses; with it, it wins and then scores 0.5.
+    assert ranked.fair_f_score[0] == pytest.approx((0.6 + 0.5 + 0.5) / 3)
+    assert np.isnan(ranked.fair_f_score[1])
+
+
+def test_picking_the_best_of_many_useless_settings_earns_nothing():
+    rng = np.random.default_rng(0)
+    winners = pd.DataFrame(
+        rank_settings(Scores(dict(enumerate(rng.random((20, 3)))))).iloc[0] for _ in range(40)
+    )
+    assert winners.f_score.mean() > 0.75
+    assert winners.fair_f_score.mean() == pytest.approx(0.5, abs=0.1)

@@ -1,0 +1,60 @@
+import pytest
+
+import stepbench as sb
+from benchmarks.cases import CASES
+from stepbench.gate.suite import asv_suite
+from stepbench.gate.verdict.rules import TRACED_MEMORY
+from stepbench.tracking import Case
+from stepbench.tracking.case import TargetMissed, objective_after
+
+SMALL = "nmf-synthetic[samples=30,features=20,rank=3]"
+
+
+@pytest.mark.parametrize("solver", ["mu", "sklearn-mu"])
+def test_the_count_is_exact_between_checkpoints(solver):
+    before, at = (sb.solve(SMALL, "mu", iterations=n).rows[-1]["objective"] for n in (36, 37))
+    assert Case(SMALL, solver, target=(before + at) / 2).iterations == 37
+
+
+def test_a_missed_target_raises():
+    with pytest.raises(TargetMissed, match="after 5 iterations"):
+        _ = Case(SMALL, "mu", target=0, budget=5).iterations
+
+
+def test_a_stride_rounds_the_count_up():
+    target = sb.solve(SMALL, "mu", iterations=37).rows[-1]["objective"]
+    outcome = Case(SMALL, "mu", target=target, budget=50, stride=10).outcome()
+    assert (outcome["iterations"], outcome["blocks"]) == (40, 80)
+    assert outcome["objective"] == sb.solve(SMALL, "mu", iterations=50).rows[-1]["objective"]
+
+
+def test_asv_gets_each_value_and_skips_what_a_commit_lacks():
+    case, absent = Case(SMALL, "mu", target=1.0, budget=50), Case(SMALL, "absent", target=1.0)
+    suite = asv_suite([case, absent])()
+    suite.setup(case.name)
+    assert suite.track_iterations(case.name) == case.iterations
+    assert suite.track_calls(case.name, "blocks") == 2 * case.iterations
+    assert suite.track_accuracy(case.name) == objective_after(case.trial, 50)
+    assert 0 < suite.track_peak_memory(case.name) < suite.track_process_memory(case.name)
+    with pytest.raises(NotImplementedError, match="unknown solver"):
+        suite.setup(absent.name)
+
+
+def test_asv_runs_a_failing_case_only_once():
+    case = Case(SMALL, "mu", target=0, budget=5)
+    suite = asv_suite([case])()
+    with pytest.raises(TargetMissed):
+        suite.setup(case.name)
+    with pytest.raises(RuntimeError, match="earlier"):
+        suite.setup(case.name)
+
+
+def test_no_case_of_ours_is_skipped_for_a_typo():
+    assert not [name for name, case in CASES.items() if case.backend == "numpy" and case.lacks()]
+
+
+@pytest.mark.parametrize("solver", ["levenberg-marquardt", "scipy-trust-exact"])
+def test_traced_memory_repeats_although_scipy_fills_the_attribute_cache(solver):
+    case = Case("rosenbrock[size=30]", solver, target=0, budget=150)
+    peaks = [case.peak_memory() for _ in range(4)]
+    assert max(peaks) - min(peaks) < TRACED_MEMORY.floor / 2
