@@ -3,7 +3,7 @@
 from typing import Any
 
 from stepbench.core.backend import NUMPY, Backend
-from stepbench.core.errors import InputError, unknown_name
+from stepbench.core.errors import Absent, unknown_name
 
 _DTYPES = ("float64", "float32")
 
@@ -21,7 +21,7 @@ def get_backend(backend: str | Backend, dtype: str = "float64") -> Backend:
         from stepbench.core.cupy_backend import CupyBackend
     except ImportError as error:
         cause = error.__cause__ or error  # CuPy wraps it in a page of advice
-        raise InputError(
+        raise Absent(
             f"the cupy backend needs CuPy, which does not import ({cause}); "
             "install the build for your CUDA version, such as cupy-cuda13x"
         ) from None

@@ -12,7 +12,7 @@ from cupyx import jit
 
 from stepbench.core.backend import Backend
 from stepbench.core.device import Device, KernelFactory
-from stepbench.core.errors import InputError
+from stepbench.core.errors import Absent
 from stepbench.core.points import Array
 
 _THREADS_PER_BLOCK = 128
@@ -30,7 +30,7 @@ class CupyBackend(Backend):
         try:
             cupy.cuda.runtime.getDeviceCount()
         except RuntimeError as error:
-            raise InputError(f"the cupy backend needs a CUDA device: {error}") from None
+            raise Absent(f"the cupy backend needs a CUDA device: {error}") from None
 
     def asarray(self, host: Array) -> Array:
         return cupy.array(host, self._type_for(host))

@@ -1,4 +1,4 @@
-"""The two ways in which stepbench says no."""
+"""The ways in which stepbench says no."""
 
 import traceback
 from collections.abc import Iterable
@@ -9,6 +9,10 @@ class InputError(ValueError):
     """A wrong call or bad input. The command line prints the message and exits with 2."""
 
 
+class Absent(InputError):
+    """What was asked for is not here at all, as opposed to being here and broken."""
+
+
 class Unsupported(Exception):
     """The solver does not apply to the problem. Raising it ends the run as `skipped`."""
 
@@ -17,13 +21,13 @@ class MissingOperation(Unsupported, AttributeError):
     """The problem lacks a capability. It is an AttributeError so that `hasattr` can probe."""
 
 
-def unknown_name(what: str, name: object, known: Iterable[str]) -> InputError:
+def unknown_name(what: str, name: object, known: Iterable[str]) -> Absent:
     """The error for a misspelt name, with the nearest known one."""
     choices = sorted(known)
     if nearest := get_close_matches(str(name).lower(), choices, n=1):
-        return InputError(f"unknown {what} {name!r}; did you mean {nearest[0]!r}?")
+        return Absent(f"unknown {what} {name!r}; did you mean {nearest[0]!r}?")
     listing = f"choose from {', '.join(choices)}" if choices else "there are none"
-    return InputError(f"unknown {what} {name!r}; {listing}")
+    return Absent(f"unknown {what} {name!r}; {listing}")
 
 
 def explain(error: BaseException) -> str:
