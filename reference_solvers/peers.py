@@ -1,4 +1,4 @@
-"""What a specialized solver or an adapter checks before it starts."""
+"""What an adapter checks before it starts."""
 
 from importlib import import_module
 from typing import Any
@@ -6,16 +6,10 @@ from typing import Any
 from stepbench.core.errors import Unsupported
 
 
-def require_model(problem: Any, *models: str) -> None:
-    """Skip the run unless the problem is of one of these kinds."""
-    if getattr(problem, "model", None) not in models:
-        raise Unsupported(f"fits only {' and '.join(models)}, not {problem.name}")
-
-
 def require_peer(problem: Any, module: str, *models: str) -> Any:
-    """The peer's module. Skips the run unless it is installed and can take this problem."""
-    if models:
-        require_model(problem, *models)
+    """The peer's module. Skips the run unless it is installed and the arrays are NumPy's."""
+    if models and not (problem.offers("model") and problem.model in models):
+        raise Unsupported(f"fits only {' and '.join(models)}, not {problem.name}")
     if problem.backend.name != "numpy":
         raise Unsupported("runs on the numpy backend only")
     try:

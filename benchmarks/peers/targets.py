@@ -35,7 +35,8 @@ def contenders(
     arrived = []
     for solver in solvers:
         entrant = trial(problem, solver, seed)
-        epoch = entrant.warm_up() if hasattr(problem, "sampler") else 1
+        epoch = entrant.epoch or 1
+        entrant.warm_up()
         with suppress(Unsupported):
             if enough := _enough_iterations(entrant, target, epoch, budget * epoch, limit):
                 found = entrant, iterations_to_target(entrant, target, enough, epoch)

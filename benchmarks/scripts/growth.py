@@ -52,7 +52,8 @@ _GROUPS = [
 def _costs(problem: Any, solver: str) -> tuple[float, int]:
     """Seconds and traced bytes of the set-up and a few iterations, or on a finite sum, epochs."""
     trial = prepare(problem, solver)
-    iterations = _ITERATIONS * trial.warm_up()
+    trial.warm_up()
+    iterations = _ITERATIONS * (trial.epoch or 1)
     traced = trial.begin()
     memory = trial.backend.peak_memory(lambda: traced.advance(iterations))
     return min(trial.after(iterations).seconds for _ in range(3)), memory

@@ -4,7 +4,7 @@ import math
 from abc import abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 from numpy.random import Generator
@@ -13,19 +13,23 @@ from stepbench.core.errors import InputError
 from stepbench.core.points import Array, Blocks, Point, map_point
 from stepbench.kernels.eigenvalue import largest_eigenvalue
 from stepbench.kernels.matrices import column_norms, has_cancelled, squared_norm
+from stepbench.problems.blocks import BlockProblem
 from stepbench.problems.factorization.quadratic import NonnegativeQuadratic
 from stepbench.problems.inputs import check_size, stored_entries
-from stepbench.protocols.problem import Problem
+from stepbench.protocols.operations import FREE, Operations
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Multilinear(Problem):
+class Multilinear(BlockProblem):
     """Half the squared error of a nonnegative rank-`rank` model of `data`."""
 
+    model: ClassVar[str]
     data: Array
     rank: int
     nonnegative_data: bool
     nonzeros: int
+
+    operations: ClassVar[Operations] = dict.fromkeys(["model", "rank"], FREE)
 
     @classmethod
     def fitting(cls, data: Array, rank: int) -> Self:
@@ -82,9 +86,6 @@ class Multilinear(Problem):
         if has_cancelled(value, self.trivial_objective, self.backend):
             return self._squared_residual(x) / 2
         return value
-
-    def gradient(self, x: Blocks) -> Blocks:
-        return Blocks([self.block(x, index).gradient(x[index]) for index in range(len(x))])
 
     def project(self, x: Blocks) -> Point:
         return map_point(lambda block: self.backend.xp.maximum(block, 0.0), tuple(x))

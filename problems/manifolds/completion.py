@@ -16,18 +16,19 @@ from stepbench.core.points import Array, Blocks, Point, is_sparse
 from stepbench.kernels.matrices import Multiplier
 from stepbench.options import AtLeastOne, Count, Natural, Share
 from stepbench.problems.inputs import check_size
-from stepbench.problems.manifolds.base import ManifoldProblem
+from stepbench.problems.manifolds.base import MatrixProblem
 from stepbench.problems.manifolds.fixed_rank import FixedRank, Matrix, dense
 from stepbench.problems.manifolds.observed import Observed
 from stepbench.problems.memo import AtLastPoint
 from stepbench.problems.spectra import orthonormal
+from stepbench.protocols.operations import FREE, HIDDEN, Operations
 
 # One full SVD of this many entries takes minutes.
 _MOST_DENSE_ENTRIES = 10**8
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Completion(ManifoldProblem):
+class Completion(MatrixProblem):
     """Minimize |X - data|^2 / (2 p) over the observed entries, whose share is p."""
 
     model: ClassVar[str] = "completion"
@@ -35,6 +36,8 @@ class Completion(ManifoldProblem):
     share: float
     planted: Blocks
     optimum: float | None = 0.0
+
+    operations: ClassVar[Operations] = {"rank": FREE, "share": FREE, "planted": HIDDEN}
 
     @cached_property
     def manifold(self) -> FixedRank:

@@ -13,10 +13,11 @@ from stepbench.core.points import Array
 from stepbench.kernels.matrices import Multiplier
 from stepbench.options import Count, Natural
 from stepbench.problems.inputs import as_matrix, check_size
-from stepbench.problems.manifolds.base import ManifoldProblem
+from stepbench.problems.manifolds.base import MatrixProblem
 from stepbench.problems.manifolds.stiefel import Stiefel
 from stepbench.problems.memo import AtLastPoint
 from stepbench.problems.spectra import orthonormal, symmetric_with
+from stepbench.protocols.operations import FREE, Operations
 
 # Up to this order all eigenvalues are computed, in seconds, which gives the optimum.
 _LARGEST_SOLVED = 3000
@@ -25,13 +26,15 @@ _ASYMMETRY = 1e-6
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Eigenspace(ManifoldProblem):
+class Eigenspace(MatrixProblem):
     """Minimize -tr(X'AX) / 2 over X'X = I."""
 
     model: ClassVar[str] = "eigenspace"
     rank: int
     #: The length of an interval that holds 0 and every eigenvalue.
     spread: float
+
+    operations: ClassVar[Operations] = {"rank": FREE}
 
     @cached_property
     def manifold(self) -> Stiefel:

@@ -7,14 +7,15 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from stepbench.core.backend import Backend
 from stepbench.core.points import Array, Blocks, Point
 from stepbench.core.rounding import in_precision
-from stepbench.problems.manifolds.base import Geometry, orthonormality_error
+from stepbench.problems.manifolds.base import Manifold, orthonormality_error
+from stepbench.protocols.operations import FREE, Operations
 
 # The fast retraction loses digits as the square of a step over the least singular value.
 _LONGEST_FAST_STEP = 30.0
@@ -57,8 +58,10 @@ class Matrix(Blocks):
         return Matrix(super().copy())
 
 
-class FixedRank(Geometry):
+class FixedRank(Manifold):
     name = "fixed-rank"
+
+    operations: ClassVar[Operations] = dict.fromkeys(["split", "factors", "from_products"], FREE)
 
     def __init__(self, backend: Backend, rows: int, rank: int) -> None:
         super().__init__(backend)

@@ -43,9 +43,9 @@ def sample_kernel(rank: int) -> KernelFactory:
     def factory(device: Device) -> Callable[..., None]:
         thread = device.thread
 
-        def sample(share: int, starts: Array, cols: Array, L: Array, R: Array, out: Array) -> None:
+        def sample(chunk: int, starts: Array, cols: Array, L: Array, R: Array, out: Array) -> None:
             rows = len(L)  # a shape would be unsigned on the GPU
-            for i in range(thread() * share, min((thread() + 1) * share, rows)):
+            for i in range(thread() * chunk, min((thread() + 1) * chunk, rows)):
                 for entry in range(max(starts[i], 0), starts[i + 1]):
                     j = max(cols[entry], 0)  # no index is negative, so none is checked
                     total = L[i, 0] * R[j, 0]

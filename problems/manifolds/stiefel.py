@@ -2,13 +2,13 @@ import numpy as np
 
 from stepbench.core.points import Array
 from stepbench.core.rounding import in_precision
-from stepbench.problems.manifolds.base import Geometry, orthonormality_error
+from stepbench.problems.manifolds.base import Manifold, orthonormality_error
 
 # A longer step's Gram matrix would cost digits of orthonormality.
 _WELL_CONDITIONED = 1e3
 
 
-class Stiefel(Geometry):
+class Stiefel(Manifold):
     """Matrices with orthonormal columns."""
 
     name = "stiefel"

@@ -4,7 +4,7 @@ import numpy as np
 
 from stepbench.core.backend import Backend
 from stepbench.core.points import Array
-from stepbench.problems.manifolds.base import Geometry
+from stepbench.problems.manifolds.base import Manifold
 
 # A start that is not positive definite is given this least eigenvalue, over its largest.
 _LEAST_EIGENVALUE = 1e-8
@@ -20,7 +20,7 @@ def _asymmetry(matrix: Array) -> float:
     return float(np.linalg.norm(matrix - matrix.T) / (np.linalg.norm(matrix) or 1.0))
 
 
-class PositiveDefinite(Geometry):
+class PositiveDefinite(Manifold):
     """With the affine-invariant metric. For X = L L' (Cholesky), W stands for Z = L W L'."""
 
     name = "positive-definite"
@@ -49,7 +49,7 @@ class PositiveDefinite(Geometry):
         return _asymmetry(x) if np.linalg.eigvalsh(x)[0] > 0 else 1.0
 
 
-class FactoredSemidefinite(Geometry):
+class FactoredSemidefinite(Manifold):
     """Positive semidefinite matrices Y Y' of a fixed rank. The point is Y, which is free."""
 
     name = "psd-fixed-rank"
@@ -57,20 +57,14 @@ class FactoredSemidefinite(Geometry):
     def tangent(self, x: Array, array: Array) -> Array:
         return array
 
-    def retract(self, x: Array, vector: Array) -> Array:
-        return x + vector
-
     def project(self, x: Array) -> Array:
         return x
-
-    def distance(self, x: Array) -> float:
-        return 0.0
 
     def scale(self, x: Array) -> float:
         return float(self.xp.linalg.matrix_norm(x)) or 1.0
 
 
-class FixedSpectrum(Geometry):
+class FixedSpectrum(Manifold):
     """Symmetric matrices with given eigenvalues. A skew W stands for the tangent W X - X W."""
 
     name = "fixed-spectrum"

@@ -12,7 +12,7 @@ from numpy.random import Generator
 from stepbench.core.errors import InputError
 from stepbench.core.points import Array
 from stepbench.options import Count, Natural
-from stepbench.problems.manifolds.base import ManifoldProblem
+from stepbench.problems.manifolds.base import MatrixProblem
 from stepbench.problems.manifolds.symmetric import (
     FactoredSemidefinite,
     FixedSpectrum,
@@ -26,7 +26,7 @@ Conditioning: TypeAlias = Annotated[float, msgspec.Meta(gt=1, le=1e12)]
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Precision(ManifoldProblem):
+class Precision(MatrixProblem):
     model: ClassVar[str] = "precision"
 
     @cached_property
@@ -58,7 +58,7 @@ class Precision(ManifoldProblem):
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class NearestSemidefinite(ManifoldProblem):
+class NearestSemidefinite(MatrixProblem):
     model: ClassVar[str] = "nearest-psd"
     rank: int
 
@@ -84,7 +84,8 @@ class NearestSemidefinite(ManifoldProblem):
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class NearestIsospectral(ManifoldProblem):
+class NearestIsospectral(MatrixProblem):
+    model: ClassVar[str] = "nearest-isospectral"
     eigenvalues: Array
 
     @cached_property

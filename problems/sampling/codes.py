@@ -25,8 +25,8 @@ def _settle(device: Device) -> Callable[..., None]:
     """Coordinate descent on each sample's code, which keeps `slack` = M - H G."""
     thread, zero, one = device.thread, device.real(0), device.real(1)
 
-    def body(share: int, H: Array, G: Array, slack: Array, settled: float) -> None:
-        for sample in range(thread() * share, min((thread() + 1) * share, len(H))):
+    def body(chunk: int, H: Array, G: Array, slack: Array, settled: float) -> None:
+        for sample in range(thread() * chunk, min((thread() + 1) * chunk, len(H))):
             code, pull = H[sample], slack[sample]
             for _ in range(_MOST_SWEEPS):
                 moved, size = zero, zero

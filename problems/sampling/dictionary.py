@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.random import Generator
@@ -11,11 +11,12 @@ from numpy.random import Generator
 from stepbench.core.points import Array, Blocks, Point, arrays_of, map_point, norm
 from stepbench.problems.factorization.contractions import khatri_rao
 from stepbench.problems.sampling.codes import best_codes
-from stepbench.problems.sampling.finite_sum import SampledSum
+from stepbench.problems.sampling.finite_sum import FiniteSum
+from stepbench.protocols.operations import FREE, Operations
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Dictionary(SampledSum):
+class Dictionary(FiniteSum):
     """f_v = min over H >= 0 of |X_v - D H|^2 / 2 + sparsity * sum(H).
 
     The point holds one factor per mode of `shape`, as a plain array if there is one mode. Atom j,
@@ -29,6 +30,8 @@ class Dictionary(SampledSum):
     rank: int
     sparsity: float = 0.0
     target: float = 1e-2
+
+    operations: ClassVar[Operations] = dict.fromkeys(["factor_quadratic", "rank"], FREE)
 
     def details(self) -> dict[str, Any]:
         return super().details() | {"shape": self.data.shape}

@@ -9,13 +9,14 @@ import numpy as np
 
 from stepbench.core.points import Array, is_sparse
 from stepbench.core.visits import as_streams
-from stepbench.problems.sampling.finite_sum import SampledSum
+from stepbench.problems.sampling.finite_sum import FiniteSum
 from stepbench.problems.sampling.rows import Loss, bind_loop, gradient_loop
+from stepbench.protocols.operations import FREE, Operations, counted
 from stepbench.protocols.sampling import Loop
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class LinearModel(SampledSum):
+class LinearModel(FiniteSum):
     """Component v sums loss(a_i' x, label_i) over rows first_rows[v] to first_rows[v + 1]."""
 
     constrained: ClassVar[bool] = False
@@ -26,6 +27,11 @@ class LinearModel(SampledSum):
     nonconvex: float = 0.0
     #: Passed to the loss.
     parameter: float = 0.0
+
+    operations: ClassVar[Operations] = {
+        "run_loop": counted(component_gradients=lambda problem, loop, visits, *state: len(visits)),
+        **dict.fromkeys(["ridge", "nonconvex", "row_count", "is_sparse"], FREE),
+    }
 
     @property
     @abstractmethod
@@ -69,11 +75,11 @@ class LinearModel(SampledSum):
     def measure_each(self, points: Array) -> dict[str, Array]:
         """`measure` at each row of `points`, on this copy's backend."""
 
-    def run_loop(self, loop: Loop, visits: Array, *state: Any, lineup: Array = None) -> None:
-        """`lineup` pairs each run that moves with its column of `visits`; by default, one run."""
-        lineup = self._only_run if lineup is None else lineup
+    def run_loop(self, loop: Loop, visits: Array, *state: Any, active_runs: Array = None) -> None:
+        """`active_runs` pairs each run that moves with its column of `visits`; by default one."""
+        active_runs = self._only_run if active_runs is None else active_runs
         streams = as_streams(visits)
-        self._launch(loop, lineup.shape[0], lineup, self.backend.asarray(streams), *state)
+        self._launch(loop, active_runs.shape[0], active_runs, self.backend.asarray(streams), *state)
 
     @cached_property
     def _only_run(self) -> Array:

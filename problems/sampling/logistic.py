@@ -13,6 +13,7 @@ from stepbench.core.points import Array, norm
 from stepbench.problems.memo import AtLastPoint
 from stepbench.problems.sampling.linear import LinearModel
 from stepbench.problems.sampling.rows import Loss
+from stepbench.protocols.operations import FREE, Operations
 from stepbench.protocols.problem import BlockLabels
 
 _ENTRIES_PER_ROW_BLOCK = 2**16
@@ -21,16 +22,16 @@ _ENTRIES_PER_ROW_BLOCK = 2**16
 def _logistic_loss(device: Device) -> tuple[Callable[..., float], Callable[..., float]]:
     exp = device.exp
 
-    def slope(margin: float, label: float, parameter: float) -> float:
+    def derivative(margin: float, label: float, parameter: float) -> float:
         return -label / (1.0 + exp(margin if label > 0 else -margin))
 
     def curvature(one: float, other: float, label: float) -> float:
-        # A slope is -label * s, and the curvature there is |label| s (1 - s), largest at 1/2.
+        # A derivative is -label * s, and the curvature there is |label| s (1 - s), largest at 1/2.
         first, second = -one / label, -other / label
         nearest = min(max(0.5, min(first, second)), max(first, second))
         return max(label, -label) * nearest * (1.0 - nearest)
 
-    return slope, curvature
+    return derivative, curvature
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -44,6 +45,8 @@ class Logistic(LinearModel):
     target: float = 1e-4
     #: The largest curvature of any component's loss, where components have several rows.
     grouped_curvature: float | None = None
+
+    operations: ClassVar[Operations] = {"model": FREE}
 
     @property
     def _loss(self) -> Loss:

@@ -9,7 +9,7 @@ from stepbench.core.points import Array
 from stepbench.problems.sampling.row_storage import dense_rows, sparse_rows
 from stepbench.protocols.sampling import Loop, Rows
 
-#: Makes the functions `slope` and `curvature` of `Rows`.
+#: Makes the functions `derivative` and `curvature` of `Rows`.
 Loss: TypeAlias = Callable[[Device], tuple[Callable[..., float], Callable[..., float]]]
 
 # Rows start to load this many steps before their visit.
@@ -44,16 +44,16 @@ def bind_loop(loop: Loop, loss: Loss, sparse: bool, grouped: bool) -> KernelFact
             hint(labels, coming)
             return coming
 
-        slope, curvature = map(device.function, loss(device))
+        derivative, curvature = map(device.function, loss(device))
         ahead = device.function(look_ahead)
-        return loop(device, Rows(dot, dot_and_square, add, first, ahead, slope, curvature))
+        return loop(device, Rows(dot, dot_and_square, add, first, ahead, derivative, curvature))
 
     return factory
 
 
 def gradient_loop(device: Device, rows: Rows) -> Callable[..., None]:
     """Add one component's gradient at x, less the penalty's, to `gradient`."""
-    dot, add, first, slope = rows.dot, rows.add, rows.first, rows.slope
+    dot, add, first, derivative = rows.dot, rows.add, rows.first, rows.slope
     real = device.real
 
     def body(
@@ -61,7 +61,7 @@ def gradient_loop(device: Device, rows: Rows) -> Callable[..., None]:
         parameter: float, component: int, x: Array, gradient: Array,
     ) -> None:  # fmt: skip
         for i in range(first(first_rows, component), first(first_rows, component + 1)):
-            derivative = slope(dot(values, columns, starts, i, x), labels[i], parameter)
-            add(values, columns, starts, i, real(derivative), gradient, i)
+            weight = derivative(dot(values, columns, starts, i, x), labels[i], parameter)
+            add(values, columns, starts, i, real(weight), gradient, i)
 
     return body

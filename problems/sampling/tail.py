@@ -28,13 +28,13 @@ from stepbench.problems.sampling.samplers import (
 def _tail_or_bowl_loss(device: Device) -> tuple[Callable[..., float], Callable[..., float]]:
     real = device.real
 
-    def slope(margin: float, label: float, b: float) -> float:
+    def derivative(margin: float, label: float, b: float) -> float:
         return real(-(margin ** (-b - 1.0))) if label > 1e300 else real(margin - label)
 
     def curvature(one: float, other: float, label: float) -> float:
         return 1.0
 
-    return slope, curvature
+    return derivative, curvature
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

@@ -15,8 +15,6 @@ from stepbench.core.rounding import require_float64
 from stepbench.problems.memo import AtLastPoint
 from stepbench.problems.smooth.vector import CurvedProblem, VectorProblem
 
-_POWER_ITERATIONS = 15
-
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Callables(VectorProblem):
@@ -39,21 +37,6 @@ class Callables(VectorProblem):
 
     def gradient(self, x: Array) -> Array:
         return self._call("gradient", x, (self.size,))
-
-    def lipschitz(self, x: Array) -> float:
-        """Twice the curvature that a power iteration on gradient differences finds at x."""
-        gradient, scale = self.gradient(x), max(1.0, float(np.linalg.norm(x)))
-        change, largest = np.random.default_rng(0).standard_normal(self.size), 0.0
-        for _ in range(_POWER_ITERATIONS):
-            step = 1e-6 * scale / np.linalg.norm(change) * change
-            # At a bound, only one side may be open.
-            moves = [self.project(x + side * step) - x for side in (1, -1)]
-            move = max(moves, key=lambda move: float(move @ move))
-            change = self.gradient(x + move) - gradient
-            if not 0 < np.linalg.norm(change) < np.inf:
-                break
-            largest = max(largest, float(np.linalg.norm(change) / np.linalg.norm(move)))
-        return 2 * largest or float(np.linalg.norm(gradient)) / scale or 1.0
 
     def _require_numpy(self) -> None:
         if self.backend.name != "numpy":

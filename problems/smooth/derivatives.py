@@ -25,7 +25,7 @@ def check_derivatives(problem: Callables) -> None:
     """
     rng, start = np.random.default_rng(0), problem.first_point
     scale = np.where(start != 0, np.abs(start), 1.0)
-    lower, upper = getattr(problem, "box", (-np.inf, np.inf))
+    lower, upper = problem.box if problem.offers("box") else (-np.inf, np.inf)
     low, high = np.maximum(start - scale / 10, lower), np.minimum(start + scale / 10, upper)
     x, room = low + rng.uniform(0.55, 0.9, start.size) * (high - low), 5 * (high - low)
     try:

@@ -7,6 +7,7 @@ import numpy as np
 
 from stepbench.core.errors import InputError
 from stepbench.core.points import Array
+from stepbench.options import Checked, Flag
 from stepbench.problems.inputs import dense_copy
 from stepbench.problems.smooth.callables import Callables, CurvedCallables
 from stepbench.problems.smooth.derivatives import check_derivatives
@@ -19,8 +20,8 @@ def function(
     start: Any,
     hessian: Any = None,
     bounds: Any = None,
-    optimum: float | None = None,
-    check: bool = True,
+    optimum: Checked[float | None] = None,
+    check: Flag = True,
 ) -> Callables:
     """Your own objective and gradient, and perhaps a Hessian and bounds, as SciPy takes them.
 

@@ -51,10 +51,18 @@ def _overlap(all_but_last: Array, all_but_first: Array, xp: Any) -> Array:
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Quartic(CurvedProblem):
+class Separable(CurvedProblem):
+    """One whose Hessian is its diagonal."""
+
     def start(self, rng: Generator) -> Array:
         return rng.uniform(0.5, 1, self.size) * rng.choice([-1, 1], self.size)
 
+    def hessian_product(self, x: Array, vector: Array) -> Array:
+        return self.hessian_diagonal(x) * vector
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Quartic(Separable):
     def objective(self, x: Array) -> float:
         return float((x * x) @ (x * x)) / 4
 
@@ -67,14 +75,9 @@ class Quartic(CurvedProblem):
     def hessian_diagonal(self, x: Array) -> Array:
         return 3 * x * x
 
-    def hessian_product(self, x: Array, vector: Array) -> Array:
-        return self.hessian_diagonal(x) * vector
-
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Saddle(Quartic):
-    """Separable too, so its Hessian is its diagonal."""
-
+class Saddle(Separable):
     offset: float
 
     def start(self, rng: Generator) -> Array:

@@ -14,6 +14,7 @@ from stepbench.problems.inputs import check_size
 from stepbench.problems.memo import AtLastPoint
 from stepbench.problems.smooth.vector import CurvedProblem
 from stepbench.problems.spectra import orthonormal
+from stepbench.protocols.operations import FREE, Operations
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -26,6 +27,8 @@ class LeastSquares(CurvedProblem):
     optimum: float | None = 0.0
     iterations: int = 300
     target: float = 1e-10
+
+    operations: ClassVar[Operations] = {"model": FREE}
 
     def details(self) -> dict[str, Any]:
         return {"shape": self.data.shape}

@@ -1,6 +1,7 @@
 """Convex quadratics whose minimizer is planted on the boundary of a set."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 from numpy.random import Generator
@@ -11,6 +12,7 @@ from stepbench.problems.inputs import check_size
 from stepbench.problems.smooth.sets import Ball, Box, ConvexSet, Simplex
 from stepbench.problems.smooth.vector import VectorProblem
 from stepbench.problems.spectra import symmetric_with
+from stepbench.protocols.operations import HIDDEN, Operations
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -24,6 +26,8 @@ class PlantedQuadratic(VectorProblem):
     solution: Array
     slope: Array
     optimum: float | None = 0.0
+
+    operations: ClassVar[Operations] = dict.fromkeys(["solution", "slope"], HIDDEN)
 
     def start(self, rng: Generator) -> Array:
         return self.project(rng.random(self.size))

@@ -1,16 +1,15 @@
 """What the smooth problems share: the constraint set, the referee and the Hessian's forms."""
 
 from abc import abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from stepbench.core.errors import Unsupported
 from stepbench.core.points import Array
 from stepbench.problems.smooth.sets import Box, ConvexSet
+from stepbench.protocols.operations import FREE, Operations
 from stepbench.protocols.problem import Problem
 
 #: A dense Hessian of this order takes 3.2 GB.
@@ -26,31 +25,34 @@ class VectorProblem(Problem):
     iterations: int = 1000
     target: float = 1e-6
 
+    operations: ClassVar[Operations] = {"size": FREE}
+
     @abstractmethod
     def objective(self, x: Array) -> float: ...
 
     @abstractmethod
     def gradient(self, x: Array) -> Array: ...
 
-    @abstractmethod
-    def lipschitz(self, x: Array) -> float: ...
-
     @property
     def constrained(self) -> bool:
         return self.region is not None
 
+    def withheld(self) -> dict[str, str]:
+        box = {} if isinstance(self.region, Box) else {"box": "is not on a box"}
+        is_compact = self.region and self.region.compact
+        return (
+            super().withheld() | box | ({} if is_compact else {"linear_minimizer": "is unbounded"})
+        )
+
     @property
     def box(self) -> tuple[Array, Array]:
         """The lower and the upper bounds."""
-        if not isinstance(self.region, Box):
-            raise AttributeError("only a box has bounds")
+        assert isinstance(self.region, Box)
         return self.region.lower, self.region.upper
 
-    @property
-    def linear_minimizer(self) -> Callable[[Array], Array]:
-        if not (self.region and self.region.compact):
-            raise AttributeError("only a bounded set has a linear minimizer")
-        return partial(self.region.linear_minimizer, xp=self.backend.xp)
+    def linear_minimizer(self, direction: Array) -> Array:
+        assert self.region
+        return self.region.linear_minimizer(direction, self.backend.xp)
 
     def project(self, x: Array) -> Array:
         return self.region.project(x, self.backend.xp) if self.region else x

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.random import Generator
@@ -22,6 +22,7 @@ from stepbench.problems.supervised.prediction import (
     least_squares_codes,
 )
 from stepbench.problems.supervised.scaling import Scale, Scaling
+from stepbench.protocols.operations import HIDDEN, Operations
 from stepbench.protocols.problem import BlockLabels
 
 
@@ -48,6 +49,8 @@ class SMF(SupervisedObjective):
     held_out: tuple[Array, Array, Array] | None = None
     planted: Array | None = None
     image_shape: tuple[int, int] | None = None
+
+    operations: ClassVar[Operations] = dict.fromkeys(["planted", "held_out", "fold_of"], HIDDEN)
 
     def start(self, rng: Generator) -> Blocks:
         return factors.starting_point(self, rng, self.from_svd)

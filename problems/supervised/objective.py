@@ -24,9 +24,6 @@ class SupervisedObjective(SupervisedTerms):
     def block(self, x: Blocks, index: int) -> SupervisedBlock:
         return BLOCKS[index](self, x, index)
 
-    def gradient(self, x: Blocks) -> Blocks:
-        return Blocks([self.block(x, index).gradient(x[index]) for index in range(len(x))])
-
     def project(self, x: Blocks) -> Blocks:
         pairs = zip(x, self.bounds, strict=True)
         return Blocks([project_box(self.backend.xp, block, *bounds) for block, bounds in pairs])

@@ -8,7 +8,7 @@ import numpy as np
 
 from stepbench.core.errors import InputError, unknown_name
 from stepbench.core.options import check_options
-from stepbench.options import Count, Natural
+from stepbench.options import Checked, Count, Flag, Natural
 from stepbench.problems.inputs import as_matrix, check_size
 from stepbench.problems.labels import labels_as_classes
 from stepbench.problems.supervised.checks import auxiliary_columns, block_bounds, stratified_folds
@@ -29,10 +29,10 @@ def smf(
     xi: Weight = 1.0,
     ridge: Weight = 0.0,
     covariates: Any = None,
-    intercept: bool = True,
+    intercept: Flag = True,
     model: Literal["w", "h"] = "w",
-    nonnegative: bool | str | tuple[str, ...] = False,
-    bounds: dict[str, Bounds] | None = None,
+    nonnegative: Checked[bool | str | tuple[str, ...]] = False,
+    bounds: Checked[dict[str, Bounds] | None] = None,
     scale: Scale | None = None,
     folds: Folds = None,
     threshold: Annotated[float, msgspec.Meta(gt=0, lt=1)] | None = None,

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
@@ -9,14 +10,15 @@ from stepbench.core.points import Array, Blocks
 from stepbench.kernels.eigenvalue import largest_eigenvalue
 from stepbench.kernels.low_rank import Spectrum
 from stepbench.kernels.matrices import Multiplier, has_cancelled, squared_norm, squared_residual
+from stepbench.problems.blocks import BlockProblem
 from stepbench.problems.memo import AtLastPoint
 from stepbench.problems.supervised.loss import least_loss, probabilities
 from stepbench.protocols.blocks import Bounds
-from stepbench.protocols.problem import Problem
+from stepbench.protocols.operations import FREE, Operations
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class SupervisedTerms(Problem):
+class SupervisedTerms(BlockProblem):
     """sum_i loss(y_i, a_i) + xi |X - W H|^2 + ridge (|C|^2 + |Gamma|^2), with X = `data`'.
 
     C is W beta in SMF-W and beta' H in SMF-H. `stepbench.protocols.supervised` has the shapes.
@@ -32,6 +34,10 @@ class SupervisedTerms(Problem):
     xi: float
     ridge: float
     bounds: tuple[Bounds, ...]
+
+    operations: ClassVar[Operations] = dict.fromkeys(
+        ["model", "rank", "xi", "ridge", "bounds", "intercept", "loss_curvature"], FREE
+    )
 
     @property
     def loss_curvature(self) -> float:

@@ -4,24 +4,20 @@ from collections.abc import Callable
 from typing import Any
 
 from stepbench.core.errors import Unsupported
-from stepbench.core.points import Array, Blocks, seal
+from stepbench.core.points import Array, Blocks
 from stepbench.protocols.blocks import Blockwise, Factorization
 from stepbench.protocols.problem import Points
+
+#: What a problem offers if every block is a nonnegative least-squares problem.
+LEAST_SQUARES = ("block", "nonnegative_data")
 
 
 def cycle(problem: Blockwise, x: Blocks, update: Callable[[Any, Array], Array]) -> Points:
     """Replace each block in turn by `update(its subproblem, its value)`; yield after each pass."""
-    subproblem = problem.block  # first, so that a problem without blocks is skipped
     while True:
         for index in range(len(x)):
-            x = x.replace(index, seal(update(subproblem(x, index), x[index])))
+            x = x.replace(index, update(problem.block(x, index), x[index]))
         yield x
-
-
-def require_factorization(problem: Any) -> None:
-    """Skip the run unless every block is a nonnegative least-squares problem."""
-    if not hasattr(problem, "nonnegative_data"):
-        raise Unsupported(f"needs nonnegative least-squares blocks, which {problem.name} lacks")
 
 
 def require_nonnegative_data(problem: Factorization) -> None:

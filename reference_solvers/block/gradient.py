@@ -2,13 +2,16 @@ import numpy as np
 from numpy.random import Generator
 
 from stepbench.core.points import Array, Blocks
+from stepbench.core.solvers import Range, declare
 from stepbench.options import Positive
 from stepbench.protocols.blocks import Block, Blockwise
 from stepbench.protocols.problem import Points
 from stepbench.reference_solvers.block.cycle import cycle
 from stepbench.reference_solvers.block.step import projected_step
+from stepbench.reference_solvers.first_order.steps import STEP_RANGE
 
 
+@declare(needs=["block"], epoch=1, in_place=False, tune={"step": STEP_RANGE})
 def block_pgd(
     problem: Blockwise, x: Blocks, rng: Generator, *, step: Positive | None = None
 ) -> Points:
@@ -19,11 +22,12 @@ def block_pgd(
     size, one = step or 1 / problem.lipschitz(x), problem.backend.asarray(np.ones(()))
 
     def update(block: Block, value: Array) -> Array:
-        return projected_step(problem.backend, block, value, size, one)
+        return projected_step(block, value, size, one)
 
     yield from cycle(problem, x, update)
 
 
+@declare(needs=["block"], epoch=1, in_place=False, tune={"scale": Range(0.7, 2.6)})
 def adaptive_bcd(problem: Blockwise, x: Blocks, rng: Generator, *, scale: Positive = 1.0) -> Points:
     """Block coordinate descent with a step of 1/L, for each block's own current L.
 
@@ -33,6 +37,6 @@ def adaptive_bcd(problem: Blockwise, x: Blocks, rng: Generator, *, scale: Positi
     """
 
     def update(block: Block, value: Array) -> Array:
-        return projected_step(problem.backend, block, value, scale, block.lipschitz)
+        return projected_step(block, value, scale, block.lipschitz)
 
     yield from cycle(problem, x, update)

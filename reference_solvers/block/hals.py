@@ -3,16 +3,17 @@ from functools import partial
 from numpy.random import Generator
 
 from stepbench.core.points import Blocks
+from stepbench.core.solvers import declare
 from stepbench.kernels.sweep import sweep_columns
 from stepbench.protocols.blocks import Factorization
 from stepbench.protocols.problem import Points
-from stepbench.reference_solvers.block.cycle import cycle, require_factorization
+from stepbench.reference_solvers.block.cycle import LEAST_SQUARES, cycle
 
 
+@declare(needs=LEAST_SQUARES, epoch=1, in_place=False)
 def hals(problem: Factorization, x: Blocks, rng: Generator) -> Points:
     """Hierarchical alternating least squares (Cichocki and Phan): one column sweep per block.
 
     For each column j in turn, u_j <- max(0, u_j + (M_j - U G_j) / G_jj), unless G_jj = 0.
     """
-    require_factorization(problem)
     yield from cycle(problem, x, partial(sweep_columns, problem.backend))

@@ -2,17 +2,19 @@ import math
 
 from numpy.random import Generator
 
-from stepbench.core.points import Blocks, seal
+from stepbench.core.points import Blocks
+from stepbench.core.solvers import declare
 from stepbench.kernels.sweep import sweep_columns
 from stepbench.options import Count
 from stepbench.protocols.blocks import Factorization, QuadraticBlock
 from stepbench.protocols.problem import Points
-from stepbench.reference_solvers.block.cycle import require_factorization
+from stepbench.reference_solvers.block.cycle import LEAST_SQUARES
 
 # What forming a block costs whatever its size, in multiply-adds.
 _FIXED_COST = 1e6
 
 
+@declare(needs=[*LEAST_SQUARES, "nonzeros"], epoch=1, in_place=False)
 def hals_extrapolated(
     problem: Factorization, x: Blocks, rng: Generator, *, sweeps: Count | None = None
 ) -> Points:
@@ -23,7 +25,6 @@ def hals_extrapolated(
     rises. The idea is Ang and Gillis's (2019); the constants and the rule for `sweeps` are
     ours. By default a block is swept for about half of what it cost to form.
     """
-    require_factorization(problem)
     ahead, previous = x, math.inf
     beta, ceiling = 0.7, 1.0
     while True:
@@ -35,7 +36,7 @@ def hals_extrapolated(
             solved = sweep_columns(problem.backend, block, ahead[index], count)
             judged = ahead.replace(index, solved)
             beyond = block.project(solved + reach * (solved - x[index]))
-            ahead = ahead.replace(index, seal(beyond))
+            ahead = ahead.replace(index, beyond)
             x = x.replace(index, solved)
         # The last block gives the objective at this point with no further product.
         value = float(block.value(solved))

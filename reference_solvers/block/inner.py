@@ -3,7 +3,7 @@
 import math
 
 from stepbench.core.backend import Backend
-from stepbench.core.points import Array, seal
+from stepbench.core.points import Array
 from stepbench.kernels.projections import project_box_ball
 from stepbench.protocols.blocks import Block, QuadraticBlock
 from stepbench.reference_solvers.block.step import projected_step
@@ -16,11 +16,11 @@ def gradient_steps(
     value, L = old, block.lipschitz + rho
     if not rho and radius == math.inf:
         for _ in range(steps):
-            value = projected_step(backend, block, seal(value), 1.0, L)
+            value = projected_step(block, value, 1.0, L)
         return value
     size = -1 / L
     for _ in range(steps):
-        slope = block.gradient(seal(value))
+        slope = block.gradient(value)
         moved = value + size * (slope + rho * (value - old) if rho else slope)
         if radius == math.inf:
             value = block.project(moved)

@@ -16,11 +16,12 @@ from typing import Any, Literal, TypeAlias
 
 from numpy.random import Generator
 
-from stepbench.core.points import Array, Blocks, norm, seal
+from stepbench.core.errors import Unsupported
+from stepbench.core.points import Array, Blocks, norm
+from stepbench.core.solvers import Range, declare
 from stepbench.options import NonNegative, Positive
 from stepbench.protocols.blocks import Blockwise
 from stepbench.protocols.problem import Points
-from stepbench.reference_solvers.block.cycle import require_factorization
 from stepbench.reference_solvers.block.inner import damped_sweeps, gradient_steps
 
 Inner: TypeAlias = Literal["accurate", "step", "sweeps"]
@@ -35,13 +36,17 @@ _INNER: dict[str, tuple[Callable[..., Array], int]] = {
 # come to about rho = 1 and radius = 3.
 _RHO_PER_LIPSCHITZ = 0.01
 _RADIUS_PER_START, _RADIUS_PER_FIT = 0.2, 0.6
+_RHO_RANGE = Range(1e-6, 1, unit=lambda problem, start: problem.lipschitz(start))
+_RADIUS_RANGE = Range(0.01, 5, unit=lambda problem, start: norm(start))
 
 
+@declare(needs=["block"], epoch=1, in_place=False)
 def bcd(problem: Blockwise, x: Blocks, rng: Generator, *, inner: Inner = "accurate") -> Points:
     """Block coordinate descent: minimize over each block in turn."""
     yield from _minimize_blocks(problem, x, inner, 0.0, repeat(math.inf))
 
 
+@declare(needs=["block"], epoch=1, in_place=False, tune={"rho": _RHO_RANGE})
 def bmm(
     problem: Blockwise,
     x: Blocks,
@@ -57,6 +62,7 @@ def bmm(
     yield from _minimize_blocks(problem, x, inner, rho, repeat(math.inf))
 
 
+@declare(needs=["block"], epoch=1, in_place=False, tune={"radius": _RADIUS_RANGE})
 def bcd_dr(
     problem: Blockwise,
     x: Blocks,
@@ -76,6 +82,7 @@ def bcd_dr(
     yield from _minimize_blocks(problem, x, inner, 0.0, radii)
 
 
+@declare(needs=["block"], epoch=1, in_place=False, tune={"radius": _RADIUS_RANGE})
 def bmm_dr(
     problem: Blockwise,
     x: Blocks,
@@ -95,7 +102,7 @@ def bmm_dr(
 def _default_radius(problem: Any, x: Blocks) -> float:
     at_start = max(float(norm(block)) for block in x)
     fitted = 3 * at_start  # a guess that errs on the side of moving
-    if hasattr(problem, "nonnegative_data"):  # balanced factors share the data's norm
+    if problem.offers("nonnegative_data"):  # balanced factors share the data's norm
         fitted = (2 * problem.trivial_objective) ** (0.5 / len(x))
     return max(_RADIUS_PER_START * at_start, _RADIUS_PER_FIT * fitted) or 1.0
 
@@ -108,15 +115,15 @@ def _radii(first: float, schedule: Schedule, decay: float) -> Iterator[float]:
 def _minimize_blocks(
     problem: Blockwise, x: Blocks, inner: Inner, rho: float | None, radii: Iterable[float]
 ) -> Points:
-    subproblem, (solve, steps) = problem.block, _INNER[inner]
-    if inner == "sweeps":
-        require_factorization(problem)
+    solve, steps = _INNER[inner]
+    if inner == "sweeps" and not problem.offers("nonnegative_data"):
+        raise Unsupported(f"needs nonnegative least-squares blocks, which {problem.name} lacks")
     rhos: dict[int, float] = {}
     for radius in radii:
         for index in range(len(x)):
-            block = subproblem(x, index)
+            block = problem.block(x, index)
             if index not in rhos:
                 rhos[index] = _RHO_PER_LIPSCHITZ * float(block.lipschitz) if rho is None else rho
             solved = solve(problem.backend, block, x[index], rhos[index], radius, steps)
-            x = x.replace(index, seal(solved))
+            x = x.replace(index, solved)
         yield x

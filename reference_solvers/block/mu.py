@@ -1,16 +1,18 @@
 from numpy.random import Generator
 
 from stepbench.core.points import Array, Blocks
+from stepbench.core.solvers import declare
 from stepbench.options import NonNegative
 from stepbench.protocols.blocks import Factorization, QuadraticBlock
 from stepbench.protocols.problem import Points
 from stepbench.reference_solvers.block.cycle import (
+    LEAST_SQUARES,
     cycle,
-    require_factorization,
     require_nonnegative_data,
 )
 
 
+@declare(needs=LEAST_SQUARES, epoch=1, in_place=False)
 def mu(
     problem: Factorization,
     x: Blocks,
@@ -24,7 +26,6 @@ def mu(
     U <- max(U, floor), then U <- U * (M + rho U) / (U G + rho U), entry by entry. The plain
     method keeps zeros at zero; the regularized one sets both options to 1e-8.
     """
-    require_factorization(problem)
     require_nonnegative_data(problem)
     xp = problem.backend.xp
 

@@ -6,21 +6,23 @@ from typing import Any
 import scipy.sparse
 
 from stepbench.core.points import Blocks
-from stepbench.core.solvers import black_box
+from stepbench.core.solvers import black_box, declare
 from stepbench.kernels.matrices import is_mostly_zeros
+from stepbench.options import Flag
 from stepbench.protocols.blocks import Factorization
 from stepbench.reference_solvers.block.cycle import require_nonnegative_data
 from stepbench.reference_solvers.peers import require_peer
 
 
+@declare(models=["nmf"])
 def fit_cd(
     problem: Factorization,
     start: Blocks,
     iterations: int,
     seed: int,
     *,
-    shuffle: bool = False,
-    compress: bool = True,
+    shuffle: Flag = False,
+    compress: Flag = True,
 ) -> Blocks:
     """scikit-learn's coordinate descent for NMF, which computes the iterates of `hals`.
 
@@ -30,15 +32,16 @@ def fit_cd(
     return _fit(problem, start, compress, solver="cd", **settings)
 
 
+@declare(models=["nmf"])
 def fit_mu(
-    problem: Factorization, start: Blocks, iterations: int, seed: int, *, compress: bool = True
+    problem: Factorization, start: Blocks, iterations: int, seed: int, *, compress: Flag = True
 ) -> Blocks:
     """scikit-learn's multiplicative updates for NMF."""
     return _fit(problem, start, compress, solver="mu", max_iter=iterations)
 
 
 def _fit(problem: Factorization, start: Blocks, compress: bool, **settings: Any) -> Blocks:
-    decomposition = require_peer(problem, "sklearn.decomposition", "nmf")
+    decomposition = require_peer(problem, "sklearn.decomposition")
     require_nonnegative_data(problem)
     from sklearn import config_context
     from sklearn.exceptions import ConvergenceWarning

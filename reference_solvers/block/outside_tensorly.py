@@ -4,21 +4,23 @@ from collections.abc import Callable
 from typing import Any
 
 from stepbench.core.points import Blocks
-from stepbench.core.solvers import black_box
+from stepbench.core.solvers import black_box, declare
 from stepbench.protocols.blocks import Factorization
 from stepbench.reference_solvers.block.cycle import require_nonnegative_data
 from stepbench.reference_solvers.peers import require_peer
 
 
+@declare(models=["cp"])
 def fit_hals(problem: Factorization, start: Blocks, iterations: int, seed: int) -> Blocks:
     """TensorLy's HALS for nonnegative CP, which sweeps each block several times."""
-    decomposition = require_peer(problem, "tensorly.decomposition", "cp")
+    decomposition = require_peer(problem, "tensorly.decomposition")
     return _fit(decomposition.non_negative_parafac_hals, problem, start, iterations)
 
 
+@declare(models=["cp"])
 def fit_mu(problem: Factorization, start: Blocks, iterations: int, seed: int) -> Blocks:
     """TensorLy's multiplicative updates for nonnegative CP."""
-    decomposition = require_peer(problem, "tensorly.decomposition", "cp")
+    decomposition = require_peer(problem, "tensorly.decomposition")
     require_nonnegative_data(problem)
     return _fit(decomposition.non_negative_parafac, problem, start, iterations)
 

@@ -2,16 +2,22 @@ import math
 
 from numpy.random import Generator
 
-from stepbench.core.points import Point, norm, seal
+from stepbench.core.points import Point, norm
+from stepbench.core.solvers import declare
 from stepbench.options import Positive
 from stepbench.protocols.problem import Points
 from stepbench.protocols.smooth import Smooth
-from stepbench.reference_solvers.first_order.steps import choose, holds_on_host, trial_step
+from stepbench.reference_solvers.first_order.steps import (
+    choose,
+    holds_on_host,
+    trial_step,
+)
 
 # The first step only probes the curvature, by a difference that must keep half its digits.
 _PROBE = 1e-6
 
 
+@declare(needs=["gradient", "project"], epoch=1, in_place=False)
 def pgd_adaptive(
     problem: Smooth, x: Point, rng: Generator, *, step: Positive | None = None
 ) -> Points:
@@ -24,13 +30,13 @@ def pgd_adaptive(
     backend = problem.backend
     probe = max(_PROBE, math.sqrt(backend.epsilon))
     length, growth = backend.asarray(float(step or probe * trial_step(problem, x))), math.inf
-    gradient = problem.gradient(seal(x))
+    gradient = problem.gradient(x)
     while True:
         previous, x = x, problem.project(x - gradient * length)
         yield x
         if holds_on_host((distance := norm(x - previous)) == 0):
             return
-        old_gradient, gradient = gradient, problem.gradient(seal(x))
+        old_gradient, gradient = gradient, problem.gradient(x)
         change = norm(gradient - old_gradient)
         # Where the objective is linear, the curvature sets no limit.
         limit = choose(change > 0, distance, length) / choose(change > 0, 2 * change, probe)

@@ -1,6 +1,7 @@
 from numpy.random import Generator
 
 from stepbench.core.points import Point, inner
+from stepbench.core.solvers import declare
 from stepbench.options import Positive
 from stepbench.protocols.problem import Points
 from stepbench.protocols.smooth import Smooth
@@ -9,6 +10,7 @@ from stepbench.reference_solvers.first_order.steps import trial_step
 _MOST_HALVINGS = 100
 
 
+@declare(needs=["objective", "gradient", "project"], epoch=1)
 def pgd_backtracking(
     problem: Smooth, x: Point, rng: Generator, *, step: Positive | None = None
 ) -> Points:

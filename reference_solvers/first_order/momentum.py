@@ -1,14 +1,16 @@
 from numpy.random import Generator
 
-from stepbench.core.points import Point, inner, seal
-from stepbench.options import Positive
+from stepbench.core.points import Point, inner
+from stepbench.core.solvers import declare
+from stepbench.options import Flag, Positive
 from stepbench.protocols.problem import Points
 from stepbench.protocols.smooth import Smooth
-from stepbench.reference_solvers.first_order.steps import choose
+from stepbench.reference_solvers.first_order.steps import STEP_RANGE, choose
 
 
+@declare(needs=["gradient", "project"], epoch=1, tune={"step": STEP_RANGE}, in_place=False)
 def pgd_momentum(
-    problem: Smooth, x: Point, rng: Generator, *, step: Positive | None = None, restart: bool = True
+    problem: Smooth, x: Point, rng: Generator, *, step: Positive | None = None, restart: Flag = True
 ) -> Points:
     """Projected gradient descent with Nesterov's momentum (FISTA), and restarts.
 
@@ -20,7 +22,7 @@ def pgd_momentum(
     step = step or 1 / problem.lipschitz(x)
     ahead, t = x, problem.backend.asarray(1.0)
     while True:
-        previous, x = x, problem.project(ahead - step * problem.gradient(seal(ahead)))
+        previous, x = x, problem.project(ahead - step * problem.gradient(ahead))
         move, t_next = x - previous, (1 + (1 + 4 * t * t) ** 0.5) / 2
         if restart:
             uphill = inner(ahead - x, move) > 0

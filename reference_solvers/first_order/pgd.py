@@ -1,11 +1,14 @@
 from numpy.random import Generator
 
-from stepbench.core.points import Point, seal
+from stepbench.core.points import Point
+from stepbench.core.solvers import declare
 from stepbench.options import Positive
 from stepbench.protocols.problem import Points
 from stepbench.protocols.smooth import Smooth
+from stepbench.reference_solvers.first_order.steps import STEP_RANGE
 
 
+@declare(needs=["gradient", "project"], epoch=1, tune={"step": STEP_RANGE}, in_place=False)
 def pgd(problem: Smooth, x: Point, rng: Generator, *, step: Positive | None = None) -> Points:
     """Projected gradient descent with a constant step, on all blocks jointly.
 
@@ -13,5 +16,5 @@ def pgd(problem: Smooth, x: Point, rng: Generator, *, step: Positive | None = No
     """
     step = step or 1 / problem.lipschitz(x)
     while True:
-        x = problem.project(x - step * problem.gradient(seal(x)))
+        x = problem.project(x - step * problem.gradient(x))
         yield x

@@ -4,12 +4,16 @@ import numpy as np
 from array_api_compat import array_namespace
 
 from stepbench.core.points import Array, Point
+from stepbench.core.solvers import Range
 from stepbench.protocols.smooth import Smooth
 
 
 def trial_step(problem: Smooth, x: Point) -> float:
-    """A first step in the problem's units, for a method that can do without a Lipschitz bound."""
-    return 1 / problem.lipschitz(x) if hasattr(problem, "lipschitz") else 1.0
+    """1/L: a first step in the problem's units."""
+    return 1 / float(problem.lipschitz(x))
+
+
+STEP_RANGE = Range(0.5, 64, unit=trial_step)
 
 
 def choose(condition: Array, chosen: Array, otherwise: Array) -> Array:

@@ -9,10 +9,10 @@ from numpy.random import Generator
 from stepbench.core.device import Device, KernelFactory
 from stepbench.core.errors import Unsupported
 from stepbench.core.points import Array, Point, is_sparse
+from stepbench.core.solvers import declare
 from stepbench.kernels.matrices import Multiplier, squared_norm
 from stepbench.options import NonNegative
 from stepbench.protocols.problem import Points
-from stepbench.reference_solvers.peers import require_model
 
 # Holds a row that has too few entries in place. A share of the curvature of an average row.
 _PROXIMAL = 1e-4
@@ -21,6 +21,7 @@ _NEARLY_FITTED = 1e-3
 _HIGHEST_RANK = 64
 
 
+@declare(models=["completion"], tune={})
 def als_relaxed(
     problem: Any,
     x: Point,
@@ -36,7 +37,6 @@ def als_relaxed(
     noise, or rows with few entries would overfit and stall. An iteration costs rank^2 / 2
     operations per observed entry, and as many numbers per row.
     """
-    require_model(problem, "completion")
     backend, xp, data, rank = problem.backend, problem.backend.xp, problem.data, x[1].shape[0]
     if rank > _HIGHEST_RANK:
         raise Unsupported(f"takes ranks up to {_HIGHEST_RANK}; `rgd-bb` is faster well before that")

@@ -5,8 +5,10 @@ from typing import Any
 
 from numpy.random import Generator
 
-from stepbench.core.points import Array, Point, seal
+from stepbench.core.points import Array, Point
 from stepbench.core.rounding import in_precision, rounding_of
+from stepbench.core.solvers import declare
+from stepbench.options import Flag
 from stepbench.protocols.problem import Points
 from stepbench.reference_solvers.riemannian.scaling import ColumnScaling
 
@@ -18,7 +20,8 @@ _CLEAR_OF_ROUNDING = 1e4
 _LOST_IN_ROUNDING = 1e-24
 
 
-def rgd_bb(problem: Any, x: Point, rng: Generator, *, precondition: bool = True) -> Points:
+@declare(needs=["riemannian_gradient", "retract", "manifold", "objective"], epoch=1, in_place=False)
+def rgd_bb(problem: Any, x: Point, rng: Generator, *, precondition: Flag = True) -> Points:
     """Riemannian gradient descent with Barzilai-Borwein steps: the fast one.
 
     A step must end below the highest of the last 20 values, so the objective can rise for a
@@ -30,8 +33,8 @@ def rgd_bb(problem: Any, x: Point, rng: Generator, *, precondition: bool = True)
     def dot(first: Array, second: Array) -> float:
         return float(xp.reshape(first, (-1,)) @ xp.reshape(second, (-1,)))
 
-    scaling = ColumnScaling(problem) if precondition and hasattr(problem, "multipliers") else None
-    values = deque([problem.objective(seal(x))], maxlen=_REMEMBERED_VALUES)
+    scaling = ColumnScaling(problem) if precondition and problem.offers("multipliers") else None
+    values = deque([problem.objective(x)], maxlen=_REMEMBERED_VALUES)
     direction, scales, rule = problem.riemannian_gradient(x), None, _StepRule()
     slope, step, reach = dot(direction, direction), math.inf, _FIRST_REACH
     for iteration in count(1):
@@ -44,7 +47,7 @@ def rgd_bb(problem: Any, x: Point, rng: Generator, *, precondition: bool = True)
             return
         rounding = rounding_of(values[-1], backend)
         for _ in range(_MOST_CUTS):
-            trial = seal(problem.retract(x, -step * direction))
+            trial = problem.retract(x, -step * direction)
             value = problem.objective(trial)
             if value <= max(values) + rounding - _ARMIJO * step * slope:
                 break

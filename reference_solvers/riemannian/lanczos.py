@@ -6,11 +6,12 @@ from numpy.random import Generator
 
 from stepbench.core.backend import compiled_on_host
 from stepbench.core.points import Array
+from stepbench.core.solvers import declare
 from stepbench.options import Count
 from stepbench.protocols.problem import Points
-from stepbench.reference_solvers.peers import require_model
 
 
+@declare(models=["eigenspace"])
 def lanczos(problem: Any, x: Array, rng: Generator, *, products: Count | None = None) -> Points:
     """Lanczos's method with thick restarts (Wu and Simon): the fast one on an eigenspace.
 
@@ -19,7 +20,6 @@ def lanczos(problem: Any, x: Array, rng: Generator, *, products: Count | None = 
     columns, so the first points can be worse than a good start. A repeated eigenvalue is found
     one copy at a time.
     """
-    require_model(problem, "eigenspace")
     size, rank = x.shape
     products = products or max(10, rank // 2)
     most_kept = 2 * rank + products

@@ -11,7 +11,8 @@ import numpy as np
 
 from stepbench.core.points import Array, Blocks, Point
 from stepbench.core.rounding import require_float64
-from stepbench.core.solvers import black_box
+from stepbench.core.solvers import black_box, declare
+from stepbench.options import Flag
 from stepbench.reference_solvers.peers import require_peer
 
 Rule = Literal["HestenesStiefel", "PolakRibiere", "FletcherReeves", "HagerZhang", "LiuStorey"]
@@ -23,26 +24,28 @@ _VANISHED = 1e-100
 _MOST_HALVINGS = 50
 
 
+@declare(models=_MODELS)
 def fit_sd(
     problem: Any,
     start: Point,
     iterations: int,
     seed: int,
     *,
-    grassmann: bool = True,
+    grassmann: Flag = True,
     search: Search = "BackTracking",
 ) -> Point:
     """pymanopt's steepest descent. With `grassmann`, an eigenspace is on that manifold."""
     return _fit(problem, start, grassmann, "SteepestDescent", search, max_iterations=iterations)
 
 
+@declare(models=_MODELS)
 def fit_cg(
     problem: Any,
     start: Point,
     iterations: int,
     seed: int,
     *,
-    grassmann: bool = True,
+    grassmann: Flag = True,
     search: Search = "Adaptive",
     rule: Rule = "HestenesStiefel",
 ) -> Point:
@@ -51,8 +54,9 @@ def fit_cg(
     return _fit(problem, start, grassmann, "ConjugateGradient", search, **settings)
 
 
+@declare(models=_MODELS)
 def fit_tr(
-    problem: Any, start: Point, iterations: int, seed: int, *, grassmann: bool = True
+    problem: Any, start: Point, iterations: int, seed: int, *, grassmann: Flag = True
 ) -> Point:
     """pymanopt's trust regions, with exact Hessian products."""
     return _fit(problem, start, grassmann, "TrustRegions", None, max_iterations=iterations)
@@ -61,7 +65,7 @@ def fit_tr(
 def _fit(
     problem: Any, start: Point, grassmann: bool, method: str, search: Search | None, **settings: Any
 ) -> Point:
-    pymanopt = require_peer(problem, "pymanopt", *_MODELS)
+    pymanopt = require_peer(problem, "pymanopt")
     require_float64(problem.backend)
     hessian = problem.riemannian_hessian_product if method == "TrustRegions" else None
     if problem.model == "completion":

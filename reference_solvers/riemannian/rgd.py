@@ -2,24 +2,34 @@ from itertools import count
 
 from numpy.random import Generator
 
-from stepbench.core.points import Point, norm, seal
-from stepbench.options import NonNegative, Positive
+from stepbench.core.points import Point, norm
+from stepbench.core.solvers import declare
+from stepbench.options import Flag, NonNegative, Positive
 from stepbench.protocols.manifold import OnManifold
 from stepbench.protocols.problem import Points
+from stepbench.reference_solvers.first_order.steps import STEP_RANGE
 
 
+@declare(
+    needs=["riemannian_gradient", "retract"], epoch=1, tune={"step": STEP_RANGE}, in_place=False
+)
 def rgd(problem: OnManifold, x: Point, rng: Generator, *, step: Positive | None = None) -> Points:
     """Riemannian gradient descent with a constant step.
 
     x <- Retract(x, -step * gradient(x)). The default step is 1 / `problem.lipschitz(start)`.
     """
-    gradient = problem.riemannian_gradient
     step = step or 1 / problem.lipschitz(x)
     while True:
-        x = problem.retract(x, -step * gradient(seal(x)))
+        x = problem.retract(x, -step * problem.riemannian_gradient(x))
         yield x
 
 
+@declare(
+    needs=["riemannian_gradient", "retract", "manifold"],
+    epoch=1,
+    tune={"step": STEP_RANGE},
+    in_place=False,
+)
 def inexact_rgd(
     problem: OnManifold,
     x: Point,
@@ -29,7 +39,7 @@ def inexact_rgd(
     relative_error: NonNegative = 0.1,
     error: NonNegative = 0.0,
     decay: NonNegative = 2.0,
-    exact_retraction: bool = False,
+    exact_retraction: Flag = False,
 ) -> Points:
     """Riemannian gradient descent with approximate gradients and retractions.
 
@@ -41,7 +51,7 @@ def inexact_rgd(
     manifold = problem.manifold
     step = step or 1 / problem.lipschitz(x)
     for iteration in count(1):
-        gradient = problem.riemannian_gradient(seal(x))
+        gradient = problem.riemannian_gradient(x)
         if relative_error or error:
             noise = manifold.tangent(
                 x, problem.backend.asarray(rng.standard_normal(gradient.shape))

@@ -15,8 +15,10 @@ _MOST_IDLE_STEPS = 5
 
 def require_unconstrained(problem: Curved) -> None:
     """A projected Newton step can stay at a point that is not stationary."""
-    if getattr(problem, "constrained", True):
-        raise Unsupported("runs only on unconstrained problems (those with `constrained = False`)")
+    if problem.constrained:
+        raise Unsupported(
+            "runs only on unconstrained problems (no `project`, or `constrained = False`)"
+        )
 
 
 def length(vector: Array) -> float:

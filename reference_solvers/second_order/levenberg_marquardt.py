@@ -3,6 +3,7 @@ import math
 from numpy.random import Generator
 
 from stepbench.core.points import Array
+from stepbench.core.solvers import Range, declare
 from stepbench.options import Positive
 from stepbench.protocols.curvature import Curved
 from stepbench.protocols.problem import Points
@@ -10,6 +11,7 @@ from stepbench.reference_solvers.second_order.dense import solve_if_definite
 from stepbench.reference_solvers.second_order.descent import Descent
 
 
+@declare(needs=["hessian", "objective", "gradient"], epoch=1, tune={"damping": Range(1e-6, 1e3)})
 def levenberg_marquardt(
     problem: Curved, x: Array, rng: Generator, *, damping: Positive = 1.0
 ) -> Points:

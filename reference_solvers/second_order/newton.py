@@ -1,12 +1,14 @@
 from numpy.random import Generator
 
 from stepbench.core.points import Array
+from stepbench.core.solvers import declare
 from stepbench.protocols.curvature import Curved
 from stepbench.protocols.problem import Points
 from stepbench.reference_solvers.second_order.dense import solve_symmetric
 from stepbench.reference_solvers.second_order.descent import length, require_unconstrained
 
 
+@declare(needs=["hessian", "gradient"], epoch=1)
 def newton(problem: Curved, x: Array, rng: Generator) -> Points:
     """Newton's method, with full steps and no safeguard.
 

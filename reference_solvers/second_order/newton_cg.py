@@ -8,6 +8,7 @@ from numpy.random import Generator
 from stepbench.core.backend import Backend
 from stepbench.core.points import Array
 from stepbench.core.rounding import in_precision
+from stepbench.core.solvers import declare
 from stepbench.options import Count
 from stepbench.protocols.curvature import Curved
 from stepbench.protocols.problem import Points
@@ -25,6 +26,9 @@ _STEEP, _FLAT = 0.5, 6.0
 _STALE = 0.2
 
 
+@declare(
+    needs=["hessian_rows", "hessian_diagonal", "hessian_product", "objective", "gradient"], epoch=1
+)
 def newton_cg_rpcholesky(problem: Curved, x: Array, rng: Generator, *, rank: Count = 512) -> Points:
     """Newton-CG preconditioned by randomly pivoted Cholesky: the fast one at low numerical rank.
 

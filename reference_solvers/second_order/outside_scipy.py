@@ -8,7 +8,7 @@ import numpy as np
 
 from stepbench.core.points import Array
 from stepbench.core.rounding import in_precision, require_float64
-from stepbench.core.solvers import black_box
+from stepbench.core.solvers import black_box, declare
 from stepbench.options import Count
 from stepbench.protocols.curvature import Curved
 from stepbench.reference_solvers.peers import require_peer
@@ -18,12 +18,13 @@ from stepbench.reference_solvers.second_order.descent import require_unconstrain
 _VANISHED = 1e-100
 
 
+@declare(needs=["objective", "gradient"], epoch=1)
 def fit_lbfgs(
     problem: Any, start: Array, iterations: int, seed: int, *, memory: Count = 10
 ) -> Array:
     """SciPy's L-BFGS-B, with `memory` pairs, for free variables or a box."""
     optimize, bounds = require_peer(problem, "scipy.optimize"), None
-    if hasattr(problem, "box"):
+    if problem.offers("box"):
         bounds = optimize.Bounds(*problem.box)
     else:
         require_unconstrained(problem)
@@ -31,16 +32,19 @@ def fit_lbfgs(
     return _minimize(problem, start, "L-BFGS-B", options, bounds=bounds)
 
 
+@declare(needs=["hessian_product", "objective", "gradient"], epoch=1)
 def fit_newton_cg(problem: Curved, start: Array, iterations: int, seed: int) -> Array:
     """SciPy's Newton-CG with a line search, on Hessian products."""
     return _on_products(problem, start, "Newton-CG", {"maxiter": iterations, "xtol": _VANISHED})
 
 
+@declare(needs=["hessian_product", "objective", "gradient"], epoch=1)
 def fit_trust_ncg(problem: Curved, start: Array, iterations: int, seed: int) -> Array:
     """SciPy's trust-region method with Steihaug's CG, on Hessian products."""
     return _on_products(problem, start, "trust-ncg", _trust_options(iterations))
 
 
+@declare(needs=["hessian_product", "objective", "gradient"], epoch=1)
 def fit_trust_krylov(problem: Curved, start: Array, iterations: int, seed: int) -> Array:
     """SciPy's trust-region method with Lanczos steps, on Hessian products."""
     # Below this gradient its subproblem solver returns NaN, or steps that differ between runs.
@@ -48,6 +52,7 @@ def fit_trust_krylov(problem: Curved, start: Array, iterations: int, seed: int) 
     return _on_products(problem, start, "trust-krylov", options)
 
 
+@declare(needs=["hessian", "objective", "gradient"], epoch=1)
 def fit_trust_exact(problem: Curved, start: Array, iterations: int, seed: int) -> Array:
     """SciPy's trust-region method with nearly exact steps, on the dense Hessian."""
     require_unconstrained(problem)
@@ -56,9 +61,10 @@ def fit_trust_exact(problem: Curved, start: Array, iterations: int, seed: int) -
     )
 
 
+@declare(models=["least-squares"])
 def fit_linear_cg(problem: Curved, start: Array, iterations: int, seed: int) -> Array:
     """SciPy's linear conjugate gradients on the normal equations of `least-squares`."""
-    linalg = require_peer(problem, "scipy.sparse.linalg", "least-squares")
+    linalg = require_peer(problem, "scipy.sparse.linalg")
     hessian = linalg.LinearOperator(
         start.shape * 2, lambda vector: problem.hessian_product(start, vector), dtype=start.dtype
     )

@@ -5,6 +5,7 @@ from numpy.random import Generator
 
 from stepbench.core.points import Array
 from stepbench.core.rounding import in_precision
+from stepbench.core.solvers import Range, declare
 from stepbench.options import Count, NonNegative
 from stepbench.protocols.curvature import Curved
 from stepbench.protocols.problem import Points
@@ -15,6 +16,11 @@ from stepbench.reference_solvers.second_order.rpcholesky import Sketch
 _LEAST_DAMPING = 1e-12
 
 
+@declare(
+    needs=["hessian_rows", "hessian_diagonal", "objective", "gradient"],
+    epoch=1,
+    tune={"hessian_lipschitz": Range(1e-12, 10)},
+)
 def rlqn(
     problem: Curved,
     x: Array,

@@ -3,6 +3,7 @@ from functools import partial
 from numpy.random import Generator
 
 from stepbench.core.points import Array
+from stepbench.core.solvers import Range, declare
 from stepbench.options import Positive
 from stepbench.protocols.curvature import Curved
 from stepbench.protocols.problem import Points
@@ -10,6 +11,9 @@ from stepbench.reference_solvers.second_order.conjugate_gradients import truncat
 from stepbench.reference_solvers.second_order.descent import Descent
 
 
+@declare(
+    needs=["hessian_product", "objective", "gradient"], epoch=1, tune={"radius": Range(1e-2, 1e3)}
+)
 def trust_region(problem: Curved, x: Array, rng: Generator, *, radius: Positive = 1.0) -> Points:
     """A trust-region Newton method, whose steps come from Steihaug's truncated CG.
 

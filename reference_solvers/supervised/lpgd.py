@@ -5,16 +5,18 @@ from numpy.random import Generator
 
 from stepbench.core.errors import Unsupported
 from stepbench.core.points import Array, Blocks
+from stepbench.core.solvers import Range, declare
 from stepbench.kernels.low_rank import Spectrum
 from stepbench.kernels.matrices import Multiplier
 from stepbench.kernels.projections import project_box
 from stepbench.options import Positive
 from stepbench.protocols.problem import Points
 from stepbench.protocols.supervised import Supervised
-from stepbench.reference_solvers.peers import require_model
+from stepbench.reference_solvers.first_order.steps import trial_step
 from stepbench.reference_solvers.supervised.common import MODELS
 
 
+@declare(models=MODELS, tune={"step": Range(0.1, 1000, unit=trial_step)})
 def lpgd(
     problem: Supervised,
     x: Blocks,
@@ -62,6 +64,7 @@ def lpgd(
         yield Blocks([shared, own.T, beta, Gamma] if filters else [own, shared.T, beta, Gamma])
 
 
+@declare(models=MODELS, tune={"step": Range(0.1, 1000, unit=trial_step)})
 def lpgd_warm(
     problem: Supervised, x: Blocks, rng: Generator, *, step: Positive | None = None
 ) -> Points:
@@ -93,7 +96,6 @@ def lpgd_warm(
 
 def _set_up(problem: Supervised, step: float | None) -> tuple[Spectrum, float]:
     """The data, turned so that the shared factor spans its columns, and the step."""
-    require_model(problem, *MODELS)
     if any(bounds != (None, None) for bounds in problem.bounds[:3]):
         raise Unsupported("cannot keep W, H or beta nonnegative or within other bounds")
     data, filters = Multiplier(problem.data), problem.model == "smf-w"

@@ -4,13 +4,13 @@ from numpy.random import Generator
 
 from stepbench.core.errors import Unsupported
 from stepbench.core.points import Array, Blocks, norm
+from stepbench.core.solvers import Range, declare
 from stepbench.kernels.matrices import Multiplier
 from stepbench.options import NonNegative, Positive
 from stepbench.protocols.blocks import Bounds
 from stepbench.protocols.problem import Points
 from stepbench.protocols.supervised import Supervised
-from stepbench.reference_solvers.peers import require_model
-from stepbench.reference_solvers.supervised.common import MODELS, fit_logistic
+from stepbench.reference_solvers.supervised.common import fit_logistic
 
 _CODE_STEPS, _CODE_RATE = 5, 1.0
 _FLOOR = 1e-8
@@ -32,6 +32,7 @@ class _Adagrad:
         return slope
 
 
+@declare(models=["smf-w"], tune={"rate": Range(1e-3, 10)})
 def neural(
     problem: Supervised,
     x: Blocks,
@@ -47,9 +48,6 @@ def neural(
     Logistic regression then refits beta and Gamma, and H takes five fresh Adagrad steps of rate
     1. Nothing makes the objective fall, and the rates suit data with entries of about 1.
     """
-    require_model(problem, *MODELS)
-    if problem.model != "smf-w":
-        raise Unsupported("fits only model=w")
     signs, free = problem.bounds[:2], problem.bounds[2:]
     if not {*signs} <= {(None, None), (0.0, None)} or {*free} != {(None, None)}:
         raise Unsupported("can keep W and H nonnegative, but no other bounds")

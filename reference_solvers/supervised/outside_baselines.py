@@ -12,6 +12,7 @@ from numpy.random import Generator
 
 from stepbench.core.errors import Unsupported
 from stepbench.core.points import Array, Blocks, map_point
+from stepbench.core.solvers import declare
 from stepbench.protocols.problem import Points
 from stepbench.protocols.supervised import Supervised
 from stepbench.reference_solvers.peers import require_peer
@@ -20,12 +21,13 @@ from stepbench.reference_solvers.supervised.common import MODELS, fit_logistic
 _MOST_ITERATIONS = 1000
 
 
+@declare(models=MODELS)
 def logistic(problem: Supervised, x: Blocks, rng: Generator) -> Points:
     """A baseline for SMF: logistic regression on all features.
 
     W holds the coefficients; if W must be nonnegative, their positive and negative parts.
     """
-    require_peer(problem, "sklearn", *MODELS)
+    require_peer(problem, "sklearn")
     (rank, classes), split = x[2].shape, problem.bounds[0][0] is not None
     if problem.model == "smf-h" and problem.bounds[1] != (None, None):
         raise Unsupported("is linear in the data, which bounded codes are not")
@@ -42,9 +44,10 @@ def logistic(problem: Supervised, x: Blocks, rng: Generator) -> Points:
     yield _within_bounds(problem, Blocks([W, H, beta, Gamma]))
 
 
+@declare(models=MODELS)
 def pca_logistic(problem: Supervised, x: Blocks, rng: Generator) -> Points:
     """A baseline for SMF: logistic regression on the leading principal components."""
-    decomposition = require_peer(problem, "sklearn.decomposition", *MODELS)
+    decomposition = require_peer(problem, "sklearn.decomposition")
     if problem.bounds[0] != (None, None):
         raise Unsupported("cannot keep W nonnegative or within other bounds")
     data, rank = problem.data, x[0].shape[1]
@@ -54,9 +57,10 @@ def pca_logistic(problem: Supervised, x: Blocks, rng: Generator) -> Points:
     yield _classify_on(problem, x.replace(0, model.fit(data).components_.T))
 
 
+@declare(models=MODELS)
 def nmf_logistic(problem: Supervised, x: Blocks, rng: Generator) -> Points:
     """A baseline for SMF: logistic regression after NMF of the data's positive part."""
-    decomposition = require_peer(problem, "sklearn.decomposition", *MODELS)
+    decomposition = require_peer(problem, "sklearn.decomposition")
     from sklearn.exceptions import ConvergenceWarning
 
     data = problem.data

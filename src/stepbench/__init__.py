@@ -11,7 +11,20 @@ if TYPE_CHECKING:
     from stepbench.core.errors import Unsupported as Unsupported
     from stepbench.core.points import Blocks as Blocks
     from stepbench.core.points import seal as seal
+    from stepbench.core.solvers import Range as Range
     from stepbench.core.solvers import black_box as black_box
+    from stepbench.core.solvers import declare as declare
+    from stepbench.problems.blocks import Block as Block
+    from stepbench.problems.blocks import BlockProblem as BlockProblem
+    from stepbench.problems.factorization.quadratic import (
+        NonnegativeQuadratic as NonnegativeQuadratic,
+    )
+    from stepbench.problems.manifolds.base import Manifold as Manifold
+    from stepbench.problems.manifolds.base import ManifoldProblem as ManifoldProblem
+    from stepbench.problems.sampling.finite_sum import FiniteSum as FiniteSum
+    from stepbench.protocols.operations import FREE as FREE
+    from stepbench.protocols.operations import HIDDEN as HIDDEN
+    from stepbench.protocols.operations import counted as counted
     from stepbench.protocols.problem import Problem as Problem
     from stepbench.reports.views import Results as Results
     from stepbench.reports.views import load as load
@@ -21,12 +34,23 @@ __version__ = "0.1.0"
 
 # Resolved on first use, so that the command line starts without NumPy or pandas.
 _HOMES = {
+    "Block": "problems.blocks",
+    "BlockProblem": "problems.blocks",
     "Blocks": "core.points",
+    "FREE": "protocols.operations",
+    "FiniteSum": "problems.sampling.finite_sum",
+    "HIDDEN": "protocols.operations",
     "InputError": "core.errors",
+    "Manifold": "problems.manifolds.base",
+    "ManifoldProblem": "problems.manifolds.base",
+    "NonnegativeQuadratic": "problems.factorization.quadratic",
     "Problem": "protocols.problem",
+    "Range": "core.solvers",
     "Results": "reports.views",
     "Unsupported": "core.errors",
     "black_box": "core.solvers",
+    "counted": "protocols.operations",
+    "declare": "core.solvers",
     "load": "reports.views",
     "problem": "catalog.names",
     "run": "study.runner",

@@ -11,11 +11,10 @@ import stepbench as sb
 from stepbench.core.backend import NUMPY
 from stepbench.kernels.sweep import sweep_columns
 from stepbench.problems.factorization.quadratic import NonnegativeQuadratic
-from stepbench.reference_solvers.block.step import projected_step
 
 UPDATES = [
     lambda block, value: sweep_columns(NUMPY, block, value),
-    lambda block, value: projected_step(NUMPY, block, value, 1.0, 7.0),
+    lambda block, value: block.step(value, 1.0, 7.0),
 ]
 
 

@@ -5,10 +5,8 @@ import pandas as pd
 import pytest
 
 import stepbench as sb
-from stepbench.catalog import names as catalog
-from stepbench.core.options import parameters_of
-from stepbench.reference_solvers.grids import GRIDS
 from stepbench.reports.selection import rank_settings
+from stepbench.study.tuning import _trials
 
 
 class Bowl(sb.Problem):
@@ -66,9 +64,22 @@ def test_tuning_is_equal_held_out_and_shown(tmp_path):
     assert "edge of its grid" in results.table()
 
 
-@pytest.mark.parametrize("name", GRIDS)
-def test_each_default_grid_names_an_option(name):
-    assert GRIDS[name].option in parameters_of(catalog.solver(name).function)
+def test_a_range_must_name_an_option():
+    with pytest.raises(sb.InputError, match="did you mean 'step'"):
+        sb.declare(tune={"stpe": sb.Range(1, 2)})(lambda problem, x, rng, *, step=1: x)
+
+
+def test_declared_ranges_are_searched_together(small):
+    ranges = {"step": sb.Range(1, 100, unit=lambda problem, start: 1e-3), "damp": sb.Range(0.1, 1)}
+    solver = sb.solver(sb.declare(tune=ranges)(lambda problem, x, rng, *, step=1, damp=1: x))
+    default, *others = _trials(small, [solver], 9)
+    assert default.options == {}
+    for option, (least, most) in {"step": (1e-3, 0.1), "damp": (0.1, 1)}.items():
+        tried = {other.options[option] for other in others}
+        assert len(tried) == 8
+        assert least < min(tried) < max(tried) < most
+    fixed = _trials(small, [sb.solver(solver, step=0.5)], 9)
+    assert {other.options["step"] for other in fixed} == {0.5}
 
 
 class Scores:

@@ -10,9 +10,10 @@ from importlib import import_module
 from typing import Any, TypeAlias, TypeVar
 
 from stepbench.catalog.data_files.options import DataOptions
+from stepbench.catalog.defaults import completed
 from stepbench.catalog.user_code import load_function, names_user_code
 from stepbench.core.errors import InputError, explain, unknown_name
-from stepbench.core.options import check_options, is_ours, parameters_of
+from stepbench.core.options import check_options, checked_kinds, parameters_of
 from stepbench.core.solvers import Solver, from_function
 from stepbench.core.specs import format_spec, format_value, parse_spec, short_name
 from stepbench.protocols.problem import Problem
@@ -59,17 +60,52 @@ def describe(kind: str, name: str) -> tuple[str, str]:
 
 
 def problem(spec: ProblemLike, /, *, label: str | None = None, **options: Any) -> Problem:
-    """A problem from a name or a spec, such as `"nmf-mnist[rank=20]"`.
+    """Build a problem from the zoo or from your own code.
 
-    Keywords are further options. `label` replaces the name in results.
+    Parameters
+    ----------
+    spec : str or Problem
+        A name from `stepbench list` or `FILE.py:FUNCTION`, perhaps with options in brackets.
+    label : str, optional
+        Replaces the name in results.
+    **options
+        Further options. `data` may be an array, a DataFrame or the path of a file.
+
+    Returns
+    -------
+    Problem
+
+    Examples
+    --------
+    >>> import stepbench as sb
+    >>> sb.problem("nmf-synthetic[rank=3]", samples=40)
+    <problem nmf-synthetic[rank=3,samples=40]>
     """
     return _only(_problem_grid(spec, label, options), spec)
 
 
 def solver(spec: SolverLike, /, *, label: str | None = None, **options: Any) -> Solver:
-    """A solver from a name, a spec, a generator function or a black box.
+    """Give a solver its options and its name.
 
-    Keywords are further options. `label` replaces the name in results.
+    Parameters
+    ----------
+    spec : str, generator function or black box
+        A name from `stepbench list` or `FILE.py:FUNCTION`, perhaps with options in brackets.
+    label : str, optional
+        Replaces the name in results.
+    **options
+        Further options: the function's keyword parameters.
+
+    Returns
+    -------
+    Solver
+        `help(solver.function)` shows a reference solver's update and its paper.
+
+    Examples
+    --------
+    >>> import stepbench as sb
+    >>> sb.solver("pgd", step=0.1)
+    <solver pgd[step=0.1]>
     """
     return _only(_solver_grid(spec, label, options), spec)
 
@@ -90,7 +126,7 @@ def _problem_grid(
     if isinstance(spec, Problem):
         if extra:
             raise InputError(f"{spec.name} is built already, and takes no options")
-        return [spec.changed(name=label) if label else spec]
+        return [completed(spec.changed(name=label) if label else spec)]
     if not isinstance(spec, str):
         raise InputError(f"a problem is a name or a Problem, not {type(spec).__name__}")
     name, grid = parse_spec(spec)
@@ -99,8 +135,7 @@ def _problem_grid(
         raise InputError(f"{name} must be a function that returns a problem")
     data = DataOptions(factory)
     built = [
-        _build_problem(short_name(name), factory, {"label": label, **point, **extra}, data)
-        for point in grid
+        _build_problem(name, factory, {"label": label, **point, **extra}, data) for point in grid
     ]
     return [p.changed(name=own) if own else p for p, own in zip(built, _labels(grid), strict=True)]
 
@@ -119,29 +154,35 @@ def _labels(grid: list[dict[str, Any]]) -> list[str]:
 
 
 def _build_problem(
-    name: str, factory: Callable[..., Problem], given: dict[str, Any], data: DataOptions
+    location: str, factory: Callable[..., Problem], given: dict[str, Any], data: DataOptions
 ) -> Problem:
-    label = given.pop("label")
+    label, name = given.pop("label"), short_name(location)
     reading = data.split_off(given)
     options = check_options(name, factory, given | reading.placeholders)
+    arrays = None
     try:
-        for key, value in options.items():
-            if isinstance(value, float) and math.isinf(value) and is_ours(factory):
-                raise InputError(f"wrong {key}={value}: expected a finite number")
+        for key in options.keys() & checked_kinds(factory):
+            if options[key] in (math.inf, -math.inf):
+                raise InputError(f"wrong {key}={options[key]}: expected a finite number")
         arrays, names = data.load(reading)
         built = factory(**options | arrays)
     except InputError as error:
-        raise InputError(f"{name}: {error}") from None
+        # An older commit of the zoo may lack a graph, say. Files and users' code are just broken.
+        kind = InputError if arrays is None or names_user_code(location) else type(error)
+        raise kind(f"{name}: {error}") from None
     except Exception as error:
-        if is_ours(factory):
-            raise
         raise InputError(f"{name} failed: {explain(error)}") from error
     if not isinstance(built, Problem):
         raise InputError(f"{name} must return a stepbench.Problem, not {type(built).__name__}")
     written = {key: options[key] for key in given} | reading.options
-    plain = tuple((key, v) for key, v in written.items() if isinstance(v, int | float | str))
+    plain = tuple(
+        (key, v if isinstance(v, int | float | str) else format_value(v))
+        for key, v in written.items()
+    )
     names = names if any(axis is not None for axis in names) else built.names
-    return built.changed(name=str(label or format_spec(name, written)), options=plain, names=names)
+    return completed(
+        built.changed(name=str(label or format_spec(name, written)), options=plain, names=names)
+    )
 
 
 def _solver_grid(

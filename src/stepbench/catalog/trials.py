@@ -5,7 +5,7 @@ from stepbench.core.backend import NUMPY, Backend
 from stepbench.core.backend_choice import get_backend
 from stepbench.core.errors import InputError
 from stepbench.core.options import checked
-from stepbench.core.points import Point
+from stepbench.core.points import Point, as_point
 from stepbench.core.status import FEASIBLE
 from stepbench.measure.budget import Budget
 from stepbench.measure.driver import Run, drive
@@ -33,10 +33,31 @@ def solve(
 
     Parameters
     ----------
-    start : defaults to the problem's start for this seed.
-    iterations, seconds : budgets; with neither, the problem's iteration budget applies.
-    tolerance : stop at the first checkpoint where stationarity is this share of its start.
-    dtype : `float32` rounds the solver's data and start. The referee stays in float64.
+    problem : str or Problem
+    solver : str, generator function or Solver
+    start : array or tuple of arrays, optional
+        By default the problem's start for this seed. An infeasible one is projected.
+    seed : int
+        Fixes the start, the visits and the solver's `rng`.
+    iterations, seconds : optional
+        Budgets. With neither, the problem's budget applies.
+    tolerance : float
+        Stop at the first checkpoint where stationarity is this share of its start.
+    backend : {"numpy", "cupy"}
+    dtype : {"float64", "float32"}
+        `float32` rounds the solver's data and start. The referee stays in float64.
+
+    Returns
+    -------
+    Run
+        With the last `point`, the `status`, a `message`, and the `trace` as a DataFrame.
+
+    Examples
+    --------
+    >>> import stepbench as sb
+    >>> run = sb.solve("rosenbrock", "trust-region", tolerance=1e-9)
+    >>> run.status, run.point.round(4)
+    ('converged', array([1., 1.]))
     """
     budget = Budget(iterations, seconds, tolerance)
     trial = prepare(problem, solver, start=start, seed=seed, backend=backend, dtype=dtype)
@@ -56,7 +77,7 @@ def prepare(
     solver, backend = catalog.solver(solver), get_backend(backend, dtype)
     seed = checked("seed", seed, Natural)
     problem = catalog.problem(problem).for_seed(seed)
-    point = problem.start(random_stream(seed, "start"))
+    point = as_point(problem.start(random_stream(seed, "start")))
     if start is not None:
         point, note = _given_start(problem, start, like=point)
         problem = problem if note == problem.note else problem.changed(note=note)
@@ -75,6 +96,6 @@ def _given_start(problem: Problem, start: Point, like: Point) -> tuple[Point, st
             return point, ""
     except Exception:  # the run meets this again, and reports it
         return point, ""
-    if not hasattr(problem, "project"):
+    if type(problem).project is Problem.project:
         raise InputError(f"the start is infeasible, and {problem.name} offers no projection")
     return problem.project(point), "the start was infeasible, and was projected"

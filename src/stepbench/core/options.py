@@ -2,7 +2,8 @@
 
 import inspect
 from collections.abc import Callable, Mapping
-from typing import Any
+from contextlib import suppress
+from typing import Any, Literal, get_args, get_origin
 
 import msgspec
 import numpy as np
@@ -12,7 +13,7 @@ from stepbench.core.errors import InputError, unknown_name
 
 def checked(name: str, value: Any, kind: Any) -> Any:
     """`value` as the annotated type, or an InputError that names it."""
-    value = value.item() if isinstance(value, np.generic) else value
+    value = _plain(value)
     try:
         return msgspec.convert(value, kind)
     except msgspec.ValidationError as error:
@@ -22,13 +23,13 @@ def checked(name: str, value: Any, kind: Any) -> Any:
         raise InputError(f"wrong {name}={value!r}: {reason[0].lower()}{reason[1:]}") from None
 
 
+def _plain(value: Any) -> Any:
+    return value.item() if isinstance(value, np.generic) else value
+
+
 def _choices(info: Any) -> list[Any]:
     members = getattr(info, "types", [info])
     return [choice for member in members for choice in getattr(member, "values", ())]
-
-
-def is_ours(function: object) -> bool:
-    return str(getattr(function, "__module__", "")).startswith("stepbench.")
 
 
 def parameters_of(function: Callable[..., Any], skip: int = 0) -> dict[str, inspect.Parameter]:
@@ -40,7 +41,7 @@ def parameters_of(function: Callable[..., Any], skip: int = 0) -> dict[str, insp
 def check_options(
     owner: str, function: Callable[..., Any], options: Mapping[str, Any], skip: int = 0
 ) -> dict[str, Any]:
-    """The options, converted to the types that stepbench's own functions annotate."""
+    """The options, converted to their types where `checked_kinds` has one."""
     parameters = parameters_of(function, skip)
     takes_any = inspect.getfullargspec(function).varkw is not None
     for name in options:
@@ -49,11 +50,29 @@ def check_options(
     for name, parameter in parameters.items():
         if parameter.default is parameter.empty and name not in options:
             raise InputError(f"{owner} needs the option {name!r}")
-    # A user's annotations are hints, and may name types that cannot be checked.
-    if not is_ours(function):
-        return dict(options)
-    kinds = inspect.get_annotations(function, eval_str=True)
+    kinds = checked_kinds(function)
     try:
-        return {name: checked(name, value, kinds.get(name, Any)) for name, value in options.items()}
+        return {
+            name: checked(name, value, kinds[name]) if name in kinds else _plain(value)
+            for name, value in options.items()
+        }
     except InputError as error:
         raise InputError(f"{owner}: {error}") from None
+
+
+def annotations_of(function: Callable[..., Any]) -> dict[str, Any]:
+    """Each parameter's annotation; as text, if any of them names what was never imported."""
+    signature = inspect.signature(function)
+    with suppress(NameError, AttributeError):
+        signature = inspect.signature(function, eval_str=True)
+    return {name: parameter.annotation for name, parameter in signature.parameters.items()}
+
+
+def checked_kinds(function: Callable[..., Any]) -> dict[str, Any]:
+    """The annotations that hold a `Literal` or a type from `stepbench.options`."""
+
+    def is_checked(kind: Any) -> bool:
+        marked = isinstance(kind, msgspec.Meta) or get_origin(kind) is Literal
+        return marked or any(map(is_checked, get_args(kind)))
+
+    return {name: kind for name, kind in annotations_of(function).items() if is_checked(kind)}

@@ -27,7 +27,19 @@ def _blockwise(operation: Callable[[Any, Any], Any], *, reflected: bool = False)
 
 
 class Blocks(tuple[Array, ...]):
-    """The point of a block problem. Arithmetic acts on each block."""
+    """The point of a block problem: a tuple of arrays, with arithmetic that acts on each.
+
+    Parameters
+    ----------
+    blocks : iterable of arrays
+
+    Examples
+    --------
+    >>> import numpy as np, stepbench as sb
+    >>> x = sb.Blocks([np.ones(2), np.zeros(1)])
+    >>> (2 * x - 1).replace(1, np.array([5.0]))
+    (array([1., 1.]), array([5.]))
+    """
 
     __slots__ = ()
     __array_ufunc__ = None  # so that `numpy_scalar * blocks` comes here
@@ -61,6 +73,11 @@ def arrays_of(point: Point) -> tuple[Array, ...]:
     return point if isinstance(point, tuple) else (point,)
 
 
+def as_point(value: Any) -> Point:
+    """A user's function may give a plain tuple where `Blocks` are meant."""
+    return Blocks(value) if type(value) in (tuple, list) else value
+
+
 def is_sparse(matrix: Array) -> bool:
     """Whether it is a sparse matrix of SciPy or of CuPy, neither of which need be imported."""
     return hasattr(matrix, "tocsr")
@@ -75,10 +92,24 @@ def seal(point: Point) -> Point:
     """Promise never to write into this point's arrays, and return it.
 
     A problem on a GPU can then know them again without comparing entries, for which the host
-    would have to wait.
+    would have to wait. `declare(in_place=False)` seals every point that a solver passes.
+
+    Parameters
+    ----------
+    point : array or Blocks
+
+    Returns
+    -------
+    array or Blocks
+        The same point.
+
+    Examples
+    --------
+    >>> import numpy as np, stepbench as sb
+    >>> x = sb.seal(np.ones(3))
     """
     for array in arrays_of(point):
-        if not isinstance(array, np.ndarray | np.generic):
+        if not isinstance(array, np.ndarray | np.generic | int | float):
             _SEALED[id(array)] = array
     return point
 

@@ -2,12 +2,117 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
 
-from stepbench.core.errors import InputError
+from stepbench.core.errors import InputError, unknown_name
+from stepbench.core.options import parameters_of
+from stepbench.core.points import Point
+
+Epoch: TypeAlias = int | Literal["components"] | Callable[[Any, Mapping[str, Any]], int]
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class Range(NamedTuple):
+    """Where tuning looks for an option: on a logarithmic scale, strictly between two values.
+
+    Parameters
+    ----------
+    least, most : float
+        The ends, both positive.
+    unit : callable, optional
+        `unit(problem, start)` multiplies both, so that the range follows the problem's scale.
+
+    Examples
+    --------
+    >>> import stepbench as sb
+    >>> step = sb.Range(0.1, 10, unit=lambda problem, start: 1 / problem.lipschitz(start))
+    """
+
+    least: float
+    most: float
+    unit: Callable[[Any, Point], float] | None = None
+
+
+class Declaration(NamedTuple):
+    """What `declare` was told."""
+
+    needs: tuple[str, ...] = ()
+    models: tuple[str, ...] = ()
+    epoch: Epoch | None = None
+    tune: Mapping[str, Range] | None = None
+    in_place: bool = True
+    batchable: bool = False
+
+
+def declare(
+    *,
+    needs: Iterable[str] = (),
+    models: Iterable[str] = (),
+    epoch: Epoch | None = None,
+    tune: Mapping[str, Range] | None = None,
+    in_place: bool = True,
+    batchable: bool = False,
+) -> Callable[[Function], Function]:
+    """Say, on a solver's function, what it needs and how it is run. All of it is optional.
+
+    Parameters
+    ----------
+    needs : iterable of str
+        Operations without which the run is `skipped` before it starts.
+    models : iterable of str
+        The only values of `problem.model` that it fits, such as "nmf".
+    epoch : int, "components" or callable, optional
+        Its iterations in one epoch of a finite sum: a number, one for each component, or
+        `epoch(problem, options)`. The default budget is then whole epochs. Without it, that
+        budget is spent by the visits or component gradients that the solver is counted.
+    tune : dict of str to Range, optional
+        What tuning searches; `{}` for nothing. Without it, a range around the default step.
+    in_place : bool
+        False promises never to write into a point that it has passed to the problem, which on
+        a GPU can then know the point again without waiting for the device.
+    batchable : bool
+        It returns a `stepbench.protocols.batches.Batchable` on linear models, and may be asked
+        for that in the study's own process.
+
+    Returns
+    -------
+    callable
+        A decorator, which returns the function itself.
+
+    Examples
+    --------
+    >>> import stepbench as sb
+    >>> @sb.declare(needs=["visit"], epoch="components", tune={"step": sb.Range(1e-3, 10)})
+    ... def sgd(problem, x, rng, *, step=0.1):
+    ...     while True:
+    ...         x = x - step * problem.component_gradient(x, problem.visit())
+    ...         yield x
+    >>> sb.solve("rosenbrock", sgd).status
+    'skipped'
+    """
+    if not (epoch in (None, "components") or callable(epoch) or (type(epoch) is int and epoch > 0)):
+        raise InputError(f'wrong epoch={epoch!r}: give a count, "components" or a function')
+    ranges = None if tune is None else {name: Range(*ends) for name, ends in tune.items()}
+    needs, models = ((v,) if isinstance(v, str) else tuple(v) for v in (needs, models))
+
+    def attach(function: Function) -> Function:
+        if isinstance(function, Solver):
+            raise InputError("declare goes on the fit function, before stepbench.black_box")
+        options = parameters_of(function)
+        for name, (least, most, _) in (ranges or {}).items():
+            if name not in options:
+                raise unknown_name("option to tune", name, options)
+            if not 0 < least < most:
+                raise InputError(f"the range of {name} needs 0 < least < most, not {least}, {most}")
+        vars(function)["declaration"] = Declaration(
+            needs, models, epoch, ranges, in_place, batchable
+        )
+        return function
+
+    return attach
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -36,6 +141,18 @@ class Solver:
             return ("problem", "start", "iterations", "seed")
         return ("problem", "x", "rng")
 
+    @property
+    def settings(self) -> dict[str, Any]:
+        """Every option, with the defaults of those that are not set."""
+        parameters = parameters_of(self.function, len(self.arguments))
+        return {name: option.default for name, option in parameters.items()} | dict(self.options)
+
+    @property
+    def declaration(self) -> Declaration:
+        """What its function declares, also behind a `functools.partial`."""
+        bare = getattr(self.function, "func", self.function)
+        return getattr(self.function, "declaration", getattr(bare, "declaration", Declaration()))
+
     @cached_property
     def fingerprint(self) -> str:
         """A digest of the options, the code and the user's modules that the code imports."""
@@ -62,10 +179,30 @@ def black_box(
 ) -> Solver:
     """Wrap a solver that cannot be stepped.
 
-    `fit(problem, start, iterations, seed)` returns the point after that many iterations. It
-    is called afresh for each checkpoint, and only that call is timed. Any further keyword
-    parameters are options, which `stepbench.solver` sets. With `in_epochs`, `iterations` counts
-    passes over a finite sum, each worth one visit per component.
+    Parameters
+    ----------
+    fit : callable
+        `fit(problem, start, iterations, seed)` returns the point after that many iterations. It
+        is called afresh for each checkpoint, and only that call is timed. Any further keyword
+        parameters are options, which `stepbench.solver` sets.
+    label : str, optional
+        The name in results; by default the function's.
+    in_epochs : bool
+        Whether `iterations` counts passes over a finite sum, each worth a visit per component.
+
+    Returns
+    -------
+    Solver
+
+    Examples
+    --------
+    >>> import stepbench as sb
+    >>> def fit(problem, x, iterations, seed):
+    ...     for _ in range(iterations):
+    ...         x = x - problem.gradient(x) / 4
+    ...     return x
+    >>> sb.solve("quartic", sb.black_box(fit), iterations=10).status
+    'budget'
     """
     name = label or from_function(fit).name
     return Solver(fit, name, name, is_black_box=True, in_epochs=in_epochs)

@@ -38,4 +38,7 @@ KINDS = (
     "component_gradients",
     "projections",
     "linear_minimizations",
+    "block_gradients",
+    "block_projections",
+    "block_values",
 )

@@ -22,7 +22,8 @@ def calibrate(problem: Problem, solver: Solver) -> dict[str, Any]:
     budget = int(runs[0].rows[-1]["iteration"])
     trial = prepare(problem, solver)
     fields: dict[str, Any] = {}
-    if (epoch := trial.warm_up()) > 1:
+    # A default budget is a number of epochs, whether or not the solver declares their length.
+    if (epoch := trial.epoch or max(1, budget * problem.epoch // problem.iterations)) > 1:
         fields["stride"] = epoch
     other_draws = _run(problem, solver, seed=1, start=trial.start).rows[-1]["objective"]
     if other_draws != _run(problem, solver, seed=0, start=trial.start).rows[-1]["objective"]:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,6 @@ from stepbench.core.rounding import require_in_range
 from stepbench.core.status import MEASURES
 from stepbench.core.visits import VisitsBySeed
 from stepbench.measure.budget import Budget, checkpoints
-from stepbench.measure.counting import SampledProblem, Work
 from stepbench.measure.driver import Run, conclude
 from stepbench.measure.recorder import verdict_on
 from stepbench.measure.stepping import GeneratorStepper, Trial
@@ -27,40 +27,28 @@ def batchable_of(trial: Trial, problem: Any) -> Any:
     return trial.solver.function(problem, trial.start, None, **trial.solver.options)
 
 
-class _SharedProblem(SampledProblem):
-    """All runs take as many visits, so one count serves them."""
-
-    #: On the backend: each run that still moves, and its column of the visits.
-    lineup: Array
-
-    def _run_loop(self, loop: Any, visits: Array, *state: Any) -> None:
-        self._work.calls["component_gradients"] += len(visits)
-        self._problem.run_loop(loop, visits, *state, lineup=self.lineup)
-
-
 class _BatchStepper(GeneratorStepper):
     """Its point has a row per trial."""
-
-    problem: _SharedProblem
 
     def __init__(self, trials: Sequence[Trial], threads: int) -> None:
         self._trials, self._threads = trials, threads
         super().__init__(trials[0])
-
-    def _reset(self) -> None:
-        trials, backend = self._trials, self.trial.backend
-        by_seed = {trial.seed: trial for trial in trials}
-        columns = {seed: column for column, seed in enumerate(by_seed)}
-        self._lineup = np.array([(run, columns[trial.seed]) for run, trial in enumerate(trials)])
-        self.work = Work()
-        visits = VisitsBySeed([trial.visits() for trial in by_seed.values()], self._threads)
-        self.problem = _SharedProblem(self.trial.problem.on(backend), self.work, visits)
-        self.point = backend.asarray(np.stack([trial.start for trial in trials]))
+        self.point = self.trial.backend.asarray(np.stack([trial.start for trial in trials]))
         self.keep(np.arange(len(trials)))
 
+    def _supply(self) -> dict[str, Any]:
+        """All runs take as many visits, so one count serves them."""
+        by_seed = {trial.seed: trial for trial in self._trials}
+        columns = {seed: column for column, seed in enumerate(by_seed)}
+        self._pairs = np.array([(run, columns[t.seed]) for run, t in enumerate(self._trials)])
+        visits = VisitsBySeed([trial.visits() for trial in by_seed.values()], self._threads)
+        linear: Any = self.private
+        self._run_loop = partial(linear.run_loop)
+        return self.work.drawing(visits) | {"run_loop": self._run_loop}
+
     def keep(self, runs: Array) -> None:
-        """From now on, move only these runs."""
-        self.problem.lineup = self.trial.backend.asarray(self._lineup[runs])
+        """From now on, move only these runs, each on its column of the visits."""
+        self._run_loop.keywords["active_runs"] = self.trial.backend.asarray(self._pairs[runs])
 
     def _call_solver(self) -> Iterator[Array]:
         by_solver = {trial.solver: trial for trial in self._trials}
@@ -141,5 +129,5 @@ def drive_batch(
     except Exception as error:
         failure = error
     for index in moving.tolist():
-        conclude(runs[index], trials[index], "", failure)
+        conclude(runs[index], trials[index], None, failure)
     return runs, seconds

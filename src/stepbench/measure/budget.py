@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain, count, groupby, takewhile
+from itertools import count
 
 from stepbench.core.options import checked
 from stepbench.options import Natural, NonNegative, Positive
@@ -28,17 +28,19 @@ class Budget:
             tolerance=checked("tolerance", self.tolerance, NonNegative),
         )
 
-    def iteration_limit(self, problem: Problem, epoch: int = 1) -> int:
-        """The problem's default applies only where no budget of either kind was given.
+    @property
+    def is_default(self) -> bool:
+        """The problem's budget applies only where none of either kind was given."""
+        return self.iterations is self.seconds is None
 
-        On a finite sum it is a number of epochs, and a solver that does not sample, whose
-        `epoch` is 1, gets an iteration for each.
+    def iteration_limit(self, problem: Problem, epoch: int | None) -> int:
+        """On a finite sum the default is a number of epochs, of `epoch` iterations each.
+
+        Where that is unknown, it is the most that can fit: one iteration for each visit.
         """
-        if self.iterations is not None:
-            return self.iterations
-        if self.seconds is not None:
-            return _MOST_ITERATIONS
-        return max(1, problem.iterations * epoch // getattr(problem, "components", 1))
+        if self.is_default:
+            return max(1, problem.iterations * (epoch or problem.epoch) // problem.epoch)
+        return _MOST_ITERATIONS if self.iterations is None else self.iterations
 
     @property
     def time_limit(self) -> float:
@@ -52,13 +54,19 @@ def checkpoints(last: int, epoch: int = 1) -> Iterator[int]:
     on the place within an epoch, and is untypically small at its end; a mix of places would pass
     for noise in a fitted rate.
     """
-    within_first = takewhile(lambda iteration: iteration < epoch, _geometric())
-    schedule = chain(within_first, (epochs * epoch + epoch // 2 for epochs in _geometric()))
-    yield from takewhile(lambda iteration: iteration < last, schedule)
-    if last:
-        yield last
+    iteration = 0
+    while iteration < last:
+        yield (iteration := min(next_checkpoint(iteration, epoch), last))
 
 
-def _geometric() -> Iterator[int]:
-    rounded = (round(10 ** (exponent / CHECKPOINTS_PER_DECADE)) for exponent in count())
-    return (value for value, _ in groupby(rounded))
+def next_checkpoint(iteration: int, epoch: int = 1) -> int:
+    """The first of the `checkpoints` after that iteration."""
+    if (within_first := _next_geometric(iteration)) < epoch:
+        return within_first
+    return _next_geometric((iteration - epoch // 2) // epoch) * epoch + epoch // 2
+
+
+def _next_geometric(value: int) -> int:
+    least = int(CHECKPOINTS_PER_DECADE * math.log10(max(value, 1)))
+    rounded = (round(10 ** (exponent / CHECKPOINTS_PER_DECADE)) for exponent in count(least))
+    return next(candidate for candidate in rounded if candidate > value)

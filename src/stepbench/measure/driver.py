@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import traceback
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -15,11 +15,11 @@ import numpy as np
 from stepbench.core.errors import Unsupported
 from stepbench.core.points import Point
 from stepbench.core.rounding import require_in_range
-from stepbench.core.status import FEASIBLE
-from stepbench.measure.budget import Budget, checkpoints
+from stepbench.core.status import FEASIBLE, Status
+from stepbench.measure.budget import Budget, next_checkpoint
 from stepbench.measure.recorder import Recorder
 from stepbench.measure.referee import WrongPoint, has_blown_up
-from stepbench.measure.stepping import Trial
+from stepbench.measure.stepping import Stepper, Trial
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -30,7 +30,7 @@ class Run:
     """What the driver saw. `point` is the last point that the referee judged."""
 
     point: Point = field(default=None, repr=False)
-    status: str = "budget"
+    status: str = Status.BUDGET
     message: str = ""
     traceback: str = field(default="", repr=False)
     rows: list[dict[str, float]] = field(default_factory=list, repr=False)
@@ -52,9 +52,11 @@ class Run:
 @np.errstate(all="ignore")  # overflow is reported as a status
 def drive(trial: Trial, budget: Budget, stops: Iterable[int] | None = None) -> Run:
     """Warm up, then run and judge at each of `stops`: by default, the shared checkpoints."""
-    epoch = trial.warm_up(math.inf if budget.iterations is None else budget.iterations)
+    trial.warm_up(math.inf if budget.iterations is None else budget.iterations)
+    epoch, stepper = trial.epoch, trial.begin()
     limit = budget.iteration_limit(trial.problem, epoch)
-    stepper = trial.begin()
+    if epoch is None and budget.is_default:
+        stepper.allowance = limit
     recorder = Recorder(stepper, budget.tolerance)
     failure: BaseException | None = None
     try:
@@ -62,7 +64,7 @@ def drive(trial: Trial, budget: Budget, stops: Iterable[int] | None = None) -> R
         if 0 < limit < trial.least_iterations:
             raise Unsupported(f"needs a budget of at least one epoch, {epoch:,} iterations")
         recorder.note()
-        for stop in checkpoints(limit, epoch) if stops is None else stops:
+        for stop in _stops(stepper, limit, epoch) if stops is None else stops:
             stepper.advance(stop, budget.time_limit)
             recorder.note()
             if recorder.verdict or stepper.finished or stepper.seconds >= budget.time_limit:
@@ -76,6 +78,8 @@ def drive(trial: Trial, budget: Budget, stops: Iterable[int] | None = None) -> R
         recorder.judge_held()
     except Exception as error:  # the user's own objective can raise
         failure = error
+    if stepper.spent >= stepper.allowance:
+        limit = stepper.iteration
     run = Run(recorder.point, message=trial.problem.note, rows=recorder.rows, iteration_limit=limit)
     if isinstance(failure, WrongPoint):
         failure = WrongPoint(f"wrong point at iteration {stepper.iteration}: {failure}")
@@ -83,24 +87,34 @@ def drive(trial: Trial, budget: Budget, stops: Iterable[int] | None = None) -> R
     return run
 
 
-def conclude(run: Run, trial: Trial, verdict: str, failure: BaseException | None = None) -> None:
+def _stops(stepper: Stepper, last: int, epoch: int | None) -> Iterator[int]:
+    """The checkpoints. A solver that declares no epoch has that of its visits, if it draws any."""
+    stop = 0
+    while stop < last:
+        length = epoch or (stepper.trial.problem.epoch if stepper.work.calls["visits"] else 1)
+        yield (stop := min(next_checkpoint(stop, length), last))
+
+
+def conclude(
+    run: Run, trial: Trial, verdict: Status | None, failure: BaseException | None = None
+) -> None:
     """Give a run that has ended its status and message."""
     last = run.rows[-1] if run.rows else {}
-    if verdict == "diverged":
-        run.status, run.message = "diverged", f"not finite at iteration {last['iteration']}"
+    if verdict == Status.DIVERGED:
+        run.status, run.message = Status.DIVERGED, f"not finite at iteration {last['iteration']}"
     elif isinstance(failure, FloatingPointError):
-        run.status, run.message = "diverged", str(failure)
+        run.status, run.message = Status.DIVERGED, str(failure)
     elif isinstance(failure, Unsupported):
-        run.status, run.message = "skipped", f"{trial.solver.method} {failure}"
+        run.status, run.message = Status.SKIPPED, f"{trial.solver.method} {failure}"
     elif isinstance(failure, WrongPoint):
-        run.status, run.message = "error", str(failure)
+        run.status, run.message = Status.ERROR, str(failure)
     elif failure:
-        run.status, run.message = "error", f"{type(failure).__name__}: {failure}"
+        run.status, run.message = Status.ERROR, f"{type(failure).__name__}: {failure}"
         run.traceback = "".join(traceback.format_exception(failure))
     elif has_blown_up(trial.start, run.rows[0]["objective"], run.point, last["objective"]):
-        run.status, run.message = "diverged", f"the objective grew to {last['objective']:.2g}"
+        run.status, run.message = Status.DIVERGED, f"the objective grew to {last['objective']:.2g}"
     elif not last["infeasibility"] <= FEASIBLE:
-        run.status = "infeasible"
+        run.status = Status.INFEASIBLE
         run.message = f"the last point is outside the constraint set by {last['infeasibility']:.2g}"
     elif verdict:
-        run.status = "converged"
+        run.status = verdict

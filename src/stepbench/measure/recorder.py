@@ -3,6 +3,7 @@
 import math
 
 from stepbench.core.points import Point, arrays_of
+from stepbench.core.status import Status
 from stepbench.measure.referee import has_converged, host_point, is_finite, judge_iterate
 from stepbench.measure.stepping import Stepper
 from stepbench.protocols.problem import Problem
@@ -20,7 +21,7 @@ class Recorder:
     def __init__(self, stepper: Stepper, tolerance: float) -> None:
         self.rows: list[dict[str, float]] = []
         self.point: Point = None
-        self.verdict = ""
+        self.verdict: Status | None = None
         self._stepper, self._tolerance = stepper, tolerance
         self._held: list[tuple[Point, dict[str, float], dict[str, float]]] = []
         self._last_noted = -1
@@ -51,8 +52,8 @@ class Recorder:
             self.verdict = verdict_on(problem, self.rows, self._tolerance)
 
 
-def verdict_on(problem: Problem, rows: list[dict[str, float]], tolerance: float) -> str:
-    """Why a run must end at the last of these rows; empty if it goes on."""
+def verdict_on(problem: Problem, rows: list[dict[str, float]], tolerance: float) -> Status | None:
+    """Why a run must end at the last of these rows; None if it goes on."""
     if not math.isfinite(rows[-1]["objective"]):
-        return "diverged"
-    return "converged" if has_converged(problem, rows[0], rows[-1], tolerance) else ""
+        return Status.DIVERGED
+    return Status.CONVERGED if has_converged(problem, rows[0], rows[-1], tolerance) else None

@@ -60,10 +60,12 @@ def judge(problem: Problem, point: Point) -> dict[str, float]:
     """The problem's measures at a host point; all NaN if the point is not finite."""
     if not is_finite(point):
         return dict.fromkeys(MEASURES, math.nan)
-    return {name: float(value) for name, value in problem.measure(point).items()}
+    return {name: float(value) for name, value in problem.verdict(point).items()}
 
 
-def judge_iterate(problem: Any, point: Point, backend: Backend) -> tuple[Point, dict[str, float]]:
+def judge_iterate(
+    problem: Problem, point: Point, backend: Backend
+) -> tuple[Point, dict[str, float]]:
     """The point that counts for a solver's iterate, and its measures.
 
     float32 cannot lie on a sphere to float64's accuracy. Such a point is projected first, so
@@ -71,7 +73,7 @@ def judge_iterate(problem: Any, point: Point, backend: Backend) -> tuple[Point, 
     """
     measures = judge(problem, point)
     rounded = backend.dtype == np.float32 and 0 < measures["infeasibility"] <= _FLOAT32_ROUNDING
-    if rounded and hasattr(problem, "project"):
+    if rounded and problem.offers("project"):
         point = problem.project(point)
         return point, judge(problem, point)
     return point, measures

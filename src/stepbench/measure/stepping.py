@@ -14,10 +14,11 @@ import numpy as np
 from numpy.random import Generator
 
 from stepbench.core.backend import Backend
+from stepbench.core.errors import Unsupported
 from stepbench.core.points import Point, map_point
 from stepbench.core.solvers import Solver
 from stepbench.core.visits import Visits
-from stepbench.measure.counting import CountedProblem, SampledProblem, Work
+from stepbench.measure.counting import Guard, Work, lacks
 from stepbench.protocols.problem import Problem
 
 _STREAMS = ("start", "sampler", "solver")
@@ -53,7 +54,29 @@ class Trial:
     @property
     def least_iterations(self) -> int:
         """The shortest advance that the solver can make: an epoch, if it works in those."""
-        return getattr(self.problem, "components", 1) if self.solver.in_epochs else 1
+        return self.problem.epoch if self.solver.in_epochs else 1
+
+    @property
+    def epoch(self) -> int | None:
+        """The solver's iterations in an epoch; None if it samples a finite sum and does not say."""
+        declared = self.solver.declaration.epoch
+        if self.problem.epoch == 1 or self.solver.in_epochs or declared == "components":
+            return self.problem.epoch
+        if callable(declared):
+            return max(1, int(declared(self.problem, self.solver.settings)))
+        return declared
+
+    def require_fit(self) -> None:
+        """Skip the run unless the problem offers what the solver declares that it needs."""
+        problem: Any = self.problem
+        needs, models, *_ = self.solver.declaration
+        if models and "model" in problem.withheld():
+            raise lacks(problem, "model")
+        if models and not (problem.offers("model") and problem.model in models):
+            raise Unsupported(f"fits only {' and '.join(models)}, not {problem.name}")
+        for name in needs:
+            if not problem.offers(name):
+                raise lacks(problem, name)
 
     def visits(self) -> Visits:
         """The visits that this seed makes on a finite sum, from the first."""
@@ -61,21 +84,13 @@ class Trial:
         return Visits(sampled.sampler.stream(random_stream(self.seed, "sampler")))
 
     @np.errstate(all="ignore")
-    def warm_up(self, iterations: float = math.inf) -> int:
-        """Compile and import on throwaway state; the real run reports any failure.
-
-        Returns the iterations in an epoch: 1, unless the solver samples from a finite sum.
-        """
-        epoch = getattr(self.problem, "components", 1)
-        stepper, before = self.begin(), 0
-        calls = stepper.work.calls
+    def warm_up(self, iterations: float = math.inf) -> None:
+        """Compile and import on throwaway state; the real run reports any failure."""
+        # Some kernels are first reached in the second iteration.
         with suppress(Exception, SystemExit):
-            stepper.advance(int(min(iterations, self.least_iterations)))
-            before = calls["component_gradients"]
-            if not self.solver.is_black_box:  # some kernels are first reached in the second
+            stepper = self.after(int(min(iterations, self.least_iterations)))
+            if not self.solver.is_black_box:
                 stepper.advance(int(min(iterations, 2)))
-        draws_its_own = 0 < calls["component_gradients"] - before < epoch / 2
-        return epoch if self.solver.in_epochs or calls["visits"] or draws_its_own else 1
 
     @np.errstate(all="ignore")
     def early_peak_memory(self, iterations: int) -> float:
@@ -97,18 +112,29 @@ class Stepper(ABC):
         self.iteration = 0
         self.seconds = 0.0
         self.finished = False
+        #: On a finite sum: the work so far in visits' worth, and the amount that ends the run.
+        self.spent, self.allowance = 0.0, math.inf
+        self._pass = trial.problem.epoch
         self._reset()
 
     def _reset(self) -> None:
         trial = self.trial
-        self.work = Work()
-        private = trial.problem.on(trial.backend)
-        self.problem = (
-            SampledProblem(private, self.work, trial.visits())
-            if hasattr(private, "sampler")
-            else CountedProblem(private, self.work)
-        )
+        self.work, self.private = Work(trial.problem.kinds), trial.problem.on(trial.backend)
+        seals = not trial.solver.declaration.in_place and trial.backend.name != "numpy"
+        self.problem = Guard(trial.problem, self.private, self.work, self._supply(), seals).view()
         self.point = map_point(trial.backend.asarray, trial.start)
+        self._charged = 0
+
+    def _supply(self) -> dict[str, Any]:
+        return self.work.drawing(self.trial.visits()) if self.trial.problem.offers("visit") else {}
+
+    def _charge(self, iterations: int) -> None:
+        """Add the latest iterations' work to `spent`. One whose work is unseen is a full pass."""
+        total = max(self.work.calls["visits"], self.work.calls["component_gradients"])
+        unseen = not total or "component_gradients" in self.work.unknown
+        self.spent += total - self._charged or iterations * (self._pass if unseen else 1)
+        self._charged = total
+        self.finished = self.spent >= self.allowance
 
     @abstractmethod
     def advance(self, iteration: int, seconds: float = math.inf) -> None:
@@ -122,6 +148,8 @@ class GeneratorStepper(Stepper):
         self._points: Iterator[Point] | None = None
 
     def advance(self, iteration: int, seconds: float = math.inf) -> None:
+        if self._points is None:
+            self.trial.require_fit()
         self.trial.backend.synchronize()
         began = perf_counter()
         try:
@@ -147,7 +175,8 @@ class GeneratorStepper(Stepper):
         """A yield counts as the visits that were drawn for it, and at least as one iteration."""
         calls = self.work.calls
         drawn = calls["visits"]
-        self.work.horizon = drawn + stop - self.iteration
+        self.work.horizon = drawn + int(min(stop - self.iteration, self.allowance - self.spent))
+        metered = self.allowance < math.inf
         while self.iteration < stop:
             try:
                 self.point = next(points)
@@ -158,7 +187,9 @@ class GeneratorStepper(Stepper):
                 raise TypeError("yield once for each batch from visits(), or draw with visit()")
             self.iteration += calls["visits"] - drawn or 1
             drawn = calls["visits"]
-            if perf_counter() >= deadline:
+            if metered:
+                self._charge(1)
+            if self.finished or perf_counter() >= deadline:
                 return
 
 
@@ -170,6 +201,7 @@ class BlackBoxStepper(Stepper):
         unit = trial.least_iterations
         if (count := iteration // unit) * unit == self.iteration:
             return
+        trial.require_fit()
         if self.iteration:
             self._reset()
         self.work.horizon = count * unit
@@ -179,4 +211,5 @@ class BlackBoxStepper(Stepper):
         self.point = fit(self.problem, self.point, count, trial.seed, **options)
         trial.backend.synchronize()
         self.seconds = perf_counter() - began
-        self.iteration = count * unit
+        self.iteration, self.spent = count * unit, 0.0
+        self._charge(self.iteration)

@@ -5,8 +5,6 @@ from typing import Protocol, TypeAlias
 from stepbench.core.points import Array, Blocks
 from stepbench.protocols.smooth import Smooth
 
-OPERATIONS = {"block": "blocks"}
-
 #: The least and the greatest value of any entry; None is no limit.
 Bounds: TypeAlias = tuple[float | None, float | None]
 
@@ -41,6 +39,9 @@ class QuadraticBlock(Block, Protocol):
     def orient(self, block: Array) -> Array:
         """Turn the block as the point holds it into U, or U back into the block."""
 
+    def step(self, block: Array, size: float, L: Array) -> Array:
+        """Proj(block - size * gradient / L) in one pass. `L` may lie on the device."""
+
     def value(self, block: Array) -> Array:
         """The quadratic at this block: the objective, less a constant of the problem."""
 
@@ -59,5 +60,6 @@ class Factorization(Blockwise, Protocol):
     data: Array
     nonnegative_data: bool
     nonzeros: int
+    trivial_objective: float
 
     def block(self, x: Blocks, index: int) -> QuadraticBlock: ...

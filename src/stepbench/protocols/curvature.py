@@ -5,13 +5,6 @@ from typing import Protocol
 from stepbench.core.points import Array
 from stepbench.protocols.smooth import Smooth
 
-OPERATIONS = {
-    "hessian": "hessians",
-    "hessian_product": "hessian_products",
-    "hessian_diagonal": "hessian_diagonals",
-    "hessian_rows": "hessian_row_blocks",
-}
-
 
 class Curved(Smooth, Protocol):
     """A twice differentiable objective. Only `hessian` may take p x p memory."""

@@ -8,14 +8,6 @@ from typing import Protocol
 from stepbench.core.backend import Backend
 from stepbench.core.points import Array, Point
 
-OPERATIONS = {
-    "riemannian_gradient": "gradients",
-    "riemannian_hessian_product": "hessian_products",
-    "multipliers": "values",
-    "retract": "retractions",
-    "manifold": None,
-}
-
 
 class Manifold(Protocol):
     name: str
@@ -33,6 +25,8 @@ class Manifold(Protocol):
 class OnManifold(Protocol):
     backend: Backend
     manifold: Manifold
+
+    def offers(self, name: str) -> bool: ...
 
     def objective(self, x: Point) -> float: ...
 

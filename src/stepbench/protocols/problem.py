@@ -10,16 +10,18 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, Self, TypeAlias
+from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
 
 import numpy as np
 from numpy.random import Generator, default_rng
 
 from stepbench.core.backend import NUMPY, Backend
 from stepbench.core.errors import InputError, explain
-from stepbench.core.options import is_ours
-from stepbench.core.points import Point, map_point, norm
+from stepbench.core.points import Point, as_point, inner, map_point, norm
 from stepbench.core.status import KINDS
+from stepbench.protocols.differences import estimate_lipschitz
+from stepbench.protocols.operations import FREE, STANDARD, Operations, declared_by, defines
+from stepbench.protocols.overrides import outdated, overrider
 
 Points: TypeAlias = Iterator[Point]
 
@@ -39,20 +41,56 @@ class BlockLabels(NamedTuple):
     columns: Sequence[str] | None = None
 
 
+class Unset(int):
+    """A default budget that nobody chose, so that a finite sum can get whole epochs instead."""
+
+
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Problem(ABC):
-    """An immutable minimization problem. Subclasses are frozen dataclasses.
+    """A minimization problem. Subclasses are frozen dataclasses.
 
-    Fields hold the definition. Whatever derives from them is a `cached_property`: each run
-    gets its own copy of the fields and none of the caches, so set-up lands on its clock.
+    Define `start`, `objective` and `gradient`; with constraints, `project` too. Fields hold the
+    definition. Make whatever derives from them a `functools.cached_property`: each run gets its
+    own copy of the fields and none of the caches, so set-up lands on its clock.
+
+    Parameters
+    ----------
+    optimum : float, optional
+        The optimal value, where it is known.
+    target : float
+        The default gap at which solvers are compared.
+    iterations : int
+        The default budget: 200, or on a finite sum 100 epochs of visits.
+    note : str
+        Something that every run should say, such as that the start was projected.
 
     Attributes
     ----------
-    note : something that every run should say, such as that the start was projected.
-    is_solvers_copy : false for the referee's, which can then do without a solver's kernels.
-    iterations : the default budget.
-    target : the default gap at which solvers are compared.
-    optimum : the optimal value, where it is known.
+    operations : dict
+        Declares attributes beyond the standard ones, each as `counted(...)`, `FREE` or `HIDDEN`.
+        It adds to those of the base classes. A solver that touches an undeclared attribute has
+        unknown counts.
+    backend : Backend
+        Where this copy's arrays are: `backend.xp` is NumPy or CuPy.
+    is_solvers_copy : bool
+        False for the referee's copy, which can then do without a solver's kernels.
+
+    See Also
+    --------
+    FiniteSum, BlockProblem, ManifoldProblem
+
+    Examples
+    --------
+    >>> import numpy as np, stepbench as sb
+    >>> class Bowl(sb.Problem):
+    ...     def start(self, rng):
+    ...         return rng.normal(size=3)
+    ...     def objective(self, x):
+    ...         return x @ x / 2
+    ...     def gradient(self, x):
+    ...         return x
+    >>> sb.solve(Bowl(optimum=0.0), "pgd", tolerance=1e-6).status
+    'converged'
     """
 
     name: str = "problem"
@@ -61,40 +99,122 @@ class Problem(ABC):
     names: Names = Names()  # noqa: RUF009  # immutable
     backend: Backend = NUMPY
     is_solvers_copy: bool = False
-    iterations: int = 200
+    iterations: int = Unset(200)
     target: float = 1e-3
     optimum: float | None = None
 
+    operations: ClassVar[Operations] = STANDARD
+
+    def __init_subclass__(cls) -> None:
+        """A class that brings a `project` is `constrained`, unless it says otherwise."""
+        super().__init_subclass__()
+        nearest = next(b for b in cls.__mro__ if {"project", "constrained"} & vars(b).keys())
+        if "constrained" not in vars(nearest):
+            cls.constrained = nearest is not Problem  # type: ignore[attr-defined]
+
     @abstractmethod
     def start(self, rng: Generator) -> Point:
-        """A feasible starting point, on the host."""
+        """A feasible starting point on the host: a float64 array, or `Blocks` of them."""
+
+    def project(self, x: Point) -> Point:
+        """The nearest feasible point. By default there are no constraints."""
+        return x
+
+    def lipschitz(self, x: Point) -> float:
+        """A bound on the Hessian's norm near x. By default an estimate, from 16 gradients."""
+        own: Any = self
+
+        def shifted(step: Point) -> tuple[Point, Point]:
+            # At a bound, only one side may be open.
+            moves = [self.project(x + side * step) - x for side in (1, -1)]
+            move = max(moves, key=lambda move: float(inner(move, move)))
+            return move, as_point(own.gradient(x + move))
+
+        return estimate_lipschitz(x, as_point(own.gradient(x)), shifted, self.backend)
 
     def measure(self, x: Point) -> dict[str, float]:
-        """The referee's view: `objective`, `stationarity`, `infeasibility` and any extras.
+        """The referee's view: `objective`, `stationarity`, `infeasibility` and any extras."""
+        own: Any = self
+        inside = as_point(self.project(x))
+        return {
+            "objective": own.objective(x),
+            "stationarity": self._stationarity(x),
+            "infeasibility": norm(x - inside) / (max(norm(x), norm(inside)) or 1.0),
+        }
 
-        This default needs `objective` and `gradient`. With `project`, stationarity is the
-        gradient mapping, for one L whatever the solver: `lipschitz` at the first start, or 1.
-        """
-        smooth: Any = self
-        gradient, outside = smooth.gradient(x), 0.0
-        if hasattr(smooth, "project"):
+    def _stationarity(self, x: Point) -> float:
+        """The gradient mapping's norm, with one L whatever the solver: that at the first start."""
+        own: Any = self
+        if self.offers("riemannian_gradient"):
+            return norm(own.riemannian_gradient(x))
+        if not self.offers("gradient"):
+            return math.nan
+        gradient = as_point(own.gradient(x))
+        if own.constrained:
             L = self._reference_lipschitz
-            inside, trial = smooth.project(x), x - gradient / L
+            trial = x - gradient / L
             # Written so, the mapping is exactly the gradient where no constraint acts.
-            gradient = gradient + L * (trial - smooth.project(trial))
-            outside = norm(x - inside) / (max(norm(x), norm(inside)) or 1.0)
-        value = smooth.objective(x)
-        return {"objective": value, "stationarity": norm(gradient), "infeasibility": outside}
+            gradient = gradient + L * (trial - self.project(trial))
+        return norm(gradient)
 
     @cached_property
     def _reference_lipschitz(self) -> float:
-        bound = getattr(self, "lipschitz", None)
-        return float(bound(self.start(default_rng(0)))) if bound else 1.0
+        return float(self.lipschitz(as_point(self.start(default_rng(0)))))
+
+    def verdict(self, x: Point) -> dict[str, float]:
+        """`measure`, held to `objective` where a subclass has overridden that."""
+        own: Any = self
+        measures = self.measure(x)
+        if overrider(type(self)):
+            value = own.objective(x)
+            if "measure" in self._outdated or not math.isclose(value, measures["objective"]):
+                return measures | {"objective": value, "stationarity": self._stationarity(x)}
+        return measures
+
+    def offers(self, name: str) -> bool:
+        """Whether a solver may use that declared operation."""
+        return name in self.offered
+
+    @cached_property
+    def offered(self) -> Operations:
+        """The declared operations that it defines, and that solvers may use."""
+        absent = self.withheld().keys()
+        offered = {
+            name: operation
+            for name, operation in declared_by(type(self)).items()
+            if defines(self, name) and not operation.hidden and name not in absent
+        }
+        if {"sampler", "components"} <= offered.keys():
+            offered |= dict.fromkeys(["visit", "visits"], FREE)
+            if full := offered.get("gradient"):  # or a method that mixes them in would look cheap
+                size = {"component_gradients": self.components}  # type: ignore[attr-defined]
+                offered["gradient"] = dataclasses.replace(full, counts=size | dict(full.counts))
+        return offered
+
+    def withheld(self) -> dict[str, str]:
+        """The operations that the class has but this instance does not offer, each with why."""
+        reasons = dict.fromkeys(self._outdated, "inherits it from a class with another `objective`")
+        if defines(self, "retract") and type(self).project is Problem.project:
+            reasons["project"] = "does not offer it"
+        return reasons
+
+    @cached_property
+    def _outdated(self) -> set[str]:
+        return outdated(self)
 
     @property
     def kinds(self) -> tuple[str, ...]:
-        """The kinds of call that a run on it counts."""
-        return KINDS
+        """The kinds of call that a run on it counts: the standard ones, then its own."""
+        declared = declared_by(type(self)).values()
+        return tuple(
+            dict.fromkeys([*KINDS, *(kind for entry in declared for kind in entry.counts)])
+        )
+
+    @property
+    def epoch(self) -> int:
+        """The visits in an epoch of a finite sum; 1 for any other problem."""
+        own: Any = self
+        return own.components if self.offers("visit") else 1
 
     @property
     def trivial_objective(self) -> float:
@@ -158,14 +278,15 @@ def problem_fingerprint(problem: Problem) -> str:
     verdicts = []
     with np.errstate(all="ignore"):
         try:
-            start = problem.start(np.random.default_rng(0))
-            verdicts.append(problem.measure(start))
+            start = as_point(problem.start(np.random.default_rng(0)))
+            verdicts.append(problem.verdict(start))
         except Exception as error:
             raise InputError(f"{problem.name} fails at its start: {explain(error)}") from error
         with suppress(Exception):  # this point may lie outside the objective's domain
-            verdicts.append(problem.measure(map_point(lambda a: -0.75 * a, start)))
+            verdicts.append(problem.verdict(map_point(lambda a: -0.75 * a, start)))
     values = [f"{found['objective']:.7e} {found['infeasibility'] < 1e-6}" for found in verdicts]
     optimum = None if problem.optimum is None else f"{problem.optimum:.7e}"
-    own_class = None if is_ours(type(problem)) else type(problem)
+    # Our own classes change with each release, while the problems that they pose do not.
+    own_class = None if type(problem).__module__.startswith("stepbench.") else type(problem)
     parts = [sorted(definition.items()), values, optimum, own_class]
     return code_fingerprint(parts, libraries=False)

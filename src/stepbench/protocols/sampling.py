@@ -12,16 +12,6 @@ from stepbench.core.device import Device
 from stepbench.core.points import Array, Point
 from stepbench.protocols.smooth import Smooth
 
-OPERATIONS = {
-    "visit": "visits",
-    "component_gradient": "component_gradients",
-    "component_surrogate": "component_gradients",
-    "components": None,
-    "component_lipschitz": None,
-    "visits": None,
-    "run_loop": None,
-}
-
 
 class Sampler(Protocol):
     """An order of visits. It holds no state: each run gets a stream of its own."""
@@ -40,11 +30,13 @@ class Sampler(Protocol):
     def stream(self, rng: Generator) -> Iterator[Array]:
         """Endless arrays of visits, which depend on `rng` alone. Their lengths are fixed."""
 
+    def details(self) -> dict[str, Any]:
+        """Facts for captions, such as `{"sampler": name}`."""
+
 
 class FiniteSum(Smooth, Protocol):
     """On a finite sum, an iteration is one visit."""
 
-    name: str
     components: int
     sampler: Sampler
 
@@ -81,12 +73,12 @@ class Rows:
     look_ahead: Callable[..., int]
     #: (margin, label, parameter) -> the derivative of the row's loss
     slope: Callable[..., float]
-    #: (slope, other slope, label) -> a bound on the loss's curvature between those slopes
+    #: (derivative, another, label) -> a bound on the loss's curvature between those two
     curvature: Callable[..., float]
 
 
-#: Makes `body(values, columns, starts, first_rows, labels, parameter, lineup, streams, *state)`.
-#: Each row of `lineup` holds a run to move, and its row of `streams`, which holds the visits.
+#: Makes `body(values, columns, starts, first_rows, labels, parameter, active, streams, *state)`.
+#: Each row of `active` holds a run to move, and its row of `streams`, which holds the visits.
 Loop: TypeAlias = Callable[[Device, Rows], Callable[..., None]]
 
 

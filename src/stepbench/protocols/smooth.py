@@ -5,19 +5,15 @@ from typing import Protocol
 from stepbench.core.backend import Backend
 from stepbench.core.points import Point
 
-OPERATIONS = {
-    "objective": "values",
-    "gradient": "gradients",
-    "project": "projections",
-    "lipschitz": None,
-    "linear_minimizer": "linear_minimizations",
-}
-
 
 class Smooth(Protocol):
     """A differentiable objective on a set with a cheap projection."""
 
+    name: str
     backend: Backend
+
+    def offers(self, name: str) -> bool:
+        """Whether the problem offers that operation."""
 
     def objective(self, x: Point) -> float: ...
 

@@ -8,7 +8,6 @@ from typing import Any
 
 from stepbench.catalog.trials import prepare
 from stepbench.core.errors import Unsupported
-from stepbench.core.options import is_ours
 from stepbench.core.solvers import Solver
 from stepbench.measure.batch_driver import batchable_of, drive_batch
 from stepbench.measure.counting import MOST_VISITS
@@ -59,11 +58,11 @@ def in_batches(problem: Problem, jobs: dict[int, Job]) -> Iterator[tuple[list[in
 
 
 def _batchable(problem: Problem, solver: Solver) -> Batchable | None:
-    """Only our own solvers are asked: a user's code runs nowhere but in a worker."""
-    if not hasattr(problem, "measure_each") or solver.is_black_box or not is_ours(solver.function):
+    if not (solver.declaration.batchable and problem.offers("run_loop")):
         return None
     try:
-        found = batchable_of(prepare(problem, solver), problem)
+        (trial := prepare(problem, solver)).require_fit()
+        found = batchable_of(trial, problem)
     except Unsupported:  # the single run says why
         return None
     return found if isinstance(found, Batchable) else None

@@ -7,12 +7,13 @@ import numpy as np
 
 from stepbench.core.errors import Unsupported
 from stepbench.core.fingerprints import value_fingerprint
-from stepbench.core.points import Point, arrays_of
+from stepbench.core.points import Point, arrays_of, is_sparse
+from stepbench.core.status import Status
 from stepbench.measure.budget import Budget
-from stepbench.measure.driver import drive
+from stepbench.measure.driver import Run, drive
 from stepbench.measure.stepping import Trial
 
-_ITERATIONS = 20
+_EPOCHS = 20
 
 
 def solver_faults(trial: Trial) -> Iterator[str]:
@@ -20,39 +21,39 @@ def solver_faults(trial: Trial) -> Iterator[str]:
 
     Raises `Unsupported` if the solver does not apply to the problem.
     """
-    iterations = _ITERATIONS * trial.warm_up()
+    # So many epochs, whatever an iteration of this solver is worth.
+    trial = replace(trial, problem=trial.problem.changed(iterations=_EPOCHS * trial.problem.epoch))
 
-    def attempt(trial: Trial) -> Point:
-        return drive(trial, Budget(iterations), stops=[1, iterations]).point
+    def attempt(trial: Trial) -> Run:
+        return drive(trial, Budget(), None if trial.epoch is None else [1, _EPOCHS * trial.epoch])
 
-    run = drive(trial, Budget(iterations), stops=[1, iterations])
-    if run.status == "skipped":
+    run = attempt(trial)
+    if run.status == Status.SKIPPED:
         raise Unsupported(run.message)
-    if run.status != "budget":
+    if run.status != Status.BUDGET:
         yield f"It ends as `{run.status}`: {run.message}\n{run.traceback}".rstrip()
         return
     if not run.rows[-1]["objective"] < run.rows[0]["objective"]:
-        yield f"It makes no progress: after {iterations} iterations the objective is no lower."
+        yield f"It makes no progress: after {_EPOCHS} iterations or epochs it is no lower."
         return
-    if not _same(run.point, attempt(trial)):
+    if not _same(run.point, attempt(trial).point):
         yield "Two runs with one seed differ: draw random numbers only from `rng`, or from `seed`."
     elif run.rows[-1]["stationarity"] > 1e-6 * run.rows[0]["stationarity"] and _same(
-        run.point, attempt(replace(trial, start=run.point))
+        run.point, attempt(replace(trial, start=run.point)).point
     ):
         yield "It ignores its start: runs from two different starts end at the same point."
     yield from _faults_in_place(trial)
 
 
 def _faults_in_place(trial: Trial) -> Iterator[str]:
-    stepper = trial.begin()
-    stepper.advance(2 * trial.warm_up())
+    stepper = trial.after(2 * (trial.epoch or 1))
     kinds = {str(trial.backend.to_host(array).dtype) for array in _arrays(stepper.point)}
     if kinds != {str(trial.backend.dtype)}:
         yield f"It turns a {trial.backend.dtype} start into {', '.join(sorted(kinds))}."
-    fresh = trial.begin().problem
-    data, used = (getattr(problem, "data", None) for problem in (fresh, stepper.problem))
-    if data is not None and value_fingerprint(data) != value_fingerprint(used):
-        yield "It writes into `problem.data`, so it solves another problem than the one judged."
+    for name, fresh in trial.begin().private.__getstate__().items():
+        is_array = isinstance(fresh, np.ndarray) or is_sparse(fresh)
+        if is_array and value_fingerprint(fresh) != value_fingerprint(vars(stepper.private)[name]):
+            yield f"It writes into `problem.{name}`, so it solves another problem than is judged."
 
 
 def _arrays(point: Point) -> tuple[Point, ...]:

@@ -12,12 +12,10 @@ import pandas as pd
 from stepbench.catalog import names as catalog
 from stepbench.catalog.trials import prepare
 from stepbench.core.errors import Unsupported
-from stepbench.core.options import is_ours, parameters_of
-from stepbench.core.solvers import Solver
+from stepbench.core.solvers import Range, Solver
 from stepbench.core.specs import format_spec, format_value
 from stepbench.core.status import SUCCESSES
 from stepbench.protocols.problem import Problem
-from stepbench.reference_solvers.grids import GRIDS, Range
 from stepbench.reports.views import Results
 from stepbench.study.jobs import Job
 from stepbench.study.plans import Plan
@@ -58,25 +56,34 @@ def tuned_jobs(
 
 
 def _trials(problem: Problem, grid: list[Solver], count: int) -> list[Solver]:
-    """The user's grid, or else the solver's default one, if the option in it is still free."""
+    """The user's grid, or else one over those of the solver's ranges whose options are free."""
     if len(grid) > 1:
         return grid
     (solver,) = grid
-    search = GRIDS.get(solver.method) if is_ours(solver.function) else _around_default(solver)
-    if search is None or search.option in solver.options:
-        return grid
-    trial = prepare(problem, solver)
+    declared, trial = solver.declaration.tune, prepare(problem, solver)
+    ranges = _around_default(solver) if declared is None else declared
+    axes = {}
     try:
-        unit = search.unit(trial.problem, trial.start)
+        trial.require_fit()
+        for option in (option for option in ranges if option not in solver.options):
+            unit = (
+                float(scale(trial.problem, trial.start)) if (scale := ranges[option].unit) else 1.0
+            )
+            axes[option] = _spread(ranges[option], unit, count - 1, solver.settings[option])
     except (AttributeError, Unsupported):  # the solver will be skipped, or needs the option set
         return grid
     # The untuned solver is one of the trials, so tuning never leaves it worse on these seeds.
     trials = [solver]
-    default = parameters_of(solver.function)[search.option].default
-    for value in _spread(search, unit, count - 1, default):
-        option = {search.option: value}
-        trials.append(catalog.solver(solver, label=format_spec(solver.name, option), **option))
+    for places in _latin_hypercube(count - 1, len(axes)) if axes else ():
+        options = {option: axes[option][at] for option, at in zip(axes, places, strict=True)}
+        trials.append(catalog.solver(solver, label=format_spec(solver.name, options), **options))
     return trials
+
+
+def _latin_hypercube(count: int, axes: int) -> list[tuple[int, ...]]:
+    """Points that take each place along each axis once."""
+    rng = np.random.default_rng(0)
+    return list(zip(range(count), *(rng.permutation(count) for _ in range(axes - 1)), strict=True))
 
 
 def _spread(search: Range, unit: float, count: int, default: Any) -> list[float]:
@@ -88,19 +95,16 @@ def _spread(search: Range, unit: float, count: int, default: Any) -> list[float]
     return values
 
 
-def _around_default(solver: Solver) -> Range | None:
-    """For a user's solver: its step, or else its first free option that is a positive float."""
+def _around_default(solver: Solver) -> dict[str, Range]:
+    """For a solver that declares none: its step, or else its first free positive float."""
     free = {
-        name: option.default
-        for name, option in parameters_of(solver.function, len(solver.arguments)).items()
-        if name not in solver.options
-        and type(option.default) in (int, float)
-        and 0 < option.default < math.inf
+        name: default
+        for name, default in solver.settings.items()
+        if name not in solver.options and type(default) in (int, float) and 0 < default < math.inf
     }
     steps = [name for name in free if name in _STEP_NAMES]
-    for name in steps or [name for name in free if isinstance(free[name], float)]:
-        return Range(name, free[name] / 300, free[name] * 300)
-    return None
+    chosen = steps or [name for name in free if isinstance(free[name], float)]
+    return {name: Range(free[name] / 300, free[name] * 300) for name in chosen[:1]}
 
 
 def _scores(results: Results, cost: str) -> dict[Any, tuple[float, float]]:
@@ -117,11 +121,9 @@ def _choose(
     if len(grid) == 1:
         return replace(job, solver=grid[0], tuned=json.dumps({"not tuned": "no free step or grid"}))
     best = min(grid, key=lambda solver: scores[problem.name, solver.name])
-    parameters = parameters_of(best.function, len(best.arguments))
-    defaults = {key: option.default for key, option in parameters.items()}
-    settings = [defaults | dict(solver.options) for solver in grid]
+    settings = [solver.settings for solver in grid]
     chosen, at_edge = {}, []
-    for key, value in (defaults | dict(best.options)).items():
+    for key, value in best.settings.items():
         tried: list[Any] = [setting.get(key) for setting in settings]
         if len(set(map(format_value, tried))) > 1:
             chosen[key] = "default" if value is None else format_value(value)

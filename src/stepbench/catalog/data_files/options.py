@@ -4,13 +4,14 @@ import os
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from inspect import Parameter
+from typing import Any, Literal, get_args, get_origin
 
 import msgspec
 
 from stepbench.catalog.data_files.layout import Layout
 from stepbench.core.errors import InputError
-from stepbench.core.options import checked, is_ours, parameters_of
+from stepbench.core.options import annotations_of, checked, parameters_of
 from stepbench.protocols.problem import Names
 
 _ARRAYS = ("data", "labels", "covariates")
@@ -31,8 +32,11 @@ class DataOptions:
     """Reads the data of one spec, once for all the points of its grid."""
 
     def __init__(self, factory: Callable[..., Any]) -> None:
+        self._parameters, kinds = parameters_of(factory), annotations_of(factory)
         self._accepted = [
-            key for key in _ARRAYS if is_ours(factory) and key in parameters_of(factory)
+            key
+            for key in _ARRAYS
+            if key in self._parameters and not _takes_text(self._parameters[key], kinds[key])
         ]
         self._read: dict[str, tuple[dict[str, Any], Names]] = {}
 
@@ -46,7 +50,7 @@ class DataOptions:
         is_frame = hasattr(data, "iloc") and hasattr(data, "columns")
         if not isinstance(data, str) and not (is_frame and isinstance(given.get("labels"), str)):
             return Reading(frame=data, aligned=_aligned(data, given)) if is_frame else Reading()
-        keys = ["data", *Layout.__struct_fields__]
+        keys = ["data", *(key for key in Layout.__struct_fields__ if key not in self._parameters)]
         keys += [
             key for key in self._accepted[1:] if isinstance(given.get(key), str | int | os.PathLike)
         ]
@@ -75,10 +79,19 @@ class DataOptions:
         kinds = {entry.name: entry.type for entry in msgspec.structs.fields(Layout)}
         layout = Layout(**{key: checked(key, value, kinds[key]) for key, value in options.items()})
         dataset = read_dataset(data, layout, labels, covariates)
-        if "labels" in wanted and dataset.labels is None:
+        needs_labels = "labels" in wanted and self._parameters["labels"].default is not None
+        if needs_labels and dataset.labels is None:
             raise InputError("say where the labels are: labels=COLUMN, or labels=FILE")
         print(dataset.describe(), file=sys.stderr)
         return {key: getattr(dataset, key) for key in wanted}, dataset.names
+
+
+def _takes_text(parameter: Parameter, kind: Any) -> bool:
+    """A factory that asks for a name or a path reads it by itself."""
+    kinds = {kind, *get_args(kind), type(parameter.default)}
+    return get_origin(kind) is Literal or any(
+        isinstance(one, type) and issubclass(one, str | os.PathLike) for one in kinds
+    )
 
 
 def _aligned(frame: Any, given: dict[str, Any]) -> dict[str, Any]:
