@@ -143,7 +143,7 @@ def test_a_missing_operation_skips_the_run():
 
     run = sb.solve(Bare(), my_gradient_method)
     assert run.status == "skipped"
-    assert "`project`" in run.message
+    assert "`gradient`" in run.message
 
 
 class Clock:
