@@ -6,10 +6,8 @@ from typing import Any
 from stepbench.core.errors import Unsupported
 
 
-def require_peer(problem: Any, module: str, *models: str) -> Any:
+def require_peer(problem: Any, module: str) -> Any:
     """The peer's module. Skips the run unless it is installed and the arrays are NumPy's."""
-    if models and not (problem.offers("model") and problem.model in models):
-        raise Unsupported(f"fits only {' and '.join(models)}, not {problem.name}")
     if problem.backend.name != "numpy":
         raise Unsupported("runs on the numpy backend only")
     try:

@@ -53,7 +53,7 @@ def bind_loop(loop: Loop, loss: Loss, sparse: bool, grouped: bool) -> KernelFact
 
 def gradient_loop(device: Device, rows: Rows) -> Callable[..., None]:
     """Add one component's gradient at x, less the penalty's, to `gradient`."""
-    dot, add, first, derivative = rows.dot, rows.add, rows.first, rows.slope
+    dot, add, first, derivative = rows.dot, rows.add, rows.first, rows.derivative
     real = device.real
 
     def body(

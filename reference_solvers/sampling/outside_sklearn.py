@@ -7,22 +7,24 @@ import numpy as np
 
 from stepbench.core.errors import Unsupported
 from stepbench.core.points import Array
-from stepbench.core.solvers import black_box
+from stepbench.core.solvers import black_box, declare
 from stepbench.reference_solvers.peers import require_peer
 
 
+@declare(models=["logistic"])
 def fit_sag(problem: Any, start: Array, epochs: int, seed: int) -> Array:
     """scikit-learn's SAG for ridge logistic regression. It draws its own independent visits."""
     return _fit(problem, start, solver="sag", max_iter=epochs, random_state=seed)
 
 
+@declare(models=["logistic"])
 def fit_saga(problem: Any, start: Array, epochs: int, seed: int) -> Array:
     """scikit-learn's SAGA for ridge logistic regression. It draws its own independent visits."""
     return _fit(problem, start, solver="saga", max_iter=epochs, random_state=seed)
 
 
 def _fit(problem: Any, start: Array, **settings: Any) -> Array:
-    linear_model = require_peer(problem, "sklearn.linear_model", "logistic")
+    linear_model = require_peer(problem, "sklearn.linear_model")
     if problem.nonconvex or problem.row_count != problem.components:
         raise Unsupported("needs a ridge penalty alone, and one sample per component")
     if problem.sampler.name not in ("iid", "reshuffle"):

@@ -1,13 +1,17 @@
+from itertools import count
+
 from numpy.random import Generator
 
 from stepbench.core.points import Point
+from stepbench.core.solvers import Range, declare
 from stepbench.options import NonNegative, Positive
 from stepbench.protocols.problem import Points
 from stepbench.protocols.sampling import FiniteSum
-from stepbench.reference_solvers.sampling.engine import follow
-from stepbench.reference_solvers.sampling.rule import Rule
+from stepbench.reference_solvers.sampling.compiled.running import compiled_running
+from stepbench.reference_solvers.sampling.declarations import SAMPLING, component_step
 
 
+@declare(**SAMPLING, tune={"step": Range(0.02, 100, unit=component_step)})
 def psgd(
     problem: FiniteSum,
     x: Point,
@@ -16,13 +20,34 @@ def psgd(
     step: Positive | None = None,
     decay: NonNegative | None = None,
 ) -> Points:
-    """Projected stochastic gradient descent, with the step `step` * n^-`decay`.
+    """Projected stochastic gradient descent.
 
-    The default step is 1/L. The default decay is the one that theory gives: 1/3 where each
-    epoch visits every component once, and 1/2 otherwise.
+    Step n visits a component v, and sets x <- Proj(x - step * n^-decay * grad f_v(x)).
+
+    Parameters
+    ----------
+    step : float, optional
+        The first step size. By default 1/L, for the bound L on every component's curvature.
+    decay : float, optional
+        By default what theory gives: 1/3 where each epoch visits every component once, else 1/2.
+
+    References
+    ----------
+    Robbins and Monro, "A Stochastic Approximation Method", Ann. Math. Statist. 22, 1951.
+    Alacaoglu and Lyu, "Convergence of First-Order Methods for Constrained Nonconvex Optimization
+    with Dependent Data", ICML 2023.
     """
-    rho = 1 / step if step else problem.component_lipschitz
+    inverse_step = 1 / step if step else problem.component_lipschitz
     if decay is None:
         in_epochs = problem.components > 1 and problem.sampler.name in ("reshuffle", "cyclic")
         decay = 1 / 3 if in_epochs else 1 / 2
-    return follow(Rule("newest", rho, decay=decay), problem, x)
+    if problem.offers("run_loop"):
+        return compiled_running(problem, x, decay, rho=inverse_step)
+    return plain_psgd(problem, x, 1 / inverse_step, decay)
+
+
+def plain_psgd(problem: FiniteSum, x: Point, step_size: float, decay: float) -> Points:
+    for n in count(1):
+        v = problem.visit()
+        x = problem.project(x - step_size / n**decay * problem.component_gradient(x, v))
+        yield x

@@ -1,4 +1,4 @@
-"""The sampling methods against their formulas, written as a user's plain Python solvers."""
+"""The compiled loops against the plain generators, and both against independent formulas."""
 
 from dataclasses import dataclass
 
@@ -13,6 +13,7 @@ from sklearn.linear_model import LogisticRegression
 
 import stepbench as sb
 from stepbench.catalog.trials import prepare
+from tests.strict_backend import StrictBackend
 
 GRAPH = "logistic-graph[graph=lonely,nodes=6,rows=3,features=5]"
 SPARSE = "logistic-synthetic[samples=15,features=12,density=0.3,ridge=0.05]"
@@ -95,15 +96,51 @@ def uncompiled(spec):
 
 @pytest.mark.parametrize("solver", FORMULAS)
 @pytest.mark.parametrize("spec", [GRAPH, BOWL, SPARSE.replace("0.05", "0")])
-def test_both_engines_follow_the_formula(solver, spec):
+def test_the_compiled_loop_and_the_generator_follow_the_formula(solver, spec):
     expected = sb.solve(spec, FORMULAS[solver], seed=3, iterations=150)
-    for problem in (spec, uncompiled(spec)):
-        run = sb.solve(problem, solver, seed=3, iterations=150)
+    compiled, plain = (
+        sb.solve(p, solver, seed=3, iterations=150) for p in (spec, uncompiled(spec))
+    )
+    assert_allclose(compiled.point, plain.point, atol=1e-11)
+    for run in (compiled, plain):
         assert_allclose(run.point, expected.point, atol=1e-11)
         assert list(run.trace.iteration) == list(expected.trace.iteration)
         assert run.trace[["visits", "component_gradients"]].equals(
             expected.trace[["visits", "component_gradients"]]
         )
+
+
+@pytest.mark.parametrize("solver", FORMULAS)
+@pytest.mark.parametrize("backend", ["numpy", StrictBackend()], ids=["numpy", "strict"])
+def test_a_point_in_blocks_takes_the_steps_of_one_vector(solver, backend):
+    @dataclass(frozen=True, kw_only=True)
+    class Centres(sb.FiniteSum):
+        """The mean of |x - c_v|^2 / 2 over x >= 0, with x in one piece or two."""
+
+        component_lipschitz = 1.5
+        centres: np.ndarray
+        in_blocks: bool
+
+        def _shaped(self, vector):
+            return sb.Blocks([vector[:2], vector[2:]]) if self.in_blocks else vector
+
+        def start(self, rng):
+            return self._shaped(np.ones(5))
+
+        def objective(self, x):
+            return np.mean((np.hstack(x) - self.centres) ** 2) * 5 / 2
+
+        def component_gradient(self, x, component):
+            return x - self._shaped(self.centres[component, :])
+
+        def project(self, x):
+            return (x + (x**2) ** 0.5) / 2
+
+    settings = {"components": 4, "centres": np.random.default_rng(0).normal(size=(4, 5))}
+    whole = sb.solve(Centres(in_blocks=False, **settings), solver, iterations=12)
+    split = sb.solve(Centres(in_blocks=True, **settings), solver, iterations=12, backend=backend)
+    assert split.status == whole.status == "budget", split.message
+    assert_allclose(np.hstack(split.point), whole.point, atol=1e-12)
 
 
 @pytest.mark.parametrize("solver", ["miso", "srmm[rho=2]", "psgd[step=0.2,decay=0.5]"])

@@ -72,7 +72,7 @@ class Rows:
     #: that a later step needs, and return its index
     look_ahead: Callable[..., int]
     #: (margin, label, parameter) -> the derivative of the row's loss
-    slope: Callable[..., float]
+    derivative: Callable[..., float]
     #: (derivative, another, label) -> a bound on the loss's curvature between those two
     curvature: Callable[..., float]
 

@@ -18,8 +18,8 @@ def lazy_sag_loop(device: Device, rows: Rows) -> Callable[..., None]:
     2 j and 2 j + 1 of a run's `pairs`, and so cost one cache miss.
     """
     lane, lanes, warp, warps = device.lane, device.lanes, device.warp, device.warps
-    total, sync, hint, real = device.total, device.sync, device.prefetch, device.real
-    ahead, first, slope = rows.look_ahead, rows.first, rows.slope
+    total, sync, prefetch, real = device.total, device.sync, device.prefetch, device.real
+    ahead, first, derivative = rows.look_ahead, rows.first, rows.derivative
 
     def lagging_dot(
         values: Array, columns: Array, starts: Array, i: int, pairs: Array, lag: float
@@ -34,35 +34,36 @@ def lazy_sag_loop(device: Device, rows: Rows) -> Callable[..., None]:
 
     def body(
         values: Array, columns: Array, starts: Array, first_rows: Array, labels: Array,
-        parameter: float, lineup: Array, streams: Array, ages: Array, settings: Array,
-        share: float, ridge: float, all_pairs: Array, all_slopes: Array,
+        parameter: float, active_runs: Array, streams: Array, ages: Array, shrinkage: Array,
+        settings: Array, weight: float, ridge: float, all_derivatives: Array, all_pairs: Array,
     ) -> None:  # fmt: skip
-        for place in range(warp(), len(lineup), warps):
-            run, stream = lineup[place, 0], lineup[place, 1] % len(streams)
-            visits, pairs, slopes = streams[stream], all_pairs[run], all_slopes[run]
+        for place in range(warp(), len(active_runs), warps):
+            run, stream = active_runs[place, 0], active_runs[place, 1] % len(streams)
+            visits, pairs, derivatives = streams[stream], all_pairs[run], all_derivatives[run]
             rho, staleness, p = settings[run, 0], settings[run, 1], len(pairs) // 2
             scale, lag = 1.0, 0.0
-            for step in range(len(visits)):
-                v, behind = visits[step], real(lag)
-                hint(slopes, ahead(values, columns, starts, first_rows, labels, visits, step, p))
+            for n in range(len(visits)):
+                v, behind = visits[n], real(lag)
+                coming = ahead(values, columns, starts, first_rows, labels, visits, n, p)
+                prefetch(derivatives, coming)
                 for i in range(first(first_rows, v), first(first_rows, v + 1)):
-                    before, part = slopes[i], dot(values, columns, starts, i, pairs, behind)
-                    now = real(slope(scale * total(part), labels[i], parameter))
-                    change = real(share) * (now - before)
+                    before, part = derivatives[i], dot(values, columns, starts, i, pairs, behind)
+                    latest = real(derivative(scale * total(part), labels[i], parameter))
+                    change = real(weight) * (latest - before)
                     for k in range(starts[i] + lane(), starts[i + 1], lanes):
                         at, amount = _TWO * columns[index(k)], change * values[index(k)]
                         pairs[at] += amount * behind
                         pairs[at + _ONE] += amount
                     sync()
-                    slopes[i] = now
-                size = 1.0 / rho
+                    derivatives[i] = latest
+                step_size = 1.0 / rho
                 if staleness != 0:
-                    size = 1.0 / (rho + staleness * ages[stream, step])
-                scale *= 1.0 - size * ridge
-                if scale > _LEAST_SCALE and step < len(visits) - 1:
-                    lag += size / scale
+                    step_size = 1.0 / (rho + staleness * ages[stream, n])
+                scale *= 1.0 - step_size * ridge
+                if scale > _LEAST_SCALE and n < len(visits) - 1:
+                    lag += step_size / scale
                 else:
-                    kept, pulled = real(scale), real(scale * lag + size)
+                    kept, pulled = real(scale), real(scale * lag + step_size)
                     for j in range(lane(), p, lanes):
                         pairs[2 * j] = kept * pairs[2 * j] - pulled * pairs[2 * j + 1]
                     scale, lag = 1.0, 0.0

@@ -1,0 +1,58 @@
+from itertools import count
+
+from numpy.random import Generator
+
+from stepbench.core.points import Point
+from stepbench.core.solvers import Range, declare
+from stepbench.options import NonNegative, Positive
+from stepbench.protocols.problem import Points
+from stepbench.protocols.sampling import FiniteSum
+from stepbench.reference_solvers.sampling.compiled.running import compiled_running
+from stepbench.reference_solvers.sampling.declarations import SAMPLING, component_curvature
+
+
+@declare(**SAMPLING, tune={"lipschitz": Range(1e-3, 2, unit=component_curvature)})
+def srmm(
+    problem: FiniteSum,
+    x: Point,
+    rng: Generator,
+    *,
+    decay: NonNegative = 0.5,
+    rho: NonNegative | None = None,
+    lipschitz: Positive | None = None,
+) -> Points:
+    """Stochastic regularized majorization-minimization: running means of surrogates, no table.
+
+    The means g of gradients and m of points give visit n the weight w = n^-decay, and
+    x <- Proj((rho x + L m - g) / (L + rho)). With rho = 0 and no constraint, these are the
+    iterates of `psgd` with the step size w / L.
+
+    Parameters
+    ----------
+    decay : float
+        How fast the weight of a new visit falls.
+    rho : float, optional
+        The weight of the proximal term. By default L.
+    lipschitz : float, optional
+        L. By default the problem's bound on every component's curvature.
+
+    References
+    ----------
+    Lyu, "Stochastic Regularized Majorization-Minimization with Weakly Convex and Multi-Convex
+    Surrogates", JMLR 25, 2024.
+    """
+    L = lipschitz or problem.component_lipschitz
+    rho = L if rho is None else rho
+    if problem.offers("run_loop"):
+        return compiled_running(problem, x, decay, rho, L)
+    return plain_srmm(problem, x, decay, rho, L)
+
+
+def plain_srmm(problem: FiniteSum, x: Point, decay: float, rho: float, L: float) -> Points:
+    mean_gradient, mean_point = 0 * x, x
+    for n in count(1):
+        v, weight = problem.visit(), n**-decay
+        mean_gradient = mean_gradient + weight * (problem.component_gradient(x, v) - mean_gradient)
+        mean_point = mean_point + weight * (x - mean_point)
+        x = problem.project(x - (mean_gradient + L * (x - mean_point)) / (L + rho))
+        yield x
