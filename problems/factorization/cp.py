@@ -45,7 +45,10 @@ class CP(Multilinear):
 
 
 def cp(data: Any, rank: Count) -> CP:
-    """Nonnegative CP decomposition of your own array, of order 2 or more."""
+    """Nonnegative CP decomposition of your own array, of order 2 or more.
+
+    Minimize |X - sum_j U_1[:, j] o ... o U_m[:, j]|^2 / 2 over factors U_i >= 0 (size x rank).
+    """
     if scipy.sparse.issparse(data):
         raise InputError("data must be a dense array; for a sparse matrix, use nmf")
     tensor = dense_copy(data, "data")

@@ -23,6 +23,8 @@ def cp_synthetic(
 ) -> CP:
     """CP of a planted nonnegative tensor of any order, plus noise.
 
+    Minimize |X - sum_j U_1[:, j] o ... o U_m[:, j]|^2 / 2 over factors U_i >= 0 (size x rank).
+
     The options mean what they mean for `nmf-synthetic`.
     """
     check_size("the data", *shape)

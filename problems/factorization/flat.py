@@ -33,6 +33,8 @@ def nmf_flat(
 ) -> NMF:
     """NMF of an almost rank-one matrix, from a raw or a rescaled start.
 
+    Minimize |X - W H|^2 / 2 over W >= 0 (samples x rank) and H >= 0 (rank x features).
+
     X = sum_j 10^(-`decay` j) w_j h_j', with uniform w_j and h_j. The raw start is uniform, and
     far too large; the rescaled one is its multiple that fits best.
     """

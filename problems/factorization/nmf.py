@@ -47,7 +47,10 @@ class NMF(Multilinear):
 
 
 def nmf(data: Any, rank: Count) -> NMF:
-    """NMF of your own array, DataFrame or sparse matrix, with a row per sample."""
+    """NMF of your own array, DataFrame or sparse matrix, with a row per sample.
+
+    Minimize |X - W H|^2 / 2 over W >= 0 (samples x rank) and H >= 0 (rank x features).
+    """
     matrix = as_matrix(data)
     if rank > min(matrix.shape):
         rows, columns = matrix.shape

@@ -23,6 +23,8 @@ def nmf_synthetic(
 ) -> NMF:
     """NMF of a planted nonnegative product, plus noise.
 
+    Minimize |X - W H|^2 / 2 over W >= 0 (samples x rank) and H >= 0 (rank x features).
+
     Entries of the planted factors are uniform with probability `density`, else zero. The
     components' weights fall geometrically from 1 to 1/`conditioning`. Gaussian noise has
     `noise` times the product's root mean square, and the sum is clipped at zero.
@@ -37,6 +39,8 @@ def nmf_synthetic(
 
 def nmf_mnist(rank: Count = 20, samples: Count = MNIST_IMAGES, data_seed: Natural = 0) -> NMF:
     """NMF of real MNIST digits: up to 5,000 images of 784 pixels in [0, 1].
+
+    Minimize |X - W H|^2 / 2 over W >= 0 (samples x rank) and H >= 0 (rank x features).
 
     `data_seed` chooses the images when `samples` is below 5,000.
     """

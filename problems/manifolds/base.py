@@ -133,8 +133,8 @@ class ManifoldProblem(Problem):
             return move, manifold.transport(there, x, self.riemannian_gradient(there))
 
         gradient = self.riemannian_gradient(x)
-        # At an inflection the curvature vanishes, and says nothing of a step's length.
-        least = float(norm(gradient)) / manifold.scale(x)
+        # The manifold's own bending adds about this much, though at x it may happen to cancel.
+        least = 2 * float(norm(gradient)) / (float(norm(x)) or 1.0)
         return max(estimate_lipschitz(x, gradient, shifted, self.backend), least)
 
     def retract(self, x: Point, vector: Array, *, exact: bool = True) -> Point:

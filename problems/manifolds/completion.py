@@ -120,6 +120,9 @@ def completion(
 ) -> Completion:
     """Recover a planted low-rank matrix from the share `observed` of its entries.
 
+    Minimize the sum of (X_ij - M_ij)^2 / (2 `observed`) over the observed entries of M, among
+    matrices X of that `rank`.
+
     Its singular values are evenly spaced from `conditioning` to 1.
     """
     if rank >= min(rows, columns):

@@ -75,7 +75,10 @@ class Eigenspace(MatrixProblem):
 
 
 def eigenspace(data: Any, rank: Count) -> Eigenspace:
-    """The `rank` leading eigenvectors of your symmetric matrix, dense or sparse."""
+    """The `rank` leading eigenvectors of your symmetric matrix, dense or sparse.
+
+    Minimize -tr(X' A X) / 2 over X' X = I, with X of size x rank.
+    """
     matrix = as_matrix(data)
     size, columns = matrix.shape
     if size != columns:
@@ -105,6 +108,8 @@ def eigenspace_synthetic(
     data_seed: Natural = 0,
 ) -> Eigenspace:
     """The leading eigenspace of a random matrix with a chosen spectrum.
+
+    Minimize -tr(X' A X) / 2 over X' X = I, with X of size x rank.
 
     `gapped`: `rank` eigenvalues in [1.5, 2] and the rest in [0, 1]. `power`: 2 / i.
     `even`: evenly spaced in [0, 2], which leaves the smallest gap.

@@ -27,6 +27,8 @@ Conditioning: TypeAlias = Annotated[float, msgspec.Meta(gt=1, le=1e12)]
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Precision(MatrixProblem):
+    """f = tr(S X) - log det X, where S is `data`."""
+
     model: ClassVar[str] = "precision"
 
     @cached_property
@@ -59,6 +61,8 @@ class Precision(MatrixProblem):
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class NearestSemidefinite(MatrixProblem):
+    """f = |Y Y' - C|^2 / 2, where C is `data`."""
+
     model: ClassVar[str] = "nearest-psd"
     rank: int
 
@@ -85,6 +89,8 @@ class NearestSemidefinite(MatrixProblem):
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class NearestIsospectral(MatrixProblem):
+    """f = |X - C|^2 / 2, where C is `data` and X has these `eigenvalues`."""
+
     model: ClassVar[str] = "nearest-isospectral"
     eigenvalues: Array
 
@@ -110,14 +116,20 @@ class NearestIsospectral(MatrixProblem):
 def precision(
     size: Order = 20, conditioning: Conditioning = 4.0, data_seed: Natural = 0
 ) -> Precision:
-    """A Gaussian's precision matrix: tr(S X) - log det X over positive definite X."""
+    """A Gaussian's precision matrix, among the positive definite ones.
+
+    Minimize tr(S X) - log det X, for a random covariance S of that `conditioning`.
+    """
     eigenvalues = np.linspace(conditioning**-0.5, conditioning**0.5, size)
     data = symmetric_with(eigenvalues, np.random.default_rng(data_seed))
     return Precision(data=data, optimum=size + float(np.log(eigenvalues).sum()))
 
 
 def nearest_psd(size: Order = 50, rank: Count = 3, data_seed: Natural = 0) -> NearestSemidefinite:
-    """The nearest positive semidefinite matrix of a fixed rank: |Y Y' - C|^2 / 2 over Y."""
+    """The nearest positive semidefinite matrix of a fixed rank.
+
+    Minimize |Y Y' - C|^2 / 2 over Y of size x rank, for a random symmetric C.
+    """
     if rank >= size:
         raise InputError(f"rank={rank} must be below size={size}")
     rest = np.linspace(1, -1, size - rank)
@@ -128,7 +140,10 @@ def nearest_psd(size: Order = 50, rank: Count = 3, data_seed: Natural = 0) -> Ne
 
 
 def nearest_isospectral(size: Order = 5, data_seed: Natural = 0) -> NearestIsospectral:
-    """The nearest symmetric matrix with a fixed spectrum: |X - C|^2 / 2."""
+    """The nearest symmetric matrix with a fixed spectrum.
+
+    Minimize |X - C|^2 / 2 over the rotations X = Q D Q' of a diagonal D, for a random symmetric C.
+    """
     own, theirs = np.linspace(1, 2, size), np.linspace(-1, 1, size)
     data = symmetric_with(theirs, np.random.default_rng(data_seed))
     optimum = float(np.sum((own - theirs) ** 2)) / 2

@@ -34,6 +34,9 @@ def nmf_graph(
 ) -> Dictionary:
     """Distributed NMF of real MNIST digits on a graph, by default a cycle, with one digit per node.
 
+    Minimize the mean over nodes v of min_{H >= 0} |X_v - W H|^2 / 2 + `sparsity` sum(H), over W >=
+    0 with columns of norm at most 1.
+
     A node's `images` stand side by side as X_v, with 28 rows, so W is 28 x rank.
     """
     nodes, (pixels, digits) = node_count(graph, nodes), mnist()
@@ -69,6 +72,9 @@ def cp_stream(
     data_seed: Natural = 0,
 ) -> Dictionary:
     """A Markov stream of tensor slices that share `rank` nonnegative rank-one atoms.
+
+    Minimize the mean over slices X_v of min_{h >= 0} |X_v - D h|^2 / 2. Each column of D is an
+    outer product of nonnegative vectors of norm at most 1.
 
     The chain keeps its slice with probability `stay`, else draws one uniformly. With a `shape`
     of one mode, this is online NMF.

@@ -28,9 +28,12 @@ def logistic(
 ) -> Logistic:
     """Two-class logistic regression on your own data, dense or sparse, with no intercept.
 
-    Mean loss + ridge |x|^2 / 2 + nonconvex * sum(x^2 / (1 + x^2)). With neither penalty given,
-    `ridge` is 1 / samples. Each sample is a component, unless `nodes` gives each sample's node,
-    counted from 0. `graph` is a name, a networkx graph or a transition matrix.
+    Minimize mean_i log(1 + exp(-y_i a_i' x)) + `ridge` |x|^2 / 2 + `nonconvex` sum_j
+    x_j^2 / (1 + x_j^2), with the two classes as y = -1 and 1.
+
+    With neither penalty given, `ridge` is 1 / samples. Each sample is a component, unless `nodes`
+    gives each sample's node, counted from 0. `graph` is a name, a networkx graph or a transition
+    matrix.
     """
     matrix = as_matrix(data)
     samples = matrix.shape[0]

@@ -24,7 +24,10 @@ def logistic_synthetic(
     graph: Any = None,
     data_seed: Natural = 0,
 ) -> Logistic:
-    """Ridge logistic regression on Gaussian rows of norm near 1, sparse if `density` is below 1."""
+    """Ridge logistic regression on Gaussian rows of norm near 1, sparse if `density` is below 1.
+
+    Minimize mean_i log(1 + exp(-y_i a_i' x)) + `ridge` |x|^2 / 2.
+    """
     check_size("the data", samples, max(1, round(features * density)))
     rng, shape = np.random.default_rng(data_seed), (samples, features)
     if density < 1:
@@ -44,7 +47,10 @@ def logistic_mnist(
     sampler: SamplerName | None = None,
     graph: Any = None,
 ) -> Logistic:
-    """Even against odd on up to 5,000 real MNIST digits, each scaled to norm 1."""
+    """Even against odd on up to 5,000 real MNIST digits, each scaled to norm 1.
+
+    Minimize mean_i log(1 + exp(-y_i a_i' x)) + `ridge` |x|^2 / 2.
+    """
     check_mnist_samples(samples)
     images, digits = (part[np.arange(samples) * MNIST_IMAGES // samples] for part in mnist())
     rows = images / np.linalg.norm(images, axis=1, keepdims=True)
@@ -62,6 +68,9 @@ def logistic_graph(
     data_seed: Natural = 0,
 ) -> Problem:
     """Nonconvex logistic regression on a graph, by default complete, with one label per node.
+
+    Minimize mean_i log(1 + exp(-y_i a_i' x)) + `ridge` |x|^2 / 2 + `nonconvex` sum_j x_j^2 / (1 +
+    x_j^2).
 
     The first half of the nodes has y = -1. Features are N(0, I) + y / sqrt(features) + 1/2.
     """

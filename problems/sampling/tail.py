@@ -96,7 +96,10 @@ class TailBowl(LinearModel):
 
 
 def tail(b: NonNegative = 1.0) -> TailBowl:
-    """f(t) = t^-b / b on t >= 1, from t = 1: a step of 1/L has the exponent (b + 2) / (b + 1)."""
+    """f(t) = t^-b / b on t >= 1, from t = 1: a step of 1/L has the exponent (b + 2) / (b + 1).
+
+    Minimize f. No point attains the infimum; at b = 0, f is -log t.
+    """
     return _build(b, np.empty((1, 0)), "iid", None)
 
 
@@ -109,6 +112,8 @@ def tail_bowl(
     data_seed: Natural = 0,
 ) -> TailBowl:
     """The tail plus a noisy bowl, on which PSGD, SAG and MISO show the exponents 4, 3 and 2.
+
+    Minimize the mean over nodes v of t^-b / b + |y - c_v|^2 / 2, over t >= 1 and y.
 
     A walk is on a cycle unless `graph` says otherwise.
     """

@@ -25,6 +25,8 @@ def function(
 ) -> Callables:
     """Your own objective and gradient, and perhaps a Hessian and bounds, as SciPy takes them.
 
+    Minimize `objective(x)` from `start`, within `bounds`.
+
     Each function takes a vector. The Hessian may be dense or sparse. `bounds` is a
     `scipy.optimize.Bounds`, or a (low, high) pair per variable with None for no bound. With
     `check`, derivatives that disagree with finite differences are refused.

@@ -18,6 +18,8 @@ Size: TypeAlias = Annotated[int, msgspec.Meta(ge=2, le=10**8)]
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Rosenbrock(CurvedProblem):
+    """f = sum_i 100 (x_(i+1) - x_i^2)^2 + (1 - x_i)^2."""
+
     def start(self, rng: Generator) -> Array:
         return np.where(np.arange(self.size) % 2, 1.0, -1.2)
 
@@ -63,6 +65,8 @@ class Separable(CurvedProblem):
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Quartic(Separable):
+    """f = sum_i x_i^4 / 4."""
+
     def objective(self, x: Array) -> float:
         return float((x * x) @ (x * x)) / 4
 
@@ -78,6 +82,8 @@ class Quartic(Separable):
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Saddle(Separable):
+    """f = (x_1^2 - 1)^2 / 4 + (x_2^2 + ... + x_size^2) / 2."""
+
     offset: float
 
     def start(self, rng: Generator) -> Array:
@@ -99,6 +105,8 @@ class Saddle(Separable):
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Plateau(CurvedProblem):
+    """f = 1 - exp(-|x|^2 / 2)."""
+
     distance: float
 
     def start(self, rng: Generator) -> Array:
@@ -124,23 +132,32 @@ class Plateau(CurvedProblem):
 
 
 def rosenbrock(size: Size = 2) -> Rosenbrock:
-    """Rosenbrock's curved valley, chained over `size` variables, from (-1.2, 1, -1.2, ...)."""
+    """Rosenbrock's curved valley, chained over `size` variables, from (-1.2, 1, -1.2, ...).
+
+    Minimize sum_i 100 (x_(i+1) - x_i^2)^2 + (1 - x_i)^2.
+    """
     return Rosenbrock(size=size, optimum=0.0)
 
 
 def quartic(size: Size = 10) -> Quartic:
-    """A bowl with no curvature at its bottom: the sum of x^4 / 4."""
+    """A bowl with no curvature at its bottom: the sum of x^4 / 4.
+
+    Minimize sum_i x_i^4 / 4, whose minimum is 0, at 0.
+    """
     return Quartic(size=size, optimum=0.0)
 
 
 def saddle(size: Size = 10, offset: Share = 1e-6) -> Saddle:
     """A double well, from `offset` off the ridge that leads to its saddle point.
 
-    f = (x_1^2 - 1)^2 / 4 + (x_2^2 + ... + x_size^2) / 2, which is 1/4 at the saddle.
+    Minimize (x_1^2 - 1)^2 / 4 + (x_2^2 + ... + x_size^2) / 2, which is 1/4 at the saddle.
     """
     return Saddle(size=size, offset=offset, optimum=0.0)
 
 
 def plateau(size: Size = 10, distance: Positive = 4.0) -> Plateau:
-    """A well in a plain, 1 - exp(-|x|^2 / 2), from `distance` away."""
+    """A well in a plain, 1 - exp(-|x|^2 / 2), from `distance` away.
+
+    Minimize 1 - exp(-|x|^2 / 2), whose minimum is 0, at 0.
+    """
     return Plateau(size=size, distance=distance, optimum=0.0)

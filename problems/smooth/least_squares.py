@@ -74,6 +74,8 @@ def least_squares(
 ) -> LeastSquares:
     """Linear least squares with an exact solution, and a Hessian whose spectrum you choose.
 
+    Minimize |A x - b|^2 / 2, where |A| = 1 and b is in the range of A.
+
     The nonzero eigenvalues fall from 1 to 1/`conditioning`. `geometric`: there are `rank`
     of them. The other spectra have one per sample or feature, whichever are fewer. `cluster`:
     `rank` fall geometrically, and the rest equal the last. `power`: a power law. `even`: evenly

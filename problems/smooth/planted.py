@@ -46,7 +46,11 @@ class PlantedQuadratic(VectorProblem):
 def box_quadratic(
     size: Count = 100, conditioning: AtLeastOne = 1e3, active: Share = 0.2, data_seed: Natural = 0
 ) -> PlantedQuadratic:
-    """A quadratic on [0, 1]^size, with the share `active` of its solution at the lower bound."""
+    """A quadratic on [0, 1]^size, with the share `active` of its solution at the lower bound.
+
+    Minimize d' A d / 2 + w' d, where d = x - solution, A has eigenvalues from 1 to
+    1/`conditioning`, and -w is normal to the set at the solution.
+    """
     rng = _generator(size, data_seed)
     solution, slope = _on_a_face(rng, size, round(active * size))
     return _planted(Box(np.zeros(size), np.ones(size)), solution, slope, conditioning, rng)
@@ -55,7 +59,11 @@ def box_quadratic(
 def simplex_quadratic(
     size: Count = 100, conditioning: AtLeastOne = 1e3, active: Share = 0.2, data_seed: Natural = 0
 ) -> PlantedQuadratic:
-    """A quadratic on the simplex, with the share `active` of its solution at zero."""
+    """A quadratic on the simplex, with the share `active` of its solution at zero.
+
+    Minimize d' A d / 2 + w' d, where d = x - solution, A has eigenvalues from 1 to
+    1/`conditioning`, and -w is normal to the set at the solution.
+    """
     rng = _generator(size, data_seed)
     solution, slope = _on_a_face(rng, size, min(round(active * size), size - 1))
     total = solution.sum()
@@ -65,7 +73,11 @@ def simplex_quadratic(
 def ball_quadratic(
     size: Count = 100, conditioning: AtLeastOne = 1e3, data_seed: Natural = 0
 ) -> PlantedQuadratic:
-    """A quadratic on the unit ball, with its solution on the sphere."""
+    """A quadratic on the unit ball, with its solution on the sphere.
+
+    Minimize d' A d / 2 + w' d, where d = x - solution, A has eigenvalues from 1 to
+    1/`conditioning`, and -w is normal to the set at the solution.
+    """
     rng = _generator(size, data_seed)
     solution = rng.standard_normal(size)
     solution /= np.linalg.norm(solution)

@@ -71,7 +71,10 @@ def _evaluate(name: str, method: str, x: Array) -> Any:
 
 
 def s2mpj(name: str) -> Collected:
-    """An unconstrained or box problem of the S2MPJ collection, such as ROSENBR, from its start."""
+    """An unconstrained or box problem of the S2MPJ collection, such as ROSENBR, from its start.
+
+    Minimize the objective that the collection defines under that `name`.
+    """
     source = _load(name)
     if source.ptype not in ("u", "b"):
         raise InputError(f"{name} has general constraints; only bounds are supported")

@@ -42,6 +42,10 @@ def smf(
 ) -> SMF:
     """Supervised factorization of your own data, with a row and a label per sample.
 
+    Minimize sum_i loss(y_i, logits_i) + xi |X - W H|^2 + ridge (|C|^2 + |Gamma|^2), with X =
+    `data`' and the logistic loss. The logits are X' C with C = W beta in model `w`, or C = H' beta
+    in model `h`, plus the covariates times Gamma.
+
     Parameters
     ----------
     xi : the weight of the squared reconstruction error against the logistic loss.

@@ -54,7 +54,11 @@ def smf_simulated_text(
     data_seed: Natural = 0,
     **settings: Any,
 ) -> SMF:
-    """SMF of simulated sparse word counts, with covariates and 5% positives. Options as for smf."""
+    """SMF of simulated sparse word counts, with covariates and 5% positives. Options as for smf.
+
+    Minimize sum_i loss(y_i, logits_i) + xi |X - W H|^2 + ridge (|C|^2 + |Gamma|^2), as `smf`
+    defines it.
+    """
     if positives == 1:
         raise InputError("positives=1 leaves one class only")
     counts, labels, flags = simulate_corpus(documents, words, covariates, positives, data_seed)

@@ -29,6 +29,9 @@ def smf_synthetic(
 ) -> SMF:
     """SMF of simulated data with a planted classifier. It takes the options of smf too.
 
+    Minimize sum_i loss(y_i, logits_i) + xi |X - W H|^2 + ridge (|C|^2 + |Gamma|^2), as `smf`
+    defines it.
+
     x = W h + `noise` N(0, I), with W orthonormal and h ~ N(0, I); the logits are beta' W' x.
     The default xi, 1 / (2 `noise`^2), makes the objective the negative log-likelihood.
     """
@@ -64,6 +67,9 @@ def smf_mnist(
 ) -> SMF:
     """SMF of noisy mixtures of real MNIST digits, with simulated labels. Options as for smf.
 
+    Minimize sum_i loss(y_i, logits_i) + xi |X - W H|^2 + ridge (|C|^2 + |Gamma|^2), as `smf`
+    defines it.
+
     Lee, Lyu and Yao's semi-synthetic set: each image mixes ten 2s and ten 5s, while its label
     follows its likeness to ten 4s less that to ten 7s. It is centred by default.
     """
@@ -88,7 +94,11 @@ def smf_mnist(
 
 
 def smf_cancer(rank: Count = 2, xi: Weight = 0.01, folds: Folds = None, **settings: Any) -> SMF:
-    """SMF of the real Wisconsin breast cancer data, standardized. Options as for smf."""
+    """SMF of the real Wisconsin breast cancer data, standardized. Options as for smf.
+
+    Minimize sum_i loss(y_i, logits_i) + xi |X - W H|^2 + ridge (|C|^2 + |Gamma|^2), as `smf`
+    defines it.
+    """
     data, labels = breast_cancer()
     return smf_of_zoo(
         settings, data=data, labels=labels, rank=rank, xi=xi, scale="standard", folds=folds

@@ -1,0 +1,62 @@
+"""Which solver runs on which problem. Without this list, a slip would pass as a skip."""
+
+import math
+
+import pytest
+
+import stepbench as sb
+from stepbench.catalog import names as catalog
+from tests.instances import LABELS, instance
+
+NMF = {"nmf-flat", "nmf-sparse", "nmf-synthetic", "nmf-mnist"}
+CP = {"cp-order-4", "cp-synthetic"}
+SMF = {"smf-plain", "smf-synthetic", "smf-mnist", "smf-cancer", "smf-simulated-text"}
+EIGENSPACES = {"eigenspace-sparse", "eigenspace-synthetic"}
+MANIFOLDS = EIGENSPACES | {"completion", "precision", "nearest-psd", "nearest-isospectral"}
+RIDGE = {"logistic", "logistic-sparse", "logistic-mnist"}
+DICTIONARIES = {"nmf-graph", "cp-stream"}
+SUMS = RIDGE | DICTIONARIES | {"logistic-graph", "tail", "tail-bowl"}
+LANDSCAPES = {"function", "least-squares", "rosenbrock", "quartic", "plateau", "saddle"}
+CURVED = RIDGE | LANDSCAPES | {"logistic-graph"}
+
+RUNS_ON = {
+    "pgd pgd-backtracking pgd-momentum pgd-adaptive": {*LABELS}
+    - {"precision", "nearest-isospectral"},
+    "frank-wolfe": {"box-quadratic", "ball-quadratic", "simplex-quadratic"},
+    "block-pgd adaptive-bcd bcd bmm bcd-dr bmm-dr": NMF | CP | SMF,
+    "mu hals hals-extrapolated": NMF | CP,
+    "sklearn-cd sklearn-mu": NMF,
+    "tensorly-hals tensorly-mu": CP,
+    "rgd inexact-rgd rgd-bb": MANIFOLDS,
+    "lanczos": EIGENSPACES,
+    "als-relaxed": {"completion"},
+    "pymanopt-sd pymanopt-cg": MANIFOLDS - {"nearest-isospectral"},
+    "pymanopt-tr": EIGENSPACES | {"completion"},
+    "psgd sag mc-sag miso rmiso srmm": SUMS,
+    "miso-mu miso-mu-extrapolated sklearn-sag sklearn-saga": RIDGE,
+    "online-cp": DICTIONARIES,
+    "newton levenberg-marquardt trust-region rlqn newton-cg-rpcholesky": CURVED,
+    "scipy-newton-cg scipy-trust-ncg scipy-trust-krylov scipy-trust-exact": CURVED,
+    "scipy-lbfgs": CURVED | {"s2mpj", "box-quadratic"},
+    "scipy-linear-cg": {"least-squares"},
+    "lpgd lpgd-warm sklearn-pca-logistic": SMF - {"smf-simulated-text"},
+    "neural": SMF - {"smf-synthetic"},
+    "sklearn-logistic sklearn-nmf-logistic": SMF,
+}
+EXPECTED = {name: labels for names, labels in RUNS_ON.items() for name in names.split()}
+#: These work on the data itself.
+UNCOUNTED = ("sklearn-", "tensorly-", "lpgd", "neural", "lanczos", "als-relaxed")
+
+
+@pytest.mark.parametrize("name", catalog.registry("solver"))
+def test_a_solver_runs_on_just_these_problems(name):
+    solver, runs = sb.solver(name), {}
+    for label in LABELS:
+        problem = instance(label)
+        run = sb.solve(problem, solver, iterations=problem.epoch if solver.in_epochs else 2)
+        if run.status != "skipped":
+            runs[label] = run
+    assert set(runs) == EXPECTED[name]
+    assert {label: run.message for label, run in runs.items() if run.status == "error"} == {}
+    unknown = {math.isnan(run.rows[-1]["gradients"]) for run in runs.values()}
+    assert unknown == {name.startswith(UNCOUNTED)}
