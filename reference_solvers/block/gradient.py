@@ -17,12 +17,22 @@ def block_pgd(
 ) -> Points:
     """Block projected gradient descent, with one constant step for all blocks.
 
-    U <- Proj(U - step * gradient). The default step is that of `pgd`.
+    For each block U in turn, U <- Proj(U - step * gradient).
+
+    Parameters
+    ----------
+    step : float, optional
+        The step size. By default 1/L, with L = `problem.lipschitz(start)`.
+
+    References
+    ----------
+    Beck and Tetruashvili, "On the Convergence of Block Coordinate Descent Type Methods", SIAM J.
+    Optim. 23(4), 2013.
     """
-    size, one = step or 1 / problem.lipschitz(x), problem.backend.asarray(np.ones(()))
+    step_size, one = step or 1 / problem.lipschitz(x), problem.backend.asarray(np.ones(()))
 
     def update(block: Block, value: Array) -> Array:
-        return projected_step(block, value, size, one)
+        return projected_step(block, value, step_size, one)
 
     yield from cycle(problem, x, update)
 
@@ -31,9 +41,18 @@ def block_pgd(
 def adaptive_bcd(problem: Blockwise, x: Blocks, rng: Generator, *, scale: Positive = 1.0) -> Points:
     """Block coordinate descent with a step of 1/L, for each block's own current L.
 
-    U <- Proj(U - scale * gradient / L). It never raises the objective for `scale` <= 2.
-    Lee, Lyu and Yao, "Supervised Matrix Factorization: Local Landscape Analysis and
-    Applications", ICML 2024. No epsilon is added to L, so the data's units do not matter.
+    For each block U in turn, U <- Proj(U - scale * gradient / L). No epsilon is added to L, so the
+    data's units do not matter.
+
+    Parameters
+    ----------
+    scale : float
+        Multiplies the step. Up to 2, no step raises the objective.
+
+    References
+    ----------
+    Lee, Lyu and Yao, "Supervised Matrix Factorization: Local Landscape Analysis and Applications",
+    ICML 2024.
     """
 
     def update(block: Block, value: Array) -> Array:

@@ -14,6 +14,12 @@ from stepbench.reference_solvers.block.cycle import LEAST_SQUARES, cycle
 def hals(problem: Factorization, x: Blocks, rng: Generator) -> Points:
     """Hierarchical alternating least squares (Cichocki and Phan): one column sweep per block.
 
-    For each column j in turn, u_j <- max(0, u_j + (M_j - U G_j) / G_jj), unless G_jj = 0.
+    Each block is the quadratic tr(U G U')/2 - tr(U'M). For each column j in turn, u_j <- max(0, u_j
+    + (M_j - U G_j) / G_jj), unless G_jj = 0.
+
+    References
+    ----------
+    Cichocki and Phan, "Fast Local Algorithms for Large Scale Nonnegative Matrix and Tensor
+    Factorizations", IEICE Trans. Fundamentals E92-A(3), 2009.
     """
     yield from cycle(problem, x, partial(sweep_columns, problem.backend))

@@ -20,22 +20,30 @@ def hals_extrapolated(
 ) -> Points:
     """The fast factorization solver: repeated HALS sweeps, with extrapolation and restarts.
 
-    Each block is swept against the others' extrapolated values, then itself extrapolated:
-    Y <- max(0, U + beta (U - U_old)). beta grows while the objective falls, and halves when it
-    rises. The idea is Ang and Gillis's (2019); the constants and the rule for `sweeps` are
-    ours. By default a block is swept for about half of what it cost to form.
+    Each block is swept against the others' extrapolated values, then itself extrapolated: Y <-
+    max(0, U + beta (U - U_old)). beta grows while the objective falls, and halves when it rises.
+
+    Parameters
+    ----------
+    sweeps : int, optional
+        For each block. By default, as many as cost about half of what forming the block did.
+
+    References
+    ----------
+    Ang and Gillis, "Accelerating Nonnegative Matrix Factorization Algorithms Using Extrapolation",
+    Neural Computation 31(2), 2019. The constants and the rule for `sweeps` are ours.
     """
     ahead, previous = x, math.inf
     beta, ceiling = 0.7, 1.0
     while True:
         # A step away from a random start is no direction worth following.
-        reach = beta if previous < math.inf else 0.0
+        momentum = beta if previous < math.inf else 0.0
         for index in range(len(x)):
             block = problem.block(ahead, index)
             count = sweeps or _worthwhile_sweeps(block, problem.nonzeros)
             solved = sweep_columns(problem.backend, block, ahead[index], count)
             judged = ahead.replace(index, solved)
-            beyond = block.project(solved + reach * (solved - x[index]))
+            beyond = block.project(solved + momentum * (solved - x[index]))
             ahead = ahead.replace(index, beyond)
             x = x.replace(index, solved)
         # The last block gives the objective at this point with no further product.

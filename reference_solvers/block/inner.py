@@ -18,10 +18,10 @@ def gradient_steps(
         for _ in range(steps):
             value = projected_step(block, value, 1.0, L)
         return value
-    size = -1 / L
+    step_size = 1 / L
     for _ in range(steps):
-        slope = block.gradient(value)
-        moved = value + size * (slope + rho * (value - old) if rho else slope)
+        gradient = block.gradient(value)
+        moved = value - step_size * (gradient + rho * (value - old) if rho else gradient)
         if radius == math.inf:
             value = block.project(moved)
         else:

@@ -1,13 +1,4 @@
-"""Block minimization, with or without a proximal term and a diminishing radius.
-
-Lyu and Li, "Block majorization-minimization with diminishing radius for constrained nonconvex
-optimization". At iteration t, each block in turn lowers
-
-    f(U) + rho |U - U_old|^2 / 2   over feasible U with |U - U_old| <= radius_t.
-
-`inner` is `accurate` (30 projected gradient steps), `step` (one) or `sweeps` (five passes over
-the columns; nonnegative least squares only).
-"""
+"""Block minimization, with or without a proximal term and a diminishing radius."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator
@@ -32,7 +23,7 @@ _INNER: dict[str, tuple[Callable[..., Array], int]] = {
     "step": (gradient_steps, 1),
     "sweeps": (damped_sweeps, 5),
 }
-# Defaults are shares of what the start shows, so that units do not matter. On `nmf-flat` they
+# Defaults are fractions of what the start shows, so that units do not matter. On `nmf-flat` they
 # come to about rho = 1 and radius = 3.
 _RHO_PER_LIPSCHITZ = 0.01
 _RADIUS_PER_START, _RADIUS_PER_FIT = 0.2, 0.6
@@ -42,7 +33,21 @@ _RADIUS_RANGE = Range(0.01, 5, unit=lambda problem, start: norm(start))
 
 @declare(needs=["block"], epoch=1, in_place=False)
 def bcd(problem: Blockwise, x: Blocks, rng: Generator, *, inner: Inner = "accurate") -> Points:
-    """Block coordinate descent: minimize over each block in turn."""
+    """Block coordinate descent: minimize over each block in turn.
+
+    U <- argmin f(U) over feasible U, with the other blocks held fixed.
+
+    Parameters
+    ----------
+    inner : {"accurate", "step", "sweeps"}
+        How a block is lowered: by 30 projected gradient steps, by one, or by five damped passes
+        over the columns of a nonnegative least-squares block.
+
+    References
+    ----------
+    Lyu and Li, "Block Majorization-Minimization with Diminishing Radius for Constrained Nonconvex
+    Optimization".
+    """
     yield from _minimize_blocks(problem, x, inner, 0.0, repeat(math.inf))
 
 
@@ -57,7 +62,20 @@ def bmm(
 ) -> Points:
     """Block majorization-minimization: `bcd` with a proximal term.
 
-    By default each block's `rho` is 1% of its first Lipschitz constant.
+    For each block in turn, U <- argmin f(U) + rho |U - U_old|^2 / 2 over feasible U.
+
+    Parameters
+    ----------
+    inner : {"accurate", "step", "sweeps"}
+        How a block is lowered: by 30 projected gradient steps, by one, or by five damped passes
+        over the columns of a nonnegative least-squares block.
+    rho : float, optional
+        By default 1% of each block's first Lipschitz constant.
+
+    References
+    ----------
+    Lyu and Li, "Block Majorization-Minimization with Diminishing Radius for Constrained Nonconvex
+    Optimization".
     """
     yield from _minimize_blocks(problem, x, inner, rho, repeat(math.inf))
 
@@ -75,8 +93,25 @@ def bcd_dr(
 ) -> Points:
     """`bcd` within a diminishing radius.
 
-    radius_t is `radius` / t^`decay`, and under the `log` schedule also divided by log(t + 1).
-    By default `radius` is 0.6 of a fitted block's norm, or a fifth of the start's if that is more.
+    At iteration t, each block lowers f(U) over feasible U with |U - U_old| <= r_t, where r_t =
+    radius / t^decay.
+
+    Parameters
+    ----------
+    inner : {"accurate", "step", "sweeps"}
+        How a block is lowered: by 30 projected gradient steps, by one, or by five damped passes
+        over the columns of a nonnegative least-squares block.
+    radius : float, optional
+        By default 0.6 of a fitted block's norm, or a fifth of the start's if that is more.
+    schedule : {"log", "power"}
+        `log` also divides r_t by log(t + 1).
+    decay : float
+        How fast r_t falls.
+
+    References
+    ----------
+    Lyu and Li, "Block Majorization-Minimization with Diminishing Radius for Constrained Nonconvex
+    Optimization".
     """
     radii = _radii(radius or _default_radius(problem, x), schedule, decay)
     yield from _minimize_blocks(problem, x, inner, 0.0, radii)
@@ -94,7 +129,30 @@ def bmm_dr(
     schedule: Schedule = "log",
     decay: NonNegative = 0.5,
 ) -> Points:
-    """`bmm` within the diminishing radius of `bcd-dr`."""
+    """`bmm` within the diminishing radius of `bcd-dr`.
+
+    At iteration t, each block lowers f(U) + rho |U - U_old|^2 / 2 over feasible U with |U - U_old|
+    <= r_t, where r_t = radius / t^decay.
+
+    Parameters
+    ----------
+    inner : {"accurate", "step", "sweeps"}
+        How a block is lowered: by 30 projected gradient steps, by one, or by five damped passes
+        over the columns of a nonnegative least-squares block.
+    rho : float, optional
+        By default 1% of each block's first Lipschitz constant.
+    radius : float, optional
+        By default 0.6 of a fitted block's norm, or a fifth of the start's if that is more.
+    schedule : {"log", "power"}
+        `log` also divides r_t by log(t + 1).
+    decay : float
+        How fast r_t falls.
+
+    References
+    ----------
+    Lyu and Li, "Block Majorization-Minimization with Diminishing Radius for Constrained Nonconvex
+    Optimization".
+    """
     radii = _radii(radius or _default_radius(problem, x), schedule, decay)
     yield from _minimize_blocks(problem, x, inner, rho, radii)
 

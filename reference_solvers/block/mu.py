@@ -23,20 +23,29 @@ def mu(
 ) -> Points:
     """Multiplicative updates (Lee and Seung), for nonnegative data.
 
-    U <- max(U, floor), then U <- U * (M + rho U) / (U G + rho U), entry by entry. The plain
-    method keeps zeros at zero; the regularized one sets both options to 1e-8.
+    U <- max(U, floor), then U <- U * (M + rho U) / (U G + rho U), entry by entry, for each block's
+    quadratic tr(U G U')/2 - tr(U'M). The plain method keeps zeros at zero.
+
+    Parameters
+    ----------
+    floor, rho : float
+        The regularized method sets both to 1e-8.
+
+    References
+    ----------
+    Lee and Seung, "Algorithms for Non-negative Matrix Factorization", NeurIPS 2000.
     """
     require_nonnegative_data(problem)
     xp = problem.backend.xp
 
     def update(block: QuadraticBlock, value: Array) -> Array:
         rows = block.orient(xp.maximum(value, floor) if floor else value).T
-        above, below = block.cross.T, block.gram @ rows
+        numerator, denominator = block.cross.T, block.gram @ rows
         if rho:
-            above, below = above + rho * rows, below + rho * rows
-        # Where the denominator is zero, so is rows * above.
-        moved = rows * above
-        moved /= xp.maximum(below, problem.backend.tiny)
+            numerator, denominator = numerator + rho * rows, denominator + rho * rows
+        # Where the denominator is zero, so is rows * numerator.
+        moved = rows * numerator
+        moved /= xp.maximum(denominator, problem.backend.tiny)
         return block.orient(moved.T)
 
     yield from cycle(problem, x, update)

@@ -26,7 +26,20 @@ def fit_cd(
 ) -> Blocks:
     """scikit-learn's coordinate descent for NMF, which computes the iterates of `hals`.
 
-    With `compress`, dense data that is mostly zeros is passed as CSR, as our solvers treat it.
+    For each column j of each factor in turn, u_j <- max(0, u_j + (M_j - U G_j) / G_jj).
+
+    Parameters
+    ----------
+    shuffle : bool
+        Take the columns in a random order.
+    compress : bool
+        Pass dense data that is mostly zeros as CSR, as our solvers treat it.
+
+    References
+    ----------
+    Cichocki and Phan, "Fast Local Algorithms for Large Scale Nonnegative Matrix and Tensor
+    Factorizations", IEICE Trans. Fundamentals E92-A(3), 2009.
+    Pedregosa et al., "Scikit-learn: Machine Learning in Python", JMLR 12, 2011.
     """
     settings = {"max_iter": iterations, "shuffle": shuffle, "random_state": seed}
     return _fit(problem, start, compress, solver="cd", **settings)
@@ -36,7 +49,20 @@ def fit_cd(
 def fit_mu(
     problem: Factorization, start: Blocks, iterations: int, seed: int, *, compress: Flag = True
 ) -> Blocks:
-    """scikit-learn's multiplicative updates for NMF."""
+    """scikit-learn's multiplicative updates for NMF.
+
+    U <- U * M / (U G), entry by entry, as in `mu`.
+
+    Parameters
+    ----------
+    compress : bool
+        Pass dense data that is mostly zeros as CSR, as our solvers treat it.
+
+    References
+    ----------
+    Lee and Seung, "Algorithms for Non-negative Matrix Factorization", NeurIPS 2000.
+    Pedregosa et al., "Scikit-learn: Machine Learning in Python", JMLR 12, 2011.
+    """
     return _fit(problem, start, compress, solver="mu", max_iter=iterations)
 
 

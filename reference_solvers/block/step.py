@@ -5,8 +5,8 @@ from typing import Any
 from stepbench.core.points import Array
 
 
-def projected_step(block: Any, value: Array, size: float, L: Array) -> Array:
-    """Proj(value - size * gradient / L). `L` may lie on the device."""
+def projected_step(block: Any, value: Array, step_size: float, L: Array) -> Array:
+    """Proj(value - step_size * gradient / L). `L` may lie on the device."""
     if block.offers("step"):
-        return block.step(value, size, L)
-    return block.project(value - block.gradient(value) / (L / size))
+        return block.step(value, step_size, L)
+    return block.project(value - block.gradient(value) / (L / step_size))

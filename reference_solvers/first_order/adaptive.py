@@ -7,11 +7,7 @@ from stepbench.core.solvers import declare
 from stepbench.options import Positive
 from stepbench.protocols.problem import Points
 from stepbench.protocols.smooth import Smooth
-from stepbench.reference_solvers.first_order.steps import (
-    choose,
-    holds_on_host,
-    trial_step,
-)
+from stepbench.reference_solvers.first_order.steps import choose, holds_on_host, trial_step
 
 # The first step only probes the curvature, by a difference that must keep half its digits.
 _PROBE = 1e-6
@@ -23,23 +19,31 @@ def pgd_adaptive(
 ) -> Points:
     """Projected gradient descent whose step follows the local curvature, with no function values.
 
-    a_n = min(sqrt(1 + a_(n-1) / a_(n-2)) a_(n-1), |dx| / (2 |dg|)), for the latest differences
-    dx and dg. `step` is the first, by default 1e-6 / L, or 3e-4 / L in float32. It can go uphill.
+    x <- Proj(x - a_n g), with a_n = min(sqrt(1 + a_(n-1) / a_(n-2)) a_(n-1), |dx| / (2 |dg|)) for
+    the latest differences dx and dg. It can go uphill.
+
+    Parameters
+    ----------
+    step : float, optional
+        The first step size. By default 1e-6 / L, or 3e-4 / L in float32.
+
+    References
+    ----------
     Malitsky and Mishchenko, "Adaptive Gradient Descent without Descent", ICML 2020.
     """
     backend = problem.backend
     probe = max(_PROBE, math.sqrt(backend.epsilon))
-    length, growth = backend.asarray(float(step or probe * trial_step(problem, x))), math.inf
+    step_size, growth = backend.asarray(float(step or probe * trial_step(problem, x))), math.inf
     gradient = problem.gradient(x)
     while True:
-        previous, x = x, problem.project(x - gradient * length)
+        previous, x = x, problem.project(x - gradient * step_size)
         yield x
         if holds_on_host((distance := norm(x - previous)) == 0):
             return
         old_gradient, gradient = gradient, problem.gradient(x)
         change = norm(gradient - old_gradient)
         # Where the objective is linear, the curvature sets no limit.
-        limit = choose(change > 0, distance, length) / choose(change > 0, 2 * change, probe)
-        grown = choose(distance > 0, (1 + growth) ** 0.5 * length, length)
-        next_length = choose(grown < limit, grown, limit)
-        length, growth = next_length, next_length / length
+        limit = choose(change > 0, distance, step_size) / choose(change > 0, 2 * change, probe)
+        grown = choose(distance > 0, (1 + growth) ** 0.5 * step_size, step_size)
+        next_size = choose(grown < limit, grown, limit)
+        step_size, growth = next_size, next_size / step_size

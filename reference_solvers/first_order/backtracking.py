@@ -18,6 +18,16 @@ def pgd_backtracking(
 
     Double the step a, then halve it until f(x + d) <= f(x) + g'd + d'd / (2a), where
     d = Proj(x - a g) - x. It never raises the objective, and stops when rounding leaves no step.
+
+    Parameters
+    ----------
+    step : float, optional
+        The step size before the first doubling. By default 1/L.
+
+    References
+    ----------
+    Beck and Teboulle, "A Fast Iterative Shrinkage-Thresholding Algorithm for Linear Inverse
+    Problems", SIAM J. Imaging Sci. 2(1), 2009.
     """
     step, value = step or trial_step(problem, x), problem.objective(x)
     while True:

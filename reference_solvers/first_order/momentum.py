@@ -14,10 +14,22 @@ def pgd_momentum(
 ) -> Points:
     """Projected gradient descent with Nesterov's momentum (FISTA), and restarts.
 
-    x+ = Proj(y - step * gradient(y)); t+ = (1 + sqrt(1 + 4 t^2)) / 2;
-    y+ = x+ + (t - 1) (x+ - x) / t+. With `restart`, t returns to 1 whenever
-    (y - x+)'(x+ - x) > 0 (O'Donoghue and Candes). The point y may lie outside the set.
-    The default step is that of `pgd`.
+    x+ = Proj(y - step * gradient(y)), t+ = (1 + sqrt(1 + 4 t^2)) / 2, and y+ = x+ + (t - 1) (x+ -
+    x) / t+. The point y may lie outside the set.
+
+    Parameters
+    ----------
+    step : float, optional
+        The step size. By default 1/L, with L = `problem.lipschitz(start)`.
+    restart : bool
+        Return to t = 1 whenever (y - x+)'(x+ - x) > 0.
+
+    References
+    ----------
+    Beck and Teboulle, "A Fast Iterative Shrinkage-Thresholding Algorithm for Linear Inverse
+    Problems", SIAM J. Imaging Sci. 2(1), 2009.
+    O'Donoghue and Candes, "Adaptive Restart for Accelerated Gradient Schemes", Found. Comput. Math.
+    15, 2015.
     """
     step = step or 1 / problem.lipschitz(x)
     ahead, t = x, problem.backend.asarray(1.0)

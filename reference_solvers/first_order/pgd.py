@@ -12,7 +12,16 @@ from stepbench.reference_solvers.first_order.steps import STEP_RANGE
 def pgd(problem: Smooth, x: Point, rng: Generator, *, step: Positive | None = None) -> Points:
     """Projected gradient descent with a constant step, on all blocks jointly.
 
-    x <- Proj(x - step * gradient(x)). The default step is 1 / `problem.lipschitz(start)`.
+    x <- Proj(x - step * gradient(x)).
+
+    Parameters
+    ----------
+    step : float, optional
+        The step size. By default 1/L, with L = `problem.lipschitz(start)`.
+
+    References
+    ----------
+    Goldstein, "Convex Programming in Hilbert Space", Bull. Amer. Math. Soc. 70, 1964.
     """
     step = step or 1 / problem.lipschitz(x)
     while True:

@@ -14,7 +14,7 @@ from stepbench.kernels.matrices import Multiplier, squared_norm
 from stepbench.options import NonNegative
 from stepbench.protocols.problem import Points
 
-# Holds a row that has too few entries in place. A share of the curvature of an average row.
+# Holds a row that has too few entries in place. A fraction of the curvature of an average row.
 _PROXIMAL = 1e-4
 # Below this squared relative error, the ridge is dropped.
 _NEARLY_FITTED = 1e-3
@@ -32,10 +32,21 @@ def als_relaxed(
 ) -> Points:
     """Over-relaxed alternating least squares: the fast one on completion at a low rank.
 
-    Each row of one factor, then of the other, moves `relaxation` times the way to its best fit.
-    Early fits have a ridge, `ridge` times what a Gaussian prior would give if the error were
-    noise, or rows with few entries would overfit and stall. An iteration costs rank^2 / 2
-    operations per observed entry, and as many numbers per row.
+    Each row u of one factor, then of the other, moves to u + relaxation * (its best fit - u). An
+    iteration costs rank^2 / 2 operations per observed entry, and as many numbers per row.
+
+    Parameters
+    ----------
+    relaxation : float
+        Between 0 and 2; 1 is plain ALS.
+    ridge : float
+        Early fits have this multiple of the ridge that a Gaussian prior would give if the error
+        were noise. Without it, rows with few entries overfit and stall.
+
+    References
+    ----------
+    Jain, Netrapalli and Sanghavi, "Low-rank Matrix Completion using Alternating Minimization", STOC
+    2013, for plain ALS. The relaxation and the rule for the ridge are ours.
     """
     backend, xp, data, rank = problem.backend, problem.backend.xp, problem.data, x[1].shape[0]
     if rank > _HIGHEST_RANK:
@@ -78,8 +89,8 @@ def solve_kernel(rank: int) -> KernelFactory:
     def factory(device: Device) -> Callable[..., None]:
         thread = device.thread
 
-        def solve(share: int, G: Array, added: Array, b: Array) -> None:
-            for i in range(thread() * share, min((thread() + 1) * share, len(b))):
+        def solve(chunk: int, G: Array, added: Array, b: Array) -> None:
+            for i in range(thread() * chunk, min((thread() + 1) * chunk, len(b))):
                 for r in range(rank):
                     row = r * (r + 1) // 2
                     for c in range(1, r):

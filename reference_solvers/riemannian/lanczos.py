@@ -15,10 +15,19 @@ from stepbench.protocols.problem import Points
 def lanczos(problem: Any, x: Array, rng: Generator, *, products: Count | None = None) -> Points:
     """Lanczos's method with thick restarts (Wu and Simon): the fast one on an eigenspace.
 
-    An iteration extends a Krylov basis by `products` vectors, by default half the rank and at
-    least 10, and yields the best subspace within it. The basis grows from the sum of the start's
-    columns, so the first points can be worse than a good start. A repeated eigenvalue is found
-    one copy at a time.
+    An iteration extends a Krylov basis, and yields the best subspace within it. The basis grows
+    from the sum of the start's columns, so the first points can be worse than a good start. A
+    repeated eigenvalue is found one copy at a time.
+
+    Parameters
+    ----------
+    products : int, optional
+        The vectors that an iteration adds. By default half the rank, and at least 10.
+
+    References
+    ----------
+    Wu and Simon, "Thick-Restart Lanczos Method for Large Symmetric Eigenvalue Problems", SIAM J.
+    Matrix Anal. Appl. 22(2), 2000.
     """
     size, rank = x.shape
     products = products or max(10, rank // 2)

@@ -34,7 +34,22 @@ def fit_sd(
     grassmann: Flag = True,
     search: Search = "BackTracking",
 ) -> Point:
-    """pymanopt's steepest descent. With `grassmann`, an eigenspace is on that manifold."""
+    """pymanopt's steepest descent.
+
+    x <- Retract(x, -a g), with a from a line search.
+
+    Parameters
+    ----------
+    grassmann : bool
+        Pose an eigenspace on the Grassmann manifold, in place of Stiefel's.
+    search : {"Adaptive", "BackTracking"}
+        Its line search.
+
+    References
+    ----------
+    Townsend, Koep and Weichwald, "Pymanopt: A Python Toolbox for Optimization on Manifolds using
+    Automatic Differentiation", JMLR 17(137), 2016.
+    """
     return _fit(problem, start, grassmann, "SteepestDescent", search, max_iterations=iterations)
 
 
@@ -49,7 +64,26 @@ def fit_cg(
     search: Search = "Adaptive",
     rule: Rule = "HestenesStiefel",
 ) -> Point:
-    """pymanopt's conjugate gradients, with its `rule` for beta."""
+    """pymanopt's conjugate gradients.
+
+    d <- -g + beta Transport(d), and x <- Retract(x, a d), with a from a line search.
+
+    Parameters
+    ----------
+    grassmann : bool
+        Pose an eigenspace on the Grassmann manifold, in place of Stiefel's.
+    search : {"Adaptive", "BackTracking"}
+        Its line search.
+    rule : str
+        For beta: HestenesStiefel, PolakRibiere, FletcherReeves, HagerZhang or LiuStorey.
+
+    References
+    ----------
+    Absil, Mahony and Sepulchre, "Optimization Algorithms on Matrix Manifolds", Princeton 2008,
+    chapter 8.
+    Townsend, Koep and Weichwald, "Pymanopt: A Python Toolbox for Optimization on Manifolds using
+    Automatic Differentiation", JMLR 17(137), 2016.
+    """
     settings = {"max_iterations": iterations + 1, "beta_rule": rule}  # it counts the start
     return _fit(problem, start, grassmann, "ConjugateGradient", search, **settings)
 
@@ -58,7 +92,22 @@ def fit_cg(
 def fit_tr(
     problem: Any, start: Point, iterations: int, seed: int, *, grassmann: Flag = True
 ) -> Point:
-    """pymanopt's trust regions, with exact Hessian products."""
+    """pymanopt's trust regions, with exact Hessian products.
+
+    Lower a quadratic model within a radius in the tangent space by truncated CG, and retract.
+
+    Parameters
+    ----------
+    grassmann : bool
+        Pose an eigenspace on the Grassmann manifold, in place of Stiefel's.
+
+    References
+    ----------
+    Absil, Mahony and Sepulchre, "Optimization Algorithms on Matrix Manifolds", Princeton 2008,
+    chapter 7.
+    Townsend, Koep and Weichwald, "Pymanopt: A Python Toolbox for Optimization on Manifolds using
+    Automatic Differentiation", JMLR 17(137), 2016.
+    """
     return _fit(problem, start, grassmann, "TrustRegions", None, max_iterations=iterations)
 
 

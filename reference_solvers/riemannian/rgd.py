@@ -16,7 +16,17 @@ from stepbench.reference_solvers.first_order.steps import STEP_RANGE
 def rgd(problem: OnManifold, x: Point, rng: Generator, *, step: Positive | None = None) -> Points:
     """Riemannian gradient descent with a constant step.
 
-    x <- Retract(x, -step * gradient(x)). The default step is 1 / `problem.lipschitz(start)`.
+    x <- Retract(x, -step * gradient(x)).
+
+    Parameters
+    ----------
+    step : float, optional
+        The step size. By default 1/L, with L = `problem.lipschitz(start)`.
+
+    References
+    ----------
+    Absil, Mahony and Sepulchre, "Optimization Algorithms on Matrix Manifolds", Princeton 2008,
+    chapter 4.
     """
     step = step or 1 / problem.lipschitz(x)
     while True:
@@ -43,9 +53,21 @@ def inexact_rgd(
 ) -> Points:
     """Riemannian gradient descent with approximate gradients and retractions.
 
-    Iteration n adds to the gradient g a random tangent vector of length
-    relative_error * |g| + error / n^decay, and steps by the manifold's cheap retraction. Li,
-    Balzano, Needell and Lyu, "Convergence and Complexity Guarantee for Inexact First-order
+    x <- Retract(x, -step * (g + e_n)), by the manifold's cheap retraction. e_n is a random tangent
+    vector of length relative_error * |g| + error / n^decay.
+
+    Parameters
+    ----------
+    step : float, optional
+        The step size. By default 1/L, with L = `problem.lipschitz(start)`.
+    relative_error, error, decay : float
+        The length of e_n.
+    exact_retraction : bool
+        Use the exact retraction, so that only the gradient is inexact.
+
+    References
+    ----------
+    Li, Balzano, Needell and Lyu, "Convergence and Complexity Guarantee for Inexact First-order
     Riemannian Optimization Algorithms", ICML 2024.
     """
     manifold = problem.manifold

@@ -13,13 +13,32 @@ from stepbench.reference_solvers.peers import require_peer
 
 @declare(models=["logistic"])
 def fit_sag(problem: Any, start: Array, epochs: int, seed: int) -> Array:
-    """scikit-learn's SAG for ridge logistic regression. It draws its own independent visits."""
+    """scikit-learn's SAG for ridge logistic regression. It draws its own independent visits.
+
+    x <- x - step * mean(g), where g_v is component v's latest gradient. It chooses the step size.
+
+    References
+    ----------
+    Le Roux, Schmidt and Bach, "A Stochastic Gradient Method with an Exponential Convergence Rate
+    for Finite Training Sets", NeurIPS 2012.
+    Pedregosa et al., "Scikit-learn: Machine Learning in Python", JMLR 12, 2011.
+    """
     return _fit(problem, start, solver="sag", max_iter=epochs, random_state=seed)
 
 
 @declare(models=["logistic"])
 def fit_saga(problem: Any, start: Array, epochs: int, seed: int) -> Array:
-    """scikit-learn's SAGA for ridge logistic regression. It draws its own independent visits."""
+    """scikit-learn's SAGA for ridge logistic regression. It draws its own independent visits.
+
+    x <- x - step * (grad f_v(x) - g_v + mean(g)), where g_v is component v's previous gradient. It
+    chooses the step size.
+
+    References
+    ----------
+    Defazio, Bach and Lacoste-Julien, "SAGA: A Fast Incremental Gradient Method with Support for
+    Non-Strongly Convex Composite Objectives", NeurIPS 2014.
+    Pedregosa et al., "Scikit-learn: Machine Learning in Python", JMLR 12, 2011.
+    """
     return _fit(problem, start, solver="saga", max_iter=epochs, random_state=seed)
 
 

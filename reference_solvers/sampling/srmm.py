@@ -38,8 +38,8 @@ def srmm(
 
     References
     ----------
-    Lyu, "Stochastic Regularized Majorization-Minimization with Weakly Convex and Multi-Convex
-    Surrogates", JMLR 25, 2024.
+    Lyu, "Stochastic Regularized Block Majorization-Minimization with Weakly Convex and
+    Multi-Convex Surrogates", JMLR, 2024.
     """
     L = lipschitz or problem.component_lipschitz
     rho = L if rho is None else rho

@@ -8,7 +8,7 @@ from stepbench.core.backend import Backend
 from stepbench.core.points import Array
 from stepbench.core.rounding import in_precision
 
-# A stride this much longer than another comes from a curvature that is zero but for rounding.
+# A step this much longer than another comes from a curvature that is zero but for rounding.
 _SINGULAR = 1e12
 
 
@@ -38,34 +38,36 @@ def truncated_cg(
     """
     step, residual, decrease = 0 * gradient, -gradient, 0.0
     direction = precondition(residual)
-    first = size = float(residual @ direction)
+    first = squared_norm = float(residual @ direction)
     shortest, singular = math.inf, in_precision(_SINGULAR, backend)
     # Rounding spoils the exact method's end after p products.
     for products in range(1, 1 + (most or 2 * gradient.shape[0] + 9)):
-        curved = times(direction)
-        curvature = float(direction @ curved)
+        product = times(direction)
+        curvature = float(direction @ product)
         if not math.isfinite(curvature):
             raise FloatingPointError("a product with the Hessian is not finite")
-        reach = _reach(step, direction, radius)
-        at_boundary = reach < math.inf and size >= reach * curvature
-        stride = reach if at_boundary else size / abs(curvature) if curvature else 1.0
-        shortest = min(shortest, stride)
-        if radius == math.inf and stride > singular * shortest:
+        to_boundary = _to_boundary(step, direction, radius)
+        at_boundary = to_boundary < math.inf and squared_norm >= to_boundary * curvature
+        step_size = (
+            to_boundary if at_boundary else squared_norm / abs(curvature) if curvature else 1.0
+        )
+        shortest = min(shortest, step_size)
+        if radius == math.inf and step_size > singular * shortest:
             break
-        step = step + stride * direction
-        decrease += stride * (size - stride * curvature / 2)
+        step = step + step_size * direction
+        decrease += step_size * (squared_norm - step_size * curvature / 2)
         if at_boundary or curvature <= 0:
             return Step(step, decrease, at_boundary, products)
-        residual = residual - stride * curved
+        residual = residual - step_size * product
         improved = precondition(residual)
-        previous, size = size, float(residual @ improved)
-        if size <= tolerance**2 * first:
+        previous, squared_norm = squared_norm, float(residual @ improved)
+        if squared_norm <= tolerance**2 * first:
             break
-        direction = improved + size / previous * direction
+        direction = improved + squared_norm / previous * direction
     return Step(step, decrease, False, products)
 
 
-def _reach(step: Array, direction: Array, radius: float) -> float:
+def _to_boundary(step: Array, direction: Array, radius: float) -> float:
     """The t >= 0 at which |step + t direction| = radius."""
     if radius == math.inf:
         return radius

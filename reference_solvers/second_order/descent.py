@@ -34,9 +34,9 @@ class Descent:
 
     def __init__(self, problem: Curved, x: Array) -> None:
         require_unconstrained(problem)
-        self._problem, self._idle_steps, self._least_slope = problem, 0, math.inf
+        self._problem, self._idle_steps, self._least_grad_norm = problem, 0, math.inf
         self._move(x, problem.objective(x))
-        self._first_slope = self.slope
+        self._first_grad_norm = self.grad_norm
 
     @cached_property
     def gradient(self) -> Array:
@@ -44,40 +44,40 @@ class Descent:
         return self._problem.gradient(self.x)
 
     @property
-    def slope(self) -> float:
+    def grad_norm(self) -> float:
         return length(self.gradient)
 
     @property
     def goes_on(self) -> bool:
-        if self.slope < self._least_slope:
-            self._idle_steps, self._least_slope = 0, self.slope
-        return 0 < self.slope < math.inf and self._idle_steps < _MOST_IDLE_STEPS
+        if self.grad_norm < self._least_grad_norm:
+            self._idle_steps, self._least_grad_norm = 0, self.grad_norm
+        return 0 < self.grad_norm < math.inf and self._idle_steps < _MOST_IDLE_STEPS
 
-    def attempt(self, step: Array, predicted: float, least_share: float) -> float:
-        """The share of the predicted decrease that the step gains. Above the least, it is taken."""
+    def attempt(self, step: Array, predicted: float, least_ratio: float) -> float:
+        """The step's actual over its predicted decrease. Above the least ratio, it is taken."""
         trial = self.x + step
         value, rounding = self._problem.objective(trial), self._rounding
-        share = (self.value - value + rounding) / (max(predicted, 0.0) + rounding)
+        ratio = (self.value - value + rounding) / (max(predicted, 0.0) + rounding)
         unseen = not predicted > rounding or not self._problem.backend.xp.any(trial != self.x)
         self._idle_steps = self._idle_steps + 1 if unseen else 0
-        if share > least_share:
+        if ratio > least_ratio:
             self._move(trial, value)
-        return -math.inf if math.isnan(share) else share
+        return -math.inf if math.isnan(ratio) else ratio
 
     def search(self, direction: Array) -> None:
         """Halve the step from 1 until Armijo's condition holds."""
         decrease = -float(self.gradient @ direction)
         for halvings in range(_MOST_HALVINGS):
-            size = 0.5**halvings
-            share = self.attempt(size * direction, size * decrease, _ARMIJO)
-            if share > _ARMIJO or not self.goes_on:
+            step_size = 0.5**halvings
+            ratio = self.attempt(step_size * direction, step_size * decrease, _ARMIJO)
+            if ratio > _ARMIJO or not self.goes_on:
                 return
         self._idle_steps = _MOST_IDLE_STEPS
 
     @property
     def forcing(self) -> float:
         """The relative residual for an inexact Newton step that keeps convergence superlinear."""
-        return min(0.1, math.sqrt(self.slope / self._first_slope))
+        return min(0.1, math.sqrt(self.grad_norm / self._first_grad_norm))
 
     def _move(self, x: Array, value: float) -> None:
         self.x, self.value, backend = x, value, self._problem.backend

@@ -17,9 +17,19 @@ def levenberg_marquardt(
 ) -> Points:
     """Newton's method with Levenberg and Marquardt's damping, on the full Hessian.
 
-    Solve (H + gamma I) d = -g, where gamma starts at `damping` and is quadrupled until the matrix
-    is positive definite. With q the share of the predicted decrease that is gained: take the step
-    if q > 0.1; quadruple gamma if q < 0.25; halve it if q > 0.75. A refused step is an iteration.
+    Solve (H + gamma I) d = -g, where gamma is quadrupled until the matrix is positive definite.
+    With q the actual over the predicted decrease: take the step if q > 0.1; quadruple gamma if q <
+    0.25; halve it if q > 0.75. A refused step is an iteration.
+
+    Parameters
+    ----------
+    damping : float
+        The first gamma.
+
+    References
+    ----------
+    Marquardt, "An Algorithm for Least-Squares Estimation of Nonlinear Parameters", J. SIAM 11(2),
+    1963.
     """
     state, xp = Descent(problem, x), problem.backend.xp
     hessian = problem.hessian(x)
@@ -36,9 +46,9 @@ def levenberg_marquardt(
             damping *= 4
             if damping == math.inf:
                 raise FloatingPointError("the Hessian is not finite")
-        share = state.attempt(step, -float(step @ (state.gradient + hessian @ step / 2)), 0.1)
-        if share < 0.25:
+        ratio = state.attempt(step, -float(step @ (state.gradient + hessian @ step / 2)), 0.1)
+        if ratio < 0.25:
             damping *= 4
-        elif share > 0.75:
+        elif ratio > 0.75:
             damping = max(damping / 2, problem.backend.tiny)
         yield state.x

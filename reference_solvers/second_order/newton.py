@@ -14,6 +14,10 @@ def newton(problem: Curved, x: Array, rng: Generator) -> Points:
 
     Solve H d = -g, and x <- x + d. Where H is indefinite it may go uphill, or to a saddle point.
     Where H is singular, d is the shortest solution.
+
+    References
+    ----------
+    Nocedal and Wright, "Numerical Optimization", 2nd ed., Springer 2006, chapter 3.
     """
     require_unconstrained(problem)
     xp, hessian = problem.backend.xp, problem.hessian

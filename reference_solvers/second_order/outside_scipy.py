@@ -22,7 +22,21 @@ _VANISHED = 1e-100
 def fit_lbfgs(
     problem: Any, start: Array, iterations: int, seed: int, *, memory: Count = 10
 ) -> Array:
-    """SciPy's L-BFGS-B, with `memory` pairs, for free variables or a box."""
+    """SciPy's L-BFGS-B, with `memory` pairs, for free variables or a box.
+
+    It lowers a quadratic model within the bounds, and searches along that step. The model's Hessian
+    is built from the latest differences of points and gradients.
+
+    Parameters
+    ----------
+    memory : int
+        How many such pairs it keeps.
+
+    References
+    ----------
+    Byrd, Lu, Nocedal and Zhu, "A Limited Memory Algorithm for Bound Constrained Optimization", SIAM
+    J. Sci. Comput. 16(5), 1995.
+    """
     optimize, bounds = require_peer(problem, "scipy.optimize"), None
     if problem.offers("box"):
         bounds = optimize.Bounds(*problem.box)
@@ -34,19 +48,42 @@ def fit_lbfgs(
 
 @declare(needs=["hessian_product", "objective", "gradient"], epoch=1)
 def fit_newton_cg(problem: Curved, start: Array, iterations: int, seed: int) -> Array:
-    """SciPy's Newton-CG with a line search, on Hessian products."""
+    """SciPy's Newton-CG with a line search, on Hessian products.
+
+    Solve H d = -g by truncated CG, and search along d.
+
+    References
+    ----------
+    Nocedal and Wright, "Numerical Optimization", 2nd ed., Springer 2006, chapter 7.
+    """
     return _on_products(problem, start, "Newton-CG", {"maxiter": iterations, "xtol": _VANISHED})
 
 
 @declare(needs=["hessian_product", "objective", "gradient"], epoch=1)
 def fit_trust_ncg(problem: Curved, start: Array, iterations: int, seed: int) -> Array:
-    """SciPy's trust-region method with Steihaug's CG, on Hessian products."""
+    """SciPy's trust-region method with Steihaug's CG, on Hessian products.
+
+    Lower g'd + d'Hd / 2 within |d| <= r by truncated CG, and adapt r.
+
+    References
+    ----------
+    Steihaug, "The Conjugate Gradient Method and Trust Regions in Large Scale Optimization", SIAM J.
+    Numer. Anal. 20(3), 1983.
+    """
     return _on_products(problem, start, "trust-ncg", _trust_options(iterations))
 
 
 @declare(needs=["hessian_product", "objective", "gradient"], epoch=1)
 def fit_trust_krylov(problem: Curved, start: Array, iterations: int, seed: int) -> Array:
-    """SciPy's trust-region method with Lanczos steps, on Hessian products."""
+    """SciPy's trust-region method with Lanczos steps, on Hessian products.
+
+    Minimize g'd + d'Hd / 2 within |d| <= r over a Krylov space, and adapt r.
+
+    References
+    ----------
+    Gould, Lucidi, Roma and Toint, "Solving the Trust-Region Subproblem using the Lanczos Method",
+    SIAM J. Optim. 9(2), 1999.
+    """
     # Below this gradient its subproblem solver returns NaN, or steps that differ between runs.
     options = _trust_options(iterations) | {"gtol": 1e-8}
     return _on_products(problem, start, "trust-krylov", options)
@@ -54,7 +91,14 @@ def fit_trust_krylov(problem: Curved, start: Array, iterations: int, seed: int) 
 
 @declare(needs=["hessian", "objective", "gradient"], epoch=1)
 def fit_trust_exact(problem: Curved, start: Array, iterations: int, seed: int) -> Array:
-    """SciPy's trust-region method with nearly exact steps, on the dense Hessian."""
+    """SciPy's trust-region method with nearly exact steps, on the dense Hessian.
+
+    Solve (H + gamma I) d = -g for the gamma that keeps |d| <= r, and adapt r.
+
+    References
+    ----------
+    Conn, Gould and Toint, "Trust-Region Methods", SIAM 2000, chapter 7.
+    """
     require_unconstrained(problem)
     return _minimize(
         problem, start, "trust-exact", _trust_options(iterations), hess=problem.hessian
@@ -63,7 +107,15 @@ def fit_trust_exact(problem: Curved, start: Array, iterations: int, seed: int) -
 
 @declare(models=["least-squares"])
 def fit_linear_cg(problem: Curved, start: Array, iterations: int, seed: int) -> Array:
-    """SciPy's linear conjugate gradients on the normal equations of `least-squares`."""
+    """SciPy's linear conjugate gradients on the normal equations of `least-squares`.
+
+    Iteration n minimizes the quadratic over the start plus the span of g, H g, ..., H^(n-1) g.
+
+    References
+    ----------
+    Hestenes and Stiefel, "Methods of Conjugate Gradients for Solving Linear Systems", J. Res. Nat.
+    Bur. Standards 49(6), 1952.
+    """
     linalg = require_peer(problem, "scipy.sparse.linalg")
     hessian = linalg.LinearOperator(
         start.shape * 2, lambda vector: problem.hessian_product(start, vector), dtype=start.dtype

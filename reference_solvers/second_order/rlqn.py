@@ -12,7 +12,7 @@ from stepbench.protocols.problem import Points
 from stepbench.reference_solvers.second_order.descent import Descent
 from stepbench.reference_solvers.second_order.rpcholesky import Sketch
 
-# Below this share of |F|^2, Woodbury's subtraction leaves too few digits.
+# Below this fraction of |F|^2, Woodbury's subtraction leaves too few digits.
 _LEAST_DAMPING = 1e-12
 
 
@@ -33,11 +33,26 @@ def rlqn(
 ) -> Points:
     """Randomized low-rank quasi-Newton, in O(p * rank) memory: it never forms the Hessian.
 
-    Randomly pivoted Cholesky gives F'F ~ H + shift I from `rank` rows of H. The direction is
-    -(F'F + delta I)^-1 g by Woodbury's formula, with Armijo's line search.
-    delta = sqrt(hessian_lipschitz |F|^2 |g|) + e, where e is the least eigenvalue of F F'
-    (`eigen`) or the trace of what F'F misses (`trace`). The shift is raised where H shows a
-    negative eigenvalue. After Lyu, "How to improve first-order optimization methods", 2024.
+    Randomly pivoted Cholesky gives F'F ~ H + shift I. The direction is -(F'F + delta I)^-1 g by
+    Woodbury's formula, with Armijo's line search, and delta = sqrt(hessian_lipschitz |F|^2 |g|) +
+    e.
+
+    Parameters
+    ----------
+    rank : int
+        The most rows of H that an iteration draws.
+    rule : {"eigen", "trace"}
+        e is the least eigenvalue of F F', or the trace of what F'F misses.
+    hessian_lipschitz : float
+        The Hessian's Lipschitz constant, relative to its norm.
+    shift : float
+        It is raised where H shows a negative eigenvalue.
+
+    References
+    ----------
+    Lyu, "How to improve first-order optimization methods", talk, May 2024.
+    Chen, Epperly, Tropp and Webber, "Randomly Pivoted Cholesky: Practical Approximation of a Kernel
+    Matrix with Few Entry Evaluations", arXiv 2207.06503.
     """
     state, xp = Descent(problem, x), problem.backend.xp
 
@@ -50,7 +65,7 @@ def rlqn(
             return -gradient
         values, vectors = xp.linalg.eigh(factor @ factor.T)
         least, largest = float(values[0]), float(values[-1])
-        damping = math.sqrt(hessian_lipschitz * largest * state.slope)
+        damping = math.sqrt(hessian_lipschitz * largest * state.grad_norm)
         damping += least if rule == "eigen" else sketch.residual
         damping = max(damping, in_precision(_LEAST_DAMPING, problem.backend) * largest)
         weights = vectors @ ((factor @ gradient) @ vectors / (values + damping))

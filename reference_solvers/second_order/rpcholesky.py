@@ -11,7 +11,7 @@ from stepbench.core.rounding import in_precision
 from stepbench.protocols.curvature import Curved
 from stepbench.reference_solvers.second_order.dense import invert_lower
 
-# Shares of the trace, or of a pivot's own diagonal entry, that rounding can explain.
+# Fractions of the trace, or of a pivot's own diagonal entry, that rounding can explain.
 _EXHAUSTED = 1e-12
 _NO_PIVOT = 1e-13
 _CLEARLY_NEGATIVE = 1e-6

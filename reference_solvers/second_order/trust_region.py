@@ -17,17 +17,27 @@ from stepbench.reference_solvers.second_order.descent import Descent
 def trust_region(problem: Curved, x: Array, rng: Generator, *, radius: Positive = 1.0) -> Points:
     """A trust-region Newton method, whose steps come from Steihaug's truncated CG.
 
-    Minimize the quadratic model within |d| <= r, where r starts at `radius`. With q the share of
-    the predicted decrease that is gained: take the step if q > 0.1; quarter r if q < 0.25; double
-    it if q > 0.75 and the step reached the boundary. A refused step is an iteration.
+    Minimize the quadratic model within |d| <= r. With q the actual over the predicted decrease:
+    take the step if q > 0.1; quarter r if q < 0.25; double it if q > 0.75 and the step reached the
+    boundary. A refused step is an iteration.
+
+    Parameters
+    ----------
+    radius : float
+        The first r.
+
+    References
+    ----------
+    Steihaug, "The Conjugate Gradient Method and Trust Regions in Large Scale Optimization", SIAM J.
+    Numer. Anal. 20(3), 1983.
     """
     state, product = Descent(problem, x), problem.hessian_product
     while state.goes_on:
         times = partial(product, state.x)
         step = truncated_cg(times, state.gradient, state.forcing, problem.backend, radius=radius)
-        share = state.attempt(step.vector, step.decrease, 0.1)
-        if share < 0.25:
+        ratio = state.attempt(step.vector, step.decrease, 0.1)
+        if ratio < 0.25:
             radius /= 4
-        elif share > 0.75 and step.at_boundary:
+        elif ratio > 0.75 and step.at_boundary:
             radius *= 2
         yield state.x

@@ -1,19 +1,14 @@
-from collections.abc import Callable
-
 import numpy as np
 from numpy.random import Generator
 
-from stepbench.core.errors import Unsupported
-from stepbench.core.points import Array, Blocks
+from stepbench.core.points import Blocks
 from stepbench.core.solvers import Range, declare
-from stepbench.kernels.low_rank import Spectrum
-from stepbench.kernels.matrices import Multiplier
-from stepbench.kernels.projections import project_box
 from stepbench.options import Positive
 from stepbench.protocols.problem import Points
 from stepbench.protocols.supervised import Supervised
 from stepbench.reference_solvers.first_order.steps import trial_step
 from stepbench.reference_solvers.supervised.common import MODELS
+from stepbench.reference_solvers.supervised.lifting import Lifting
 
 
 @declare(models=MODELS, tune={"step": Range(0.1, 1000, unit=trial_step)})
@@ -27,41 +22,38 @@ def lpgd(
 ) -> Points:
     """Low-rank projected gradient descent on the lifted SMF problem.
 
-    Z <- SVD_r(Z - step * gradient), for Z = W [H, beta] in SMF-W and H' [W', beta] in SMF-H,
-    with a plain gradient step in Gamma. The default step is 1/L. Lee, Lyu and Yao,
-    "Exponentially Convergent Algorithms for Supervised Matrix Factorization", NeurIPS 2023.
+    Z <- SVD_r(Z - step * gradient), for Z = W [H, beta] in SMF-W and H' [W', beta] in SMF-H, with a
+    plain gradient step in Gamma. Z is never formed: the matrix to project is a multiple of the data
+    plus one of rank r + k.
 
-    Z is never formed: the matrix to project is a multiple of the data plus one of rank r + k.
-    `accuracy` bounds the projection's residuals, relative to its largest singular value.
+    Parameters
+    ----------
+    step : float, optional
+        The step size. By default 1/L, for the L of the lifted problem.
+    accuracy : float
+        Bounds the projection's residuals, relative to its largest singular value.
+
+    References
+    ----------
+    Lee, Lyu and Yao, "Exponentially Convergent Algorithms for Supervised Matrix Factorization",
+    NeurIPS 2023.
     """
-    spectrum, step = _set_up(problem, step)
-    backend, xp, filters = problem.backend, problem.backend.xp, problem.model == "smf-w"
-    data, auxiliary = spectrum.data.transposed(), problem.auxiliary
-    pull, shrink = 2 * step * problem.xi, 1 - 2 * step * problem.ridge
-
-    # Z = shared [own; beta']', so the classifier C is shared @ beta.
-    shared, own = (x[0], x[1].T) if filters else (x[1].T, x[0])
-    (beta, Gamma), size = x[2:], own.shape[0]
-    rank, classes = beta.shape
-    selector, basis = backend.asarray(np.eye(size + classes, classes, -size)), None
-
-    def through_data(product: Callable[[Array], Array], thin: Array) -> Array:
-        return product(thin) if filters else thin
-
+    Z, xp, basis = Lifting(problem, step), problem.backend.xp, None
+    left, right, beta, Gamma = Z.factors(x)
+    size, (rank, classes) = right.shape[0], beta.shape
+    into_classifier = problem.backend.asarray(np.eye(size + classes, classes, -size))
     while True:
-        logits = through_data(data.times, shared @ beta) + auxiliary @ Gamma
-        errors = -step * problem.loss_gradient(logits)
-        Gamma = project_box(xp, shrink * Gamma + auxiliary.T @ errors, *problem.bounds[3])
-        shared, stacked, basis = spectrum.truncate(
-            xp.concat([shared, through_data(data.transposed_times, errors)], axis=1),
-            xp.concat([xp.concat([(1 - pull) * own, shrink * beta.T]), selector], axis=1),
-            pull,
-            rank,
-            accuracy,
-            basis,
+        logit_step, Gamma = Z.descend(Z.per_sample(left @ beta), Gamma)
+        # The step leads to data_weight * [data, 0] + lefts @ rights'.
+        lefts = xp.concat([left, Z.data.times(logit_step) if Z.filters else logit_step], axis=1)
+        rights = xp.concat([(1 - Z.data_weight) * right, Z.shrinkage * beta.T])
+        rights = xp.concat([rights, into_classifier], axis=1)
+        left, rights, basis = Z.spectrum.truncate(
+            lefts, rights, Z.data_weight, rank, accuracy, basis
         )
-        own, beta = stacked[:size, :], stacked[size:, :].T
-        yield Blocks([shared, own.T, beta, Gamma] if filters else [own, shared.T, beta, Gamma])
+        right, beta = rights[:size, :], rights[size:, :].T
+        del lefts  # with many features, each copy of W counts
+        yield Z.point(left, right, beta, Gamma)
 
 
 @declare(models=MODELS, tune={"step": Range(0.1, 1000, unit=trial_step)})
@@ -70,46 +62,35 @@ def lpgd_warm(
 ) -> Points:
     """The fast variant of `lpgd`: its projection is one subspace iteration from the last point.
 
-    With T the matrix that `lpgd` would project and Z = shared V', the next Z is Q Q' T, for an
+    With T the matrix that `lpgd` would project and Z = U V', the next Z is Q Q' T, for an
     orthonormal basis Q of T V. That takes two passes over the data and no eigenproblem.
+
+    Parameters
+    ----------
+    step : float, optional
+        The step size. By default 1/L, for the L of the lifted problem.
+
+    References
+    ----------
+    Lee, Lyu and Yao, "Exponentially Convergent Algorithms for Supervised Matrix Factorization",
+    NeurIPS 2023. The projection is ours.
     """
-    spectrum, step = _set_up(problem, step)
-    xp, filters = problem.backend.xp, problem.model == "smf-w"
-    data, auxiliary = spectrum.data, problem.auxiliary
-    pull, shrink = 2 * step * problem.xi, 1 - 2 * step * problem.ridge
-    shared, own = (x[0], x[1].T) if filters else (x[1].T, x[0])
-    (beta, Gamma), features = x[2:], data.transposed_times(shared) if filters else shared
+    Z, xp = Lifting(problem, step), problem.backend.xp
+    left, right, beta, Gamma = Z.factors(x)
+    weight, features = Z.data_weight, Z.per_sample(left)
     while True:
-        errors = -step * problem.loss_gradient(features @ beta + auxiliary @ Gamma)
-        Gamma = project_box(xp, shrink * Gamma + auxiliary.T @ errors, *problem.bounds[3])
-        pushed = errors @ beta.T
-        image = data.times(pull * own + pushed) if filters else data.times(pull * own) + pushed
-        image += shared @ ((1 - pull) * (own.T @ own) + shrink * (beta @ beta.T))
-        basis, triangle = xp.linalg.qr(image)
-        basis = xp.where(xp.linalg.diagonal(triangle) < 0, -basis, basis)  # signs are a whim
-        overlap, filtered = shared.T @ basis, data.transposed_times(basis)
-        shared, features = basis, filtered if filters else basis
-        own = own @ ((1 - pull) * overlap) + pull * filtered
-        beta = overlap.T @ (shrink * beta) + features.T @ errors
-        yield Blocks([shared, own.T, beta, Gamma] if filters else [own, shared.T, beta, Gamma])
-
-
-def _set_up(problem: Supervised, step: float | None) -> tuple[Spectrum, float]:
-    """The data, turned so that the shared factor spans its columns, and the step."""
-    if any(bounds != (None, None) for bounds in problem.bounds[:3]):
-        raise Unsupported("cannot keep W, H or beta nonnegative or within other bounds")
-    data, filters = Multiplier(problem.data), problem.model == "smf-w"
-    spectrum = Spectrum(data.transposed() if filters else data, problem.backend)
-    return spectrum, step or 1 / _lifted_lipschitz(problem, spectrum, filters)
-
-
-def _lifted_lipschitz(problem: Supervised, spectrum: Spectrum, filters: bool) -> float:
-    """max(2 xi, 2 ridge + alpha s), where s is the squared norm of (C, Gamma) -> logits."""
-    auxiliary = problem.auxiliary
-    if filters:
-        reach = spectrum.squared_norm(extra_rows=auxiliary.T)
-    elif auxiliary.shape[1]:
-        reach = 1 + float(problem.backend.xp.linalg.eigvalsh(auxiliary.T @ auxiliary)[-1])
-    else:
-        reach = 1.0
-    return max(2 * problem.xi, 2 * problem.ridge + problem.loss_curvature * reach)
+        logit_step, Gamma = Z.descend(features @ beta, Gamma)
+        # T V, in one pass over the data.
+        if Z.filters:
+            image = Z.data.times(weight * right + logit_step @ beta.T)
+        else:
+            image = Z.data.times(weight * right) + logit_step @ beta.T
+        image += left @ ((1 - weight) * (right.T @ right) + Z.shrinkage * (beta @ beta.T))
+        Q, R = xp.linalg.qr(image)
+        Q = xp.where(xp.linalg.diagonal(R) < 0, -Q, Q)  # the same signs on every backend
+        # T'Q, in another.
+        overlap, filtered = left.T @ Q, Z.data.transposed_times(Q)
+        left, features = Q, filtered if Z.filters else Q
+        right = right @ ((1 - weight) * overlap) + weight * filtered
+        beta = overlap.T @ (Z.shrinkage * beta) + features.T @ logit_step
+        yield Z.point(left, right, beta, Gamma)

@@ -21,15 +21,15 @@ class _Adagrad:
     def __init__(self, rate: float, xp: Any) -> None:
         self._rate, self._xp, self._squares = rate, xp, 0.0
 
-    def __call__(self, value: Array, slope: Array) -> Array:
-        """Overwrites `slope`, since with many features each copy of W counts."""
-        self._squares += slope * slope
+    def __call__(self, value: Array, gradient: Array) -> Array:
+        """Overwrites `gradient`, since with many features each copy of W counts."""
+        self._squares += gradient * gradient
         root = self._xp.sqrt(self._squares)
         root += _ADAGRAD_EPSILON
-        slope *= -self._rate
-        slope /= root
-        slope += value
-        return slope
+        gradient *= -self._rate
+        gradient /= root
+        gradient += value
+        return gradient
 
 
 @declare(models=["smf-w"], tune={"rate": Range(1e-3, 10)})
@@ -43,10 +43,22 @@ def neural(
 ) -> Points:
     """Lee, Lyu and Yao's two-network heuristic for SMF-W, with explicit gradients.
 
-    A classifier (mean loss, weight `decay`) and a reconstruction (mean squared error) each take
-    an Adagrad step. Their copies of W are averaged with weights 1 and xi, and scaled to norm 1.
-    Logistic regression then refits beta and Gamma, and H takes five fresh Adagrad steps of rate
-    1. Nothing makes the objective fall, and the rates suit data with entries of about 1.
+    A classifier (mean loss) and a reconstruction (mean squared error) each take an Adagrad step.
+    Their copies of W are averaged with weights 1 and xi, and scaled to norm 1. Logistic regression
+    then refits beta and Gamma, and H takes five fresh Adagrad steps of rate 1. Nothing makes the
+    objective fall.
+
+    Parameters
+    ----------
+    rate : float
+        Adagrad's. The default suits data with entries of about 1.
+    decay : float
+        The classifier's weight decay.
+
+    References
+    ----------
+    Lee, Lyu and Yao, "Supervised Matrix Factorization: Local Landscape Analysis and Applications",
+    ICML 2024.
     """
     signs, free = problem.bounds[:2], problem.bounds[2:]
     if not {*signs} <= {(None, None), (0.0, None)} or {*free} != {(None, None)}:
@@ -58,10 +70,10 @@ def neural(
     def clip(block: Array, bounds: Bounds) -> Array:
         return block if bounds[0] is None else xp.maximum(block, _FLOOR)
 
-    def reconstruction_slope(W: Array, H: Array) -> Array:
-        slope = data.transposed_times(-mean * H.T)
-        slope += W @ (mean * (H @ H.T))
-        return slope
+    def reconstruction_gradient(W: Array, H: Array) -> Array:
+        gradient = data.transposed_times(-mean * H.T)
+        gradient += W @ (mean * (H @ H.T))
+        return gradient
 
     size = float(norm(W)) or 1.0
     W, H, beta = W / size, H * size, beta * size  # the same model, at the norm that W is held to
@@ -69,10 +81,10 @@ def neural(
     filtered = data.times(W)
     while True:
         errors = problem.loss_gradient(filtered @ beta + problem.auxiliary @ Gamma) / samples
-        shared = classify(W, data.transposed_times(errors) @ beta.T + decay * W)
-        shared += problem.xi * rebuild(W, reconstruction_slope(W, H))
+        merged = classify(W, data.transposed_times(errors) @ beta.T + decay * W)
+        merged += problem.xi * rebuild(W, reconstruction_gradient(W, H))
         H = recode(H, mean * (W.T @ W @ H - filtered.T))
-        W = clip(shared / (float(norm(shared)) or 1.0), signs[0])
+        W = clip(merged / (float(norm(merged)) or 1.0), signs[0])
         filtered, gram, polish = data.times(W), W.T @ W, _Adagrad(_CODE_RATE, xp)
         if not xp.all(xp.isfinite(filtered)):
             raise FloatingPointError("W is not finite")

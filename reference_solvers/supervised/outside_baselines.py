@@ -25,7 +25,12 @@ _MOST_ITERATIONS = 1000
 def logistic(problem: Supervised, x: Blocks, rng: Generator) -> Points:
     """A baseline for SMF: logistic regression on all features.
 
-    W holds the coefficients; if W must be nonnegative, their positive and negative parts.
+    It fits once. W holds the coefficients; if W must be nonnegative, their positive and negative
+    parts.
+
+    References
+    ----------
+    Pedregosa et al., "Scikit-learn: Machine Learning in Python", JMLR 12, 2011.
     """
     require_peer(problem, "sklearn")
     (rank, classes), split = x[2].shape, problem.bounds[0][0] is not None
@@ -46,7 +51,14 @@ def logistic(problem: Supervised, x: Blocks, rng: Generator) -> Points:
 
 @declare(models=MODELS)
 def pca_logistic(problem: Supervised, x: Blocks, rng: Generator) -> Points:
-    """A baseline for SMF: logistic regression on the leading principal components."""
+    """A baseline for SMF: logistic regression on the leading principal components.
+
+    It fits once: W holds the components, and beta and Gamma the regression on them.
+
+    References
+    ----------
+    Pedregosa et al., "Scikit-learn: Machine Learning in Python", JMLR 12, 2011.
+    """
     decomposition = require_peer(problem, "sklearn.decomposition")
     if problem.bounds[0] != (None, None):
         raise Unsupported("cannot keep W nonnegative or within other bounds")
@@ -59,7 +71,14 @@ def pca_logistic(problem: Supervised, x: Blocks, rng: Generator) -> Points:
 
 @declare(models=MODELS)
 def nmf_logistic(problem: Supervised, x: Blocks, rng: Generator) -> Points:
-    """A baseline for SMF: logistic regression after NMF of the data's positive part."""
+    """A baseline for SMF: logistic regression after NMF of the data's positive part.
+
+    It fits once: W holds the atoms, and beta and Gamma the regression on them.
+
+    References
+    ----------
+    Pedregosa et al., "Scikit-learn: Machine Learning in Python", JMLR 12, 2011.
+    """
     decomposition = require_peer(problem, "sklearn.decomposition")
     from sklearn.exceptions import ConvergenceWarning
 

@@ -15,7 +15,7 @@ _LEAST_SCALE, _GREATEST_SCALE = 1e-15, 1e15
 
 
 def in_precision(threshold: float, backend: Backend) -> float:
-    """The threshold that spans the same share of the digits: 1e-12 is 5e-6 in float32."""
+    """The threshold that spans the same fraction of the digits: 1e-12 is 5e-6 in float32."""
     return float(threshold ** math.log(backend.epsilon, sys.float_info.epsilon))
 
 

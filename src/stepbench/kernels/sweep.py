@@ -45,10 +45,10 @@ def sweep_kernel(device: Device) -> Callable[..., None]:
     thread = device.thread
     width, load, store = strip_operations(device)
 
-    def sweep(share: int, U: Array, G: Array, M: Array, sweeps: int) -> None:
+    def sweep(chunk: int, U: Array, G: Array, M: Array, sweeps: int) -> None:
         rank, size = len(G), U.shape[1]
-        first = thread() * share
-        while first < (thread() + 1) * share and first < size:
+        first = thread() * chunk
+        while first < (thread() + 1) * chunk and first < size:
             for _ in range(sweeps):
                 for j in range(rank):
                     if G[j, j] > 0:
