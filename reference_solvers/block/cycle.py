@@ -8,9 +8,6 @@ from stepbench.core.points import Array, Blocks
 from stepbench.protocols.blocks import Blockwise, Factorization
 from stepbench.protocols.problem import Points
 
-#: What a problem offers if every block is a nonnegative least-squares problem.
-LEAST_SQUARES = ("block", "nonnegative_data")
-
 
 def cycle(problem: Blockwise, x: Blocks, update: Callable[[Any, Array], Array]) -> Points:
     """Replace each block in turn by `update(its subproblem, its value)`; yield after each pass."""
@@ -20,6 +17,12 @@ def cycle(problem: Blockwise, x: Blocks, update: Callable[[Any, Array], Array]) 
         yield x
 
 
+def require_factorization(problem: Blockwise) -> None:
+    if not problem.offers("nonnegative_data"):
+        raise Unsupported(f"needs nonnegative least-squares blocks, which {problem.name} lacks")
+
+
 def require_nonnegative_data(problem: Factorization) -> None:
+    require_factorization(problem)
     if not problem.nonnegative_data:
         raise Unsupported("needs nonnegative data, and this has negative entries")

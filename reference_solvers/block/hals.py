@@ -7,10 +7,10 @@ from stepbench.core.solvers import declare
 from stepbench.kernels.sweep import sweep_columns
 from stepbench.protocols.blocks import Factorization
 from stepbench.protocols.problem import Points
-from stepbench.reference_solvers.block.cycle import LEAST_SQUARES, cycle
+from stepbench.reference_solvers.block.cycle import cycle, require_factorization
 
 
-@declare(needs=LEAST_SQUARES, epoch=1, in_place=False)
+@declare(needs=["block"], epoch=1, in_place=False)
 def hals(problem: Factorization, x: Blocks, rng: Generator) -> Points:
     """Hierarchical alternating least squares (Cichocki and Phan): one column sweep per block.
 
@@ -22,4 +22,5 @@ def hals(problem: Factorization, x: Blocks, rng: Generator) -> Points:
     Cichocki and Phan, "Fast Local Algorithms for Large Scale Nonnegative Matrix and Tensor
     Factorizations", IEICE Trans. Fundamentals E92-A(3), 2009.
     """
+    require_factorization(problem)
     yield from cycle(problem, x, partial(sweep_columns, problem.backend))

@@ -8,13 +8,13 @@ from stepbench.kernels.sweep import sweep_columns
 from stepbench.options import Count
 from stepbench.protocols.blocks import Factorization, QuadraticBlock
 from stepbench.protocols.problem import Points
-from stepbench.reference_solvers.block.cycle import LEAST_SQUARES
+from stepbench.reference_solvers.block.cycle import require_factorization
 
 # What forming a block costs whatever its size, in multiply-adds.
 _FIXED_COST = 1e6
 
 
-@declare(needs=[*LEAST_SQUARES, "nonzeros"], epoch=1, in_place=False)
+@declare(needs=["block"], epoch=1, in_place=False)
 def hals_extrapolated(
     problem: Factorization, x: Blocks, rng: Generator, *, sweeps: Count | None = None
 ) -> Points:
@@ -33,6 +33,7 @@ def hals_extrapolated(
     Ang and Gillis, "Accelerating Nonnegative Matrix Factorization Algorithms Using Extrapolation",
     Neural Computation 31(2), 2019. The constants and the rule for `sweeps` are ours.
     """
+    require_factorization(problem)
     ahead, previous = x, math.inf
     beta, ceiling = 0.7, 1.0
     while True:

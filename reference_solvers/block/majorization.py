@@ -7,12 +7,12 @@ from typing import Any, Literal, TypeAlias
 
 from numpy.random import Generator
 
-from stepbench.core.errors import Unsupported
 from stepbench.core.points import Array, Blocks, norm
 from stepbench.core.solvers import Range, declare
 from stepbench.options import NonNegative, Positive
 from stepbench.protocols.blocks import Blockwise
 from stepbench.protocols.problem import Points
+from stepbench.reference_solvers.block.cycle import require_factorization
 from stepbench.reference_solvers.block.inner import damped_sweeps, gradient_steps
 
 Inner: TypeAlias = Literal["accurate", "step", "sweeps"]
@@ -174,8 +174,8 @@ def _minimize_blocks(
     problem: Blockwise, x: Blocks, inner: Inner, rho: float | None, radii: Iterable[float]
 ) -> Points:
     solve, steps = _INNER[inner]
-    if inner == "sweeps" and not problem.offers("nonnegative_data"):
-        raise Unsupported(f"needs nonnegative least-squares blocks, which {problem.name} lacks")
+    if inner == "sweeps":
+        require_factorization(problem)
     rhos: dict[int, float] = {}
     for radius in radii:
         for index in range(len(x)):

@@ -5,14 +5,10 @@ from stepbench.core.solvers import declare
 from stepbench.options import NonNegative
 from stepbench.protocols.blocks import Factorization, QuadraticBlock
 from stepbench.protocols.problem import Points
-from stepbench.reference_solvers.block.cycle import (
-    LEAST_SQUARES,
-    cycle,
-    require_nonnegative_data,
-)
+from stepbench.reference_solvers.block.cycle import cycle, require_nonnegative_data
 
 
-@declare(needs=LEAST_SQUARES, epoch=1, in_place=False)
+@declare(needs=["block"], epoch=1, in_place=False)
 def mu(
     problem: Factorization,
     x: Blocks,

@@ -10,7 +10,7 @@ from stepbench.options import NonNegative, Positive
 from stepbench.protocols.blocks import Bounds
 from stepbench.protocols.problem import Points
 from stepbench.protocols.supervised import Supervised
-from stepbench.reference_solvers.supervised.common import fit_logistic
+from stepbench.reference_solvers.supervised.common import MODELS, fit_logistic
 
 _CODE_STEPS, _CODE_RATE = 5, 1.0
 _FLOOR = 1e-8
@@ -32,7 +32,7 @@ class _Adagrad:
         return gradient
 
 
-@declare(models=["smf-w"], tune={"rate": Range(1e-3, 10)})
+@declare(models=MODELS, tune={"rate": Range(1e-3, 10)})
 def neural(
     problem: Supervised,
     x: Blocks,
@@ -60,6 +60,8 @@ def neural(
     Lee, Lyu and Yao, "Supervised Matrix Factorization: Local Landscape Analysis and Applications",
     ICML 2024.
     """
+    if problem.model != "smf-w":
+        raise Unsupported("fits only model=w")
     signs, free = problem.bounds[:2], problem.bounds[2:]
     if not {*signs} <= {(None, None), (0.0, None)} or {*free} != {(None, None)}:
         raise Unsupported("can keep W and H nonnegative, but no other bounds")

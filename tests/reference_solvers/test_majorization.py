@@ -5,6 +5,7 @@ import pytest
 from scipy.optimize import nnls
 
 import stepbench as sb
+from stepbench.catalog.trials import prepare
 from stepbench.core.points import Blocks
 from tests.instances import instance
 
@@ -15,7 +16,8 @@ LABELS = ["nmf-synthetic", "cp-synthetic"]
 def iterates(problem, spec, count=6, start=None):
     solver, rng = sb.solver(spec), np.random.default_rng(0)
     start = start or problem.start(rng)
-    return [start, *islice(solver.function(problem, start, rng, **solver.options), count)]
+    view = prepare(problem, solver).begin().problem
+    return [start, *islice(solver.function(view, start, rng, **solver.options), count)]
 
 
 def assert_same(first, second):

@@ -83,7 +83,7 @@ def test_constrained_problems_are_skipped(solver):
     for label in ["s2mpj", "ball-quadratic", "nmf-synthetic", "completion"]:
         run = sb.solve(instance(label), solver)
         assert run.status == "skipped"
-        assert "unconstrained" in run.message
+        assert ("unconstrained" if label == "s2mpj" else "needs `hessian") in run.message
 
 
 @pytest.mark.parametrize("solver", SAFEGUARDED)
