@@ -9,7 +9,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from stepbench.core.errors import InputError, explain, unknown_name
+from stepbench.core.errors import Absent, InputError, explain, unknown_name
 from stepbench.core.imports import find_module, imports_of
 
 
@@ -23,7 +23,7 @@ def load_function(location: str) -> Any:
         raise InputError(f"write {location!r} as FILE.py:FUNCTION or MODULE:FUNCTION")
     is_file = source.endswith(".py")
     if is_file and not Path(source).is_file():
-        raise InputError(f"there is no file {source}")
+        raise Absent(f"there is no file {source}")
     # As when Python runs a script: the code may import what lies beside it.
     folder = str(Path(source).resolve().parent if is_file else Path.cwd())
     if folder not in sys.path:
@@ -38,7 +38,11 @@ def load_function(location: str) -> Any:
             f"{error.filename}, line {error.lineno}: syntax error: {error.msg}"
         ) from None
     except (Exception, SystemExit) as error:
-        raise InputError(f"cannot load {source}: {explain(error)}") from error
+        missing = isinstance(error, ModuleNotFoundError) and f"{source}.".startswith(
+            f"{error.name}."
+        )
+        kind = Absent if missing and not is_file else InputError
+        raise kind(f"cannot load {source}: {explain(error)}") from error
     if name not in names:
         public = [
             key

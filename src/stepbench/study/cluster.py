@@ -18,6 +18,7 @@ from typing import Any
 
 from stepbench.core.errors import InputError
 from stepbench.core.fingerprints import source_fingerprint
+from stepbench.core.status import Status
 from stepbench.study.pools import Answers, Task, most_workers
 from stepbench.study.worker import Limits, Worker, WorkerFailed
 
@@ -74,7 +75,7 @@ class ClusterPool:
             try:
                 answer = future.result()
             except KilledWorker:
-                answer = WorkerFailed("error", "every Dask worker that took this run died")
+                answer = WorkerFailed(Status.ERROR, "every Dask worker that took this run died")
             except Exception as error:
                 raise InputError(f"the cluster failed: {error!r}; finished runs are kept") from None
             yield numbers.pop(future.key), answer
@@ -114,7 +115,9 @@ _cores: dict[int, threading.Semaphore] = {}
 
 def _run_task(setting: _Setting, job: bytes, problem: bytes) -> Any:
     if setting.stepbench != source_fingerprint():
-        return WorkerFailed("error", "this Dask worker has another stepbench; install the same")
+        return WorkerFailed(
+            Status.ERROR, "this Dask worker has another stepbench; install the same"
+        )
     thread, threads = threading.get_ident(), setting.limits.threads
     if thread in _by_thread and _by_thread[thread][0] != setting.study:
         _retire(thread)
