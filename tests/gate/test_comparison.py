@@ -175,7 +175,7 @@ def test_a_slower_stochastic_solver_is_caught_over_more_seeds(found):
         ("nan", "regression", "NaN"),
         ("undefined", "regression", "gives nan"),
         ("raises", "regression", "ValueError: planted"),
-        ("exits", "regression", "crashes: exit status 3"),
+        ("exits", "regression", "crashes: it exited with 3"),
         ("hangs", "regression", "hangs"),
         ("fixed", "fixed", "ValueError: planted"),
         ("broken", "failing", "ValueError: planted"),

@@ -65,6 +65,17 @@ def test_calls_that_become_unknown_are_no_improvement():
     assert verdicts(*sides)["gradients"] == "not comparable"
 
 
+def test_each_kind_of_call_is_judged_by_itself():
+    base = outcomes([5], own=5, blurred=5, dropped=5, unused=0)
+    head = outcomes([5], own=6, blurred=math.nan, added=5, idle=0)
+    assert verdicts(base, head) == {
+        "accuracy": "unchanged",
+        "iterations": "unchanged",
+        "own": "regression",
+        **dict.fromkeys(["blurred", "dropped", "added"], "not comparable"),
+    }
+
+
 def test_one_unlucky_seed_is_no_regression_but_many_are():
     base = outcomes([60, 70] * 8)
     assert verdicts(base, outcomes([70, 60] * 7 + [70, 100]))["iterations"] == "unchanged"

@@ -58,3 +58,38 @@ def test_traced_memory_repeats_although_scipy_fills_the_attribute_cache(solver):
     case = Case("rosenbrock[size=30]", solver, target=0, budget=150)
     peaks = [case.peak_memory() for _ in range(4)]
     assert max(peaks) - min(peaks) < TRACED_MEMORY.floor / 2
+
+
+OWN = """
+import stepbench as sb
+
+def misspelt():
+    return sb.problem("no-such-problem")
+
+def excuse():
+    raise sb.InputError("unknown trouble")
+"""
+
+
+@pytest.fixture
+def own_code(tmp_path, monkeypatch):
+    (tmp_path / "own.py").write_text(OWN)
+    (tmp_path / "needy.py").write_text("import no_such_library")
+    (tmp_path / "asks.py").write_text("import stepbench as sb; sb.solver('no-such-solver')")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "spec", ["gone", "rosenbrock[gone=1]", "own.py:gone", "gone.py:f", "gone:f", "gone.sub:f"]
+)
+def test_what_a_commit_lacks_is_absent(own_code, spec):
+    assert "gone" in Case(spec, "pgd", target=0).lacks()
+
+
+@pytest.mark.parametrize(
+    "spec", ["own.py:misspelt", "own.py:excuse", "needy:f", "asks.py:f", "nmf[data=gone.csv]"]
+)
+def test_what_fails_by_itself_is_broken(own_code, spec):
+    with pytest.raises(sb.InputError):
+        Case(spec, "pgd", target=0).lacks()

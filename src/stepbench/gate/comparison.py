@@ -29,8 +29,8 @@ class Selection:
     def times(self, subject: Subject) -> bool:
         if self.deterministic or subject.kind != "case":
             return subject.kind == "time"
-        timings = [name for name in subject.asv_names if ".time_" in name]
-        return self._matches([subject.name, *timings]) if self.patterns else subject.timed
+        names = [subject.name, *subject.asv_timings]
+        return self._matches(names) if self.patterns else subject.timed
 
     def _matches(self, names: list[str]) -> bool:
         return any(pattern.search(name) for pattern in self.patterns for name in names)

@@ -122,8 +122,9 @@ def discover(folder: str, timeout: float) -> tuple[dict[str, Any], dict[str, dic
                 }
             else:
                 subjects[name] = PlainSubject(benchmark, index)
-            facts |= {"timeout": benchmark.timeout or timeout, "asv_names": []}
+            facts |= {"timeout": benchmark.timeout or timeout, "asv_names": [], "asv_timings": []}
             listing.setdefault(name, facts)["asv_names"].append(full_name)
+            listing[name]["asv_timings"] += [full_name] * (benchmark.type == "time")
     return subjects, listing
 
 
@@ -171,6 +172,6 @@ def serve(pipe: Connection, folder: str, timeout: float) -> None:
 
 
 if __name__ == "__main__":
-    os.set_inheritable(handle := int(sys.argv[1]), False)
+    os.set_inheritable(handle := int(sys.argv[3]), False)
     with suppress(EOFError, ConnectionError, KeyboardInterrupt):
-        serve(Connection(handle), sys.argv[2], float(sys.argv[3]))
+        serve(Connection(handle), sys.argv[1], float(sys.argv[2]))

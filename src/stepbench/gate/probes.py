@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import os
 import signal
-import subprocess
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from multiprocessing.connection import Pipe
 from pathlib import Path
 from typing import Any
+
+from stepbench.core.supervisor import Supervisor, cause_of_end
 
 _SECONDS_TO_IMPORT = 300.0
 # How long after its own alarm a process is taken to have ignored it.
@@ -43,7 +43,9 @@ class Subject:
 
     name: str
     kind: str
+    #: The names of its benchmarks in asv, and of those among them that take a time.
     asv_names: list[str]
+    asv_timings: list[str]
     timeout: float
     target: float = 0.0
     seeds: int = 1
@@ -53,7 +55,7 @@ class Subject:
 class Probe:
     def __init__(self, launch: Launch) -> None:
         self.launch = launch
-        self._process: subprocess.Popen[bytes] | None = None
+        self._running = False
         self._subjects: list[Subject] = []
         self._forked = False
 
@@ -62,23 +64,14 @@ class Probe:
         self.close()
         self._scratch = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
         self._output = Path(self._scratch.name, "output")
-        self._pipe, far_end = Pipe()
-        script = Path(__file__).with_name("probe.py")
-        arguments = (far_end.fileno(), self.launch.suite, self.launch.default_timeout)
-        with far_end, self._output.open("ab") as output:
-            self._process = subprocess.Popen(
-                [self.launch.python, "-P", script, *map(str, arguments)],
-                env=self.launch.variables,
-                cwd=self._scratch.name,
-                pass_fds=[far_end.fileno()],
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-                start_new_session=True,  # so that its children end with it
-            )
+        launch, script = self.launch, Path(__file__).with_name("probe.py")
+        command = [launch.python, "-P", script, launch.suite, launch.default_timeout]
+        with self._output.open("ab") as output:
+            self._child = Supervisor(command, output, env=launch.variables, cwd=self._scratch.name)
+        self._running = True
 
     def subjects(self) -> list[Subject]:
-        if not self._process:
+        if not self._running:
             self.start()
         if not self._subjects:
             self._subjects = [Subject(**facts) for facts in self.receive(_SECONDS_TO_IMPORT)]
@@ -89,7 +82,7 @@ class Probe:
         """A process of its own for that subject, which `call` then talks to."""
         self.subjects()
         os.truncate(self._output, 0)
-        self._pipe.send(("fork", name))
+        self._child.pipe.send(("fork", name))
         self._forked = True
         try:
             yield
@@ -98,7 +91,7 @@ class Probe:
             raise
         finally:
             if self._forked:
-                self._pipe.send(None)
+                self._child.pipe.send(None)
             while self._forked:  # past any answer that nobody waited for
                 with suppress(Failed):
                     self.receive(_SECONDS_OF_GRACE)
@@ -108,34 +101,30 @@ class Probe:
         return self.receive(seconds)
 
     def send(self, method: str, *arguments: Any, seconds: float) -> None:
-        self._pipe.send((method, arguments, seconds))
+        self._child.pipe.send((method, arguments, seconds))
 
     def close(self) -> None:
-        process, self._process, self._subjects, self._forked = self._process, None, [], False
-        if process:
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(process.pid, signal.SIGKILL)
-            process.wait()
-            self._pipe.close()
+        running, self._running, self._subjects, self._forked = self._running, False, [], False
+        if running:
+            self._child.stop()
             self._scratch.cleanup()
 
     def receive(self, seconds: float) -> Any:
         hang = f"hangs: no answer within {seconds:.0f} s"
-        if not self._pipe.poll(seconds + _SECONDS_OF_GRACE):
-            self.close()
-            raise Failed(hang, "", self)
         try:
-            kind, content = self._pipe.recv()
-        except (EOFError, ConnectionError):
+            kind, content = self._child.receive(seconds + _SECONDS_OF_GRACE)
+        except TimeoutError:
+            self.close()
+            raise Failed(hang, "", self) from None
+        except EOFError as end:
             output = self._printed()
             self.close()
-            raise Failed(output.rpartition("\n")[2] or "its process ended", output, self) from None
+            raise Failed(output.rpartition("\n")[2] or f"its process {end}", output, self) from None
         if kind == "error":
             raise Failed(content[0], content[1], self)
         if kind == "ended":
             self._forked = False
-            cause = signal.strsignal(-content) if content < 0 else f"exit status {content}"
-            message = hang if content == -signal.SIGALRM else f"crashes: {cause}"
+            message = hang if content == -signal.SIGALRM else f"crashes: it {cause_of_end(content)}"
             raise Failed(message, self._printed(), self)
         return content
 

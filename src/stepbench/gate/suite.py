@@ -8,8 +8,10 @@ import sys
 import tempfile
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from statistics import mean, median
+from statistics import mean
 from typing import Any
+
+import numpy as np
 
 from stepbench.core.errors import InputError
 from stepbench.core.status import KINDS
@@ -27,7 +29,27 @@ def _attributes(**attributes: Any) -> Any:
 
 
 def asv_suite(cases: Iterable[Case], calls: Sequence[str] = KINDS) -> type:
-    """A class for asv to discover, which tracks these cases and these kinds of oracle call."""
+    """The asv benchmarks of some cases, which `stepbench compare` judges too.
+
+    Parameters
+    ----------
+    cases : iterable of Case
+        Each is known by its name, so no two may share one.
+    calls : sequence of str
+        The kinds of call that asv records, a problem's own included. One that a commit does not
+        count, or that is unknown, shows as n/a. The gate judges every kind, listed or not.
+
+    Returns
+    -------
+    type
+        A class for asv to discover: give it a name in a module of the benchmarks' package.
+
+    Examples
+    --------
+    >>> Cases = asv_suite([Case("nmf-synthetic", "hals", target=5.0)], calls=["blocks"])
+    >>> Cases.params
+    (['hals on nmf-synthetic'],)
+    """
     cases = list(cases)
     names = [case.name for case in cases]
     if twice := [name for name, count in Counter(names).items() if count > 1]:
@@ -111,7 +133,7 @@ def _summarize(case: Case) -> dict[str, float]:
     outcomes = [case.outcome(index) for index in range(case.seeds)]
     if mean(outcome["reached"] for outcome in outcomes) <= 0.5:
         raise TargetMissed(f"{case.name} misses {case.target:g} within {case.budget} iterations")
-    medians = {key: median(outcome[key] for outcome in outcomes) for key in outcomes[0]}
+    medians = {key: float(np.median([row[key] for row in outcomes])) for key in outcomes[0]}
     return medians | {"memory": case.peak_memory()}
 
 

@@ -6,23 +6,22 @@ user's script again, which then needs a `__main__` guard. A plain subprocess doe
 
 from __future__ import annotations
 
-import fcntl
 import os
 import pickle
 import signal
-import subprocess
 import sys
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib import import_module
-from multiprocessing.connection import Connection, Pipe
-from time import monotonic
+from multiprocessing.connection import Connection
 from typing import Any
 
 import psutil
 
+from stepbench.core.status import Status
+from stepbench.core.supervisor import Supervisor
 from stepbench.results.provenance import describe_machine
 
 _THREAD_SETTINGS = [
@@ -30,13 +29,12 @@ _THREAD_SETTINGS = [
 ] + ["VECLIB_MAXIMUM_THREADS"]
 # Starting Python and importing the solver do not count towards a run's timeout.
 _SECONDS_TO_LOAD = 120.0
-_SECONDS_BETWEEN_LOOKS = 0.05
 
 
 class WorkerFailed(Exception):
     """The job gave no answer. `status` is `timeout` or `error`; `machine` says where it ran."""
 
-    def __init__(self, status: str, message: str, machine: dict[str, Any] | None = None) -> None:
+    def __init__(self, status: Status, message: str, machine: dict[str, Any] | None = None) -> None:
         self.status, self.message, self.machine = status, message, machine or describe_machine()
         super().__init__(status, message, self.machine)
 
@@ -55,29 +53,24 @@ class Worker:
 
     def __init__(self, limits: Limits, folders: Sequence[str] = ()) -> None:
         self._limits, self._folders = limits, folders
-        self._process: subprocess.Popen[bytes] | None = None
+        self._child: Supervisor | None = None
         self._problem: bytes | None = None
         self._lock = threading.Lock()
         self._closed = False
 
     def call(self, job: bytes, problem: bytes) -> Any:
-        process = self.start()
+        child = self.start()
         try:
-            search_path = [*self._folders, *map(str, sys.path)]
-            self._pipe.send((search_path, job))
-            self._pipe.send_bytes(b"" if problem is self._problem else problem)
+            with suppress(ConnectionError):  # `receive` says how it ended
+                child.pipe.send(([*self._folders, *map(str, sys.path)], job))
+                child.pipe.send_bytes(b"" if problem is self._problem else problem)
             self._problem = problem
-            self._receive(process, max(self._limits.timeout, _SECONDS_TO_LOAD))
-            answer = self._receive(process, self._limits.timeout)
-        except (EOFError, ConnectionError):
-            with suppress(subprocess.TimeoutExpired):
-                process.wait(1)
-            self._stop()
-            raise WorkerFailed("error", f"the process {_cause(process.returncode)}") from None
+            self._receive(child, max(self._limits.timeout, _SECONDS_TO_LOAD))
+            answer = self._receive(child, self._limits.timeout)
         except WorkerFailed:
             self._stop()
             raise
-        if self._share_of_memory(process) > 0.5:  # or the next run would answer for this one
+        if self._share_of_memory(child) > 0.5:  # or the next run would answer for this one
             self._stop()
         return answer
 
@@ -86,68 +79,55 @@ class Worker:
         self._closed = True
         self._stop()
 
-    def _receive(self, process: subprocess.Popen[bytes], seconds: float) -> Any:
-        deadline = monotonic() + seconds
-        while not self._pipe.poll(min(_SECONDS_BETWEEN_LOOKS, seconds)):
-            if monotonic() >= deadline:
-                raise WorkerFailed("timeout", f"killed after {seconds:g} s")
-            if self._share_of_memory(process) > 1:
+    def _receive(self, child: Supervisor, seconds: float) -> Any:
+        def look() -> None:
+            if self._share_of_memory(child) > 1:
                 limit = f"{(self._limits.memory or 0) / 2**20:,.0f} MiB"
-                raise WorkerFailed("error", f"killed for passing the memory limit of {limit}")
-        failure, answer = self._pipe.recv()
+                raise WorkerFailed(Status.ERROR, f"killed for passing the memory limit of {limit}")
+
+        try:
+            failure, answer = child.receive(seconds, look)
+        except TimeoutError:
+            raise WorkerFailed(Status.TIMEOUT, f"killed after {seconds:g} s") from None
+        except EOFError as end:
+            failure = f"the process {end}"
         if failure:
-            raise WorkerFailed("error", failure)
+            raise WorkerFailed(Status.ERROR, failure)
         return answer
 
-    def _share_of_memory(self, process: subprocess.Popen[bytes]) -> float:
+    def _share_of_memory(self, child: Supervisor) -> float:
         if self._limits.memory:
             with suppress(psutil.Error):
-                return psutil.Process(process.pid).memory_info().rss / self._limits.memory
+                return psutil.Process(child.process.pid).memory_info().rss / self._limits.memory
         return 0.0
 
-    def start(self) -> subprocess.Popen[bytes]:
+    def start(self) -> Supervisor:
         """Start the process, unless it runs. Called early, it loads while the caller does."""
+        boot = (
+            f"import sys; sys.path[:] = {list(map(str, sys.path))!r}; "
+            f"from {__name__} import serve; serve(int(sys.argv.pop()))"
+        )
+        threads = dict.fromkeys(_THREAD_SETTINGS, str(self._limits.threads))
         with self._lock:
             if self._closed:
-                raise WorkerFailed("error", "the worker is closed")
-            if self._process:
-                return self._process
-            self._pipe, far_end = Pipe()
-            far_lifeline, self._lifeline = Pipe(duplex=False)
-            handles = [far_end.fileno(), far_lifeline.fileno()]
-            boot = (
-                f"import sys; sys.path[:] = {list(map(str, sys.path))!r}; "
-                f"from {__name__} import serve; serve(*{handles})"
+                raise WorkerFailed(Status.ERROR, "the worker is closed")
+            # To standard error, since a solver's prints must not mix with the table.
+            self._child = self._child or Supervisor(
+                [sys.executable, "-c", boot], output=2, env=os.environ | threads
             )
-            with far_end, far_lifeline:
-                self._process = subprocess.Popen(
-                    [sys.executable, "-c", boot],
-                    env=os.environ | dict.fromkeys(_THREAD_SETTINGS, str(self._limits.threads)),
-                    pass_fds=handles,
-                    stdin=subprocess.DEVNULL,
-                    stdout=2,  # a solver's prints must not mix with the table
-                    start_new_session=True,  # so that its children end with it
-                )
-            return self._process
+            return self._child
 
     def _stop(self) -> None:
         with self._lock:
-            process, self._process, self._problem = self._process, None, None
-            if process:
-                with suppress(ProcessLookupError, PermissionError):
-                    os.killpg(process.pid, signal.SIGKILL)
-                process.wait()
+            child, self._child, self._problem = self._child, None, None
+            if child:
+                child.stop()
 
 
-def _cause(code: int) -> str:
-    return (
-        f"was ended by a signal: {signal.strsignal(-code)}" if code < 0 else f"exited with {code}"
-    )
-
-
-def serve(pipe_handle: int, lifeline: int) -> None:
+def serve(pipe_handle: int) -> None:
     """The worker's side."""
-    _die_with_parent(lifeline)
+    if sys.platform != "linux":  # where the supervisor's SIGIO would be ignored
+        signal.signal(signal.SIGIO, lambda *_: os.killpg(0, signal.SIGKILL))
     os.set_inheritable(pipe_handle, False)
     sys.stdout = sys.stderr
     pipe = Connection(pipe_handle)
@@ -167,14 +147,3 @@ def serve(pipe_handle: int, lifeline: int) -> None:
             except Exception as error:
                 answer = (f"the run could not start: {type(error).__name__}: {error}", None)
             pipe.send(answer)
-
-
-def _die_with_parent(lifeline: int) -> None:
-    """The kernel sends SIGIO when the parent's end closes, even after `kill -9`.
-
-    On Linux that ends the whole group at once, also inside a compiled loop.
-    """
-    if sys.platform != "linux":
-        signal.signal(signal.SIGIO, lambda *_: os.killpg(0, signal.SIGKILL))
-    fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpgrp())
-    fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)

@@ -13,7 +13,7 @@ import numpy as np
 
 from stepbench.catalog.trials import prepare
 from stepbench.core.backend_choice import get_backend
-from stepbench.core.errors import InputError
+from stepbench.core.errors import Absent
 from stepbench.core.options import checked
 from stepbench.core.solvers import Solver
 from stepbench.core.status import FEASIBLE
@@ -22,7 +22,7 @@ from stepbench.measure.referee import host_point, judge_iterate
 from stepbench.measure.stepping import Stepper, Trial
 from stepbench.options import Count
 from stepbench.protocols.problem import Problem
-from stepbench.tracking.checkout import is_absence, load_problem, load_solver
+from stepbench.tracking.checkout import load_problem, load_solver
 
 
 class TargetMissed(Exception):
@@ -37,11 +37,32 @@ class BadAnswer(Exception):
 class Case:
     """A solver on a problem, with an objective value to reach within `budget` iterations.
 
-    Attributes
+    Parameters
     ----------
-    stride : the referee looks every that many iterations: an epoch on a finite sum.
-    seeds : more than 1 marks a stochastic case, whose counts are compared over seeds.
-    timed : the default gate times only these cases, one per kernel.
+    problem, solver : str
+        Specs. `FILE.py:FUNCTION` and `MODULE:FUNCTION` are taken from the measured commit.
+    target : float
+        The objective value to reach, at a feasible point.
+    budget : int
+        The most iterations. Accuracy and memory are measured over all of them.
+    seed, seeds : int
+        The first seed, and how many. Counts of a case with several are compared seed by seed.
+    backend : {"numpy", "cupy"}
+        A `cupy` case is skipped where there is no device.
+    stride : int
+        The referee looks every that many iterations; on a finite sum, use an epoch.
+    timed : bool
+        Whether the default gate times it.
+    dtype : {"float64", "float32"}
+        The solver's precision.
+
+    Examples
+    --------
+    >>> case = Case("nmf-synthetic[rank=5]", "hals", target=1e9, budget=50)
+    >>> case.name
+    'hals on nmf-synthetic[rank=5]'
+    >>> case.iterations
+    1
     """
 
     problem: str
@@ -69,9 +90,7 @@ class Case:
         """Why this commit or machine has no such case; empty if it has."""
         try:
             _ = get_backend(self.backend), self._solver, self._problem
-        except InputError as error:
-            if not is_absence(error, [self.problem, self.solver]):
-                raise
+        except Absent as error:
             return str(error)
         return ""
 

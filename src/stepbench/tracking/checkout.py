@@ -32,13 +32,6 @@ def load_solver(spec: str) -> Solver:
         return catalog.solver(spec)
 
 
-def is_absence(error: InputError, specs: list[str]) -> bool:
-    """Whether loading failed because the commit has no such thing, rather than a broken one."""
-    if isinstance(cause := error.__cause__, ModuleNotFoundError):
-        return any(spec.startswith((f"{cause.name}.", f"{cause.name}:")) for spec in specs)
-    return str(error).startswith(("unknown ", "there is no file", "the cupy backend needs"))
-
-
 def _refuse_working_tree(solver: object, module: str) -> None:
     """asv imports the benchmarks' package from there, so every commit would measure the same."""
     if not (module and (environment := os.environ.get("ASV_ENV_DIR"))):

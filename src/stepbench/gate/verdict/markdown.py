@@ -103,7 +103,7 @@ def _change(finding: Finding) -> list[str]:
 def _amount(metric: str, value: float) -> str:
     if math.isnan(value):
         return ""
-    if metric.endswith("memory"):
+    if metric in ("traced memory", "process memory"):
         return f"{value / 1e6:.1f} MB" if value >= 1e6 else f"{value / 1e3:.1f} kB"
     if metric == "time":
         return _seconds(value)

@@ -68,22 +68,23 @@ def judge_outcomes(case: str, target: float, base: Outcomes, head: Outcomes) -> 
         return [Finding(case, "run", verdict, note="the base misses the target"), *findings]
     if len(head) == 1 and not reaches(head):
         return [failure(case, "no longer reaches its target"), *findings]
-    for kind in base[0]:
-        if kind in head[0] and kind not in ("objective", "reached"):
+    for kind in {**base[0], **head[0]}:
+        if kind not in ("objective", "reached"):
             findings += _judge_count(case, kind, base, head)
     return findings
 
 
 def _judge_count(case: str, kind: str, base: Outcomes, head: Outcomes) -> list[Finding]:
     # A seed that misses the target is charged twice what it spent.
-    before, after = ([row[kind] * (2 - row["reached"]) for row in side] for side in (base, head))
+    before, after = (
+        [row.get(kind, math.nan) * (2 - row["reached"]) for row in side] for side in (base, head)
+    )
+    if not any(count > 0 for count in before + after):
+        return []
     if math.isnan(sum(before + after)):
-        if fmean(before) > 0 or fmean(after) > 0:
-            note = "unknown on one side, where the solver works on the raw data"
-            return [Finding(case, kind, "not comparable", fmean(before), fmean(after), note=note)]
-        return []
-    if not any(before + after):
-        return []
+        on_both = kind in base[0] and kind in head[0]
+        note = "unknown on one side" if on_both else "only one commit counts it"
+        return [Finding(case, kind, "not comparable", fmean(before), fmean(after), note=note)]
     finding = COUNTS.judge(case, kind, before, after)
     if misses := sum(not row["reached"] for row in head):
         finding.note = f"{misses} of {len(head)} seeds miss the target"
