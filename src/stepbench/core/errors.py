@@ -6,7 +6,22 @@ from difflib import get_close_matches
 
 
 class InputError(ValueError):
-    """A wrong call or bad input. The command line prints the message and exits with 2."""
+    """A wrong call or bad input. The command line prints the message and exits with 2.
+
+    Parameters
+    ----------
+    message : str
+        What is wrong, in terms of what the user gave.
+
+    Examples
+    --------
+    >>> import stepbench as sb
+    >>> try:
+    ...     sb.solver("halz")
+    ... except sb.InputError as error:
+    ...     print(error)
+    unknown solver 'halz'; did you mean 'hals'?
+    """
 
 
 class Absent(InputError):
@@ -14,7 +29,22 @@ class Absent(InputError):
 
 
 class Unsupported(Exception):
-    """The solver does not apply to the problem. Raising it ends the run as `skipped`."""
+    """The solver does not apply to the problem. Raising it ends the run as `skipped`.
+
+    Parameters
+    ----------
+    message : str
+        Why, as it reads after the solver's name.
+
+    Examples
+    --------
+    >>> import stepbench as sb
+    >>> def picky(problem, x, rng):
+    ...     raise sb.Unsupported("needs a convex problem")
+    >>> run = sb.solve("rosenbrock", picky)
+    >>> run.status, run.message
+    ('skipped', 'picky needs a convex problem')
+    """
 
 
 class MissingOperation(Unsupported, AttributeError):

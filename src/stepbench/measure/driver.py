@@ -27,7 +27,28 @@ if TYPE_CHECKING:
 
 @dataclass
 class Run:
-    """What the driver saw. `point` is the last point that the referee judged."""
+    """One solver's run on one problem, as `stepbench.solve` returns it.
+
+    Attributes
+    ----------
+    point : array or Blocks
+        The last point that the referee judged.
+    status : str
+        How it ended, such as `converged`, `budget` or `error`.
+    message, traceback : str
+        Why it ended so, and where the solver raised.
+    rows : list of dict
+        A row for each checkpoint. `trace` has them as a DataFrame.
+    iteration_limit : int
+        The budget, in this solver's iterations.
+
+    Examples
+    --------
+    >>> import stepbench as sb
+    >>> run = sb.solve("rosenbrock", "trust-region", iterations=3)
+    >>> run.status, list(run.trace.iteration)
+    ('budget', [0, 1, 2, 3])
+    """
 
     point: Point = field(default=None, repr=False)
     status: str = Status.BUDGET
