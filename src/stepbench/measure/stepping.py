@@ -7,7 +7,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from time import perf_counter
+from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -100,7 +102,7 @@ class Trial:
             min(iterations, max(_TRACED_ITERATIONS, self.least_iterations)),
         )
         with suppress(Exception, SystemExit):
-            return float(self.backend.peak_memory(lambda: stepper.advance(stop)))
+            return float(stepper.traced_peak(stop))
         return math.nan
 
 
@@ -124,6 +126,13 @@ class Stepper(ABC):
         self.problem = Guard(trial.problem, self.private, self.work, self._supply(), seals).view()
         self.point = map_point(trial.backend.asarray, trial.start)
         self._charged = 0
+
+    def traced_peak(self, iteration: int) -> int:
+        """Advance, and give the most bytes that the backend traces meanwhile."""
+        for name in self.trial.problem.offered:  # or our counting wrappers would be the solver's
+            if isinstance(getattr(type(self.private), name, None), FunctionType):
+                getattr(self.problem, name)
+        return self.trial.backend.peak_memory(partial(self.advance, iteration))
 
     def _supply(self) -> dict[str, Any]:
         return self.work.drawing(self.trial.visits()) if self.trial.problem.offers("visit") else {}

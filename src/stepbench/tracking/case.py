@@ -139,7 +139,7 @@ class Case:
             self.replay().advance(self.budget)
         stepper = self.replay()
         with steady_heap():
-            return self.trial.backend.peak_memory(lambda: stepper.advance(self.budget))
+            return stepper.traced_peak(self.budget)
 
     def process_memory(self) -> int:
         """The most bytes resident in this process within the budget, C allocations included."""
