@@ -13,7 +13,7 @@ from stepbench.claims.claim import Check, verdicts
 from stepbench.claims.curvature import joint_curvature
 from stepbench.claims.lab import Lab, StudyFailed
 from stepbench.claims.page import Outcome, summary
-from stepbench.claims.readings import by_case, cost_to
+from stepbench.claims.readings import cost_to
 from tests.claims.test_criteria import radius
 
 TINY = {"tiny": "nmf-synthetic[samples=8,features=6,rank=2]"}
@@ -48,7 +48,7 @@ def test_a_cost_between_checkpoints_is_exact_for_a_linear_rate():
 def test_sets_share_no_data_and_no_start_and_runs_resume(tmp_path):
     def runs(number):
         lab = Lab(tmp_path / str(number), number)
-        return by_case(lab.run("runs", TINY, ["mu"], datasets=2, seeds=2, iterations=2).runs)
+        return lab.by_case(lab.run("runs", TINY, ["mu"], datasets=2, seeds=2, iterations=2).runs)
 
     first, second = runs(0), runs(1)
     assert set(first.case) == {"tiny"}

@@ -8,7 +8,7 @@ from stepbench.claims import sources
 from stepbench.claims.claim import Check, Claim
 from stepbench.claims.drawing import curves, legend_below, panels
 from stepbench.claims.lab import Lab
-from stepbench.claims.readings import by_case, log_slope
+from stepbench.claims.readings import log_slope
 from stepbench.core.specs import format_spec, parse_spec
 
 _SUITE = get_suite("complexity")
@@ -29,11 +29,11 @@ def measure(lab: Lab) -> pd.DataFrame:
     results = lab.run(
         "suite", cases, _SUITE.solvers, seeds=_SUITE.seeds or 1, iterations=_SUITE.iterations
     )
-    hits = by_case(results.exponents().merge(results.complexity(), how="left"))
+    hits = lab.by_case(results.exponents().merge(results.complexity(), how="left"))
     # Dense data and given constants, so that no copy of an index and no search for L is counted.
     sizes = {str(M): f"logistic-graph[sampler=iid,nodes={M},rows=1,features=50]" for M in _NODES}
     given = ["psgd[step=0.001]", "sag[step=0.001]", "miso[lipschitz=100]"]
-    memory = by_case(lab.run("memory", sizes, given, iterations=10).runs)
+    memory = lab.by_case(lab.run("memory", sizes, given, iterations=10).runs)
     memory = memory.assign(solver=memory.method, nodes=memory.case.astype(int))
     return pd.concat(
         [

@@ -10,7 +10,8 @@ from stepbench.claims import sources
 from stepbench.claims.claim import Check, Claim
 from stepbench.claims.drawing import GUIDE, dots, panels
 from stepbench.claims.lab import Lab
-from stepbench.claims.readings import by_case, cost_to, shown, with_share
+from stepbench.claims.readings import cost_to, shown, with_share
+from stepbench.core.status import Status
 
 _ERRORS = {
     "the gradient is exact": "relative_error=0",
@@ -40,9 +41,9 @@ def _ratios(lab: Lab, cases: dict[str, str], variants: list[Any], cost: str) -> 
     results = lab.run(
         cost, cases, ["rgd", *variants], seeds=_SEEDS, iterations=_ITERATIONS, tolerance=_LEVEL
     )
-    runs = by_case(results.runs)
+    runs = lab.by_case(results.runs)
     spent = with_share(results.traces).groupby("run").apply(cost_to, _LEVEL, cost)
-    runs["spent"] = spent.where(runs.status == "converged", math.inf)
+    runs["spent"] = spent.where(runs.status == Status.CONVERGED, math.inf)
     exact = runs[runs.solver == "rgd"].set_index(["case", "seed"]).spent.rename("exact")
     runs = runs[runs.solver != "rgd"].join(exact, on=["case", "seed"])
     # Where exact RGD fails too, nothing was shown.

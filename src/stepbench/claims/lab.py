@@ -3,7 +3,7 @@
 import inspect
 import json
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,11 +11,12 @@ import pandas as pd
 
 import stepbench as sb
 from stepbench.core.fingerprints import folder_of, source_fingerprint, value_fingerprint
+from stepbench.core.status import Status
 from stepbench.results.provenance import describe_machine
 
 _SEEDS_PER_SET = 1000
 # Unlike a run that diverges, these say nothing about the method.
-_BROKEN = ("error", "timeout", "skipped")
+_BROKEN = (Status.ERROR, Status.TIMEOUT, Status.SKIPPED)
 # What evidence depends on, besides its own study and whatever a stored run depends on.
 _ALSO_MEASURING = (
     ("claims", "lab.py"),
@@ -37,6 +38,7 @@ class Lab:
 
     folder: Path
     seed_set: int
+    _cases: dict[str, tuple[Any, int]] = field(default_factory=dict)
 
     def seeds(self, count: int) -> range:
         first = _SEEDS_PER_SET * self.seed_set
@@ -45,7 +47,7 @@ class Lab:
     def run(
         self,
         part: str,
-        cases: Mapping[str, str],
+        cases: Mapping[Any, str],
         solvers: Iterable[Any],
         *,
         datasets: int = 1,
@@ -53,10 +55,11 @@ class Lab:
         **settings: Any,
     ) -> sb.Results:
         """Run the solvers on `datasets` draws of each case's spec. See `by_case`."""
+        draws = {f"{case} #{seed}": (case, seed) for case in cases for seed in self.seeds(datasets)}
+        self._cases.update(draws)
         problems = [
-            sb.problem(spec, data_seed=seed, label=f"{case} #{seed}")
-            for case, spec in cases.items()
-            for seed in self.seeds(datasets)
+            sb.problem(cases[case], data_seed=seed, label=name)
+            for name, (case, seed) in draws.items()
         ]
         results = sb.run(
             problems, solvers, seeds=self.seeds(seeds), out=self.folder / part, **settings
@@ -64,6 +67,11 @@ class Lab:
         for run in results.runs[results.runs.status.isin(_BROKEN)].itertuples():
             raise StudyFailed(f"{run.status}: {run.solver} on {run.problem}: {run.message}")
         return results
+
+    def by_case(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """Runs or traces from `run`, with each one's `case` and `dataset`."""
+        draws = frame.problem.map(self._cases)
+        return frame.assign(case=draws.str[0], dataset=draws.str[1])
 
     def solve(self, problem: sb.Problem, solver: Any, **settings: Any) -> Any:
         """One run in this process, for a study that chooses its start or reads its point."""

@@ -7,7 +7,7 @@ from stepbench.claims import sources
 from stepbench.claims.claim import Check, Claim
 from stepbench.claims.drawing import dots, legend_below, panels
 from stepbench.claims.lab import Lab
-from stepbench.claims.readings import by_case, final
+from stepbench.claims.readings import final
 
 _STARTS = {
     "the start is oversized": "nmf-flat[start=raw]",
@@ -28,7 +28,7 @@ def measure(lab: Lab) -> pd.DataFrame:
             f"bmm[inner={inner},rho={_RHOS}]",
             "mu[rho=[0,0.01,0.1,1]]",
         ]
-        runs = by_case(lab.run(inner, _STARTS, solvers, seeds=_SEEDS, tune=True).runs)
+        runs = lab.by_case(lab.run(inner, _STARTS, solvers, seeds=_SEEDS, tune=True).runs)
         runs = runs.assign(case=runs.case + f" and {clause}")
         frames.append(runs.assign(error=final(runs, "relative_error")))
     return pd.concat(frames)[["case", "method", "seed", "tuned", "error"]]

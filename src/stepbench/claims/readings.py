@@ -9,12 +9,6 @@ import pandas as pd
 from stepbench.core.status import SUCCESSES
 
 
-def by_case(frame: pd.DataFrame) -> pd.DataFrame:
-    """Runs or traces from `Lab.run`, with each problem's name split into `case` and `dataset`."""
-    names = frame.problem.str.rpartition(" #")
-    return frame.assign(case=names[0], dataset=names[2].astype(int))
-
-
 def final(runs: pd.DataFrame, column: str, worst: float = math.inf) -> pd.Series:
     """Each run's last value, or `worst` for one that failed."""
     return runs[column].where(runs.status.isin(SUCCESSES), worst)

@@ -1,3 +1,4 @@
+import json
 from collections.abc import Iterator
 
 import numpy as np
@@ -9,7 +10,7 @@ from stepbench.claims import sources
 from stepbench.claims.claim import Check, Claim
 from stepbench.claims.drawing import curves, panels
 from stepbench.claims.lab import Lab
-from stepbench.claims.readings import by_case, cost_to, final, log_slope, shown, with_share
+from stepbench.claims.readings import cost_to, final, log_slope, shown, with_share
 
 _TIMED = "least-squares[samples={},features={},rank=100,conditioning=100]"
 _CHEAP, _DEAR, _BY_RANK = "a Hessian row costs O(p)", "a Hessian row costs O(p²)", "k grows"
@@ -34,19 +35,18 @@ def _rlqn(*ranks: int) -> list[object]:
 
 
 def measure(lab: Lab) -> pd.DataFrame:
-    cases = {f"{c}@{p}": _TIMED.format(n, p) for c, shapes in _SHAPES.items() for n, p in shapes}
-    by_size = by_case(lab.run("size", cases, _rlqn(20), seeds=3, iterations=4).runs)
-    names = by_size.case.str.partition("@")
-    by_size = by_size.assign(case=names[0], size=names[2].astype(int))
+    cases = {(c, p): _TIMED.format(n, p) for c, shapes in _SHAPES.items() for n, p in shapes}
+    by_size = lab.by_case(lab.run("size", cases, _rlqn(20), seeds=3, iterations=4).runs)
+    by_size = by_size.assign(case=by_size.case.str[0], size=by_size.case.str[1])
     one = {_BY_RANK: _TIMED.format(100, 4000)}
-    by_rank = by_case(lab.run("rank", one, _rlqn(10, 20, 40, 80), seeds=3, iterations=4).runs)
-    by_rank["size"] = by_rank.solver.str.removeprefix("k = ").astype(int)
+    by_rank = lab.by_case(lab.run("rank", one, _rlqn(10, 20, 40, 80), seeds=3, iterations=4).runs)
+    by_rank["size"] = [json.loads(options)["rank"] for options in by_rank.solver_options]
     timed = pd.concat([by_size, by_rank], ignore_index=True)
     timed["milliseconds"] = 1e3 * final(timed, "seconds") / timed.iterations
 
     solvers = [*_rlqn(30, 10), "scipy-linear-cg"]
     results = lab.run("rate", _SPECTRA, solvers, seeds=5, iterations=_ITERATIONS, tolerance=_LEVEL)
-    traces = with_share(by_case(results.traces))
+    traces = with_share(lab.by_case(results.traces))
     traces["case"] = [_SHOWN.get(pair) for pair in zip(traces.case, traces.solver, strict=True)]
     traces = traces[traces.case.notna()][["case", "run", "iteration", "seconds", "share"]]
     return pd.concat([timed[["case", "size", "milliseconds"]], traces])

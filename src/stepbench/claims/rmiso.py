@@ -8,7 +8,7 @@ from stepbench.claims import sources
 from stepbench.claims.claim import Check, Claim
 from stepbench.claims.drawing import dots, legend_below, panels
 from stepbench.claims.lab import Lab
-from stepbench.claims.readings import by_case, shown
+from stepbench.claims.readings import shown
 
 _GRAPHS = {graph: f"logistic-graph[graph={graph}]" for graph in ("lonely", "complete")}
 _TUNING = {"the parameters are the theory's": False, "all are tuned alike": True}
@@ -21,7 +21,7 @@ def measure(lab: Lab) -> pd.DataFrame:
     for case, tune in _TUNING.items():
         part, solvers = "tuned" if tune else "theory", ["rmiso", "mc-sag", "sag"]
         results = lab.run(part, _GRAPHS, solvers, seeds=_SEEDS, iterations=_VISITS, tune=tune)
-        runs = by_case(results.runs)
+        runs = lab.by_case(results.runs)
         frames.append(runs.assign(graph=runs.case, case=case, cost=results.costs("iteration")))
     return pd.concat(frames)[["graph", "case", "solver", "seed", "tuned", "cost"]]
 

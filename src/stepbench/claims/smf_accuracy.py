@@ -8,7 +8,7 @@ from stepbench.claims import sources
 from stepbench.claims.claim import Check, Claim
 from stepbench.claims.drawing import curves, legend_below, panels
 from stepbench.claims.lab import Lab
-from stepbench.claims.readings import by_case, final
+from stepbench.claims.readings import final
 from stepbench.reports.figures.style import style
 
 _SPEC = "smf-mnist[folds=5,threshold=0.5,start=svd,{}]"
@@ -26,7 +26,7 @@ def measure(lab: Lab) -> pd.DataFrame:
     baselines = lab.run(
         "baselines", uncentred, [*_FACTORING_FIRST, "sklearn-logistic"], datasets=_DATASETS
     )
-    runs = by_case(pd.concat([smf.runs, baselines.runs], ignore_index=True))
+    runs = lab.by_case(pd.concat([smf.runs, baselines.runs], ignore_index=True))
     runs = runs.assign(xi=runs.case.astype(float), accuracy=final(runs, "accuracy", worst=0))
     return runs[["solver", "xi", "dataset", "accuracy", "relative_error"]]
 

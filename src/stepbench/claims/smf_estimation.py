@@ -7,7 +7,7 @@ from stepbench.claims import sources
 from stepbench.claims.claim import Check, Claim
 from stepbench.claims.drawing import GUIDE, curves, legend_below, panels
 from stepbench.claims.lab import Lab
-from stepbench.claims.readings import by_case, final, log_slope
+from stepbench.claims.readings import final, log_slope
 
 _SIZES = (200, 800, 3200, 12_800)
 _DATASETS, _ITERATIONS = 24, 100
@@ -17,7 +17,7 @@ _SLOPE = -0.4
 def measure(lab: Lab) -> pd.DataFrame:
     cases = {str(size): f"smf-synthetic[samples={size},start=svd]" for size in _SIZES}
     results = lab.run("runs", cases, ["adaptive-bcd"], datasets=_DATASETS, iterations=_ITERATIONS)
-    runs = by_case(results.runs)
+    runs = lab.by_case(results.runs)
     runs = runs.assign(samples=runs.case.astype(int), error=final(runs, "estimation_error"))
     return runs[["solver", "samples", "error"]]
 

@@ -8,7 +8,7 @@ from stepbench.claims import sources
 from stepbench.claims.claim import Check, Claim
 from stepbench.claims.drawing import GUIDE, legend_below, panels
 from stepbench.claims.lab import Lab
-from stepbench.claims.readings import by_case, final
+from stepbench.claims.readings import final
 from stepbench.reports.figures.axes import log_axis
 from stepbench.reports.figures.style import style
 
@@ -24,12 +24,11 @@ _FALLEN, _FLOOR = 0.1, 1e-6
 
 
 def measure(lab: Lab) -> pd.DataFrame:
-    cases = {f"{data}@{xi}": _DATA[data].format(xi=xi) for data, xi in product(_DATA, _XIS)}
+    cases = {(data, xi): _DATA[data].format(xi=xi) for data, xi in product(_DATA, _XIS)}
     results = lab.run("runs", cases, list(_SOLVERS), datasets=_DATASETS, seconds=_SECONDS)
     ends = {"fall": results.costs("seconds", _FALLEN), "end": final(results.runs, "gap")}
-    traces = by_case(results.traces).join(pd.DataFrame(ends), on="run")
-    names = traces.case.str.partition("@")
-    traces = traces.assign(data=names[0], xi=names[2].astype(float))
+    traces = lab.by_case(results.traces).join(pd.DataFrame(ends), on="run")
+    traces = traces.assign(data=traces.case.str[0], xi=traces.case.str[1])
     return traces[["data", "xi", "solver", "dataset", "seconds", "gap", "fall", "end"]]
 
 

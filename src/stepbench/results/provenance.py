@@ -9,7 +9,8 @@ from datetime import UTC, datetime
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+
+from stepbench.results.record import Record
 
 #: The columns of a run that say where and with what.
 SETTING = ["machine", "processor", "backend", "dtype", "threads", "commit", "dirty", "versions"]
@@ -21,7 +22,7 @@ def cores() -> int:
 
 
 @cache
-def describe_machine() -> dict[str, Any]:
+def describe_machine() -> Record:
     """The machine and the libraries of this process."""
     releases = {name: version(name) for name in ("numpy", "scipy", "numba", "stepbench")}
     return {
@@ -37,7 +38,7 @@ def _processor() -> str:
     return named[1] if named else platform.machine()
 
 
-def describe_checkout() -> dict[str, Any]:
+def describe_checkout() -> Record:
     """The commit of the current folder, if it is in a repository, and today's date."""
     commit = _git("rev-parse", "HEAD")
     return {

@@ -18,6 +18,7 @@ from stepbench.core.status import FEASIBLE, KINDS, SUCCESSES
 from stepbench.results.gaps import gaps, reference_values
 from stepbench.results.provenance import SETTING
 from stepbench.results.saved_points import unpack_point
+from stepbench.results.schema import completed
 
 KEY = ["problem", "solver", "seed"]
 _LEADING = [*KEY, "status", "message", "iterations", "seconds", "objective", "stationarity"]
@@ -27,12 +28,25 @@ class Runs:
     """Runs and their gaps. `stepbench.Results` adds the views."""
 
     def __init__(self, table: pa.Table, read_point: Callable[[str], bytes]) -> None:
-        self._table = table
+        self._table = completed(table)
         self._read_point = read_point
 
     @cached_property
     def runs(self) -> pd.DataFrame:
-        """A row per run, with its last measures, its gap, its settings and its provenance."""
+        """A row per run.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Its names, `status`, last measures and counts, `gap`, settings and provenance.
+
+        Examples
+        --------
+        >>> import stepbench as sb
+        >>> results = sb.run("nmf-synthetic", ["hals", "mu"], seeds=2, iterations=3)
+        >>> list(results.runs.status == "budget")
+        [True, True, True, True]
+        """
         last = self._gaps.groupby(self.checkpoints.run).last(skipna=False)
         runs = self._runs.assign(gap=last, reference=self._reference)
         leading = [*_LEADING, "gap"]
@@ -40,13 +54,39 @@ class Runs:
 
     @cached_property
     def traces(self) -> pd.DataFrame:
-        """A row per checkpoint. `run` is the index of its run in `runs`."""
+        """A row per checkpoint.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Its clock, measures, `gap` and counts. `run` is the index of its run in `runs`.
+
+        Examples
+        --------
+        >>> import stepbench as sb
+        >>> results = sb.run("nmf-synthetic", ["hals", "mu"], seeds=2, iterations=3)
+        >>> list(results.traces.query("run == 0").iteration)
+        [0, 1, 2, 3]
+        """
         keys = self._runs[KEY].take(self.checkpoints.run).reset_index(drop=True)
         return pd.concat([keys, self.checkpoints.assign(gap=self._gaps)], axis=1)
 
     @cached_property
     def checkpoints(self) -> pd.DataFrame:
-        """`traces` without names and gaps, which take long to add to millions of rows."""
+        """`traces` without names and gaps, which take long to add to millions of rows.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row per checkpoint, in the order of `traces`.
+
+        Examples
+        --------
+        >>> import stepbench as sb
+        >>> results = sb.run("nmf-synthetic", ["hals", "mu"], seeds=2, iterations=3)
+        >>> len(results.checkpoints)
+        16
+        """
         nested = self._table["trace"]
         if not len(rows := pc.list_flatten(nested)):
             columns = ["iteration", "seconds", "objective", "stationarity", "infeasibility"]
@@ -56,23 +96,85 @@ class Runs:
 
     @cached_property
     def references(self) -> pd.DataFrame:
-        """Per problem and variant, the `value` that gaps start from, and whether it is `known`."""
+        """The values from which gaps are measured.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Per problem and variant, the `value`, and whether it is the `known` optimum.
+
+        Examples
+        --------
+        >>> import stepbench as sb
+        >>> results = sb.run("nmf-synthetic", ["hals", "mu"], seeds=2, iterations=3)
+        >>> list(results.references.known)
+        [False]
+        """
         return reference_values(self._runs, self.checkpoints)
 
     @property
     def provenance(self) -> pd.DataFrame:
-        """Each distinct setting in which these runs were measured."""
+        """Where and with what these runs were measured.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Each distinct machine, backend, dtype, thread count, commit and set of libraries.
+
+        Examples
+        --------
+        >>> import stepbench as sb
+        >>> results = sb.run("nmf-synthetic", ["hals", "mu"], seeds=2, iterations=3)
+        >>> list(results.provenance.backend)
+        ['numpy']
+        """
         return self._runs[SETTING].drop_duplicates(ignore_index=True)
 
-    def costs(self, metric: str, target: float | None = None) -> pd.Series:
-        """Per run, a trace column at the first feasible checkpoint with a gap within `target`.
+    @cached_property
+    def kinds(self) -> tuple[str, ...]:
+        """The kinds of call that these runs count.
 
-        It is infinite for a run that failed or never got there, and NaN if unknown, as are the
-        seconds of a batched run. The default target is each problem's own.
+        Returns
+        -------
+        tuple of str
+            Those of every problem, and then those that a problem declares. Each is a column.
+
+        Examples
+        --------
+        >>> import stepbench as sb
+        >>> results = sb.run("nmf-synthetic", ["hals", "mu"], seeds=2, iterations=3)
+        >>> "gradients" in results.kinds
+        True
+        """
+        own = pc.unique(pc.list_flatten(self._table["kinds"])).to_pylist()
+        return tuple(dict.fromkeys([*KINDS, *own]))
+
+    def costs(self, metric: str, target: float | None = None) -> pd.Series:
+        """What each run paid to reach a target.
+
+        Parameters
+        ----------
+        metric : str
+            A column of `traces`, such as `seconds`, `iterations` or a kind of call.
+        target : float, optional
+            A gap; by default each problem's own.
+
+        Returns
+        -------
+        pandas.Series
+            Per run, the metric at the first feasible checkpoint that meets the target. It is
+            infinite if there is none, and NaN if unknown, as are the seconds of a batched run.
+
+        Examples
+        --------
+        >>> import stepbench as sb
+        >>> results = sb.run("nmf-synthetic", ["hals", "mu"], seeds=2, iterations=3)
+        >>> list(results.costs("iterations", target=1))
+        [0.0, 0.0, 0.0, 0.0]
         """
         runs, traces = self._runs, self.checkpoints
         metric = "iteration" if metric == "iterations" else metric
-        if metric not in (known := [*traces.columns, *KINDS]):
+        if metric not in (known := [*traces.columns, *self.kinds]):
             raise unknown_name("cost", metric, known)
         goal = runs.target.to_numpy()[traces.run] if target is None else target
         hits = traces.run[(self._gaps <= goal) & (traces.infeasibility <= FEASIBLE)]
@@ -82,7 +184,25 @@ class Runs:
         return pd.Series(costs, name=metric).where(runs.status.isin(SUCCESSES), np.inf)
 
     def select(self, problems: Any = None, solvers: Any = None) -> Self:
-        """The runs of some problems or solvers. Gaps keep the references of the whole."""
+        """The runs of some problems or solvers.
+
+        Parameters
+        ----------
+        problems, solvers : name, object or list of these, optional
+            By default all.
+
+        Returns
+        -------
+        Results
+            Their gaps keep the references of the whole.
+
+        Examples
+        --------
+        >>> import stepbench as sb
+        >>> results = sb.run("nmf-synthetic", ["hals", "mu"], seeds=2, iterations=3)
+        >>> results.select(solvers="mu")
+        <2 runs of 1 solvers on 1 problems>
+        """
         kept = self._named("problem", problems) & self._named("solver", solvers)
         if kept.all():
             return self
@@ -94,7 +214,26 @@ class Runs:
         return chosen
 
     def point(self, problem: Any, solver: Any, seed: int = 0) -> Point:
-        """The final point of a run made with `save_points`. Takes names, or the things named."""
+        """The final point of a run made with `save_points`.
+
+        Parameters
+        ----------
+        problem, solver : name or object
+        seed : int
+
+        Returns
+        -------
+        array or Blocks
+            An array whose axes have names in the data is a DataFrame or a Series.
+
+        Examples
+        --------
+        >>> import stepbench as sb
+        >>> results = sb.run("nmf-synthetic", "hals", seeds=2, iterations=3, save_points=True)
+        >>> W, H = results.point("nmf-synthetic", "hals", seed=1)
+        >>> bool(W.min() >= 0)
+        True
+        """
         run = self._named("problem", problem) & self._named("solver", solver)
         files = self._runs.point[run & self._named("seed", seed)]
         if files.empty:
@@ -119,6 +258,7 @@ class Runs:
     @cached_property
     def _runs(self) -> pd.DataFrame:
         runs = self._table.drop_columns("trace").to_pandas()
+        runs["kinds"] = runs.kinds.map(tuple)
         # A problem's default target may have changed between runs; all are held to the newest.
         return runs.assign(target=runs.groupby("problem").target.transform("last"))
 

@@ -7,7 +7,8 @@ from pathlib import Path
 import pyarrow as pa
 
 from stepbench.core.errors import InputError
-from stepbench.results.store import point_reader, read_folder, stack
+from stepbench.results.schema import stack, with_columns
+from stepbench.results.store import point_reader, read_folder
 
 
 def read_side_by_side(folders: list[Path]) -> tuple[pa.Table, Callable[[str], bytes]]:
@@ -29,9 +30,7 @@ def read_side_by_side(folders: list[Path]) -> tuple[pa.Table, Callable[[str], by
         clash = runs.groupby(name)[differing].transform("nunique") > 1
         runs[name] = runs[name].mask(clash, runs[name] + " @ " + runs.folder)
     runs["point"] = runs.point.mask(runs.point != "", source.astype(str) + "/" + runs.point)
-    table = table.drop_columns(["problem", "solver", "point"])
-    for name in ("problem", "solver", "point", "folder"):
-        table = table.append_column(name, pa.array(runs[name], pa.string()))
+    table = with_columns(table, **runs[["problem", "solver", "point", "folder"]])
     return table, lambda name: readers[int(name.partition("/")[0])](name)
 
 

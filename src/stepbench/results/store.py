@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any, BinaryIO, TypeAlias
+from typing import BinaryIO
 
 import filelock
 import pyarrow as pa
@@ -17,9 +17,10 @@ import pyarrow.parquet as pq
 
 from stepbench.core.errors import InputError
 from stepbench.core.fingerprints import value_fingerprint
-
-#: One run, as it is stored: its scalar columns, and its rows under `trace`.
-Record: TypeAlias = dict[str, Any]
+from stepbench.core.status import Status
+from stepbench.results.record import Record as Record
+from stepbench.results.schema import completed
+from stepbench.results.schema import stack as stack
 
 FORMAT_VERSION = 1
 IDENTITY = ("problem", "solver", "seed", "fingerprint", "version")
@@ -27,14 +28,9 @@ _FORMAT_KEY = b"stepbench.format"
 _PATTERN = "runs-" + "[0-9]" * 9 + ".parquet"
 
 
-def stack(tables: list[pa.Table]) -> pa.Table:
-    """Rows in order. Problems report different measures, so columns may differ."""
-    return pa.concat_tables(tables, promote_options="permissive")
-
-
 def point_name(record: Record) -> str:
     """The file, within a folder, that holds this run's final point."""
-    return f"points/{value_fingerprint([record[key] for key in IDENTITY])}.npz"
+    return f"points/{value_fingerprint([record.get(key) for key in IDENTITY])}.npz"
 
 
 def point_reader(folder: Path) -> Callable[[str], bytes]:
@@ -66,7 +62,7 @@ def _read_file(file: Path) -> pa.Table:
             f"{file} has format version {found}, but this stepbench reads up to "
             f"{FORMAT_VERSION}; upgrade stepbench"
         )
-    return table
+    return completed(table)
 
 
 def _current(table: pa.Table) -> pa.Table:
@@ -75,7 +71,7 @@ def _current(table: pa.Table) -> pa.Table:
     runs = runs[runs.fingerprint == runs.groupby("problem").fingerprint.transform("last")]
     runs = runs[runs.version == runs.groupby(["problem", "solver"]).version.transform("last")]
     # A repeat that the machine cut short does not undo a sound run of the same thing.
-    runs = runs.assign(sound=~runs.status.isin(["error", "timeout"])).sort_values(
+    runs = runs.assign(sound=~runs.status.isin([Status.ERROR, Status.TIMEOUT])).sort_values(
         "sound", kind="stable"
     )
     kept = runs.drop_duplicates(["problem", "solver", "seed"], keep="last").index.sort_values()

@@ -2,25 +2,29 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 from importlib import import_module
 from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 import cloudpickle
 import pyarrow as pa
 
+from stepbench.core.status import Status
 from stepbench.measure.driver import Run
 from stepbench.protocols.problem import Problem
 from stepbench.results import store
 from stepbench.results.provenance import describe_checkout
-from stepbench.results.store import Record
+from stepbench.results.record import Record
+from stepbench.results.schema import stack as stacked
+from stepbench.results.schema import to_table
 from stepbench.study.batches import in_batches
-from stepbench.study.jobs import Job, outcome
+from stepbench.study.identity import identity
+from stepbench.study.jobs import Job
 from stepbench.study.pools import Pool, Task
+from stepbench.study.records import outcome
 from stepbench.study.worker import WorkerFailed
 
 if TYPE_CHECKING:
@@ -30,7 +34,7 @@ Plan: TypeAlias = list[tuple[Problem, Job]]
 Progress: TypeAlias = Callable[[int, int], None]
 
 # These may come from the machine or the installation, so they are always tried again.
-_NEVER_REUSED = ("error", "timeout", "skipped")
+_NEVER_REUSED = (Status.ERROR, Status.TIMEOUT, Status.SKIPPED)
 # A table of one run is mostly overhead, in memory and on disk, so this many are made into one.
 _RUNS_PER_BUNDLE = 250
 
@@ -57,17 +61,17 @@ def carry_out(
             records = []
             for position, found in zip(positions, answer, strict=True):
                 problem, job = plan[position]
-                records.append(record := job.identity(problem) | found | checkout)
+                records.append(record := identity(job, problem) | found | checkout)
                 packed = record["point"]
-                record["point"] = store.point_name(record) if packed else ""
-                if packed:
-                    (writer.add_point if writer else points.__setitem__)(record["point"], packed)
-            loose.append(pa.Table.from_pylist(records))
+                record["point"] = name = store.point_name(record) if packed else ""
+                if packed and isinstance(packed, bytes):
+                    (writer.add_point if writer else points.__setitem__)(name, packed)
+            loose.append(to_table(records))
             order += positions
             if writer:
                 writer.add(loose[-1])
             if sum(map(len, loose)) >= _RUNS_PER_BUNDLE or len(order) == len(plan):
-                bundles.append(store.stack(loose).combine_chunks())
+                bundles.append(stacked(loose).combine_chunks())
                 if writer and len(loose) > 1:
                     writer.add(bundles[-1], replacing=len(loose))
                 loose = []
@@ -75,7 +79,7 @@ def carry_out(
                 progress(len(order), len(plan))
     from stepbench.reports.views import Results
 
-    table = store.stack(bundles).take(sorted(range(len(plan)), key=order.__getitem__))
+    table = stacked(bundles).take(sorted(range(len(plan)), key=order.__getitem__))
     return Results(table, store.point_reader(out) if out else points.__getitem__)
 
 
@@ -98,7 +102,7 @@ def _tasks(plan: Plan, positions: list[int], covered: list[list[int]]) -> Iterat
 
 def _failed(failure: WorkerFailed, runs: int) -> Record:
     message = failure.message + (f", in a batch of {runs:,} runs" if runs > 1 else "")
-    return outcome(Run(status=failure.status, message=message)) | failure.machine
+    return outcome(Run(status=failure.status, message=message)) | cast(Record, failure.machine)
 
 
 def _reusable(stored: pa.Table | None, plan: Plan) -> tuple[list[pa.Table], list[int]]:
@@ -113,15 +117,15 @@ def _reusable(stored: pa.Table | None, plan: Plan) -> tuple[list[pa.Table], list
     }
     rows, order = [], []
     for position, (problem, job) in enumerate(plan):
-        identity = job.identity(problem)
-        row = sound.get(tuple(identity[key] for key in store.IDENTITY))
+        wanted = identity(job, problem)
+        row = sound.get(tuple(wanted.get(key) for key in store.IDENTITY))
         if row is not None and _serves(runs[row], job):
             rows.append(row)
             order.append(position)
     return [stored.take(rows)] if rows else [], order
 
 
-def _serves(run: Record, job: Job) -> bool:
+def _serves(run: dict[str, Any], job: Job) -> bool:
     """Whether a stored run holds all that the job would give. A batched one holds no time."""
-    has_point, has_time = bool(run["point"]), not math.isnan(run["seconds"])
+    has_point, has_time = bool(run["point"]), run["seconds"] is not None and run["seconds"] >= 0
     return (has_point or not job.save_point) and (has_time or job.batched)

@@ -55,19 +55,43 @@ def run(
 
     Parameters
     ----------
-    seeds : how many (counted from 0), or which. By default 5, rounded up to cover all folds alike.
-    iterations, seconds, tolerance, dtype : as in `stepbench.solve`.
-    timeout : wall seconds after which a run is killed; by default an hour plus 20 x `seconds`.
-    memory_limit : the memory of its process at which a run is killed, in bytes or as in "2GB".
-    tune : first choose each solver's options per problem, on other seeds.
-    save_points : keep each run's final point, for `Results.point`.
-    batch : on a linear model, run the seeds and options of a sampling solver in shared launches.
+    problems, solvers : spec, object or list of these
+    seeds : int or list of int, optional
+        How many (counted from 0), or which. By default 5, rounded up to cover all folds alike.
+    iterations, seconds, tolerance, backend, dtype
+        As in `stepbench.solve`.
+    timeout : float, optional
+        Wall seconds after which a run is killed; by default an hour plus 20 x `seconds`.
+    memory_limit : int or str, optional
+        The memory of its process at which a run is killed, in bytes or as in "2GB".
+    tune : bool
+        First choose each solver's options per problem, on other seeds.
+    save_points : bool
+        Keep each run's final point, for `Results.point`.
+    batch : bool
+        On a linear model, run the seeds and options of a sampling solver in shared launches.
         Such runs have no `seconds` or `memory` of their own, and the limits apply to their batch.
-    jobs, threads : worker processes, and BLAS threads in each; together at most the cores.
-    scheduler : the address of a Dask scheduler, whose workers then take the runs.
-    out : a folder that keeps the runs. Those it already holds unchanged are not run again.
-    command : stored with the runs, as the way to reproduce them.
-    progress : called with the number of finished runs and their total.
+    jobs, threads : int
+        Worker processes, and BLAS threads in each; together at most the cores.
+    scheduler : str, optional
+        The address of a Dask scheduler, whose workers then take the runs.
+    out : path, optional
+        A folder that keeps the runs. Those it already holds unchanged are not run again.
+    command : str
+        Stored with the runs, as the way to reproduce them.
+    progress : callable, optional
+        Called with the number of finished runs and their total.
+
+    Returns
+    -------
+    Results
+        A run for each problem, seed and solver.
+
+    Examples
+    --------
+    >>> import stepbench as sb
+    >>> sb.run("nmf-synthetic[rank=3]", ["hals", "mu"], seeds=2, iterations=5)
+    <4 runs of 2 solvers on 1 problems>
     """
     budget = Budget(iterations, seconds, tolerance)
     if batch and seconds is not None:

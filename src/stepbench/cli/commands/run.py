@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import json
 import shlex
 import sys
 from collections.abc import Callable, Iterator
@@ -11,6 +12,7 @@ import typer
 from typer import Option
 
 from stepbench.core.errors import InputError
+from stepbench.core.status import Status
 
 if TYPE_CHECKING:
     from stepbench.reports.views import Results
@@ -89,7 +91,7 @@ def command(
         print(results.table())
     _show_messages(results)
     _suggest_folds(results)
-    if results.runs.status.isin(["error", "timeout"]).any():
+    if results.runs.status.isin([Status.ERROR, Status.TIMEOUT]).any():
         raise typer.Exit(1)
 
 
@@ -125,8 +127,8 @@ def _show_messages(results: Results) -> None:
 
 
 def _suggest_folds(results: Results) -> None:
-    unscored = results.runs[results.runs.details.str.contains('"folds": null', regex=False)]
-    if unscored.problem.nunique() > 1:
+    ran = results.runs.dropna(subset="iterations").drop_duplicates("problem")
+    if sum(json.loads(details).get("folds", 0) is None for details in ran.details) > 1:
         print(
             "Objectives cannot be compared across xi or rank. To rank them by cross-validated "
             "score, add the option folds=5.",

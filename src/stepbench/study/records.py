@@ -1,0 +1,43 @@
+"""The columns that a run decides, which its worker sends back."""
+
+import json
+
+from stepbench.core.status import Status
+from stepbench.measure.budget import Budget
+from stepbench.measure.driver import Run
+from stepbench.measure.stepping import Trial
+from stepbench.protocols.problem import Problem
+from stepbench.results.provenance import describe_machine
+from stepbench.results.record import Record
+from stepbench.results.saved_points import pack_point
+
+
+def outcome(run: Run) -> Record:
+    return describe_machine() | {
+        "status": Status(run.status),
+        "message": run.message,
+        "details": "{}",
+        "point": b"",
+        "traceback": run.traceback,
+        "trace": [] if run.status == Status.SKIPPED else run.rows,
+    }
+
+
+def record_of(problem: Problem, run: Run, budget: Budget, keeps_point: bool) -> Record:
+    """The run's outcome, with its budget and, if it is wanted, its point."""
+    record = outcome(run)
+    if budget.seconds is None and run.iteration_limit is not None and run.status != Status.SKIPPED:
+        # On a finite sum, the default depends on whether the solver samples.
+        record["budget_iterations"] = float(run.iteration_limit)
+    if keeps_point and run.status not in (Status.SKIPPED, Status.ERROR):
+        record["point"] = pack_point(run.point, problem.block_labels())
+    return record
+
+
+def details_of(trial: Trial, visits: float) -> str:
+    """The problem's details as JSON; on a graph, with how often each node was visited."""
+    details = trial.problem.details()
+    if "edges" in details and visits > 0:
+        tally = trial.visits().tally(int(visits), details["components"])
+        details = details | {"visits": tally.tolist()}
+    return json.dumps(details)
