@@ -13,13 +13,49 @@ from stepbench.results.runs import Runs
 
 class Analysis(Runs):
     def exponents(self) -> pd.DataFrame:
-        """Per problem and solver, the `exponent` q in N ~ eps^-q, its interval and its `fit`."""
+        """Fit the exponent q in N ~ eps^-q, where N is the iterations to a stationarity of eps.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row per `problem` and `solver`. `fit` is "power", "linear" or "no fit". A power law
+            has its `exponent`, with a 95% interval from `low` to `high` if the seeds differ.
+            A linear fit has the `rate` by which stationarity falls per iteration.
+
+        Examples
+        --------
+        >>> import stepbench as sb
+        >>> results = sb.run("tail[b=0]", "pgd", seeds=1, iterations=2000)
+        >>> results.exponents().exponent.round(1).tolist()
+        [2.0]
+        """
         return self._exponents.copy()
 
     def complexity(
         self, cost: str = "iteration", eps: Iterable[float] | None = None
     ) -> pd.DataFrame:
-        """N(eps): per problem, solver and `eps`, the `cost` at which stationarity falls to eps."""
+        """Find N(eps), the cost at which the root mean square of stationarity falls to eps.
+
+        Parameters
+        ----------
+        cost : str
+            "iterations", "seconds" or a kind of call.
+        eps : iterable of float, optional
+            The levels. By default, four per decade of the range that the solvers cover.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The `cost` per `problem`, `solver` and `eps`. It is infinite where the level is not
+            met or a seed failed, and NaN where it is unknown.
+
+        Examples
+        --------
+        >>> import stepbench as sb
+        >>> results = sb.run("tail", "pgd", seeds=1, iterations=100)
+        >>> results.complexity("iterations", eps=[0.1, 1e-6]).cost.tolist()
+        [20.0, inf]
+        """
         if cost == "seconds":
             require_one_machine(self._runs)
         return first_hits(self, cost, eps)

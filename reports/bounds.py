@@ -1,18 +1,15 @@
 """Measured exponents and memory, beside what has been proved."""
 
-from __future__ import annotations
-
-import json
 import math
-from typing import TYPE_CHECKING, Any
+from itertools import chain
+from typing import Any
 
 from tabulate import tabulate
 
+from stepbench.reports.analysis import Analysis
+from stepbench.reports.details import problem_details
 from stepbench.reports.metrics import is_batched
 from stepbench.reports.notes import precision
-
-if TYPE_CHECKING:
-    from stepbench.reports.analysis import Analysis
 
 _SAMPLING = {"iid": "i.i.d.", "walk": "Markov", "metropolis": "Markov", "reshuffle": "reshuffling"}
 #: q in the upper bound N = O(eps^-q) on smooth nonconvex sums. MISO's bounds beyond i.i.d.
@@ -27,23 +24,20 @@ _MEMORY = {"psgd": "p", "sag": "M p", "miso": "M p"}
 
 def bounds_table(results: Analysis) -> str:
     """A Markdown row for each of `psgd`, `sag` and `miso` under each sampler."""
-    groups = results.runs.groupby(["problem", "solver"])
-    rows = []
+    groups, details = results.runs.groupby(["problem", "solver"]), problem_details(results.runs)
+    rows: dict[str, list[list[str]]] = {method: [] for method in _PROVED}
     for rate in results.exponents().itertuples():
         runs = groups.get_group((rate.problem, rate.solver))
-        sampling = _SAMPLING.get(json.loads(runs.details.iloc[0]).get("sampler"))
-        if rate.solver in _PROVED and sampling:
-            proved = _PROVED[rate.solver][sampling]
+        sampling = _SAMPLING.get(details[rate.problem].get("sampler", ""))
+        if (method := runs.method.iloc[0]) in _PROVED and sampling:
             memory = "shared" if is_batched(runs).any() else f"{runs.memory.median() / 1024:.1f}"
-            rows.append(
-                [rate.solver, sampling, _measured(rate), proved, memory, _MEMORY[rate.solver]]
-            )
-    rows.sort(key=lambda row: list(_PROVED).index(row[0]))
+            measured = [_measured(rate), _PROVED[method][sampling], memory, _MEMORY[method]]
+            rows[method].append([rate.solver, sampling, *measured])
     header = ["solver", "sampling", "exponent [95%]", "proved bound", "KiB", "memory order"]
     return (
         "The exponent q in N ~ eps^-q, for a root mean square gradient norm of eps. A bound is an "
         f"upper bound: a smaller exponent refutes nothing.{precision(results.runs)}\n\n"
-        + tabulate(rows, header, tablefmt="pipe", disable_numparse=True)
+        + tabulate(chain(*rows.values()), header, tablefmt="pipe", disable_numparse=True)
     )
 
 

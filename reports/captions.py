@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from stepbench.reports.comparison import Comparison
+from stepbench.reports.details import problem_details
 from stepbench.reports.layout import figures
 from stepbench.reports.wording import counted, listing, natural_order
 
@@ -31,7 +32,7 @@ def settings(comparison: Comparison) -> dict[str, Setting]:
     budgets = _by_problem(runs, "budget_iterations", "budget_seconds", "tolerance")
     seeds = _by_problem(runs.groupby(["problem", "solver"]).size().reset_index(name="n"), "n")
     references = _by_problem(comparison.results.references.reset_index(), "value", "known")
-    details = _by_problem(runs[runs.details != "{}"].drop_duplicates("problem"), "details")
+    details = problem_details(runs)
     choices = _by_problem(runs[runs.tuned != ""], "solver", "tuned")
     targets = _by_problem(runs, "target")
     variants = runs.groupby("problem").variant.nunique().to_dict()
@@ -77,8 +78,7 @@ def walk_times(details: dict[str, Any]) -> str:
     return ", ".join(f"{name} time {figures(steps)}" for name, steps in times if steps is not None)
 
 
-def _facts(details: list[tuple[str]], variants: int) -> str:
-    facts = json.loads(details[0][0]) if details else {}
+def _facts(facts: dict[str, Any], variants: int) -> str:
     times, folds = walk_times(facts), facts.get("folds") or 0
     walk = f" Sampling has {times.replace(',', ' and')}." if times else ""
     return walk + f" Only {variants} of the {folds} folds ran." * (variants < folds)

@@ -1,24 +1,21 @@
 """From runs to cells: a median for each problem and solver, its rank, and a ranking of solvers."""
 
-from __future__ import annotations
-
 import math
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from stepbench.core.options import checked
-from stepbench.core.status import KINDS
+from stepbench.core.status import Status
 from stepbench.options import Positive
+from stepbench.reports.analysis import Analysis
 from stepbench.reports.exponent_cells import with_exponents
 from stepbench.reports.machines import hosts
 from stepbench.reports.metrics import (
     FAILURES,
     SCORES,
     Metric,
-    counted_kinds,
     get_metric,
     is_batched,
     losses,
@@ -28,10 +25,7 @@ from stepbench.reports.statistics import is_not_worse, median_intervals
 from stepbench.reports.wording import natural_order
 from stepbench.reports.work_units import passes_among_visits
 
-if TYPE_CHECKING:
-    from stepbench.reports.analysis import Analysis
-
-STATUSES = (*FAILURES, "skipped")
+STATUSES = (*FAILURES, Status.SKIPPED)
 
 
 def is_patchy(runs: pd.DataFrame) -> bool:
@@ -48,6 +42,9 @@ class Comparison:
         self.target: float | None = checked("target", target, Positive | None)
         self._cells: dict[tuple[Metric, bool], pd.DataFrame] = {}
         self._tallies: dict[bool, tuple[pd.DataFrame, pd.DataFrame]] = {}
+
+    def metric(self, name: str) -> Metric:
+        return get_metric(name, self.results.kinds)
 
     @cached_property
     def runs(self) -> pd.DataFrame:
@@ -74,7 +71,7 @@ class Comparison:
             runs = self.runs[["problem", "solver", "seed", "reached", "target"]].assign(
                 host=self.runs.host if by_machine else "",
                 batched=is_batched(self.runs),
-                **{status: self.runs.status == status for status in STATUSES},
+                **{status.value: self.runs.status == status for status in STATUSES},
             )
             groups = runs.groupby(["problem", "host", "solver"])
             cell = groups.ngroup().to_numpy()
@@ -114,8 +111,9 @@ class Comparison:
         if metric.name in SCORES:
             scored = runs.problem[self.runs[metric.column].notna()]
             cells = cells[cells.problem.isin(scored.unique())]
-        elif metric.column in KINDS and metric.column in counted_kinds(self.runs):
-            cells = cells[cells.problem.isin(runs.problem[self.runs[metric.column] > 0].unique())]
+        elif metric.is_count:
+            counting = runs.problem[self.runs[metric.column] > 0].unique()
+            cells = cells[cells.problem.isin(counting)] if len(counting) else cells
         return cells
 
 

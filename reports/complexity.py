@@ -1,21 +1,18 @@
 """N(eps): the cost at which the root mean square of stationarity over seeds falls to eps."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from stepbench.core.errors import unknown_name
 from stepbench.core.points import Array
-from stepbench.core.status import SUCCESSES
+from stepbench.core.status import SUCCESSES, Status
+from stepbench.reports.details import problem_details
 from stepbench.reports.exponents import squared
-
-if TYPE_CHECKING:
-    from stepbench.results.runs import Runs
+from stepbench.results.runs import Runs
 
 _LEVELS_PER_DECADE = 4
 _MOST_DECADES = 12
@@ -57,8 +54,8 @@ def _curves_to_the_end(results: Runs, cost: str) -> Iterator[tuple[Any, Array, A
     runs, trace = results.runs, results.checkpoints
     iteration, spent = trace.iteration.to_numpy(float), trace[cost].to_numpy(float)
     squares, rows_of = squared(trace), trace.groupby("run").indices
-    in_epochs = set(runs.problem[runs.details.str.contains('"sampler": "(?:reshuffle|cyclic)"')])
-    for pair, group in runs.status[runs.status != "skipped"].groupby(
+    details = problem_details(runs)
+    for pair, group in runs.status[runs.status != Status.SKIPPED].groupby(
         [runs.problem, runs.solver], sort=False
     ):
         if not group.isin(SUCCESSES).all():
@@ -66,8 +63,8 @@ def _curves_to_the_end(results: Runs, cost: str) -> Iterator[tuple[Any, Array, A
             continue
         sound = [rows_of[run] for run in group.index]
         grid = np.unique(iteration[np.concatenate(sound)])
-        if pair[0] in in_epochs and len(grid) > 2:  # the last is at an epoch's end, unlike the rest
-            grid = grid[:-1]
+        if details[pair[0]].get("sampler") in ("reshuffle", "cyclic") and len(grid) > 2:
+            grid = grid[:-1]  # the last is at an epoch's end, unlike the rest
         latest = [rows[np.searchsorted(iteration[rows], grid, side="right") - 1] for rows in sound]
         costs = sum(np.interp(grid, iteration[rows], spent[rows], right=0) for rows in sound)
         running = sum(grid <= iteration[rows[-1]] for rows in sound)

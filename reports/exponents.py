@@ -4,20 +4,15 @@ It comes from the root mean square of stationarity over seeds. A single noisy pa
 eps early by luck, so first hits of single paths understate the exponent.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from stepbench.core.points import Array
-from stepbench.core.status import FEASIBLE, SUCCESSES
+from stepbench.core.status import FEASIBLE, SUCCESSES, Status
 from stepbench.reports.rates import fit_rates, no_fits
-
-if TYPE_CHECKING:
-    from stepbench.results.runs import Runs
+from stepbench.results.runs import Runs
 
 _PAIRINGS_AT_ONCE = 256  # whose resamples fill the processor's cache
 
@@ -25,7 +20,7 @@ _PAIRINGS_AT_ONCE = 256  # whose resamples fill the processor's cache
 def exponents(results: Runs) -> pd.DataFrame:
     """A row per problem and solver, with the fields of `rates`. One failed run leaves no fit."""
     runs, trace = results.runs, results.checkpoints
-    runs = runs.loc[runs.status != "skipped", ["problem", "solver", "status"]]
+    runs = runs.loc[runs.status != Status.SKIPPED, ["problem", "solver", "status"]]
     runs["pairing"] = runs.groupby(["problem", "solver"], sort=False).ngroup()
     names = runs.drop_duplicates("pairing")[["problem", "solver"]].reset_index(drop=True)
     sound = runs.pairing[~runs.pairing.isin(runs.pairing[~runs.status.isin(SUCCESSES)])]

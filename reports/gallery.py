@@ -15,7 +15,6 @@ from matplotlib.figure import Figure
 from stepbench.reports import figures
 from stepbench.reports.comparison import Comparison
 from stepbench.reports.figures.style import slots
-from stepbench.reports.figures.sweeps import family
 from stepbench.reports.metrics import NothingToShow, counted_kinds, default_cost, is_batched, scores
 from stepbench.reports.tables import leading_metric
 from stepbench.reports.wording import natural_order
@@ -81,7 +80,7 @@ def _embedded(figure: Figure) -> str:
 
 def _wanted(comparison: Comparison) -> Iterator[tuple[str, tuple[str, ...], dict[str, Any]]]:
     """Each problem gets its first figure before any gets its second."""
-    runs = comparison.runs
+    runs, kinds = comparison.runs, comparison.results.kinds
     if runs.solver.nunique() > 1:
         yield "performance-profile", (), {"metric": leading_metric(comparison).name}
         yield "data-profile", (), {"metric": default_cost(runs)}
@@ -93,8 +92,8 @@ def _wanted(comparison: Comparison) -> Iterator[tuple[str, tuple[str, ...], dict
         yield "convergence", (name,), {"x": "seconds"}
     for name in natural_order(comparison.results.exponents().query("fit == 'power'").problem):
         yield "complexity", (name,), {}
-    for stem in dict.fromkeys(map(family, problems)):
-        if len(members := tuple(name for name in problems if family(name) == stem)) > 1:
+    for _, family in runs.groupby("family").problem:
+        if len(members := tuple(natural_order(family.unique()))) > 1:
             yield "scaling", members, {"metric": "seconds"}
             yield "scaling", members, {"metric": "memory"}
     for kind in ("sensitivity", "atoms", "graph"):
@@ -106,5 +105,5 @@ def _wanted(comparison: Comparison) -> Iterator[tuple[str, tuple[str, ...], dict
             cost = default_cost(own) if is_batched(own).any() else "seconds"
             yield "convergence", (name,), {"x": cost, "y": score}
         finite_sum = default_cost(own) != "iterations"
-        for cost in ["iterations"] if finite_sum else counted_kinds(own)[:1]:
+        for cost in ["iterations"] if finite_sum else counted_kinds(own, kinds)[:1]:
             yield "convergence", (name,), {"x": cost}

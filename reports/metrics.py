@@ -1,20 +1,16 @@
 """What solvers can be compared by, and each run's value of it."""
 
-from __future__ import annotations
-
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from stepbench.core.errors import InputError, unknown_name
-from stepbench.core.status import KINDS, SUCCESSES
+from stepbench.core.status import KINDS, SUCCESSES, Status
+from stepbench.results.runs import Runs
 
-if TYPE_CHECKING:
-    from stepbench.results.runs import Runs
-
-FAILURES = ("diverged", "infeasible", "timeout", "error")
+FAILURES = (Status.DIVERGED, Status.INFEASIBLE, Status.TIMEOUT, Status.ERROR)
 
 
 class NothingToShow(InputError):
@@ -28,6 +24,7 @@ class Metric:
     Attributes
     ----------
     is_cost : read from the trace where the target is first met, and not at the run's end.
+    is_count : a kind of call.
     floor : runs are compared by ratios of values, which count as equal below this. With None,
         they are compared by differences.
     sign : -1 if higher is better.
@@ -37,6 +34,7 @@ class Metric:
     column: str
     label: str
     is_cost: bool = False
+    is_count: bool = False
     floor: float | None = 1e-300
     sign: int = 1
     unit: float = 1.0
@@ -63,7 +61,6 @@ METRICS = {
     for metric in (
         Metric("seconds", "seconds", "seconds", is_cost=True),
         Metric("iterations", "iteration", "iterations", is_cost=True),
-        *(Metric(kind, kind, kind.replace("_", " "), is_cost=True, note=_CALLS) for kind in KINDS),
         Metric("memory", "memory", "peak memory (MiB)", unit=2**20, note=_MEMORY),
         Metric("gap", "gap", "final gap", floor=1e-12),
         Metric("objective", "objective", "final objective", floor=None),
@@ -77,10 +74,12 @@ METRICS = {
 _ALIASES = {"time": "seconds", "iteration": "iterations"}
 
 
-def get_metric(name: str) -> Metric:
+def get_metric(name: str, kinds: Iterable[str] = KINDS) -> Metric:
     key = _ALIASES.get(name, str(name).replace("-", "_"))
+    if key in kinds:
+        return Metric(key, key, key.replace("_", " "), is_cost=True, is_count=True, note=_CALLS)
     if key not in METRICS:
-        raise unknown_name("metric", name, METRICS)
+        raise unknown_name("metric", name, [*METRICS, *kinds])
     return METRICS[key]
 
 
@@ -96,7 +95,7 @@ def losses(results: Runs, metric: Metric, target: float | None = None) -> pd.Ser
 
 
 def is_batched(runs: pd.DataFrame) -> pd.Series:
-    return runs.shared_seconds.notna() if "shared_seconds" in runs else pd.Series(False, runs.index)
+    return runs.shared_seconds.notna()
 
 
 def is_shared(runs: pd.DataFrame, metric: Metric) -> pd.Series:
@@ -111,14 +110,14 @@ def only_batched(runs: pd.DataFrame) -> bool:
 
 def uses(runs: pd.DataFrame, metric: Metric) -> pd.Series:
     """False for a run that iterated without one call of this kind: its count of 0 is no win."""
-    if metric.column not in KINDS or metric.column not in runs:
+    if not metric.is_count:
         return pd.Series(True, runs.index)
     return ~((runs[metric.column] == 0) & (runs.iterations > 0))
 
 
-def counted_kinds(runs: pd.DataFrame) -> list[str]:
+def counted_kinds(runs: pd.DataFrame, kinds: Iterable[str]) -> list[str]:
     """The kinds of work that some run is known to have done, those of most solvers first."""
-    users = {kind: runs.solver[runs[kind] > 0].nunique() for kind in KINDS if kind in runs}
+    users = {kind: runs.solver[runs[kind] > 0].nunique() for kind in kinds}
     return sorted((kind for kind in users if users[kind]), key=lambda kind: -users[kind])
 
 
@@ -129,8 +128,6 @@ def scores(runs: pd.DataFrame) -> list[str]:
 
 def finite_sums(runs: pd.DataFrame) -> set[str]:
     """The problems on which runs have counted component gradients."""
-    if "component_gradients" not in runs:
-        return set()
     return set(runs.problem[runs.component_gradients > 0].unique())
 
 

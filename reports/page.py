@@ -1,17 +1,16 @@
 """The report: one HTML file with its styles, scripts and figures inside."""
 
-from __future__ import annotations
-
 import math
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from stepbench import __version__
 from stepbench.core.errors import InputError
 from stepbench.core.options import checked
 from stepbench.options import Natural
 from stepbench.reports import findings, notes, tables
+from stepbench.reports.analysis import Analysis
 from stepbench.reports.comparison import Comparison
 from stepbench.reports.figures.style import slots, style
 from stepbench.reports.gallery import Image, gallery
@@ -23,9 +22,6 @@ from stepbench.reports.profiles import instance_costs, weights
 from stepbench.reports.reproduce import reproduction
 from stepbench.reports.selection import selection_tables
 from stepbench.reports.wording import counted
-
-if TYPE_CHECKING:
-    from stepbench.reports.analysis import Analysis
 
 
 def write_report(results: Analysis, out: Path, target: float | None, most_figures: int) -> None:
@@ -71,12 +67,12 @@ def _render(results: Analysis, target: float | None, most_figures: int) -> str:
 
 
 def _metric_tables(comparison: Comparison) -> dict[str, list[Table]]:
-    runs = comparison.runs
-    names = ["seconds", "iterations", *scores(runs), "gap", *counted_kinds(runs), "memory"]
+    runs, kinds = comparison.runs, counted_kinds(comparison.runs, comparison.results.kinds)
+    names = ["seconds", "iterations", *scores(runs), "gap", *kinds, "memory"]
     names += ["exponent"] * bool((comparison.results.exponents().fit != "no fit").any())
     shown = {
         metric.title: tables.by_metric(comparison, metric)
-        for metric in map(get_metric, names)
+        for metric in map(comparison.metric, names)
         if not (metric.is_shared_by_batch and only_batched(runs))
     }
     settings = selection_tables(comparison.results)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from stepbench.core.status import Status
 from stepbench.reports.comparison import Comparison
 from stepbench.reports.machines import require_one_machine
 from stepbench.reports.metrics import Metric, NothingToShow, is_shared, losses, uses
@@ -24,8 +25,7 @@ def instance_costs(comparison: Comparison, metric: Metric, converged: bool = Fal
     if converged and metric.is_cost:
         if not runs.tolerance.any():
             raise NothingToShow("no run could converge, since none had a tolerance")
-        cost = runs.get(metric.name, pd.Series(np.nan, runs.index))
-        cost = cost.where(runs.status == "converged", np.inf)
+        cost = runs[metric.name].where(runs.status == Status.CONVERGED, np.inf)
     elif metric.is_cost:
         cost = losses(comparison.results, metric, comparison.target)
     else:

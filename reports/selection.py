@@ -1,30 +1,18 @@
 """Rank a grid of supervised problems, whose objectives cannot be compared, by held-out score."""
 
-from __future__ import annotations
-
-import re
-from typing import TYPE_CHECKING, Any
+import json
+from typing import Any
 
 import pandas as pd
 
-from stepbench.core.status import SUCCESSES
+from stepbench.core.specs import format_spec, format_value
+from stepbench.core.status import SUCCESSES, Status
+from stepbench.reports.analysis import Analysis
 from stepbench.reports.layout import Number, Table, figures
 
-if TYPE_CHECKING:
-    from stepbench.reports.analysis import Analysis
-
-_SETTING = re.compile(r"(?<=[\[,])(?:xi|rank|ridge)=[^,\]]*,?")
-_COLUMNS = [
-    "problem",
-    "solver",
-    "setting",
-    "rank",
-    "f_score",
-    "accuracy",
-    "fair_f_score",
-    "fair_accuracy",
-    "folds",
-]
+_SETTINGS = {"xi", "rank", "ridge"}
+_SCORES = ["f_score", "accuracy", "fair_f_score", "fair_accuracy"]
+_COLUMNS = ["problem", "solver", "setting", "rank", *_SCORES, "folds"]
 
 
 def rank_settings(results: Analysis) -> pd.DataFrame:
@@ -37,18 +25,11 @@ def rank_settings(results: Analysis) -> pd.DataFrame:
     if "f_score" not in runs:
         return pd.DataFrame(columns=_COLUMNS)
     scored = runs.problem.isin(runs.problem[runs.f_score.notna()])
-    runs = runs[scored & (runs.status != "skipped")]
+    runs = runs[scored & (runs.status != Status.SKIPPED)]
     scores = runs[["f_score", "accuracy"]].where(runs.status.isin(SUCCESSES)).fillna(0.0)
-    scores = scores.assign(
-        problem=runs.problem.map(
-            lambda name: _SETTING.sub("", name).replace(",]", "]").removesuffix("[]")
-        ),
-        solver=runs.solver,
-        setting=runs.problem.map(
-            lambda name: "".join(_SETTING.findall(name)).rstrip(",") or "default"
-        ),
-        fold=runs.variant,
-    )
+    split = {run.problem: _split(run) for run in runs.drop_duplicates("problem").itertuples()}
+    named = pd.DataFrame(split, ["problem", "setting"]).T.loc[runs.problem].set_axis(runs.index)
+    scores = scores.join(named).assign(solver=runs.solver, fold=runs.variant)
     rows: list[list[Any]] = []
     for pair, grid in scores.groupby(["problem", "solver"], sort=False):
         # Only folds that every setting has met can compare them.
@@ -64,9 +45,16 @@ def rank_settings(results: Analysis) -> pd.DataFrame:
             rows.append(
                 [*pair, setting, place + 1, *own, *([None] * 2 if place else fair), len(by_fold)]
             )
-    return pd.DataFrame(rows, columns=_COLUMNS).astype(
-        {"fair_f_score": float, "fair_accuracy": float}
-    )
+    return pd.DataFrame(rows, columns=_COLUMNS).astype(dict.fromkeys(_SCORES, float))
+
+
+def _split(run: Any) -> tuple[str, str]:
+    """The name of a problem's grid, and its setting there."""
+    options = json.loads(run.problem_options)
+    setting = [
+        f"{key}={format_value(options.pop(key))}" for key in sorted(_SETTINGS & options.keys())
+    ]
+    return format_spec(run.family, options), ",".join(setting) or "default"
 
 
 def _fair_score(by_fold: pd.DataFrame, score: str) -> float | None:

@@ -1,11 +1,10 @@
 """Comparison tables: an overview of each problem, or one metric as problems by solvers."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from stepbench.core.options import checked
 from stepbench.reports import captions, notes
+from stepbench.reports.analysis import Analysis
 from stepbench.reports.cell_text import measured, mishaps
 from stepbench.reports.comparison import Comparison, is_patchy, ranking
 from stepbench.reports.exponent_cells import RULES
@@ -23,9 +22,6 @@ from stepbench.reports.selection import selection_tables
 from stepbench.reports.spreadsheet import as_csv
 from stepbench.reports.wording import natural_order
 
-if TYPE_CHECKING:
-    from stepbench.reports.analysis import Analysis
-
 _WRITERS = {"markdown": as_markdown, "latex": as_latex, "html": as_html}
 
 
@@ -41,7 +37,7 @@ class TableText(str):
 def render_table(results: Analysis, metric: str | None, target: float | None, format: str) -> str:
     checked("format", format, Literal["markdown", "latex", "csv", "html"])
     comparison = Comparison(results, target)
-    chosen = None if metric is None else get_metric(metric)
+    chosen = None if metric is None else comparison.metric(metric)
     if format == "csv":
         return as_csv(comparison, [chosen] if chosen else overview_metrics(comparison))
     tables = by_metric(comparison, chosen) if chosen else list(overview(comparison).values())

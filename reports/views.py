@@ -9,23 +9,90 @@ from stepbench.results.side_by_side import read_side_by_side
 
 
 class Results(Analysis):
-    """What `stepbench.run` and `stepbench.load` return."""
+    """Measured runs, with their tables, figures and report.
+
+    `stepbench.run` and `stepbench.load` return one. A notebook shows it as a table.
+
+    Attributes
+    ----------
+    runs : pandas.DataFrame
+        A row per run: its status, last measures, counts, settings and provenance.
+    traces : pandas.DataFrame
+        A row per checkpoint of each run.
+    references : pandas.DataFrame
+        The value from which each problem's gaps are measured.
+    provenance : pandas.DataFrame
+        Each distinct machine and setting in which the runs were measured.
+    kinds : tuple of str
+        The kinds of call that were counted. Each is a metric.
+
+    Examples
+    --------
+    >>> import stepbench as sb
+    >>> results = sb.run("box-quadratic", ["pgd", "pgd-momentum"], seeds=2)
+    >>> results
+    <4 runs of 2 solvers on 1 problems>
+    >>> sorted(set(results.runs.solver))
+    ['pgd', 'pgd-momentum']
+    """
 
     def table(
         self, metric: str | None = None, target: float | None = None, format: str = "markdown"
     ) -> str:
-        """One metric as problems by solvers, or with no metric, an overview of each problem.
+        """Compare the solvers in a table.
 
-        `format` is markdown, latex, csv or html.
+        Parameters
+        ----------
+        metric : str, optional
+            "seconds", "iterations" or one of `kinds`, each as the cost to the target; "memory";
+            "exponent"; or a final measure, such as "gap", "objective" or "accuracy". It gives
+            problems by solvers, and a ranking. By default, each problem gets an overview.
+        target : float, optional
+            The gap to reach. By default, each problem's own.
+        format : {"markdown", "latex", "csv", "html"}
+
+        Returns
+        -------
+        str
+            The table with its caption. A notebook displays Markdown and HTML as a table.
+
+        Examples
+        --------
+        >>> import stepbench as sb
+        >>> results = sb.run("box-quadratic", "pgd", seeds=1)
+        >>> results.table("gradients", format="csv").split(",")[:4]
+        ['problem', 'solver', 'metric', 'median']
         """
         from stepbench.reports.tables import render_table
 
         return render_table(self, metric, target, format)
 
     def plot(self, kind: str = "convergence", ax: Any = None, **options: Any) -> Any:
-        """Draw a figure on matplotlib axes, by default new ones, and return them.
+        """Draw a figure.
 
-        See `stepbench.reports.figures.plot` for the kinds and their options.
+        Parameters
+        ----------
+        kind : str
+            "convergence", "complexity", "sensitivity", "atoms" or "graph", with a panel for each
+            problem; or "performance-profile", "data-profile" or "scaling", over all problems.
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default, in a new figure.
+        **options
+            `problem` and `solvers`, a name or a list, to draw only these; `target`, as in
+            `table`; `order`, the solvers that take the first styles; `out`, a PDF, SVG or PNG
+            file to save. Each kind has its own as well, such as `x` and `y`, or `metric`.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The first panel.
+
+        Examples
+        --------
+        >>> import stepbench as sb
+        >>> results = sb.run("box-quadratic", "pgd", seeds=1)
+        >>> results.plot("convergence", x="gradients", out="convergence.pdf").get_xlabel()
+        'gradients'
         """
         from stepbench.reports.figures import plot
 
@@ -34,7 +101,26 @@ class Results(Analysis):
     def report(
         self, out: str | os.PathLike[str], target: float | None = None, figures: int = 32
     ) -> None:
-        """Write one HTML file with all tables, and up to that many figures."""
+        """Write one HTML file, which needs no network, with all tables and the main figures.
+
+        Parameters
+        ----------
+        out : path
+            The file. It must end with ".html".
+        target : float, optional
+            As in `table`.
+        figures : int
+            The most figures to draw.
+
+        Returns
+        -------
+        None
+
+        Examples
+        --------
+        >>> import stepbench as sb
+        >>> sb.run("box-quadratic", "pgd", seeds=1).report("report.html", figures=0)
+        """
         from stepbench.reports.page import write_report
 
         write_report(self, Path(out), target, figures)
@@ -44,5 +130,29 @@ class Results(Analysis):
 
 
 def load(folder: str | os.PathLike[str], *others: str | os.PathLike[str]) -> Results:
-    """The runs that a results folder holds, or those of several folders side by side."""
+    """Open stored results.
+
+    Parameters
+    ----------
+    folder : path
+        The `out` of a study.
+    *others : path
+        More folders, to set side by side. A solver that several hold is named `solver @ folder`.
+
+    Returns
+    -------
+    Results
+
+    Raises
+    ------
+    InputError
+        If a folder is missing, holds no runs, or was written by a newer stepbench.
+
+    Examples
+    --------
+    >>> import stepbench as sb
+    >>> _ = sb.run("box-quadratic", "pgd", seeds=2, out="study")
+    >>> sb.load("study").runs.seed.tolist()
+    [0, 1]
+    """
     return Results(*read_side_by_side([Path(path) for path in (folder, *others)]))

@@ -4,16 +4,16 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-from stepbench.core.status import KINDS, SUCCESSES
+from stepbench.core.status import SUCCESSES
 from stepbench.reports.metrics import finite_sums
 
-_HESSIAN_KINDS = [kind for kind in KINDS if kind.startswith("hessian")]
+_HESSIAN_KINDS = ["hessians", "hessian_products", "hessian_diagonals", "hessian_row_blocks"]
 
 
 def _on_finite_sums(runs: pd.DataFrame, columns: Iterable[str]) -> pd.DataFrame:
     """Those counts of the runs that did some work on a finite sum."""
     worked = runs.problem.isin(finite_sums(runs)) & runs.status.isin(SUCCESSES)
-    return runs.reindex(columns=["problem", "solver", *columns])[worked & (runs.iterations > 0)]
+    return runs.loc[worked & (runs.iterations > 0), ["problem", "solver", *columns]]
 
 
 def passes_among_visits(runs: pd.DataFrame) -> pd.DataFrame:

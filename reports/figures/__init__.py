@@ -1,26 +1,22 @@
 """Figures. Each kind is a function that draws on a `Panel`; its keywords are its options."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import Any, BinaryIO
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from stepbench.core.errors import InputError, unknown_name
 from stepbench.core.options import parameters_of
+from stepbench.reports.analysis import Analysis
 from stepbench.reports.comparison import Comparison, ranking
 from stepbench.reports.figures import complexity, convergence, pictures, profiles, sweeps
 from stepbench.reports.figures.axes import arrange, new_axes
 from stepbench.reports.figures.style import Panel, slots, themed, undrawable
 from stepbench.reports.metrics import NothingToShow, get_metric
 from stepbench.reports.wording import listing, natural_order
-
-if TYPE_CHECKING:
-    from stepbench.reports.analysis import Analysis
 
 PER_PROBLEM: dict[str, Callable[..., None]] = {
     "convergence": convergence.convergence,
@@ -52,16 +48,7 @@ def plot(
     out: str | Path | None = None,
     **options: Any,
 ) -> Axes:
-    """Draw a figure, and return its first axes.
-
-    Parameters
-    ----------
-    kind : one of `KINDS`. Those in `PER_PROBLEM` get a panel for each problem.
-    problem, solvers : a name or a list, to draw only these.
-    order : solvers that take the first styles, so that figures of different studies match.
-    out : also save the figure to this PDF, SVG or PNG file.
-    options : those of the kind's function, such as `x` and `y`, or `metric`.
-    """
+    """See `Results.plot`."""
     kind = str(kind).replace("_", "-")
     if kind not in KINDS:
         raise unknown_name("kind of figure", kind, KINDS)

@@ -5,14 +5,14 @@ import numpy as np
 from stepbench.core.errors import InputError
 from stepbench.reports.figures.axes import log_axis
 from stepbench.reports.figures.style import Panel
-from stepbench.reports.metrics import NothingToShow, get_metric
+from stepbench.reports.metrics import NothingToShow
 from stepbench.reports.notes import work_rules
 from stepbench.reports.wording import listing
 
 
 def complexity(panel: Panel, metric: str = "iterations") -> None:
     """Exponents are those of iterations, so only that metric shows the fits."""
-    results, cost = panel.comparison.results, get_metric(metric)
+    results, cost = panel.comparison.results, panel.comparison.metric(metric)
     problem = results.runs.problem.iloc[0]
     if not cost.is_cost:
         raise InputError(f"N must be a cost, such as iterations, and not {cost.name}")

@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from stepbench.core.errors import InputError
-from stepbench.core.status import FEASIBLE
+from stepbench.core.status import FEASIBLE, SUCCESSES, Status
 from stepbench.reports.figures.axes import log_axis
 from stepbench.reports.figures.style import Panel
 from stepbench.reports.metrics import (
@@ -15,7 +15,6 @@ from stepbench.reports.metrics import (
     Metric,
     NothingToShow,
     default_cost,
-    get_metric,
     is_shared,
     only_batched,
     uses,
@@ -33,7 +32,7 @@ _FLIP = {"low": "high", "high": "low"}
 def convergence(panel: Panel, x: str | None = None, y: str = "gap") -> None:
     """The median of `y` over seeds with its interval, against the cost `x`."""
     runs, traces = panel.comparison.runs, panel.comparison.results.traces
-    cost, measure = get_metric(x or default_cost(runs)), get_metric(y)
+    cost, measure = map(panel.comparison.metric, [x or default_cost(runs), y])
     if not cost.is_cost or measure.is_cost or measure.name in ("memory", "exponent"):
         raise InputError("x must be a cost, such as seconds, and y a measure, such as gap")
     if not {cost.column, measure.column} <= set(traces) or traces[measure.column].isna().all():
@@ -65,7 +64,7 @@ def convergence(panel: Panel, x: str | None = None, y: str = "gap") -> None:
     failed = runs.solver[runs.status.isin(FAILURES)].value_counts()
     if len(failed):
         notes.append(f"Failed: {listing(f'{s} ({n}/{sizes[s]})' for s, n in failed.items())}.")
-    if len(skipped := runs.solver[runs.status == "skipped"]):
+    if len(skipped := runs.solver[runs.status == Status.SKIPPED]):
         notes.append(f"Skipped: {listing(skipped)}.")
     notes += work_rules(runs, cost)
     if left_out:
@@ -82,7 +81,7 @@ def _curves(
     values = np.where(sound, measure.sign * traces[measure.column], np.inf)
     checkpoints = np.array([traces.iteration, traces[cost.column], values], float)
     rows_of = traces.groupby("run").indices
-    failed, used = runs.status.isin([*FAILURES, "skipped"]), uses(runs, cost)
+    failed, used = ~runs.status.isin(SUCCESSES), uses(runs, cost)
     label, shared = runs.solver, is_shared(runs, cost)
     if cost.is_timed and runs.groupby("solver").host.nunique().max() > 1:
         label = runs.solver + " on " + runs.host

@@ -11,9 +11,10 @@ from matplotlib.collections import LineCollection
 from matplotlib.ticker import MaxNLocator
 
 from stepbench.core.points import arrays_of
+from stepbench.core.status import SUCCESSES
 from stepbench.reports.captions import walk_times
 from stepbench.reports.figures.style import Panel, set_title
-from stepbench.reports.metrics import FAILURES, NothingToShow
+from stepbench.reports.metrics import NothingToShow
 
 _MOST_ATOMS = 256
 
@@ -21,8 +22,8 @@ _MOST_ATOMS = 256
 def atoms(panel: Panel, seed: int | None = None) -> None:
     """The dictionary of the run with the least gap, each atom scaled to its own peak."""
     runs = panel.comparison.runs
-    saved = runs.details.str.contains('"image_shape"') & (runs.point != "")
-    run, details = _best_run(runs[saved], seed, "an image problem and saved points")
+    saved = runs[runs.point != ""]
+    run, details = _best_run(saved, seed, "image_shape", "an image problem and saved points")
     point = panel.comparison.results.point(run.problem, run.solver, run.seed)
     block, shape = arrays_of(point)[details["atoms_block"]], details["image_shape"]
     rows = block if block.shape[1] == math.prod(shape) else block.T
@@ -54,10 +55,7 @@ def graph(panel: Panel, seed: int | None = None) -> None:
     import networkx as nx
 
     runs, ax = panel.comparison.runs, panel.ax
-    walked = runs[runs.details.str.contains('"edges"') & runs.details.str.contains('"visits"')]
-    if "visits" in walked and (walked.visits > 0).any():
-        walked = walked[walked.visits > 0]
-    run, details = _best_run(walked, seed, "a sampling graph of at most 500 nodes")
+    run, details = _best_run(runs, seed, "visits", "a sampling graph of at most 500 nodes")
     visits, edges = np.array(details["visits"]), np.array(details["edges"], int).reshape(-1, 2)
     network = nx.empty_graph(len(visits))
     network.add_edges_from(edges.tolist())
@@ -85,10 +83,10 @@ def graph(panel: Panel, seed: int | None = None) -> None:
     set_title(ax, f"{run.problem}: visits of {run.solver}, seed {run.seed}\n{walk_times(details)}")
 
 
-def _best_run(runs: pd.DataFrame, seed: int | None, needs: str) -> tuple[Any, dict[str, Any]]:
-    runs = runs[~runs.status.isin([*FAILURES, "skipped"])]
-    runs = runs if seed is None else runs[runs.seed == seed]
-    if runs.empty:
-        raise NothingToShow(f"this figure needs a finished run with {needs}")
-    run = runs.sort_values(["gap", "seed", "solver"]).iloc[0]
-    return run, json.loads(run.details)
+def _best_run(runs: pd.DataFrame, seed: int | None, detail: str, needs: str) -> tuple[Any, Any]:
+    """The finished run with the least gap among those with this detail, and its details."""
+    runs = runs[runs.status.isin(SUCCESSES) & (seed is None or runs.seed == seed)]
+    for run in runs.sort_values(["gap", "seed", "solver"]).itertuples():
+        if detail in (details := json.loads(run.details)):
+            return run, details
+    raise NothingToShow(f"this figure needs a finished run with {needs}")

@@ -9,7 +9,7 @@ from stepbench.core.options import checked
 from stepbench.reports.comparison import is_patchy
 from stepbench.reports.figures.axes import log_axis
 from stepbench.reports.figures.style import Panel
-from stepbench.reports.metrics import default_cost, get_metric, is_shared
+from stepbench.reports.metrics import Metric, default_cost, is_shared
 from stepbench.reports.notes import work_rules
 from stepbench.reports.profiles import instance_costs, ratios, share_within
 from stepbench.reports.wording import counted, listing
@@ -17,25 +17,24 @@ from stepbench.reports.wording import counted, listing
 
 def performance_profile(panel: Panel, metric: str = "seconds", test: str = "target") -> None:
     """The share of instances solved within a factor of the best solver's cost."""
-    costs = _costs(panel, metric, test)
-    label = f"{get_metric(metric).label} over the best solver's"
-    _draw(panel, ratios(costs), "Performance profile", label, metric, test)
+    cost = panel.comparison.metric(metric)
+    label = f"{cost.label} over the best solver's"
+    _draw(panel, ratios(_costs(panel, cost, test)), "Performance profile", label, cost, test)
 
 
 def data_profile(panel: Panel, metric: str | None = None, test: str = "target") -> None:
     """The share of instances solved within a budget."""
-    metric = metric or default_cost(panel.comparison.runs)
-    label = f"budget in {get_metric(metric).label}"
-    _draw(panel, _costs(panel, metric, test), "Data profile", label, metric, test)
+    cost = panel.comparison.metric(metric or default_cost(panel.comparison.runs))
+    _draw(panel, _costs(panel, cost, test), "Data profile", f"budget in {cost.label}", cost, test)
 
 
-def _costs(panel: Panel, metric: str, test: str) -> pd.DataFrame:
+def _costs(panel: Panel, metric: Metric, test: str) -> pd.DataFrame:
     converged = checked("test", test, Literal["target", "converged"]) == "converged"
-    return instance_costs(panel.comparison, get_metric(metric), converged)
+    return instance_costs(panel.comparison, metric, converged)
 
 
 def _draw(
-    panel: Panel, values: pd.DataFrame, title: str, label: str, metric: str, test: str
+    panel: Panel, values: pd.DataFrame, title: str, label: str, metric: Metric, test: str
 ) -> None:
     seen = values.to_numpy()[np.isfinite(values) & (values > 0)]
     first, last = (seen.min(), seen.max() * 1.5) if len(seen) else (1.0, 2.0)
@@ -54,10 +53,10 @@ def _draw(
     notes = [
         f"{counted(len(values), 'instance')} of {counted(runs.problem.nunique(), 'problem')}.",
         f"Solved: a gap of {targets}." if test == "target" else "Solved: converged.",
-        *work_rules(runs, get_metric(metric)),
+        *work_rules(runs, metric),
     ]
     if is_patchy(runs):
         notes.append("Not run counts as not solved.")
-    if absent := set(runs.solver[~is_shared(runs, get_metric(metric))].unique()) - set(values):
+    if absent := set(runs.solver[~is_shared(runs, metric)].unique()) - set(values):
         notes.append(f"No count: {listing(absent)}.")
     panel.finish(title, label, "share solved", notes)

@@ -9,9 +9,10 @@ import pandas as pd
 
 from stepbench.core.errors import unknown_name
 from stepbench.core.specs import format_spec
+from stepbench.reports.details import problem_details
 from stepbench.reports.figures.axes import log_axis
 from stepbench.reports.figures.style import Panel, style
-from stepbench.reports.metrics import Metric, NothingToShow, get_metric
+from stepbench.reports.metrics import Metric, NothingToShow
 from stepbench.reports.notes import batch_rules, interval_name
 from stepbench.reports.wording import listing
 
@@ -36,19 +37,20 @@ def sensitivity(panel: Panel, option: str | None = None, metric: str = "gap") ->
         + (f" @ {run.folder}" if "folder" in runs else "")
         for run in runs.itertuples()
     }
-    cells = panel.comparison.cells(get_metric(metric))
+    cells = panel.comparison.cells(measure := panel.comparison.metric(metric))
     cells = cells[cells.solver.isin(runs.index)]
     cells = cells.assign(
         x=[options[name][option] for name in cells.solver], solver=cells.solver.map(series)
     )
-    _draw(panel, cells, get_metric(metric), runs.problem.iloc[0], option)
+    _draw(panel, cells, measure, runs.problem.iloc[0], option)
 
 
 def scaling(panel: Panel, x: str | None = None, metric: str = "seconds") -> None:
     """Each solver's metric against the entries in the data, or against the problem option `x`."""
-    runs = panel.comparison.runs.sort_values("details").drop_duplicates("problem")
+    runs = panel.comparison.runs.drop_duplicates("problem")
     options = runs.problem_options.map(json.loads)
-    shapes = [json.loads(details).get("shape") for details in runs.details]
+    details = problem_details(panel.comparison.runs)
+    shapes = [details[problem].get("shape") for problem in runs.problem]
     axes = {"entries in the data": [shape and math.prod(shape) for shape in shapes]}
     axes |= {name: [given.get(name) for given in options] for name in _varying(options)}
     axes.pop("data_seed", None)
@@ -59,13 +61,9 @@ def scaling(panel: Panel, x: str | None = None, metric: str = "seconds") -> None
             "nmf-synthetic[samples=[100,1000]]; choose them with `problem`"
         )
     x = x or usable[0]
-    cells = panel.comparison.cells(get_metric(metric))
+    cells = panel.comparison.cells(measure := panel.comparison.metric(metric))
     cells = cells.assign(x=cells.problem.map(dict(zip(runs.problem, axes[x], strict=True))))
-    _draw(panel, cells, get_metric(metric), listing(map(family, runs.problem)), x)
-
-
-def family(problem: str) -> str:
-    return problem.partition("[")[0]
+    _draw(panel, cells, measure, listing(runs.family), x)
 
 
 def _is_number(value: Any) -> bool:

@@ -3,10 +3,8 @@
 import json
 import math
 
-import pyarrow as pa
-
 from stepbench.reports.views import Results
-from stepbench.results import store
+from stepbench.results import schema, store
 
 INF = math.inf
 
@@ -87,7 +85,7 @@ def runs(costs, **columns):
 
 
 def _table(records):
-    return store.stack([pa.Table.from_pylist([entry]) for entry in records])
+    return schema.to_table(records)
 
 
 def results_of(records):

@@ -1,0 +1,12 @@
+"""What problems say of themselves, which each run stores as JSON."""
+
+import json
+from typing import Any
+
+import pandas as pd
+
+
+def problem_details(runs: pd.DataFrame) -> dict[str, dict[str, Any]]:
+    """Each problem's details, from a run that left a trace if there is one."""
+    chosen = runs.iterations.notna().groupby(runs.problem).idxmax()
+    return {problem: json.loads(runs.details[run]) for problem, run in chosen.items()}

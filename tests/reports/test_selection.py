@@ -1,0 +1,52 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from stepbench.reports.selection import rank_settings
+from tests.reports.fabricated import results_of, run
+
+
+def scored(xi, score, fold=0, label=None, family="smf"):
+    return run(
+        label or f"{family}[xi={xi}]",
+        "s",
+        fold,
+        1,
+        variant=fold,
+        family=family,
+        kinds=["gradients"],
+        problem_options=json.dumps({"xi": xi}),
+        measures={"f_score": score, "accuracy": score},
+    )
+
+
+def ranked(by_setting):
+    records = [
+        scored(xi, score, fold)
+        for xi, scores in by_setting.items()
+        for fold, score in enumerate(scores)
+    ]
+    return rank_settings(results_of(records))
+
+
+def test_the_winners_score_comes_from_folds_that_did_not_choose_it():
+    found = ranked({1: [0.6, 0.6, 0.6], 2: [1.0, 0.5, 0.5]})
+    assert list(found.setting) == ["xi=2", "xi=1"]
+    # Without its lucky fold, xi=2 loses; with it, it wins and then scores 0.5.
+    assert found.fair_f_score[0] == pytest.approx((0.6 + 0.5 + 0.5) / 3)
+    assert np.isnan(found.fair_f_score[1])
+
+
+def test_picking_the_best_of_many_useless_settings_earns_nothing():
+    rng = np.random.default_rng(0)
+    winners = pd.DataFrame(ranked(dict(enumerate(rng.random((20, 3))))).iloc[0] for _ in range(40))
+    assert winners.f_score.mean() > 0.75
+    assert winners.fair_f_score.mean() == pytest.approx(0.5, abs=0.1)
+
+
+def test_labels_neither_hide_a_grid_nor_make_one():
+    records = [scored(1, 0.6, label="weak"), scored(2, 0.9, label="strong")]
+    found = rank_settings(results_of([*records, scored(3, 1.0, label="smf[xi=3]", family="mine")]))
+    assert found[["problem", "setting"]].to_numpy().tolist() == [["smf", "xi=2"], ["smf", "xi=1"]]
