@@ -1,12 +1,15 @@
 """Check what `smf` is given besides its data and labels."""
 
 import math
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import scipy.sparse
 
 from stepbench.core.errors import InputError, unknown_name
+from stepbench.core.frames import is_frame
 from stepbench.core.points import Array
 from stepbench.problems.inputs import as_matrix, check_size, stored_entries
 from stepbench.protocols.blocks import Bounds
@@ -75,3 +78,27 @@ def stratified_folds(labels: Array, classes: Array, folds: int, seed: int) -> Ar
     shuffled = np.random.default_rng(seed).permutation(len(labels))
     by_class = shuffled[np.argsort(first[labels[shuffled]], kind="stable")]
     return np.argsort(by_class) % folds
+
+
+def column_names(table: Any) -> tuple[str, ...] | None:
+    """A DataFrame's, or the name of a Series."""
+    if is_frame(table):
+        return tuple(map(str, table.columns))
+    return None if getattr(table, "name", None) is None else (str(table.name),)
+
+
+def by_name(table: Any, names: Sequence[str] | None, what: str) -> Any:
+    """Those columns of a DataFrame, in that order. Anything without names is taken as it is."""
+    if not (names and is_frame(table)):
+        return table
+    wanted, given = ([str(name).strip() for name in row] for row in (names, table.columns))
+    if wanted == given:
+        return table
+    places, counts = {name: place for place, name in enumerate(given)}, Counter(given)
+    if missing := [name for name in wanted if name not in places]:
+        shown = ", ".join(map(repr, missing[:5])) + ", ..." * (len(missing) > 5)
+        raise InputError(f"{what} lacks {len(missing):,} of the training's columns: {shown}")
+    counts.update(wanted)
+    if repeated := [name for name in wanted if counts[name] > 2]:
+        raise InputError(f"several columns of {what} or of the training are named {repeated[0]!r}")
+    return table.iloc[:, [places[name] for name in wanted]]

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -10,10 +10,11 @@ from numpy.random import Generator
 
 from stepbench.core.backend import Backend
 from stepbench.core.errors import InputError
+from stepbench.core.frames import in_order_of, is_frame
 from stepbench.core.points import Array, Blocks
 from stepbench.problems.inputs import as_matrix
 from stepbench.problems.supervised import factors
-from stepbench.problems.supervised.checks import auxiliary_columns, check_rank
+from stepbench.problems.supervised.checks import auxiliary_columns, by_name, check_rank
 from stepbench.problems.supervised.objective import SupervisedObjective
 from stepbench.problems.supervised.prediction import (
     best_threshold,
@@ -23,7 +24,7 @@ from stepbench.problems.supervised.prediction import (
 )
 from stepbench.problems.supervised.scaling import Scale, Scaling
 from stepbench.protocols.operations import HIDDEN, Operations
-from stepbench.protocols.problem import BlockLabels
+from stepbench.protocols.problem import LABEL, BlockLabels
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -49,6 +50,7 @@ class SMF(SupervisedObjective):
     held_out: tuple[Array, Array, Array] | None = None
     planted: Array | None = None
     image_shape: tuple[int, int] | None = None
+    covariate_names: tuple[str, ...] | None = field(default=None, metadata=LABEL)
 
     operations: ClassVar[Operations] = dict.fromkeys(["planted", "held_out", "fold_of"], HIDDEN)
 
@@ -118,7 +120,9 @@ class SMF(SupervisedObjective):
     ) -> Array:
         """The labels of new samples, given as the training data was: unscaled, a row each.
 
-        With folds, `seed` is that of the run, which says whose scaling and threshold to use.
+        A DataFrame's columns are found by their names, where the training data had names; so are
+        covariates that it holds. With folds, `seed` is that of the run, which says whose scaling
+        and threshold to use.
         """
         if self.fold_of is not None:
             if seed is None:
@@ -130,11 +134,15 @@ class SMF(SupervisedObjective):
         shapes = [(features, r), (r, samples), (r, k), (q, k)]
         if [block.shape for block in x] != shapes or not all(np.isfinite(b).all() for b in x):
             raise InputError(f"the point must be four finite arrays, of shapes {shapes}")
-        matrix, width = as_matrix(data), len(self.scaling.kept) if self.scaling else features
+        if covariates is None and self.covariate_names and is_frame(data):
+            covariates = data
+        elif is_frame(data):
+            covariates = in_order_of(data, covariates)
+        covariates = by_name(covariates, self.covariate_names, "covariates")
+        matrix = as_matrix(by_name(data, self.names.features or self.columns, "data"))
+        width = len(self.scaling.kept) if self.scaling else features
         if matrix.shape[1] != width:
             raise InputError(f"data has {matrix.shape[1]} features, but {width} were trained on")
-        if self.columns and self.columns != tuple(map(str, getattr(data, "columns", self.columns))):
-            raise InputError("data must have the training data's columns, in the same order")
         auxiliary = auxiliary_columns(covariates, matrix.shape[0], self.intercept)
         if auxiliary.shape[1] != q:
             raise InputError(f"predict needs the {q - self.intercept} covariates of the training")

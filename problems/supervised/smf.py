@@ -11,7 +11,12 @@ from stepbench.core.options import check_options
 from stepbench.options import Checked, Count, Flag, Natural
 from stepbench.problems.inputs import as_matrix, check_size
 from stepbench.problems.labels import labels_as_classes
-from stepbench.problems.supervised.checks import auxiliary_columns, block_bounds, stratified_folds
+from stepbench.problems.supervised.checks import (
+    auxiliary_columns,
+    block_bounds,
+    column_names,
+    stratified_folds,
+)
 from stepbench.problems.supervised.classifier import SMF
 from stepbench.problems.supervised.scaling import Scale
 from stepbench.protocols.blocks import Bounds
@@ -79,7 +84,8 @@ def smf(
         scored=_scored_classes(classes.tolist(), np.bincount(codes).tolist(), positive),
         threshold=threshold,
         scale=scale or "none",  # which is how a spec's `none` arrives
-        columns=tuple(map(str, data.columns)) if hasattr(data, "columns") else None,
+        columns=column_names(data),
+        covariate_names=column_names(covariates),
         folds=folds,
         fold_of=stratified_folds(codes, classes, folds, data_seed) if folds else None,
     )

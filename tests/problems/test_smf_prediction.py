@@ -163,10 +163,33 @@ def test_predict_refuses_what_does_not_fit():
     point = fit(problem).point
     for call, cause in [
         (lambda: problem.predict(point, data[:, :3]), "3 features, but 7"),
-        (lambda: problem.predict(point, frame.iloc[:, ::-1]), "same order"),
+        (lambda: problem.predict(point, frame.iloc[:, 1:]), "lacks 1 of"),
         (lambda: problem.predict(point, data, data[:, 0]), "0 covariates"),
         (lambda: problem.predict(point[:2], data), "four finite arrays"),
         (lambda: smf(data, labels).predict(point, data), "seed"),
     ]:
         with pytest.raises(sb.InputError, match=cause):
             call()
+
+
+@pytest.mark.parametrize("source", ["csv", "frame", "frame with labels"])
+def test_predict_finds_columns_by_name(source, tmp_path):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(80, 6)), columns=["a", "b", "c", "d", "age", "dose"])
+    table["state"] = np.where(table.a - table.c + table.age > 0, "ill", "well")
+    table.to_csv(file := tmp_path / "train.csv", index=False)
+    genes, extras = table[list("abcd")], table[["age", "dose"]]
+    given = {"data": file if source == "csv" else table, "labels": "state"}
+    given["covariates"] = ("age", "dose")
+    if source == "frame":
+        given = {"data": genes, "labels": table.state, "covariates": extras}
+    problem = sb.problem("smf", rank=2, xi=0.01, **given)
+    point = sb.solve(problem, "adaptive-bcd").point
+    expected = problem.predict(point, genes.to_numpy(), extras.to_numpy())
+    assert np.mean(expected == table.state) > 0.9
+    assert np.array_equal(problem.predict(point, table.iloc[:, ::-1]), expected)
+    assert np.array_equal(problem.predict(point, genes, extras.iloc[::-1, ::-1]), expected)
+    with pytest.raises(sb.InputError, match="lacks 1 of the training's columns: 'b'"):
+        problem.predict(point, table.drop(columns="b"))
+    with pytest.raises(sb.InputError, match="named 'a'"):
+        problem.predict(point, table.rename(columns={"state": "a"}))

@@ -24,6 +24,8 @@ from stepbench.protocols.operations import FREE, STANDARD, Operations, declared_
 from stepbench.protocols.overrides import outdated, overrider
 
 Points: TypeAlias = Iterator[Point]
+#: As a field's metadata: it only names things, and is no part of the definition.
+LABEL = {"stepbench": "label"}
 
 
 class Names(NamedTuple):
@@ -273,6 +275,7 @@ def problem_fingerprint(problem: Problem) -> str:
     from stepbench.core.fingerprints import code_fingerprint
 
     skipped = {entry.name for entry in dataclasses.fields(Problem)}
+    skipped |= {entry.name for entry in dataclasses.fields(problem) if entry.metadata == LABEL}
     skipped -= {"names"} if any(problem.names) else set()  # saved points carry them
     definition = {key: value for key, value in problem.__getstate__().items() if key not in skipped}
     verdicts = []

@@ -11,6 +11,7 @@ import msgspec
 
 from stepbench.catalog.data_files.layout import Layout
 from stepbench.core.errors import InputError
+from stepbench.core.frames import in_order_of, is_frame
 from stepbench.core.options import annotations_of, checked, parameters_of
 from stepbench.protocols.problem import Names
 
@@ -47,9 +48,9 @@ class DataOptions:
         if isinstance(given.get("data"), os.PathLike):
             given["data"] = os.fspath(given["data"])
         data = given.get("data")
-        is_frame = hasattr(data, "iloc") and hasattr(data, "columns")
-        if not isinstance(data, str) and not (is_frame and isinstance(given.get("labels"), str)):
-            return Reading(frame=data, aligned=_aligned(data, given)) if is_frame else Reading()
+        framed = is_frame(data)
+        if not isinstance(data, str) and not (framed and isinstance(given.get("labels"), str)):
+            return Reading(frame=data, aligned=_aligned(data, given)) if framed else Reading()
         keys = ["data", *(key for key in Layout.__struct_fields__ if key not in self._parameters)]
         keys += [
             key for key in self._accepted[1:] if isinstance(given.get(key), str | int | os.PathLike)
@@ -95,15 +96,7 @@ def _takes_text(parameter: Parameter, kind: Any) -> bool:
 
 
 def _aligned(frame: Any, given: dict[str, Any]) -> dict[str, Any]:
-    return {
-        key: value.loc[frame.index]
-        for key, value in given.items()
-        if key in _ARRAYS[1:]
-        and hasattr(value, "loc")
-        and value.index.is_unique
-        and len(value) == len(frame)
-        and set(value.index) == set(frame.index)
-    }
+    return {key: in_order_of(frame, given[key]) for key in _ARRAYS[1:] if key in given}
 
 
 def _axis_names(axis: Any) -> list[str] | None:

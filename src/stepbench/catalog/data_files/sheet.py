@@ -7,6 +7,7 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from stepbench.catalog.data_files.roles import (
     MISSING,
@@ -134,10 +135,11 @@ class Sheet:
         self._drop_columns([place])
         return texts
 
-    def take_numbers(self, names: list[str], role: str) -> Array:
+    def take_numbers(self, names: list[str], role: str) -> pd.DataFrame:
         places = [self._place(name) for name in names]
         self.notes.append(f"{role} from {', '.join(map(self._title, places))}")
-        numbers = self._checked_numbers(places)
+        spelt = [self.column_names[place] for place in places] if self.column_names else names
+        numbers = pd.DataFrame(self._checked_numbers(places), columns=spelt)
         self._drop_columns(places)
         return numbers
 
