@@ -69,7 +69,7 @@ def is_met(
 
 
 def is_in_doubt(target: Target | None, runs: pd.DataFrame, finest: pd.Series) -> pd.Series:
-    """For each run, whether its reference, good for gaps down to `finest`, cannot vouch for this."""
+    """For each run, whether this is finer than the `finest` gap that its reference supports."""
     if target and target.measure != "gap":
         return pd.Series(False, runs.index)
     return finest > (runs.target if target is None else target.value)

@@ -12,6 +12,7 @@ import pandas as pd
 from stepbench.catalog import names as catalog
 from stepbench.catalog.trials import prepare
 from stepbench.core.errors import Unsupported
+from stepbench.core.points import norm
 from stepbench.core.solvers import Range, Solver
 from stepbench.core.specs import format_spec, format_value
 from stepbench.core.status import SUCCESSES
@@ -50,7 +51,9 @@ def tuned_jobs(
     cost = "seconds" if given[0].budget.seconds else "iteration"
     scores = _scores(carry_out(plan), cost) if plan else {}
     return {
-        problem.name: [_choose(given[0], *entry, problem, scores) for entry in by_name.items()]
+        problem.name: [
+            _choose(given[0], *entry, problem, scores, first_seed) for entry in by_name.items()
+        ]
         for problem, by_name in zip(problems, trials, strict=True)
     }
 
@@ -110,13 +113,13 @@ def _around_default(solver: Solver) -> dict[str, Range]:
 def _scores(results: Results, cost: str) -> dict[Any, tuple[float, float]]:
     runs = results.runs
     gaps = runs.gap.where(runs.status.isin(SUCCESSES), math.inf)
-    table = pd.DataFrame({"cost": results.costs(cost), "gap": gaps})
+    table = pd.DataFrame({"cost": results.costs(cost).fillna(math.inf), "gap": gaps})
     medians = table.groupby([runs.problem, runs.solver]).median()
     return dict(zip(medians.index, medians.itertuples(index=False, name=None), strict=True))
 
 
 def _choose(
-    job: Job, name: str, grid: list[Solver], problem: Problem, scores: Mapping[Any, Any]
+    job: Job, name: str, grid: list[Solver], problem: Problem, scores: Mapping[Any, Any], seed: int
 ) -> Job:
     if len(grid) == 1:
         return replace(job, solver=grid[0], tuned=json.dumps({"not tuned": "no free step or grid"}))
@@ -133,4 +136,7 @@ def _choose(
     summary = chosen | {"trials": str(len(grid))}
     if at_edge:
         summary["at the edge of its grid"] = " and ".join(at_edge)
+    starts = [prepare(problem, best, seed=one).start for one in (seed, problem.variant(seed))]
+    if not norm(starts[0] - starts[1]):
+        summary["on the reported start"] = "which is the same for every seed"
     return replace(job, solver=replace(best, name=name), tuned=json.dumps(summary))

@@ -21,6 +21,7 @@ class Suite(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     tolerance: float = 0.0
     timeout: float | None = None
     memory_limit: str | None = None
+    settle: float | None = None
     tune: bool = False
     save_points: bool = False
     batch: bool = False
