@@ -43,7 +43,7 @@ def reference_values(runs: pd.DataFrame, traces: pd.DataFrame) -> pd.DataFrame:
 
     `known` says that it is the stated optimum, and `beaten` holds a stated one that a run beat.
     """
-    values = attained(runs, traces)
+    values = attained(runs, traces).astype(float)
     runs = runs.assign(
         best=values.groupby(traces.run).min(), first=traces.groupby("run").objective.first()
     )

@@ -25,7 +25,7 @@ def remaining_fall(
     """
     if not stationarity <= _STATIONARY:
         return math.inf
-    lowest, last = np.minimum.accumulate(values), iterations[-1]
+    lowest, last = np.minimum.accumulate(np.asarray(values)), iterations[-1]
     rounding = ROUNDING * abs(float(lowest[-1]))
     if stopped:
         return rounding
