@@ -55,7 +55,7 @@ def _costs(problem: Any, solver: str) -> tuple[float, int]:
     trial.warm_up()
     iterations = _ITERATIONS * (trial.epoch or 1)
     traced = trial.begin()
-    memory = trial.backend.peak_memory(lambda: traced.advance(iterations))
+    memory = traced.traced_peak(iterations)
     return min(trial.after(iterations).seconds for _ in range(3)), memory
 
 

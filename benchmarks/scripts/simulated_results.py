@@ -7,7 +7,7 @@ import pyarrow as pa
 
 import stepbench as sb
 from stepbench.measure.budget import checkpoints
-from stepbench.results import store
+from stepbench.results import schema, store
 
 
 def simulate(folder: Path, problems: int, solvers: int, seeds: int) -> None:
@@ -21,7 +21,7 @@ def simulate(folder: Path, problems: int, solvers: int, seeds: int) -> None:
         0, 0.1, count
     )
     decay = (1.0 + iteration) ** -rate[:, None]
-    table = store.stack([store.read_folder(template)]).take(np.zeros(count, int))
+    table = schema.stack([store.read_folder(template)]).take(np.zeros(count, int))
     fields = [field.name for field in table["trace"].type.value_type]
     trace = dict.fromkeys(fields, np.tile(iteration, count)) | {
         "seconds": np.outer(rng.lognormal(-7, 0.3, count), iteration).ravel(),

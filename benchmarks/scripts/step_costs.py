@@ -28,7 +28,7 @@ def _costs(problem: str, solver: str) -> tuple[float, float]:
     entrant = trial(problem, solver, seed=0)
     seconds = min(entrant.after(_STEPS).seconds for _ in range(3))
     stepper = entrant.begin()
-    peak = entrant.backend.peak_memory(lambda: stepper.advance(_STEPS // 10))
+    peak = stepper.traced_peak(_STEPS // 10)
     return seconds / _STEPS * 1e9, peak / 1e6
 
 

@@ -2,6 +2,7 @@
 
 import itertools
 import sys
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import stepbench as sb
+from stepbench.measure import clock as clocks
 from stepbench.measure import stepping
 from stepbench.measure.budget import checkpoints
 
@@ -146,21 +148,19 @@ def test_a_missing_operation_skips_the_run():
     assert "`gradient`" in run.message
 
 
-class Clock:
-    """Stands in for the wall clock, so that no test depends on speed."""
-
-    now = 0.0
-
-
 @pytest.fixture
 def clock(monkeypatch, small):
-    clock, measure = Clock(), type(small).measure
+    """Stands in for the wall clock, so that no test depends on speed."""
+    # No run puts the state of a library's object back.
+    clock, measure = mock.Mock(now=0.0), type(small).measure
 
     def slow_referee(self, x):
         clock.now += 1000
         return measure(self, x)
 
-    monkeypatch.setattr(stepping, "perf_counter", lambda: clock.now)
+    for module in (stepping, clocks):
+        monkeypatch.setattr(module, "perf_counter", lambda: clock.now)
+    monkeypatch.setattr(clocks.Clock, "_loss", lambda *_: (0.0, 0.0))
     monkeypatch.setattr(type(small), "measure", slow_referee)
     return clock
 
@@ -186,6 +186,27 @@ def test_a_black_box_restarts_and_only_its_last_call_counts(small, clock):
     run = sb.solve(small, sb.black_box(fit), iterations=15)
     assert list(run.trace.seconds) == list(run.trace.iteration)
     assert_allclose(run.point[0], 1.01**15 * sb.solve(small, "hals", iterations=0).point[0])
+
+
+@pytest.mark.parametrize("is_black_box", [False, True])
+@pytest.mark.parametrize(("seconds", "least", "most"), [(0.5, 0, 0), (150.5, 143, 150)])
+def test_what_comes_after_the_budget_does_not_count(
+    small, clock, is_black_box, seconds, least, most
+):
+    def solver(problem, x, rng):
+        while True:
+            clock.now += 1
+            x[0][:] *= 1.001
+            yield x
+
+    def fit(problem, x, iterations, seed):
+        return next(itertools.islice(solver(problem, x, None), iterations - 1, None))
+
+    run = sb.solve(small, sb.black_box(fit) if is_black_box else solver, seconds=seconds)
+    last, start = run.rows[-1]["iteration"], sb.solve(small, "hals", iterations=0).point
+    assert least <= last <= most
+    assert_allclose(run.point[0], 1.001**last * start[0])
+    assert (run.status, "past the budget" in run.message) == ("budget", last == 0)
 
 
 def test_seeds_decide_the_start_whatever_the_solver(small):

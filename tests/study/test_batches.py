@@ -12,7 +12,7 @@ from stepbench.catalog.trials import prepare
 from stepbench.core.backend import NUMPY, Backend
 from stepbench.core.backend_choice import get_backend
 from stepbench.measure.batch_driver import drive_batch
-from stepbench.measure.budget import Budget, checkpoints
+from stepbench.measure.budget import Budget
 from stepbench.measure.driver import drive
 from stepbench.study import batches
 from stepbench.study.jobs import Job
@@ -114,7 +114,7 @@ def test_launches_and_copies_of_the_data_do_not_grow_with_the_runs():
     drive_batch(trials(DENSE, ["sag", "sag[step=0.1]"], many, seeds=range(9)), Budget(15))
     assert (few.launches, few.copies) == (many.launches, many.copies)
     # The warm-up takes two, and filling the table one.
-    assert many.launches == len(list(checkpoints(15, 15))) + 3
+    assert many.launches == len(sb.solve(DENSE, "sag", iterations=15).rows[1:]) + 3
 
 
 @given(st.integers(1, 200), st.integers(1, 70), st.integers(0, 2**23))
@@ -156,7 +156,8 @@ def test_a_study_batches_what_it_can_and_resumes(tmp_path):
     assert timed.shared_seconds.isna().all()
     assert timed.seconds[timed.status != "skipped"].notna().all()
     assert sb.load(tmp_path).runs.shared_seconds.isna().all()
-    apart = ["seconds", "shared_seconds", "memory", "date"]
+    apart = ["seconds", "shared_seconds", "lost_seconds", "memory", "date"]
+    apart += [column for column in timed if column.startswith("why_no_")]
     pd.testing.assert_frame_equal(
         timed.drop(columns=apart), batched.runs.drop(columns=apart), rtol=1e-10
     )

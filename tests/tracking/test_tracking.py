@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 
 import stepbench as sb
@@ -56,8 +58,46 @@ def test_no_case_of_ours_is_skipped_for_a_typo():
 @pytest.mark.parametrize("solver", ["levenberg-marquardt", "scipy-trust-exact"])
 def test_traced_memory_repeats_although_scipy_fills_the_attribute_cache(solver):
     case = Case("rosenbrock[size=30]", solver, target=0, budget=150)
-    peaks = [case.peak_memory() for _ in range(4)]
+    peaks = [case.traced_memory() for _ in range(4)]
     assert max(peaks) - min(peaks) < TRACED_MEMORY.floor / 2
+
+
+SOLVERS = """
+import mmap, subprocess, sys
+
+CACHE = {}
+
+def caches(problem, x, rng):
+    if not CACHE:
+        CACHE["gradient"] = problem.gradient(x)
+    yield x
+
+def maps(problem, x, rng):
+    yield from [x] * 10
+    with mmap.mmap(-1, 10**8) as pages:
+        pages[::4096] = bytes(len(range(0, 10**8, 4096)))
+    yield x
+
+def delegates(problem, x, rng):
+    yield from [x] * 10
+    subprocess.run([sys.executable, "-S", "-c", "import time; a = b'x' * 10**8; time.sleep(0.2)"])
+    yield x
+"""
+
+
+def test_every_seed_and_replay_of_a_case_starts_afresh(own_code):
+    case = Case(SMALL, "solvers.py:caches", target=1e9, budget=1, seeds=2)
+    for seed in (0, 1):
+        (replay := case.replay()).advance(1)
+        assert replay.work.counts()["gradients"] == case.outcome(seed)["gradients"] == 1
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.parametrize("solver", ["maps", "delegates"])
+def test_memory_in_asv_includes_what_is_not_traced(own_code, solver):
+    case = Case(SMALL, f"solvers.py:{solver}", target=1e9, budget=20)
+    assert case.peak_memory() == pytest.approx(1e8, rel=0.2)
+    assert case.traced_memory() < 1e6
 
 
 OWN = """
@@ -74,6 +114,7 @@ def excuse():
 @pytest.fixture
 def own_code(tmp_path, monkeypatch):
     (tmp_path / "own.py").write_text(OWN)
+    (tmp_path / "solvers.py").write_text(SOLVERS)
     (tmp_path / "needy.py").write_text("import no_such_library")
     (tmp_path / "asks.py").write_text("import stepbench as sb; sb.solver('no-such-solver')")
     monkeypatch.chdir(tmp_path)

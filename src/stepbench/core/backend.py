@@ -76,6 +76,10 @@ class Backend:
     def synchronize(self) -> None:
         """Wait for queued work, before the clock is read."""
 
+    def device_memory(self) -> int:
+        """The bytes that arrays now hold outside the host's memory."""
+        return 0
+
     def peak_memory(self, work: Callable[[], object]) -> int:
         """The most bytes that `work` holds at once, beyond those held before it."""
         already_tracing = tracemalloc.is_tracing()

@@ -52,6 +52,9 @@ class CupyBackend(Backend):
     def synchronize(self) -> None:
         cupy.cuda.Device().synchronize()
 
+    def device_memory(self) -> int:
+        return int(cupy.get_default_memory_pool().used_bytes())
+
     def peak_memory(self, work: Callable[[], object]) -> int:
         with _PeakHook() as hook:
             work()

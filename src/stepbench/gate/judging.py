@@ -57,7 +57,7 @@ def judge(subject: Subject, probes: list[Probe], base: Survey, head: Survey) -> 
     if subject.kind != "case":
         return [_judge_value(subject, base.answers["value"], head.answers["value"])]
     findings = _judge_counts(subject, probes, base.answers["count"], head.answers["count"])
-    before, after = ([side.answers["peak_memory"]] for side in (base, head))
+    before, after = ([side.answers["traced_memory"]] for side in (base, head))
     findings.append(rules.TRACED_MEMORY.judge(name, "traced memory", before, after))
     if "process_memory" in head.answers:
         findings.append(_judge_process_memory(subject, probes, "process_memory", base, head))

@@ -41,8 +41,9 @@ class CaseSubject:
     def count(self, first: int, last: int) -> list[dict[str, float]]:
         return [self.case.outcome(index) for index in range(first, last)]
 
-    def peak_memory(self) -> int:
-        return self.case.peak_memory()
+    def traced_memory(self) -> int:
+        # In the first release, `peak_memory` was the traced figure.
+        return getattr(self.case, "traced_memory", self.case.peak_memory)()
 
     def process_memory(self) -> int:
         return self.case.process_memory()

@@ -93,7 +93,7 @@ def asv_suite(cases: Iterable[Case], calls: Sequence[str] = KINDS) -> type:
             return self.measured["memory"]
 
         @_attributes(unit="bytes")
-        def track_process_memory(self, name: str) -> int:
+        def track_process_memory(self, name: str) -> float:
             return by_name[name].process_memory()
 
         @_attributes(setup=lambda name: replays.update({name: by_name[name].replay()}))

@@ -46,7 +46,7 @@ def survey(probe: Probe, subject: Subject, deterministic: bool, base: Survey | N
             ask("prepare")
             if subject.kind == "case":
                 ask("count", 0, subject.seeds)
-                ask("peak_memory")
+                ask("traced_memory")
             elif subject.kind != "time":
                 ask("value")
         if subject.kind == "case" and not deterministic:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from stepbench.core.points import Array
 from stepbench.core.rounding import require_in_range
 from stepbench.core.status import MEASURES
 from stepbench.core.visits import VisitsBySeed
-from stepbench.measure.budget import Budget, checkpoints
+from stepbench.measure.budget import Budget, between, checkpoints
 from stepbench.measure.driver import Run, conclude
 from stepbench.measure.recorder import verdict_on
 from stepbench.measure.stepping import GeneratorStepper, Trial
@@ -20,6 +21,7 @@ from stepbench.protocols.batches import Batchable
 
 # The referee takes so many points at once that each of its arrays has about this many entries.
 _JUDGED_ENTRIES = 2**24
+_BATCHED = "it ran in a batch"
 
 
 def batchable_of(trial: Trial, problem: Any) -> Any:
@@ -101,15 +103,18 @@ def drive_batch(
         _BatchStepper(trials[:1], 1).advance(1)
     problem: Any = trials[0].problem
     limit = budget.iteration_limit(problem, problem.components)
-    runs = [Run(message=problem.note, iteration_limit=limit) for _ in trials]
+    run = partial(Run, message=problem.note, iteration_limit=limit)
+    runs = [run(why_no_seconds=_BATCHED, why_no_memory=_BATCHED) for _ in trials]
     moving, seconds, failure = np.arange(len(trials)), math.nan, None
     try:
         require_in_range(problem, trials[0].backend)
         stepper, referee = _BatchStepper(trials, threads), _Referee(trials[0])
-        for stop in [0, *checkpoints(limit, problem.components)]:
+        grid = [0, *checkpoints(limit, problem.components)]
+        for stop in sorted([*grid, *(n for ends in pairwise(grid) for n in between(*ends))]):
             stepper.advance(stop)
             clock, counts = {"iteration": stop, "seconds": math.nan}, stepper.work.counts()
             blank, verdicts = clock | dict.fromkeys(MEASURES, math.nan) | counts, {}
+            blank["on_grid"] = float(stop in grid)
             for index, measures in referee.judge(stepper.point, moving):
                 rows = runs[index].rows
                 rows.append(blank.copy())
@@ -119,7 +124,7 @@ def drive_batch(
             if verdicts:
                 points = referee.host_points(stepper.point, np.array(list(verdicts)))
                 for (index, verdict), point in zip(verdicts.items(), points, strict=True):
-                    runs[index].point = point
+                    runs[index].point, runs[index].rows[-1]["on_grid"] = point, 1.0
                     conclude(runs[index], trials[index], verdict)
                 moving = np.setdiff1d(moving, list(verdicts))
                 if not len(moving):

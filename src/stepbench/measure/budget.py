@@ -9,8 +9,10 @@ from stepbench.core.options import checked
 from stepbench.options import Natural, NonNegative, Positive
 from stepbench.protocols.problem import Problem
 
-#: A cost read from a trace is late by at most 10**(1/20) - 1, or 12%, plus rounding.
+#: On the grid that all runs share.
 CHECKPOINTS_PER_DECADE = 20
+#: With the checkpoints `between` those, a cost read from a trace is late by at most this share.
+RESOLUTION = 0.05
 # Ends a run on a seconds budget even if its solver takes no time.
 _MOST_ITERATIONS = 10**15
 
@@ -57,6 +59,12 @@ def checkpoints(last: int, epoch: int = 1) -> Iterator[int]:
     iteration = 0
     while iteration < last:
         yield (iteration := min(next_checkpoint(iteration, epoch), last))
+
+
+def between(first: int, last: int) -> Iterator[int]:
+    """The fewest iterations between two checkpoints that bring them to the `RESOLUTION`."""
+    while (first := int((first + 1) * (1 + RESOLUTION))) < last:
+        yield first
 
 
 def next_checkpoint(iteration: int, epoch: int = 1) -> int:

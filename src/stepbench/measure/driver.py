@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
+import sys
 import traceback
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -16,13 +17,20 @@ from stepbench.core.errors import Unsupported
 from stepbench.core.points import Point
 from stepbench.core.rounding import require_in_range
 from stepbench.core.status import FEASIBLE, Status
-from stepbench.measure.budget import Budget, next_checkpoint
+from stepbench.measure.budget import Budget, between, next_checkpoint
+from stepbench.measure.memory import MemoryMeter, freeze_imports, peak_of
 from stepbench.measure.recorder import Recorder
 from stepbench.measure.referee import WrongPoint, has_blown_up
+from stepbench.measure.refinement import refinements
 from stepbench.measure.stepping import Stepper, Trial
 
 if TYPE_CHECKING:
     import pandas as pd
+
+# A budget in seconds is spent once no more than this share of it is left.
+_LEFT_OVER = 1e-3
+# Above this many bytes, tracing would add nothing to what the resident pages show.
+_WORTH_TRACING = 2**24
 
 
 @dataclass
@@ -41,6 +49,12 @@ class Run:
         A row for each checkpoint. `trace` has them as a DataFrame.
     iteration_limit : int
         The budget, in this solver's iterations.
+    lost_seconds : float
+        Time for which other processes kept the solver from a core.
+    memory : float
+        The most bytes that the solver held at once. Only a study measures it.
+    why_no_seconds, why_no_memory : str
+        Why these are NaN, if they could not be measured.
 
     Examples
     --------
@@ -56,6 +70,10 @@ class Run:
     traceback: str = field(default="", repr=False)
     rows: list[dict[str, float]] = field(default_factory=list, repr=False)
     iteration_limit: int | None = field(default=None, repr=False)
+    lost_seconds: float = field(default=math.nan, repr=False)
+    memory: float = field(default=math.nan, repr=False)
+    why_no_seconds: str = field(default="", repr=False)
+    why_no_memory: str = field(default="", repr=False)
 
     @property
     def visits(self) -> float:
@@ -71,11 +89,28 @@ class Run:
 
 
 @np.errstate(all="ignore")  # overflow is reported as a status
-def drive(trial: Trial, budget: Budget, stops: Iterable[int] | None = None) -> Run:
-    """Warm up, then run and judge at each of `stops`: by default, the shared checkpoints."""
+def drive(trial: Trial, budget: Budget, stops: Sequence[int] | None = None) -> Run:
+    """Warm up, then run and judge at each of `stops`: by default, the usual checkpoints."""
     trial.warm_up(math.inf if budget.iterations is None else budget.iterations)
-    epoch, stepper = trial.epoch, trial.begin()
-    limit = budget.iteration_limit(trial.problem, epoch)
+    stepper = trial.begin()
+    try:
+        run = _run(stepper, budget, stops)
+    finally:
+        stepper.close(keep_logs=not trial.is_isolated)
+    if (memory := stepper.meter.memory) and run.status not in (Status.SKIPPED, Status.ERROR):
+        if stepper.meter.has_missed_a_child:  # which is sampled from the start this time
+            return drive(trial, budget, stops)
+        run.memory = memory.peak
+        if math.isnan(run.memory):
+            run.why_no_memory = "this system does not report the peak of a process"
+        elif run.memory < _WORTH_TRACING or trial.backend.name != "numpy":
+            run.memory = peak_of(trial.early_peak_memory(stepper.iteration), run.memory)
+    return run
+
+
+def _run(stepper: Stepper, budget: Budget, stops: Sequence[int] | None) -> Run:
+    trial = stepper.trial
+    limit = budget.iteration_limit(trial.problem, epoch := trial.epoch)
     if epoch is None and budget.is_default:
         stepper.allowance = limit
     recorder = Recorder(stepper, budget.tolerance)
@@ -84,17 +119,23 @@ def drive(trial: Trial, budget: Budget, stops: Iterable[int] | None = None) -> R
         require_in_range(trial.problem, trial.backend)
         if 0 < limit < trial.least_iterations:
             raise Unsupported(f"needs a budget of at least one epoch, {epoch:,} iterations")
-        recorder.note()
-        for stop in _stops(stepper, limit, epoch) if stops is None else stops:
-            stepper.advance(stop, budget.time_limit)
-            recorder.note()
-            if recorder.verdict or stepper.finished or stepper.seconds >= budget.time_limit:
+        recorder.note(on_grid=True)
+        # The referee loads what it keeps before memory is measured, but fills no solver's cache.
+        recorder.judge_held()
+        stepper.state.restore()
+        if trial.is_isolated:
+            freeze_imports(len(sys.modules))
+            stepper.meter.memory = MemoryMeter(trial.helpers, trial.backend)
+        schedule = _stops(stepper, limit, epoch) if stops is None else ((n, True) for n in stops)
+        for stop, on_grid in schedule:
+            if recorder.verdict or not _go_to(stop, on_grid, stepper, recorder, budget.time_limit):
                 break
     except (Exception, SystemExit) as error:
         failure = error
         # Libraries raise on NaN, which is then the symptom and not the cause.
         with suppress(Exception):
-            recorder.note()
+            if stepper.seconds <= budget.time_limit:
+                recorder.note()
     try:
         recorder.judge_held()
     except Exception as error:  # the user's own objective can raise
@@ -104,16 +145,59 @@ def drive(trial: Trial, budget: Budget, stops: Iterable[int] | None = None) -> R
     run = Run(recorder.point, message=trial.problem.note, rows=recorder.rows, iteration_limit=limit)
     if isinstance(failure, WrongPoint):
         failure = WrongPoint(f"wrong point at iteration {stepper.iteration}: {failure}")
+    if len(run.rows) == 1 and stepper.seconds > budget.time_limit:
+        run.message = f"its first iteration ended after {stepper.seconds:.2g} s, past the budget"
+    if trial.solver.is_black_box and stops is None and not failure:
+        _refine(stepper, recorder, budget.time_limit)
+    run.lost_seconds = recorder.finish()
+    if any(math.isnan(row["seconds"]) for row in run.rows):
+        run.why_no_seconds = "other processes delayed its threads or child processes"
     conclude(run, trial, recorder.verdict, failure)
     return run
 
 
-def _stops(stepper: Stepper, last: int, epoch: int | None) -> Iterator[int]:
-    """The checkpoints. A solver that declares no epoch has that of its visits, if it draws any."""
+def _stops(stepper: Stepper, last: int, epoch: int | None) -> Iterator[tuple[int, bool]]:
+    """The checkpoints, each with whether it is on the grid that all runs share.
+
+    A solver that declares no epoch has that of its visits, if it draws any.
+    """
     stop = 0
     while stop < last:
         length = epoch or (stepper.trial.problem.epoch if stepper.work.calls["visits"] else 1)
-        yield (stop := min(next_checkpoint(stop, length), last))
+        before, stop = stop, min(next_checkpoint(stop, length), last)
+        if not stepper.trial.solver.is_black_box:
+            yield from ((iteration, False) for iteration in between(before, stop))
+        yield stop, True
+
+
+def _go_to(stop: int, on_grid: bool, stepper: Stepper, recorder: Recorder, seconds: float) -> bool:
+    """Advance, and note what comes within the budget of `seconds`. False if the run is over."""
+    before, is_black_box = stepper.iteration, stepper.trial.solver.is_black_box
+    while True:
+        # A point that is overwritten after the budget is lost, so the end is neared by halves.
+        stepper.advance(stop, (stepper.seconds + seconds) / 2)
+        if stepper.seconds > seconds:
+            break
+        has_arrived = is_black_box or stepper.iteration >= stop
+        recorder.note(on_grid=on_grid and has_arrived)
+        is_over = stepper.finished or stepper.seconds >= seconds * (1 - _LEFT_OVER)
+        if is_over or has_arrived or recorder.verdict:
+            return not is_over
+    if is_black_box and on_grid:
+        unit = stepper.trial.least_iterations
+        for count in between(before // unit, stop // unit):
+            if not _go_to(count * unit, False, stepper, recorder, seconds):
+                break
+    return False
+
+
+def _refine(stepper: Stepper, recorder: Recorder, seconds: float) -> None:
+    problem, unit = stepper.trial.problem, stepper.trial.least_iterations
+    with suppress(Exception, SystemExit):  # the rows that it has stay true
+        for iteration in refinements(recorder.rows, problem.target, problem.optimum, unit):
+            stepper.advance(iteration)
+            if stepper.seconds <= seconds:
+                recorder.insert()
 
 
 def conclude(

@@ -1,9 +1,13 @@
 """Turn a run's checkpoints into the rows of its trace."""
 
 import math
+from bisect import insort
 
-from stepbench.core.points import Point, arrays_of
+import numpy as np
+
+from stepbench.core.points import Point, arrays_of, map_point
 from stepbench.core.status import Status
+from stepbench.measure.clock import Reading
 from stepbench.measure.referee import has_converged, host_point, is_finite, judge_iterate
 from stepbench.measure.stepping import Stepper
 from stepbench.protocols.problem import Problem
@@ -23,33 +27,72 @@ class Recorder:
         self.point: Point = None
         self.verdict: Status | None = None
         self._stepper, self._tolerance = stepper, tolerance
-        self._held: list[tuple[Point, dict[str, float], dict[str, float]]] = []
-        self._last_noted = -1
-        size = sum(array.nbytes for array in arrays_of(stepper.trial.start))
-        data = getattr(stepper.trial.problem, "data", None)
+        self._held: list[tuple[Point, int, dict[str, float]]] = []
+        self._readings: dict[int, Reading] = {}
+        self._on_grid: set[int] = set()
+        start, data = stepper.trial.start, getattr(stepper.trial.problem, "data", None)
+        size = sum(array.nbytes for array in arrays_of(start))
         room = min(max(8 * getattr(data, "size", 0) // 2, _HELD_BYTES[0]), _HELD_BYTES[1])
-        self._batch = 1 if tolerance else min(_MOST_HELD_POINTS, room // size)
+        # Made now, so that they are not taken for the solver's memory.
+        self._shelves = [
+            map_point(lambda array: np.full(array.shape, math.nan), start)
+            for _ in range(0 if tolerance else min(_MOST_HELD_POINTS, room // size) - 1)
+        ]
 
-    def note(self) -> None:
+    def note(self, *, on_grid: bool = False) -> None:
         """Copy the solver's point, clock and counts as they are now."""
-        stepper, trial = self._stepper, self._stepper.trial
-        if stepper.iteration == self._last_noted:
+        stepper = self._stepper
+        if on_grid:
+            self._on_grid.add(stepper.iteration)
+        if stepper.iteration in self._readings:
             return
-        point = host_point(stepper.point, trial.start, trial.backend)
-        clock = {"iteration": stepper.iteration, "seconds": stepper.seconds}
-        self._held.append((point, clock, stepper.work.counts()))
-        self._last_noted = stepper.iteration
-        if len(self._held) >= self._batch or not is_finite(point):
+        point, iteration, counts = self._read()
+        if len(self._held) < len(self._shelves) and is_finite(point):
+            shelf = self._shelves[len(self._held)]
+            for place, array in zip(arrays_of(shelf), arrays_of(point), strict=True):
+                place[...] = array
+            self._held.append((shelf, iteration, counts))
+        else:
+            self._held.append((point, iteration, counts))
             self.judge_held()
 
     def judge_held(self) -> None:
-        problem, backend = self._stepper.trial.problem, self._stepper.trial.backend
         while self._held and not self.verdict:
-            point, clock, counts = self._held[0]
-            self.point, measures = judge_iterate(problem, point, backend)
-            self.rows.append(clock | measures | counts)
+            self.point, row = self._judge(*self._held[0])
+            self.rows.append(row)
             del self._held[0]
-            self.verdict = verdict_on(problem, self.rows, self._tolerance)
+            self.verdict = verdict_on(self._stepper.trial.problem, self.rows, self._tolerance)
+
+    def insert(self) -> None:
+        """Add a row for a black box that was called again, for fewer iterations than its last."""
+        row = self._judge(*self._read())[1]
+        if math.isfinite(row["objective"]):
+            insort(self.rows, row, key=lambda row: row["iteration"])
+
+    def finish(self) -> float:
+        """Complete the rows. Returns the seconds that the last of them had lost to others."""
+        readings = [self._readings[int(row["iteration"])] for row in self.rows]
+        clock = self._stepper.meter.clock
+        for row, seconds in zip(self.rows, clock.sound_seconds(readings), strict=True):
+            on_grid = row["iteration"] in self._on_grid or row is self.rows[-1]
+            row.update(seconds=seconds, on_grid=float(on_grid))
+        return readings[-1].lost if readings else math.nan
+
+    def _read(self) -> tuple[Point, int, dict[str, float]]:
+        stepper, trial = self._stepper, self._stepper.trial
+        point = host_point(stepper.point, trial.start, trial.backend)
+        self._readings[stepper.iteration] = stepper.meter.clock.reading
+        return point, stepper.iteration, stepper.work.counts()
+
+    def _judge(
+        self, point: Point, iteration: int, counts: dict[str, float]
+    ) -> tuple[Point, dict[str, float]]:
+        trial = self._stepper.trial
+        if any(point is shelf for shelf in self._shelves):
+            point = point.copy()
+        point, measures = judge_iterate(trial.problem, point, trial.backend)
+        clock = {"iteration": iteration, "seconds": self._readings[iteration].seconds}
+        return point, clock | measures | counts
 
 
 def verdict_on(problem: Problem, rows: list[dict[str, float]], tolerance: float) -> Status | None:

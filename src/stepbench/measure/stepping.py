@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from time import perf_counter
 from types import FunctionType
 from typing import Any
@@ -17,14 +17,17 @@ from numpy.random import Generator
 
 from stepbench.core.backend import Backend
 from stepbench.core.errors import Unsupported
-from stepbench.core.points import Point, map_point
+from stepbench.core.points import Point, arrays_of, map_point
 from stepbench.core.solvers import Solver
 from stepbench.core.visits import Visits
 from stepbench.measure.counting import Guard, Work, lacks
+from stepbench.measure.helpers import Helpers
+from stepbench.measure.meter import Meter, awaited
+from stepbench.measure.user_state import UserState
 from stepbench.protocols.problem import Problem
 
 _STREAMS = ("start", "sampler", "solver")
-# Tracing slows a solver down, so memory is measured apart, in a short replay.
+# Tracing slows a solver down, so it is done apart, in a short replay.
 _TRACED_ITERATIONS = 5
 
 
@@ -42,9 +45,15 @@ class Trial:
     start: Point
     seed: int
     backend: Backend
+    #: Whether it has a process to itself, whose memory and children are then the run's.
+    is_isolated: bool = False
+
+    @cached_property
+    def helpers(self) -> Helpers:
+        return Helpers(self.is_isolated)
 
     def begin(self) -> Stepper:
-        """Fresh state at iteration 0, sharing nothing with any other run."""
+        """Fresh state at iteration 0, sharing nothing with any run that was closed."""
         return BlackBoxStepper(self) if self.solver.is_black_box else GeneratorStepper(self)
 
     def after(self, iterations: int) -> Stepper:
@@ -89,19 +98,16 @@ class Trial:
     def warm_up(self, iterations: float = math.inf) -> None:
         """Compile and import on throwaway state; the real run reports any failure."""
         # Some kernels are first reached in the second iteration.
-        with suppress(Exception, SystemExit):
-            stepper = self.after(int(min(iterations, self.least_iterations)))
+        with suppress(Exception, SystemExit), closing(self.begin()) as stepper:
+            stepper.advance(int(min(iterations, self.least_iterations)))
             if not self.solver.is_black_box:
                 stepper.advance(int(min(iterations, 2)))
 
     @np.errstate(all="ignore")
     def early_peak_memory(self, iterations: int) -> float:
-        """The most bytes held over the set-up and the first iterations, beyond the data."""
-        stepper, stop = (
-            self.begin(),
-            min(iterations, max(_TRACED_ITERATIONS, self.least_iterations)),
-        )
-        with suppress(Exception, SystemExit):
+        """The most bytes traced over the set-up and the first iterations, beyond the data."""
+        stop = min(iterations, max(_TRACED_ITERATIONS, self.least_iterations))
+        with suppress(Exception, SystemExit), closing(self.begin()) as stepper:
             return float(stepper.traced_peak(stop))
         return math.nan
 
@@ -112,12 +118,36 @@ class Stepper(ABC):
     def __init__(self, trial: Trial) -> None:
         self.trial = trial
         self.iteration = 0
-        self.seconds = 0.0
         self.finished = False
         #: On a finite sum: the work so far in visits' worth, and the amount that ends the run.
         self.spent, self.allowance = 0.0, math.inf
         self._pass = trial.problem.epoch
+        self.state = UserState(trial.solver, trial.problem)
+        self.meter = Meter(trial.helpers, trial.backend, self.state)
         self._reset()
+
+    @property
+    def seconds(self) -> float:
+        return self.meter.clock.reading.seconds
+
+    def advance(self, iteration: int, seconds: float = math.inf) -> None:
+        """Run up to that iteration, or until the solver's clock passes `seconds`."""
+        if self._get_ready(iteration):
+            with self.meter.running():
+                self._move(iteration, seconds - self.seconds)
+
+    def traced_peak(self, iteration: int) -> int:
+        """Advance with no meter, and give the most bytes that the backend traces meanwhile."""
+        if not self._get_ready(iteration):
+            return 0
+        for name in self.trial.problem.offered:  # or our counting wrappers would be the solver's
+            if isinstance(getattr(type(self.private), name, None), FunctionType):
+                getattr(self.problem, name)
+        return self.trial.backend.peak_memory(partial(self._move, iteration, math.inf))
+
+    def close(self, *, keep_logs: bool = False) -> None:
+        """End the run, and leave nothing of it for the next."""
+        self.state.restore(keep_logs=keep_logs)
 
     def _reset(self) -> None:
         trial = self.trial
@@ -125,14 +155,8 @@ class Stepper(ABC):
         seals = not trial.solver.declaration.in_place and trial.backend.name != "numpy"
         self.problem = Guard(trial.problem, self.private, self.work, self._supply(), seals).view()
         self.point = map_point(trial.backend.asarray, trial.start)
+        self._native = type(arrays_of(self.point)[0])
         self._charged = 0
-
-    def traced_peak(self, iteration: int) -> int:
-        """Advance, and give the most bytes that the backend traces meanwhile."""
-        for name in self.trial.problem.offered:  # or our counting wrappers would be the solver's
-            if isinstance(getattr(type(self.private), name, None), FunctionType):
-                getattr(self.problem, name)
-        return self.trial.backend.peak_memory(partial(self.advance, iteration))
 
     def _supply(self) -> dict[str, Any]:
         return self.work.drawing(self.trial.visits()) if self.trial.problem.offers("visit") else {}
@@ -146,8 +170,12 @@ class Stepper(ABC):
         self.finished = self.spent >= self.allowance
 
     @abstractmethod
-    def advance(self, iteration: int, seconds: float = math.inf) -> None:
-        """Run up to that iteration, or until the solver's clock passes `seconds`."""
+    def _get_ready(self, iteration: int) -> bool:
+        """Do what is not the solver's work. False if it has nothing to do."""
+
+    @abstractmethod
+    def _move(self, iteration: int, seconds: float) -> None:
+        """The solver's work up to that iteration, or for about so many more seconds."""
 
 
 class GeneratorStepper(Stepper):
@@ -156,18 +184,25 @@ class GeneratorStepper(Stepper):
         self._rng = random_stream(trial.seed, "solver")
         self._points: Iterator[Point] | None = None
 
-    def advance(self, iteration: int, seconds: float = math.inf) -> None:
+    def close(self, *, keep_logs: bool = False) -> None:
+        points: Any = self._points
+        with suppress(Exception, SystemExit):  # so that it lets go of its files and children
+            points.close()
+        super().close(keep_logs=keep_logs)
+
+    def _get_ready(self, iteration: int) -> bool:
         if self._points is None:
             self.trial.require_fit()
-        self.trial.backend.synchronize()
-        began = perf_counter()
+        return self._points is None or iteration > self.iteration
+
+    def _move(self, iteration: int, seconds: float) -> None:
+        deadline = perf_counter() + seconds
         try:
             if self._points is None:
                 self._points = self._call_solver()
-            self._pull(self._points, iteration, deadline=began + seconds - self.seconds)
+            self._pull(self._points, iteration, deadline)
         finally:
-            self.trial.backend.synchronize()
-            self.seconds += perf_counter() - began
+            self.point = awaited(self.point, self._native)
 
     def _call_solver(self) -> Iterator[Point]:
         solver = self.trial.solver
@@ -185,7 +220,7 @@ class GeneratorStepper(Stepper):
         calls = self.work.calls
         drawn = calls["visits"]
         self.work.horizon = drawn + int(min(stop - self.iteration, self.allowance - self.spent))
-        metered = self.allowance < math.inf
+        metered, is_timed = self.allowance < math.inf, deadline < math.inf
         while self.iteration < stop:
             try:
                 self.point = next(points)
@@ -198,27 +233,30 @@ class GeneratorStepper(Stepper):
             drawn = calls["visits"]
             if metered:
                 self._charge(1)
-            if self.finished or perf_counter() >= deadline:
+            if is_timed:
+                self.point = awaited(self.point, self._native)
+            if self.finished or (is_timed and perf_counter() >= deadline):
                 return
 
 
 class BlackBoxStepper(Stepper):
     """Restarts for each checkpoint: calling a fit in slices would charge it for our harness."""
 
-    def advance(self, iteration: int, seconds: float = math.inf) -> None:
-        trial = self.trial
-        unit = trial.least_iterations
-        if (count := iteration // unit) * unit == self.iteration:
-            return
-        trial.require_fit()
+    def _get_ready(self, iteration: int) -> bool:
+        if iteration - iteration % self.trial.least_iterations == self.iteration:
+            return False
+        self.trial.require_fit()
         if self.iteration:
+            self.state.restore()
             self._reset()
-        self.work.horizon = count * unit
+            self.meter.restart()
+        return True
+
+    def _move(self, iteration: int, seconds: float) -> None:
+        trial, unit = self.trial, self.trial.least_iterations
+        self.work.horizon = (count := iteration // unit) * unit
         fit, options = trial.solver.function, trial.solver.options
-        trial.backend.synchronize()
-        began = perf_counter()
-        self.point = fit(self.problem, self.point, count, trial.seed, **options)
-        trial.backend.synchronize()
-        self.seconds = perf_counter() - began
+        point = fit(self.problem, self.point, count, trial.seed, **options)
+        self.point = awaited(point, self._native)
         self.iteration, self.spent = count * unit, 0.0
         self._charge(self.iteration)

@@ -41,6 +41,9 @@ class Record(TypedDict, total=False):
     shared_seconds: float
     #: The time that other processes took from it.
     lost_seconds: float
+    #: Why `seconds` or `memory` could not be measured; empty if they were.
+    why_no_seconds: str
+    why_no_memory: str
     details: str
     #: The file of its final point; on the way from the worker, that file's content.
     point: str | bytes

@@ -1,11 +1,10 @@
 """A run as a unit of work: what a worker is sent, and the record that comes back."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from stepbench.catalog.trials import prepare
 from stepbench.core.backend_choice import get_backend
 from stepbench.core.solvers import Solver
-from stepbench.core.status import SUCCESSES
 from stepbench.measure.budget import Budget
 from stepbench.measure.driver import Run, drive
 from stepbench.measure.stepping import Trial
@@ -32,12 +31,9 @@ class Job:
     batched: bool = False
 
     def __call__(self, problem: Problem) -> list[Record]:
-        trial = self.trial(problem)
+        trial = replace(self.trial(problem), is_isolated=True)
         run = drive(trial, self.budget)
-        record = self.record(trial.problem, run) | {"details": details_of(trial, run.visits)}
-        if run.status in SUCCESSES:
-            record["memory"] = trial.early_peak_memory(int(run.rows[-1]["iteration"]))
-        return [record]
+        return [self.record(trial.problem, run) | {"details": details_of(trial, run.visits)}]
 
     def trial(self, problem: Problem) -> Trial:
         backend = get_backend(self.backend, self.dtype)

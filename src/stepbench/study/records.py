@@ -16,6 +16,10 @@ def outcome(run: Run) -> Record:
     return describe_machine() | {
         "status": Status(run.status),
         "message": run.message,
+        "memory": run.memory,
+        "lost_seconds": run.lost_seconds,
+        "why_no_seconds": run.why_no_seconds,
+        "why_no_memory": run.why_no_memory,
         "details": "{}",
         "point": b"",
         "traceback": run.traceback,

@@ -22,11 +22,12 @@ import psutil
 
 from stepbench.core.status import Status
 from stepbench.core.supervisor import Supervisor
+from stepbench.measure.helpers import has_children
 from stepbench.results.provenance import describe_machine
 
 _THREAD_SETTINGS = [
     f"{library}_NUM_THREADS" for library in ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA")
-] + ["VECLIB_MAXIMUM_THREADS"]
+] + ["VECLIB_MAXIMUM_THREADS", "PJRT_NPROC"]  # the last is JAX's
 # Starting Python and importing the solver do not count towards a run's timeout.
 _SECONDS_TO_LOAD = 120.0
 
@@ -66,11 +67,12 @@ class Worker:
                 child.pipe.send_bytes(b"" if problem is self._problem else problem)
             self._problem = problem
             self._receive(child, max(self._limits.timeout, _SECONDS_TO_LOAD))
-            answer = self._receive(child, self._limits.timeout)
+            answer, has_left_work = self._receive(child, self._limits.timeout)
         except WorkerFailed:
             self._stop()
             raise
-        if self._share_of_memory(child) > 0.5:  # or the next run would answer for this one
+        # Or the next run would answer for this one.
+        if has_left_work or self._share_of_memory(child) > 0.5:
             self._stop()
         return answer
 
@@ -143,7 +145,7 @@ def serve(pipe_handle: int) -> None:
                 problem, job = pickle.loads(news) if news else problem, pickle.loads(job)
                 del news
                 pipe.send((None, None))
-                answer = (None, job(problem))
+                answer = (None, (job(problem), threading.active_count() > 1 or has_children()))
             except Exception as error:
                 answer = (f"the run could not start: {type(error).__name__}: {error}", None)
             pipe.send(answer)

@@ -1,24 +1,27 @@
 """Measure one case exactly, to follow it across commits.
 
 A cost read from a trace has the resolution of its checkpoints. A tracked case pins an absolute
-target and takes three passes: one refereed at every iteration, which gives the count; a timed
-replay with no referee; and a traced replay for memory.
+target and takes several passes: one refereed at every iteration, which gives the count; a timed
+replay with no referee; and replays for memory.
 """
 
 import math
+from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from stepbench.catalog.trials import prepare
+from stepbench.core.backend import NUMPY, Backend
 from stepbench.core.backend_choice import get_backend
 from stepbench.core.errors import Absent
 from stepbench.core.options import checked
 from stepbench.core.solvers import Solver
 from stepbench.core.status import FEASIBLE
-from stepbench.measure.process_memory import process_peak, steady_heap
+from stepbench.measure.memory import MemoryMeter, peak_of
 from stepbench.measure.referee import host_point, judge_iterate
+from stepbench.measure.steady_heap import steady_heap
 from stepbench.measure.stepping import Stepper, Trial
 from stepbench.options import Count
 from stepbench.protocols.problem import Problem
@@ -109,6 +112,7 @@ class Case:
     @cached_property
     def iterations(self) -> int:
         """The first seed's first iteration whose point is feasible and at or below the target."""
+        self._end_replay()
         return iterations_to_target(self.trial, self.target, self.budget, self.stride)
 
     @np.errstate(all="ignore")
@@ -117,12 +121,12 @@ class Case:
 
         A seed that misses has `reached` 0, and the cost of all its iterations.
         """
-        stepper = (self._trial(index) if index else self.trial).begin()
-        reached = _advance_to_target(stepper, self.target, self.budget, self.stride)
-        costs = {"iterations": stepper.iteration, **stepper.work.counts()}
-        if stepper.iteration < self.budget and not stepper.finished:
-            stepper.advance(self.budget)
-        measures = _judge(stepper)
+        with closing(self._begin(self._trial(index) if index else self.trial)) as stepper:
+            reached = _advance_to_target(stepper, self.target, self.budget, self.stride)
+            costs = {"iterations": stepper.iteration, **stepper.work.counts()}
+            if stepper.iteration < self.budget and not stepper.finished:
+                stepper.advance(self.budget)
+            measures = _judge(stepper)
         if not math.isfinite(measures["objective"]):
             raise BadAnswer(f"NaN or infinity by iteration {stepper.iteration}")
         if not measures["infeasibility"] <= FEASIBLE:
@@ -131,20 +135,37 @@ class Case:
 
     def replay(self) -> Stepper:
         """Fresh state, for `advance` to run with nothing else on the clock."""
-        return self.trial.begin()
+        stepper = vars(self)["_replay"] = self._begin(self.trial)
+        return stepper
 
-    def peak_memory(self) -> int:
-        """The most bytes that the solver holds within the budget, beyond the data."""
-        with steady_heap():  # whose hook makes CPython build a table for each function, once
-            self.replay().advance(self.budget)
-        stepper = self.replay()
-        with steady_heap():
-            return stepper.traced_peak(self.budget)
+    def peak_memory(self) -> float:
+        """The most bytes that the solver holds within the budget, as a study reports them."""
+        return peak_of(self.traced_memory(), self._meter_memory(self.trial.backend).peak)
 
-    def process_memory(self) -> int:
-        """The most bytes resident in this process within the budget, C allocations included."""
-        stepper = self.replay()
-        return process_peak(lambda: stepper.advance(self.budget))
+    def traced_memory(self) -> int:
+        """The part of `peak_memory` that Python and the arrays hold, which repeats exactly."""
+        for _ in range(2):  # the heap's hook makes CPython build a table for each function, once
+            with closing(self._begin(self.trial)) as stepper, steady_heap():
+                peak = stepper.traced_peak(self.budget)
+        return peak
+
+    def process_memory(self) -> float:
+        """The most bytes resident within the budget, in this process and the solver's children."""
+        return self._meter_memory(NUMPY).process_peak()
+
+    def _meter_memory(self, backend: Backend) -> MemoryMeter:
+        with closing(self._begin(self.trial)) as stepper:
+            memory = stepper.meter.memory = MemoryMeter(self.trial.helpers, backend)
+            stepper.advance(self.budget)
+        return self._meter_memory(backend) if stepper.meter.has_missed_a_child else memory
+
+    def _begin(self, trial: Trial) -> Stepper:
+        self._end_replay()
+        return trial.begin()
+
+    def _end_replay(self) -> None:
+        if stepper := vars(self).pop("_replay", None):
+            stepper.close()
 
     @cached_property
     def _problem(self) -> Problem:
@@ -161,16 +182,17 @@ class Case:
 
 def objective_after(trial: Trial, iterations: int) -> float:
     """The objective after that many iterations; infinite at an infeasible point."""
-    return _feasible_objective(trial.after(iterations))
+    with closing(trial.after(iterations)) as stepper:
+        return _feasible_objective(stepper)
 
 
 def iterations_to_target(trial: Trial, target: float, budget: int, stride: int = 1) -> int:
     """The first iteration at the target. A black box is bisected, so it must not go uphill."""
-    stepper = trial.begin()
-    if not _advance_to_target(stepper, target, budget, stride):
-        raise TargetMissed(
-            f"{trial.solver.name} is above {target:g} after {stepper.iteration} iterations"
-        )
+    with closing(trial.begin()) as stepper:
+        if not _advance_to_target(stepper, target, budget, stride):
+            raise TargetMissed(
+                f"{trial.solver.name} is above {target:g} after {stepper.iteration} iterations"
+            )
     return stepper.iteration
 
 
