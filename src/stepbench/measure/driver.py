@@ -21,7 +21,7 @@ from stepbench.measure.budget import Budget, between, next_checkpoint
 from stepbench.measure.memory import MemoryMeter, freeze_imports, peak_of
 from stepbench.measure.recorder import Recorder
 from stepbench.measure.referee import WrongPoint, has_blown_up
-from stepbench.measure.refinement import refinements
+from stepbench.measure.refinement import known_reference, refinements
 from stepbench.measure.stepping import Stepper, Trial
 
 if TYPE_CHECKING:
@@ -192,9 +192,10 @@ def _go_to(stop: int, on_grid: bool, stepper: Stepper, recorder: Recorder, secon
 
 
 def _refine(stepper: Stepper, recorder: Recorder, seconds: float) -> None:
-    problem, unit = stepper.trial.problem, stepper.trial.least_iterations
+    trial = stepper.trial
     with suppress(Exception, SystemExit):  # the rows that it has stay true
-        for iteration in refinements(recorder.rows, problem.target, problem.optimum, unit):
+        target, reference = trial.problem.target, known_reference(trial.problem, trial.seed)
+        for iteration in refinements(recorder.rows, target, reference, trial.least_iterations):
             stepper.advance(iteration)
             if stepper.seconds <= seconds:
                 recorder.insert()

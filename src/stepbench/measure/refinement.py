@@ -1,10 +1,13 @@
 """Where a black box is worth calling again: each call starts over, so only near a target."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import accumulate, pairwise
 
+from stepbench.core.errors import InputError
 from stepbench.core.status import FEASIBLE
 from stepbench.measure.budget import between
+from stepbench.protocols.problem import Problem
 
 # Tables are often read at these gaps too.
 _ROUND_TARGETS = [10.0**-digits for digits in range(1, 7)]
@@ -13,6 +16,17 @@ _ROUND_SHARE = 0.25
 _ALWAYS_SERVED = 0.01
 # A stretch that descends by less than this share of the target is unlikely to be where it is met.
 _LEAST_DESCENT = 0.01
+
+
+def known_reference(problem: Problem, seed: int) -> float | None:
+    """The value that gaps will start from, if that is known before the study."""
+    from stepbench.results.settled import shipped
+
+    if problem.optimum is None:
+        with suppress(InputError):  # a problem that cannot be digested is none of the zoo's
+            settled = shipped().get((problem.fingerprint, problem.variant(seed)))
+            return settled.value if settled and settled.remaining is not None else None
+    return problem.optimum
 
 
 def refinements(
