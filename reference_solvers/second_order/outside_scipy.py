@@ -2,13 +2,16 @@
 
 import sys
 import warnings
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
-from stepbench.core.points import Array
+from stepbench.core.errors import Unsupported
+from stepbench.core.points import Array, Point
 from stepbench.core.rounding import in_precision, require_float64
 from stepbench.core.solvers import black_box, declare
+from stepbench.kernels.spaces import flatten, unflatten
 from stepbench.options import Count
 from stepbench.protocols.curvature import Curved
 from stepbench.reference_solvers.peers import require_peer
@@ -16,13 +19,14 @@ from stepbench.reference_solvers.second_order.descent import require_unconstrain
 
 # With a tolerance of 0, SciPy divides by a gradient that has vanished.
 _VANISHED = 1e-100
+_FAR = 1e100
 
 
 @declare(needs=["objective", "gradient"], epoch=1)
 def fit_lbfgs(
-    problem: Any, start: Array, iterations: int, seed: int, *, memory: Count = 10
-) -> Array:
-    """SciPy's L-BFGS-B, with `memory` pairs, for free variables or a box.
+    problem: Any, start: Point, iterations: int, seed: int, *, memory: Count = 10
+) -> Point:
+    """SciPy's L-BFGS-B, with `memory` pairs, for free variables or a box, also in blocks.
 
     It lowers a quadratic model within the bounds, and searches along that step. The model's Hessian
     is built from the latest differences of points and gradients.
@@ -40,10 +44,33 @@ def fit_lbfgs(
     optimize, bounds = require_peer(problem, "scipy.optimize"), None
     if problem.offers("box"):
         bounds = optimize.Bounds(*problem.box)
+    elif problem.offers("block") and problem.constrained:
+        bounds = optimize.Bounds(*_box_of_blocks(problem, start))
     else:
         require_unconstrained(problem)
     options = {"maxiter": iterations, "maxfun": sys.maxsize, "maxcor": memory, "ftol": 0, "gtol": 0}
-    return _minimize(problem, start, "L-BFGS-B", options, bounds=bounds)
+    flat = SimpleNamespace(
+        backend=problem.backend,
+        objective=lambda vector: problem.objective(unflatten(vector, start, np)),
+        gradient=lambda vector: flatten(problem.gradient(unflatten(vector, start, np)), np),
+    )
+    posed = flat if isinstance(start, tuple) or start.ndim != 1 else problem
+    found = _minimize(posed, flatten(start, np), "L-BFGS-B", options, bounds=bounds)
+    return unflatten(found, start, np)
+
+
+def _box_of_blocks(problem: Any, start: Point) -> tuple[Array, Array]:
+    """The bounds that `project` shows. A block's own `bounds` may be only part of its set."""
+
+    def project(vector: Array) -> Array:
+        return flatten(problem.project(unflatten(vector, start, np)), np)
+
+    entries = flatten(start, np)
+    lower, upper = (project(np.full(entries.size, far)) for far in (-_FAR, _FAR))
+    trial = entries + np.random.default_rng(0).standard_cauchy(entries.size) * abs(entries).max()
+    if not np.array_equal(project(trial.copy()), trial.clip(lower, upper)):
+        raise Unsupported("needs blocks that are free or in a box")
+    return np.where(lower > -_FAR, lower, -np.inf), np.where(upper < _FAR, upper, np.inf)
 
 
 @declare(needs=["hessian_product", "objective", "gradient"], epoch=1)
@@ -137,7 +164,7 @@ def _on_products(problem: Curved, start: Array, method: str, options: dict[str, 
 
 
 def _minimize(
-    problem: Curved, start: Array, method: str, options: dict[str, Any], **extras: Any
+    problem: Any, start: Array, method: str, options: dict[str, Any], **extras: Any
 ) -> Array:
     optimize = require_peer(problem, "scipy.optimize")
     require_float64(problem.backend)

@@ -20,6 +20,7 @@ LANDSCAPES = {"function", "least-squares", "rosenbrock", "quartic", "plateau", "
 CURVED = RIDGE | LANDSCAPES | {"logistic-graph"}
 
 RUNS_ON = {
+    "auto": {*LABELS},
     "pgd pgd-backtracking pgd-momentum pgd-adaptive": {*LABELS}
     - {"precision", "nearest-isospectral"},
     "frank-wolfe": {"box-quadratic", "ball-quadratic", "simplex-quadratic"},
@@ -37,7 +38,7 @@ RUNS_ON = {
     "online-cp": DICTIONARIES,
     "newton levenberg-marquardt trust-region rlqn newton-cg-rpcholesky": CURVED,
     "scipy-newton-cg scipy-trust-ncg scipy-trust-krylov scipy-trust-exact": CURVED,
-    "scipy-lbfgs": CURVED | {"s2mpj", "box-quadratic"},
+    "scipy-lbfgs": CURVED | NMF | CP | SMF | {"s2mpj", "box-quadratic"},
     "scipy-linear-cg": {"least-squares"},
     "lpgd lpgd-warm sklearn-pca-logistic": SMF - {"smf-simulated-text"},
     "neural": SMF - {"smf-synthetic"},
@@ -58,5 +59,8 @@ def test_a_solver_runs_on_just_these_problems(name):
             runs[label] = run
     assert set(runs) == EXPECTED[name]
     assert {label: run.message for label, run in runs.items() if run.status == "error"} == {}
-    unknown = {math.isnan(run.rows[-1]["gradients"]) for run in runs.values()}
-    assert unknown == {name.startswith(UNCOUNTED)}
+    unknown = {label for label, run in runs.items() if math.isnan(run.rows[-1]["gradients"])}
+    if name == "auto":
+        assert unknown == EIGENSPACES | {"completion"}
+    else:
+        assert unknown == (set(runs) if name.startswith(UNCOUNTED) else set())

@@ -1,0 +1,3 @@
+"""The solver that chooses among the others."""
+
+REGISTRY = {"auto": "auto:auto"}

@@ -1,0 +1,83 @@
+"""Which of our methods suit a problem, by what it offers."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, TypeAlias
+
+from numpy.random import Generator
+
+from stepbench.core.errors import Unsupported
+from stepbench.core.points import Array, Point
+from stepbench.protocols.problem import Points
+from stepbench.protocols.sampling import LinearSum
+from stepbench.reference_solvers.block.gradient import adaptive_bcd
+from stepbench.reference_solvers.block.hals_extrapolated import hals_extrapolated
+from stepbench.reference_solvers.first_order.adaptive import pgd_adaptive
+from stepbench.reference_solvers.riemannian.als import als_relaxed
+from stepbench.reference_solvers.riemannian.barzilai_borwein import rgd_bb
+from stepbench.reference_solvers.riemannian.lanczos import lanczos
+from stepbench.reference_solvers.riemannian.rgd import rgd
+from stepbench.reference_solvers.sampling.compiled.dual import DualAscent
+from stepbench.reference_solvers.sampling.psgd import psgd
+from stepbench.reference_solvers.second_order.newton_cg import newton_cg_rpcholesky
+from stepbench.reference_solvers.second_order.trust_region import trust_region
+
+Method: TypeAlias = tuple[str, Callable[[Any, Point, Generator], Points]]
+
+_HIGHEST_ALS_RANK = 20
+# Up to this condition number over the number of components, MISO gains about a digit in two epochs.
+_STRONG_RIDGE, _MISO_EPOCHS = 4, 12
+
+
+def specialists(problem: Any, x: Point) -> Iterator[Method]:
+    """The methods to run in turn, before L-BFGS."""
+
+    def offers(*names: str) -> bool:
+        return all(map(problem.offers, names))
+
+    model = problem.model if offers("model") else None
+    if offers("block", "nonnegative_data", "nonzeros"):
+        yield "hals-extrapolated", hals_extrapolated
+    elif model == "eigenspace":
+        yield "lanczos", lanczos
+    elif offers("riemannian_gradient", "retract", "manifold"):
+        if model == "completion" and problem.rank <= _HIGHEST_ALS_RANK:
+            yield "als-relaxed", als_relaxed
+        yield "rgd-bb", rgd_bb
+    elif offers("gradient", "hessian_product") and not problem.constrained and _is_vector(x):
+        if offers("run_loop") and _suits_miso(problem, x):
+            yield "miso-mu", _reshuffled_miso_mu
+        # Where f may be far from convex, a trust region is the safer.
+        if model in ("logistic", "least-squares") and offers("hessian_rows", "hessian_diagonal"):
+            yield "newton-cg-rpcholesky", newton_cg_rpcholesky
+        else:
+            yield "trust-region", trust_region
+
+
+def without_values(problem: Any) -> Method:
+    """The method for a problem that offers no `objective`."""
+    by_operation: dict[str, Method] = {
+        "riemannian_gradient": ("rgd", rgd),
+        "block": ("adaptive-bcd", adaptive_bcd),
+        "gradient": ("pgd-adaptive", pgd_adaptive),
+        "component_gradient": ("psgd", psgd),
+    }
+    for operation, method in by_operation.items():
+        if problem.offers(operation):
+            return method
+    raise Unsupported(f"needs `objective` or a gradient, and {problem.name} offers neither")
+
+
+def _is_vector(x: Point) -> bool:
+    return not isinstance(x, tuple) and x.ndim == 1
+
+
+def _suits_miso(problem: LinearSum, x: Array) -> bool:
+    """It builds its point from zero, so any other start is better left to Newton's method."""
+    strong = problem.lipschitz(x) <= _STRONG_RIDGE * problem.components * problem.ridge
+    return strong and not problem.nonconvex and not problem.backend.xp.any(x != 0)
+
+
+def _reshuffled_miso_mu(problem: LinearSum, x: Array, rng: Generator) -> Points:
+    dual = DualAscent(problem, x[None, :], problem.ridge)
+    for _ in range(_MISO_EPOCHS):
+        yield dual.advance(rng.permutation(problem.components))[0, :]

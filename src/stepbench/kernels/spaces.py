@@ -1,0 +1,112 @@
+"""A problem's feasible set, seen through flat vectors: a set with a projection, or a manifold."""
+
+import math
+from abc import ABC, abstractmethod
+from functools import cached_property
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from stepbench.core.errors import Unsupported
+from stepbench.core.points import Array, Blocks, Point, arrays_of, as_point
+
+_MOST_DIFFERENCES = 2000
+
+
+def flatten(point: Point, xp: Any) -> Array:
+    """All entries of a point in one vector."""
+    parts = [xp.reshape(array, (-1,)) for array in arrays_of(as_point(point))]
+    return xp.concat(parts) if len(parts) > 1 else parts[0]
+
+
+def unflatten(vector: Array, like: Point, xp: Any) -> Point:
+    """The vector as a point of that form."""
+    if not isinstance(like, tuple):
+        return xp.reshape(vector, like.shape)
+    ends = zip(like, accumulate(array.size for array in like), strict=True)
+    return Blocks([xp.reshape(vector[end - array.size : end], array.shape) for array, end in ends])
+
+
+class Residual(NamedTuple):
+    #: The gradient, less what the constraints absorb.
+    vector: Array
+    #: Whether each entry may move; None if all may.
+    free: Array | None = None
+    #: A unit vector out of the set, against which the gradient presses the point; or None.
+    normal: Array | None = None
+    #: How far the rounding of the point moves the objective, where a constraint holds it back.
+    noise: float = 0.0
+
+
+class Space(ABC):
+    def __init__(self, problem: Any, start: Point) -> None:
+        self._problem, self._start, self.backend = problem, start, problem.backend
+
+    @cached_property
+    def step_size(self) -> float:
+        """1/L, where the problem can tell."""
+        knows = any(map(self._problem.offers, ("gradient", "riemannian_gradient")))
+        L = float(self._problem.lipschitz(self._start)) if knows else 1.0
+        return 1 / L if 0 < L < math.inf else 1.0
+
+    @abstractmethod
+    def residual(self, x: Point) -> Residual:
+        """How far x is from stationary."""
+
+    @abstractmethod
+    def move(self, x: Point, vector: Array) -> tuple[Point, Array]:
+        """The feasible point to which the vector leads, and the step that was taken."""
+
+
+class _Projected(Space):
+    def residual(self, x: Point) -> Residual:
+        problem, xp = self._problem, self.backend.xp
+        gradient, entries = self._gradient(x), flatten(x, xp)
+        if not problem.constrained:
+            return Residual(gradient)
+        trial = entries - self.step_size * gradient
+        inside = flatten(problem.project(unflatten(1 * trial, x, xp)), xp)
+        free = (inside != entries) | (inside == trial)
+        # Written so, the gradient mapping is exactly the gradient where no constraint acts.
+        mapping = xp.where(free, gradient + (trial - inside) / self.step_size, 0.0)
+        overshoot = math.sqrt(float((outward := trial - inside) @ outward))
+        noise = self.backend.epsilon * float(abs(gradient) @ abs(entries))
+        return Residual(mapping, free, outward / overshoot if overshoot else None, noise)
+
+    def move(self, x: Point, vector: Array) -> tuple[Point, Array]:
+        problem, xp = self._problem, self.backend.xp
+        moved = unflatten((entries := flatten(x, xp)) + vector, x, xp)
+        moved = as_point(problem.project(moved)) if problem.constrained else moved
+        return moved, flatten(moved, xp) - entries
+
+    def _gradient(self, x: Point) -> Array:
+        """A copy, since the problem may reuse its array; or else central differences."""
+        problem, backend, xp = self._problem, self.backend, self.backend.xp
+        if problem.offers("gradient"):
+            return 1 * flatten(problem.gradient(x), xp)
+        if (size := (entries := flatten(x, xp)).shape[0]) > _MOST_DIFFERENCES:
+            raise Unsupported(f"needs `gradient` beyond {_MOST_DIFFERENCES:,} variables")
+        h, gradient = backend.epsilon ** (1 / 3) * (float(xp.max(abs(entries))) or 1.0), []
+        for index in range(size):
+            shift = backend.asarray(h * np.eye(1, size, index)[0])
+            up, down = (problem.objective(unflatten(entries + s, x, xp)) for s in (shift, -shift))
+            gradient.append((up - down) / (2 * h))
+        return backend.asarray(np.array(gradient))
+
+
+class _Retracted(Space):
+    """Old steps are not transported: they keep their coordinates, and a direction is projected."""
+
+    def residual(self, x: Point) -> Residual:
+        self._like = self._problem.riemannian_gradient(x)
+        return Residual(1 * flatten(self._like, self.backend.xp))
+
+    def move(self, x: Point, vector: Array) -> tuple[Point, Array]:
+        problem, xp = self._problem, self.backend.xp
+        tangent = problem.manifold.tangent(x, unflatten(vector, self._like, xp))
+        return problem.retract(x, tangent), flatten(tangent, xp)
+
+
+def space_of(problem: Any, start: Point) -> Space:
+    return (_Retracted if problem.offers("riemannian_gradient") else _Projected)(problem, start)
