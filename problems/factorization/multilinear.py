@@ -11,6 +11,7 @@ from numpy.random import Generator
 
 from stepbench.core.errors import InputError
 from stepbench.core.points import Array, Blocks, Point, map_point
+from stepbench.kernels.balance import revived_norms
 from stepbench.kernels.eigenvalue import largest_eigenvalue
 from stepbench.kernels.matrices import column_norms, has_cancelled, squared_norm
 from stepbench.problems.blocks import BlockProblem
@@ -64,7 +65,9 @@ class Multilinear(BlockProblem):
     def start(self, rng: Generator) -> Blocks:
         """Uniform factors, balanced, times the scalar that fits the data best."""
         x = self._uniform(rng)
-        return Blocks(map(np.ascontiguousarray, self._balanced(x) * self._best_scale(x)))
+        units, shared = self._directions(x)
+        balanced = self._factors([unit * shared for unit in units])
+        return Blocks(map(np.ascontiguousarray, balanced * self._best_scale(x)))
 
     def _uniform(self, rng: Generator) -> Blocks:
         return self._factors([rng.random((size, self.rank)) for size in self.data.shape])
@@ -106,14 +109,16 @@ class Multilinear(BlockProblem):
     def measure(self, x: Blocks) -> dict[str, float]:
         """Judged on balanced factors, so that no rescaling (cW, H/c) changes the verdict."""
         outside = max(_negative_share(factor) for factor in self._factors(x))
-        x = self._balanced(x)
-        blocks = [self.block(x, index) for index in range(len(x))]
+        units, shared = self._directions(x)
+        own, others = revived_norms(shared, len(x), self._squared_norm**0.5 / self.rank)
+        x, around = (self._factors([unit * norms for unit in units]) for norms in (own, others))
+        blocks = [self.block(around, index) for index in range(len(x))]
         # L (U - max(0, U - g/L)) = min(L U, g), which needs no division and loses no digits.
         mappings = [
             np.linalg.norm(np.minimum(block.lipschitz * factor, block.gradient(factor)))
             for block, factor in zip(blocks, x, strict=True)
         ]
-        objective = self._objective(x, blocks[-1])
+        objective = self._objective(around.replace(-1, x[-1]), blocks[-1])
         return {
             "objective": objective,
             "stationarity": math.hypot(*mappings),
@@ -121,13 +126,13 @@ class Multilinear(BlockProblem):
             "relative_error": math.sqrt(objective / self.trivial_objective),
         }
 
-    def _balanced(self, x: Blocks) -> Blocks:
-        """The same model, with each component's norm shared equally among the factors."""
+    def _directions(self, x: Blocks) -> tuple[list[Array], Array]:
+        """The factors with unit columns, and each component's norm, shared equally among them."""
         factors = self._factors(x)
         norms = [column_norms(factor) for factor in factors]
         shared = math.prod(norm ** (1 / len(factors)) for norm in norms)
         units = [factor / np.where(n > 0, n, 1) for factor, n in zip(factors, norms, strict=True)]
-        return self._factors([unit * shared for unit in units])
+        return units, shared
 
 
 def _negative_share(factor: Array) -> float:

@@ -99,10 +99,11 @@ class SMF(SupervisedObjective):
         return [*blocks, BlockLabels("beta"), BlockLabels("Gamma")]
 
     def measure(self, x: Blocks) -> dict[str, float]:
-        outside, x = factors.infeasibility(self, x), factors.canonical(self, x)
+        outside, stationarity = factors.infeasibility(self, x), factors.stationarity(self, x)
+        x = factors.canonical(self, x)
         measures = {
             "objective": self.objective(x),
-            "stationarity": factors.stationarity(self, x),
+            "stationarity": stationarity,
             "infeasibility": outside,
             "relative_error": math.sqrt(self._squared_error(x[0], x[1]) / self._squared_norm),
         }

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from stepbench.core.points import Array, Blocks
+from stepbench.kernels.balance import revived_norms
 from stepbench.kernels.low_rank import Spectrum
 from stepbench.kernels.matrices import column_norms
 from stepbench.kernels.projections import project_box
@@ -49,29 +50,41 @@ def _with_allowed_signs(block: Array, lower: float | None, upper: float | None) 
     return -np.abs(block) if upper is not None and upper <= 0 else block
 
 
-def _balance(problem: SupervisedObjective, x: Blocks) -> Blocks:
-    """The same model, with each component's norm shared between the two lifted factors."""
+def _balance(problem: SupervisedObjective, x: Blocks, judged: int | None = None) -> Blocks:
+    """The same model, with each component's norm shared between the two lifted factors.
+
+    `judged` is 0 for the one that holds W, or 1 for the one that holds H: see `revived_norms`.
+    """
     W, H, beta, Gamma = x
     filters = problem.model == "smf-w"
-    left, right, slopes = column_norms(W), column_norms(H.T), column_norms(beta.T)
-    left, right = (left, np.hypot(right, slopes)) if filters else (np.hypot(left, slopes), right)
+    left, right, classifier = column_norms(W), column_norms(H.T), column_norms(beta.T)
+    left, right = (
+        (left, np.hypot(right, classifier)) if filters else (np.hypot(left, classifier), right)
+    )
     shared = np.sqrt(left) * np.sqrt(right)
-    left, right = (shared / np.where(norms > 0, norms, 1) for norms in (left, right))
+    wanted = shared, shared
+    if judged is not None:
+        own, other = revived_norms(shared, 2, problem._squared_norm**0.5 / problem.rank)
+        wanted = (other, own) if judged else (own, other)
+    left, right = wanted[0] / np.where(left > 0, left, 1), wanted[1] / np.where(right > 0, right, 1)
     return Blocks(
         [W * left, H * right[:, None], beta * (right if filters else left)[:, None], Gamma]
     )
 
 
-def canonical(problem: SupervisedObjective, x: Blocks) -> Blocks:
+def canonical(problem: SupervisedObjective, x: Blocks, judged: int | None = None) -> Blocks:
     """The balanced point, unless a bound other than a sign already fixes the factors' scale."""
-    return x if any(any(bounds) for bounds in problem.bounds[:3]) else _balance(problem, x)
+    is_fixed = any(any(bounds) for bounds in problem.bounds[:3])
+    return x if is_fixed else _balance(problem, x, judged)
 
 
 def stationarity(problem: SupervisedObjective, x: Blocks) -> float:
-    """The norm of L (U - Proj(U - gradient / L)) over the blocks, each with its own L."""
-    norms = []
-    for index, value in enumerate(x):
-        block = problem.block(x, index)
+    """The norm of L (U - Proj(U - gradient / L)) over the balanced blocks, each with its own L."""
+    norms, (for_W, for_H) = [], (canonical(problem, x, judged) for judged in (0, 1))
+    for index, point in enumerate(
+        [for_W, for_H, for_H if problem.model == "smf-w" else for_W, for_H]
+    ):
+        block, value = problem.block(point, index), point[index]
         least, most = (
             None if bound is None else block.lipschitz * (value - bound)
             for bound in reversed(block.bounds)
