@@ -123,6 +123,8 @@ class Walk:
 
     def details(self) -> dict[str, Any]:
         details: dict[str, Any] = {"sampler": self.name}
+        if not np.allclose(self._transitions.sum(axis=0), 1):  # or it is uniform in the long run
+            details["uneven"] = True
         if self._times:
             details |= {"hitting_time": self.hitting_time, "target_time": self.target_time}
         if self._count <= _MOST_DRAWN_NODES:

@@ -1,4 +1,5 @@
 from itertools import count
+from typing import Any
 
 from numpy.random import Generator
 
@@ -8,6 +9,10 @@ from stepbench.options import Flag, NonNegative, Positive
 from stepbench.protocols.manifold import OnManifold
 from stepbench.protocols.problem import Points
 from stepbench.reference_solvers.first_order.steps import STEP_RANGE
+
+_MAY_LEAVE = (
+    "its retraction can leave the manifold until steps are small, unless exact_retraction=true"
+)
 
 
 @declare(
@@ -41,7 +46,7 @@ def rgd(problem: OnManifold, x: Point, rng: Generator, *, step: Positive | None 
     in_place=False,
 )
 def inexact_rgd(
-    problem: OnManifold,
+    problem: Any,
     x: Point,
     rng: Generator,
     *,
@@ -72,6 +77,8 @@ def inexact_rgd(
     """
     manifold = problem.manifold
     step = step or 1 / problem.lipschitz(x)
+    if not exact_retraction:
+        problem.remark(_MAY_LEAVE)
     for iteration in count(1):
         gradient = problem.riemannian_gradient(x)
         if relative_error or error:

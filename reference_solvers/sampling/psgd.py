@@ -22,7 +22,8 @@ def psgd(
 ) -> Points:
     """Projected stochastic gradient descent.
 
-    Step n visits a component v, and sets x <- Proj(x - step * n^-decay * grad f_v(x)).
+    Step n visits a component v, and sets x <- Proj(x - step * n^-decay * grad f_v(x)). It weights
+    all visits alike, so under a walk that favours some nodes it minimizes a weighted mean.
 
     Parameters
     ----------
