@@ -30,6 +30,7 @@ class Eigenspace(MatrixProblem):
     """Minimize -tr(X'AX) / 2 over X'X = I."""
 
     model: ClassVar[str] = "eigenspace"
+    has_spurious_minima: ClassVar[bool] = False
     rank: int
     #: The length of an interval that holds 0 and every eigenvalue.
     spread: float

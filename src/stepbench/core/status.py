@@ -8,6 +8,7 @@ class Status(StrEnum):
 
     CONVERGED = "converged"
     BUDGET = "budget"
+    STALLED = "stalled"
     DIVERGED = "diverged"
     INFEASIBLE = "infeasible"
     TIMEOUT = "timeout"
@@ -19,7 +20,7 @@ class Status(StrEnum):
 
 
 #: The statuses of a run that did not fail.
-SUCCESSES = (Status.CONVERGED, Status.BUDGET)
+SUCCESSES = (Status.CONVERGED, Status.BUDGET, Status.STALLED)
 #: What the referee reports of every point.
 MEASURES = ("objective", "stationarity", "infeasibility")
 #: Relative distance from the constraint set that rounding may explain.

@@ -106,6 +106,8 @@ class Problem(ABC):
     optimum: float | None = None
 
     operations: ClassVar[Operations] = STANDARD
+    #: False if every local minimum is global, so that no point above `optimum` has converged.
+    has_spurious_minima: ClassVar[bool] = True
 
     def __init_subclass__(cls) -> None:
         """A class that brings a `project` is `constrained`, unless it says otherwise."""
