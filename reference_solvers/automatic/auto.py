@@ -37,14 +37,14 @@ def auto(problem: Any, x: Point, rng: Generator) -> Points:
     """
     if not problem.offers("objective"):
         name, method = without_values(problem)
-        problem.remark(f"used {name}")
+        problem.remark(text=f"used {name}")
         yield from method(problem, x, rng)
         return
     word = "used"
     for name, method in specialists(problem, x):
-        problem.remark(f"{word} {name}")
+        problem.remark(text=f"{word} {name}")
         x, word = (yield from _while_it_gains(problem, x, method(problem, x, rng))), "then"
-    problem.remark(f"{word} L-BFGS")
+    problem.remark(text=f"{word} L-BFGS")
     for iterate in lbfgs(problem, x):
         yield (x := iterate.x)
     yield from _escape(problem, x, rng)

@@ -78,7 +78,7 @@ def inexact_rgd(
     manifold = problem.manifold
     step = step or 1 / problem.lipschitz(x)
     if not exact_retraction:
-        problem.remark(_MAY_LEAVE)
+        problem.remark(text=_MAY_LEAVE)
     for iteration in count(1):
         gradient = problem.riemannian_gradient(x)
         if relative_error or error:
