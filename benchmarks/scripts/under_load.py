@@ -1,4 +1,4 @@
-"""A study's seconds beside eight busy processes, against those on the idle machine.
+"""A study's seconds beside two and eight busy processes, against those on the idle machine.
 
 python -m benchmarks.scripts.under_load
 """
@@ -51,7 +51,10 @@ def _study() -> pd.DataFrame:
 
 if __name__ == "__main__":
     idle = _study()
-    with load(8, most_seconds=600):
-        loaded = _study()
-    table = {"idle": idle.seconds, "loaded": loaded.seconds, "lost": loaded.lost_seconds}
-    print(pd.DataFrame(table).assign(ratio=loaded.seconds / idle.seconds).round(4))
+    table = {"idle": idle.seconds}
+    for processes in (2, 8):
+        with load(processes, most_seconds=600):
+            loaded = _study()
+        table[f"ratio beside {processes}"] = loaded.seconds / idle.seconds
+        table[f"lost beside {processes}"] = loaded.lost_seconds
+    print(pd.DataFrame(table).round(4).to_string(na_rep="unknown"))

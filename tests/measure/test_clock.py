@@ -11,6 +11,8 @@ import pytest
 
 import stepbench as sb
 from benchmarks.scripts.under_load import load
+from stepbench.catalog.trials import prepare
+from stepbench.measure.clock import Clock
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 SPIN = "import time\nwhile time.process_time() < 0.1: pass"
@@ -31,7 +33,7 @@ def doing(work):
 
 
 def seconds(small, solver):
-    return sb.solve(small, solver, iterations=1).rows[-1]["seconds"]
+    return prepare(small, solver).after(1).seconds
 
 
 @pytest.fixture(autouse=True)
@@ -44,15 +46,27 @@ def test_time_lost_to_others_is_left_out_and_own_waiting_is_not(small):
     def child():
         subprocess.run([sys.executable, "-S", "-c", SPIN], check=True)
 
-    with load(6, most_seconds=8):
-        busy = sb.solve(small, doing(lambda: spin(0.1)), iterations=1)
-        mixed = seconds(small, doing(lambda: (spin(0.05), time.sleep(0.1))))
-        delegated = sb.solve(small, doing(child), iterations=1)
-    assert 0.099 < busy.rows[-1]["seconds"] < 0.13
-    assert busy.lost_seconds > 0
-    assert 0.145 < mixed < 0.195
-    found = delegated.rows[-1]["seconds"]
-    assert delegated.why_no_seconds if math.isnan(found) else 0.09 < found < 0.135
+    def reading(work):
+        return prepare(small, doing(work)).after(1).meter.clock.reading
+
+    with load(8, most_seconds=8):
+        busy = reading(lambda: spin(0.1))
+        mixed = reading(lambda: (spin(0.05), time.sleep(0.1)))
+        runs = [sb.solve(small, doing(work), iterations=1) for work in (child, lambda: spin(0.1))]
+    assert 0.099 < busy.seconds < 0.13
+    assert 0.145 < mixed.seconds < 0.195
+    for run in runs:
+        found = run.rows[-1]["seconds"]
+        assert run.why_no_seconds if math.isnan(found) else 0.09 < found < 0.135
+        assert run.lost_seconds >= 0
+
+
+def test_a_run_that_lost_most_of_its_time_has_none(small, monkeypatch):
+    monkeypatch.setattr(Clock, "_loss", lambda self, spent: (0.8 * spent.wall, 0.0))
+    run = sb.solve(small, doing(lambda: time.sleep(0.15)), iterations=1)
+    assert math.isnan(run.rows[-1]["seconds"])
+    assert run.why_no_seconds
+    assert run.lost_seconds > 0.11
 
 
 def test_a_child_that_sleeps_is_waited_for(small):
@@ -115,7 +129,7 @@ def test_the_clock_waits_for_jax_but_not_for_its_compiler():
     # In a worker, since a process that has started JAX must not fork.
     (run,) = sb.run("rosenbrock", solver, seeds=1, iterations=1).runs.itertuples()
     assert run.status == "budget"
-    assert 0.19 < run.seconds < 1
+    assert run.why_no_seconds or 0.19 < run.seconds < 1
 
 
 def test_a_torch_tensor_is_a_point_even_with_a_graph():

@@ -4,8 +4,10 @@ Linux counts how long each thread has queued for a core. A solver's own waiting,
 device, a file or a sleep, is no queueing, and so stays on the clock.
 """
 
+import math
 import os
 import resource
+from operator import add
 from time import perf_counter, process_time, thread_time
 from typing import NamedTuple
 
@@ -22,6 +24,8 @@ _IN_TURNS = (0.8, 1.25)
 _TICK = 0.01
 # A time is unknown if more than this share of it is in doubt.
 _MOST_DOUBT = 0.2
+# So it is after losing this multiple of it, and these seconds: others then empty its caches, too.
+_MOST_LOST = (2.0, 0.1)
 
 
 class Reading(NamedTuple):
@@ -50,7 +54,8 @@ class Clock:
         self._cores = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else set()
         self._is_exact = bool(read_proc("thread-self/schedstat"))
         self._others_at_first = self._others_seconds()
-        self._lost_with_helpers = self._all_doubt = 0.0
+        self._lost_with_helpers = 0.0
+        self._total = Reading()  # over all calls of a black box
         self._began: float | None = None
 
     def start(self) -> None:
@@ -71,16 +76,19 @@ class Clock:
         # The counters cover a little more than `wall`, and a delay out there is not the solver's.
         spent = spent._replace(queued=max(0.0, spent.queued - (spent.wall - wall)), wall=wall)
         lost, doubt = self._loss(spent)
-        self._all_doubt += doubt
-        seconds, lost_before, doubt_before = self.reading
-        self.reading = Reading(seconds + wall - lost, lost_before + lost, doubt_before + doubt)
+        step = (wall - lost, lost, doubt)
+        self.reading = Reading(*map(add, self.reading, step))
+        self._total = Reading(*map(add, self._total, step))
 
     def sound_seconds(self, readings: list[Reading]) -> list[float]:
         """The seconds of each reading; NaN where others may have moved them by much."""
+        total = self._total
+        if total.lost > max(_MOST_LOST[0] * total.seconds, _MOST_LOST[1]):
+            return [reading.seconds and math.nan for reading in readings]
         # Threads also queue behind each other, so others answer only for what they have taken.
-        share = self._all_doubt and min(1.0, self._taken_by_others() / self._all_doubt)
+        share = total.doubt and min(1.0, self._taken_by_others() / total.doubt)
         return [
-            seconds if share * doubt <= _MOST_DOUBT * seconds else float("nan")
+            seconds if share * doubt <= _MOST_DOUBT * seconds else math.nan
             for seconds, _, doubt in readings
         ]
 
@@ -132,7 +140,7 @@ class Clock:
     def _taken_by_others(self) -> float:
         """The seconds for which others have had our cores, and so the most that we lost."""
         if not self._is_exact:
-            return float("inf")
+            return math.inf
         return max(0.0, self._others_seconds() - self._others_at_first - _TICK)
 
     def _others_seconds(self) -> float:
