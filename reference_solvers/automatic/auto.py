@@ -40,14 +40,14 @@ def auto(problem: Any, x: Point, rng: Generator) -> Points:
         problem.remark(text=f"used {name}")
         yield from method(problem, x, rng)
         return
-    word = "used"
+    word, start = "used", x
     for name, method in specialists(problem, x):
         problem.remark(text=f"{word} {name}")
         x, word = (yield from _while_it_gains(problem, x, method(problem, x, rng))), "then"
     problem.remark(text=f"{word} L-BFGS")
     for iterate in lbfgs(problem, x):
         yield (x := iterate.x)
-    yield from _escape(problem, x, rng)
+    yield from _escape(problem, x, start, rng)
 
 
 def _while_it_gains(problem: Any, x: Point, points: Points) -> Yields[Point, None, Point]:
@@ -71,13 +71,13 @@ def _while_it_gains(problem: Any, x: Point, points: Points) -> Yields[Point, Non
     return best
 
 
-def _escape(problem: Any, x: Point, rng: Generator) -> Points:
+def _escape(problem: Any, x: Point, start: Point, rng: Generator) -> Points:
     """Start again nearby. Until that leads lower, the point to yield is still x."""
     escaped = True
     with suppress(FloatingPointError):  # the objective's domain may end here
         while escaped:
             escaped, value = False, problem.objective(x)
-            for n, iterate in enumerate(lbfgs(problem, nudged(problem, x, rng))):
+            for n, iterate in enumerate(lbfgs(problem, nudged(problem, x, start, rng))):
                 escaped = escaped or iterate.value < value - _CLEARLY * iterate.noise
                 if not escaped and n == _ESCAPE_STEPS:
                     return

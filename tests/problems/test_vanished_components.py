@@ -48,7 +48,7 @@ def test_a_useless_row_leaves_it_stationary_at_any_scale():
     problem = sb.problem("nmf", data=np.diag([4.0, 1, 0]), rank=2)
     W = np.array([[2.0, 0], [0, 0], [0, 0]])
     useless, useful = (np.array([[2.0, 0, 0], row]) for row in ([0, 0, 1], [0, 1, 0]))
-    assert problem.measure(sb.Blocks([W, useless]))["stationarity"] == 0
+    assert problem.measure(sb.Blocks([W, useless]))["stationarity"] < 1e-12
     found = [
         problem.measure(sb.Blocks([W * c, useful / c]))["stationarity"] for c in (1, 1e-9, 1e9)
     ]

@@ -178,6 +178,10 @@ def test_float32_gets_as_far_as_it_can(label):
     ids=["free", "box", "sphere"],
 )
 def test_lbfgs_takes_blocks_only_in_a_box(project, answer):
+    class Projected(sb.Block):
+        def project(self, block):
+            return project(block)
+
     class Two(sb.BlockProblem):
         def start(self, rng):
             return sb.Blocks([np.array([0.6, 0.8]), np.array([0.8, 0.6])])
@@ -186,7 +190,7 @@ def test_lbfgs_takes_blocks_only_in_a_box(project, answer):
             return sum(norm(u - [-1, 2]) ** 2 for u in x) / 2
 
         def block(self, x, index):
-            return sb.Block(lambda u: u - [-1, 2], 1.0, project=project)
+            return Projected(lambda u: u - [-1, 2], 1.0)
 
     run = sb.solve(Two(), "scipy-lbfgs", iterations=5)
     if answer:

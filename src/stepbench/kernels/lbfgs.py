@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 from numpy.random import Generator
 
 from stepbench.core.backend import Backend
-from stepbench.core.points import Array, Point
+from stepbench.core.points import Array, Point, arrays_of, norm
 from stepbench.core.rounding import in_precision, rounding_of
-from stepbench.kernels.spaces import Residual, Space, flatten, space_of
+from stepbench.kernels.spaces import Residual, Space, space_of
 
 # So many secant pairs, or on a large problem as many as hold so many entries.
 _MOST_PAIRS, _LEAST_PAIRS, _PAIRED_ENTRIES = 20, 5, 10**7
@@ -58,11 +58,11 @@ def lbfgs(problem: Any, x: Point) -> Iterator[Iterate]:
         now, idle_steps = new, idle_steps + 1
 
 
-def nudged(problem: Any, x: Point, rng: Generator) -> Point:
+def nudged(problem: Any, x: Point, start: Point, rng: Generator) -> Point:
     """A feasible point a little way off, in a random direction, from which to leave a saddle."""
-    space, entries = space_of(problem, x), flatten(x, problem.backend.xp)
+    space, entries = space_of(problem, x), sum(array.size for array in arrays_of(x))
     size = space.residual(x).vector.shape[0]
-    spread = _NUDGE * (math.sqrt(float(entries @ entries) / entries.shape[0]) or 1.0)
+    spread = _NUDGE * (max(float(norm(x)), float(norm(start))) / math.sqrt(entries) or 1.0)
     return space.move(x, problem.backend.asarray(rng.normal(0, spread, size)))[0]
 
 

@@ -14,8 +14,8 @@ from stepbench.core.rounding import require_in_range
 from stepbench.core.status import MEASURES
 from stepbench.core.visits import VisitsBySeed
 from stepbench.measure.budget import Budget, between, checkpoints
+from stepbench.measure.convergence import Convergence
 from stepbench.measure.driver import Run, conclude
-from stepbench.measure.recorder import verdict_on
 from stepbench.measure.stepping import GeneratorStepper, Trial
 from stepbench.protocols.batches import Batchable
 
@@ -82,6 +82,9 @@ class _Referee:
             known = to_host(xp.where(finite, measures, math.nan))
             yield from zip(chosen.tolist(), known.tolist(), strict=True)
 
+    def host_point(self, points: Array, run: int) -> Array:
+        return self.host_points(points, np.array([run]))[0]
+
     def host_points(self, points: Array, runs: Array) -> Array:
         return self._backend.to_host(self._rows(points, runs))
 
@@ -105,6 +108,8 @@ def drive_batch(
     limit = budget.iteration_limit(problem, problem.components)
     run = partial(Run, message=problem.note, iteration_limit=limit)
     runs = [run(why_no_seconds=_BATCHED, why_no_memory=_BATCHED) for _ in trials]
+    confirmed: list[float] = []
+    checks = [Convergence(problem, budget.tolerance, confirmed) for _ in trials]
     moving, seconds, failure = np.arange(len(trials)), math.nan, None
     try:
         require_in_range(problem, trials[0].backend)
@@ -119,13 +124,15 @@ def drive_batch(
                 rows = runs[index].rows
                 rows.append(blank.copy())
                 rows[-1].update(zip(MEASURES, measures, strict=True))
-                if (verdict := verdict_on(problem, rows, budget.tolerance)) or stop == limit:
+                point = partial(referee.host_point, stepper.point, index)
+                if (verdict := checks[index].verdict(rows, point)) or stop == limit:
                     verdicts[index] = verdict
             if verdicts:
                 points = referee.host_points(stepper.point, np.array(list(verdicts)))
                 for (index, verdict), point in zip(verdicts.items(), points, strict=True):
                     runs[index].point, runs[index].rows[-1]["on_grid"] = point, 1.0
                     conclude(runs[index], trials[index], verdict)
+                    checks[index].note_stall(runs[index])
                 moving = np.setdiff1d(moving, list(verdicts))
                 if not len(moving):
                     break

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from stepbench.core.points import Point, norm
+from stepbench.core.points import Point, as_point, norm
 from stepbench.core.status import FEASIBLE, Status
 from stepbench.kernels.lbfgs import lbfgs, nudged
 from stepbench.kernels.spaces import flatten, space_of
@@ -94,7 +94,8 @@ class Convergence:
         # A user's problem may lack an operation, or refuse a point. Then the tolerance stands.
         with suppress(Exception):
             own, grad_norm = problem.objective(x), norm(space_of(problem, x).residual(x).vector)
-            nearby = nudged(problem, x, np.random.default_rng(0))
+            rng = np.random.default_rng(0)
+            nearby = nudged(problem, x, as_point(problem.start(rng)), rng)
             for iterate in islice(lbfgs(problem, nearby), _STEPS):
                 if (drop := own - iterate.value) > max(negligible, 10 * iterate.noise):
                     # Even on the flat tail of 1 / t, the gap is only the root of the tolerance.

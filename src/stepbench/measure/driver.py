@@ -142,7 +142,9 @@ def _run(stepper: Stepper, budget: Budget, stops: Sequence[int] | None) -> Run:
         failure = error
     if stepper.spent >= stepper.allowance:
         limit = stepper.iteration
-    run = Run(recorder.point, message=trial.problem.note, rows=recorder.rows, iteration_limit=limit)
+    run = Run(
+        recorder.point, message=stepper.private.note, rows=recorder.rows, iteration_limit=limit
+    )
     if isinstance(failure, WrongPoint):
         failure = WrongPoint(f"wrong point at iteration {stepper.iteration}: {failure}")
     if len(run.rows) == 1 and stepper.seconds > budget.time_limit:
@@ -153,6 +155,7 @@ def _run(stepper: Stepper, budget: Budget, stops: Sequence[int] | None) -> Run:
     if any(math.isnan(row["seconds"]) for row in run.rows):
         run.why_no_seconds = "other processes delayed its threads or child processes"
     conclude(run, trial, recorder.verdict, failure)
+    recorder.convergence.note_stall(run)
     return run
 
 
@@ -220,7 +223,7 @@ def conclude(
     elif has_blown_up(trial.start, run.rows[0]["objective"], run.point, last["objective"]):
         run.status, run.message = Status.DIVERGED, f"the objective grew to {last['objective']:.2g}"
     elif not last["infeasibility"] <= FEASIBLE:
-        run.status = Status.INFEASIBLE
-        run.message = f"the last point is outside the constraint set by {last['infeasibility']:.2g}"
+        reason = f"the last point is outside the constraint set by {last['infeasibility']:.2g}"
+        run.status, run.message = Status.INFEASIBLE, "; ".join(filter(None, [reason, run.message]))
     elif verdict:
         run.status = verdict

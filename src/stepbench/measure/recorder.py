@@ -8,9 +8,9 @@ import numpy as np
 from stepbench.core.points import Point, arrays_of, map_point
 from stepbench.core.status import Status
 from stepbench.measure.clock import Reading
-from stepbench.measure.referee import has_converged, host_point, is_finite, judge_iterate
+from stepbench.measure.convergence import Convergence
+from stepbench.measure.referee import host_point, is_finite, judge_iterate
 from stepbench.measure.stepping import Stepper
-from stepbench.protocols.problem import Problem
 
 # The referee pushes the solver's data out of the processor's cache, which then shows on the
 # solver's clock. So points are held back and judged several at a time.
@@ -26,7 +26,7 @@ class Recorder:
         self.rows: list[dict[str, float]] = []
         self.point: Point = None
         self.verdict: Status | None = None
-        self._stepper, self._tolerance = stepper, tolerance
+        self._stepper, self.convergence = stepper, Convergence(stepper.trial.problem, tolerance)
         self._held: list[tuple[Point, int, dict[str, float]]] = []
         self._readings: dict[int, Reading] = {}
         self._on_grid: set[int] = set()
@@ -61,7 +61,7 @@ class Recorder:
             self.point, row = self._judge(*self._held[0])
             self.rows.append(row)
             del self._held[0]
-            self.verdict = verdict_on(self._stepper.trial.problem, self.rows, self._tolerance)
+            self.verdict = self.convergence.verdict(self.rows, lambda: self.point)
 
     def insert(self) -> None:
         """Add a row for a black box that was called again, for fewer iterations than its last."""
@@ -93,10 +93,3 @@ class Recorder:
         point, measures = judge_iterate(trial.problem, point, trial.backend)
         clock = {"iteration": iteration, "seconds": self._readings[iteration].seconds}
         return point, clock | measures | counts
-
-
-def verdict_on(problem: Problem, rows: list[dict[str, float]], tolerance: float) -> Status | None:
-    """Why a run must end at the last of these rows; None if it goes on."""
-    if not math.isfinite(rows[-1]["objective"]):
-        return Status.DIVERGED
-    return Status.CONVERGED if has_converged(problem, rows[0], rows[-1], tolerance) else None

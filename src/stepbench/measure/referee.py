@@ -1,14 +1,13 @@
 """Judge points. The referee sees the point alone, in float64, and data that no solver gets."""
 
 import math
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from stepbench.core.backend import Backend
 from stepbench.core.points import Blocks, Point, arrays_of, map_point, norm
-from stepbench.core.status import FEASIBLE, MEASURES
+from stepbench.core.status import MEASURES
 from stepbench.protocols.problem import Problem
 
 _FLOAT32_ROUNDING = 1e-4
@@ -83,17 +82,3 @@ def has_blown_up(start: Point, before: float, point: Point, after: float) -> boo
     """Finite, but far away and far worse. Bounded gradients never carry a point to infinity."""
     far = norm(point - start) > 100 * max(norm(start), 1.0)
     return bool(after - before > 100 * abs(before) and far)
-
-
-def has_converged(
-    problem: Problem, start: Mapping[str, float], now: Mapping[str, float], tolerance: float
-) -> bool:
-    """Feasible, nearly stationary, and better than both the start and the trivial point."""
-    return (
-        tolerance > 0
-        and now["infeasibility"] <= FEASIBLE
-        and now["stationarity"] <= tolerance * start["stationarity"]
-        and now["objective"] < start["objective"]
-        # Points near the trivial one are nearly stationary too, and a little better than it.
-        and now["objective"] < problem.trivial_objective * (1 - max(tolerance, FEASIBLE))
-    )
