@@ -153,7 +153,7 @@ def _run(stepper: Stepper, budget: Budget, stops: Sequence[int] | None) -> Run:
         _refine(stepper, recorder, budget.time_limit)
     run.lost_seconds = recorder.finish()
     if any(math.isnan(row["seconds"]) for row in run.rows):
-        run.why_no_seconds = "other processes delayed its threads or child processes"
+        run.why_no_seconds = "other processes disturbed it too much"
     conclude(run, trial, recorder.verdict, failure)
     recorder.convergence.note_stall(run)
     return run
