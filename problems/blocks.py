@@ -7,11 +7,11 @@ from functools import cached_property
 from typing import Any
 
 from array_api_compat import array_namespace
-from numpy.random import default_rng
 
-from stepbench.core.points import Array, Blocks, Point, as_point, map_point
+from stepbench.core.points import Array, Blocks, Point
 from stepbench.kernels.projections import project_box
 from stepbench.protocols.blocks import Bounds
+from stepbench.protocols.operations import HIDDEN
 from stepbench.protocols.problem import Problem
 
 
@@ -39,6 +39,11 @@ class Block:
     gradient: Callable[[Array], Array]
     lipschitz: float
     bounds: Bounds = (None, None)
+
+    def __init_subclass__(cls) -> None:
+        """With a `project` of its own, the set is no longer the box of `bounds`."""
+        if "project" in vars(cls):
+            cls.operations = {"bounds": HIDDEN, **vars(cls).get("operations", {})}  # type: ignore[attr-defined]
 
     def project(self, block: Array) -> Array:
         """The nearest value within the bounds."""
@@ -86,9 +91,11 @@ class BlockProblem(Problem):
 
     def project(self, x: Blocks) -> Point:
         """Each block, projected onto its own set."""
-        return Blocks([block.project(u) for block, u in zip(self._first_blocks, x, strict=True)])
+        if not (blocks := self._any_blocks):
+            blocks += [self.block(Blocks(x), index) for index in range(len(x))]
+        return Blocks([block.project(u) for block, u in zip(blocks, x, strict=True)])
 
     @cached_property
-    def _first_blocks(self) -> list[Any]:
-        x = map_point(self.backend.asarray, as_point(self.start(default_rng(0))))
-        return [self.block(x, index) for index in range(len(x))]
+    def _any_blocks(self) -> list[Any]:
+        """A block's set is the same at every point, so the first ones formed serve for good."""
+        return []

@@ -30,7 +30,7 @@ class Callables(VectorProblem):
     def fingerprint(self) -> str:
         from stepbench.core.fingerprints import code_fingerprint
 
-        return code_fingerprint([self.functions, self.first_point, self.region])
+        return code_fingerprint([self.functions, self.first_point, self.region], libraries=False)
 
     def objective(self, x: Array) -> float:
         return self._call("objective", x, ()).item()

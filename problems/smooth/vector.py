@@ -70,7 +70,7 @@ class VectorProblem(Problem):
             "stationarity": float(np.linalg.norm(mapping)),
             "infeasibility": region.infeasibility(x) if region else 0.0,
         }
-        if region and region.compact:
+        if region and region.compact and not self._outdated:
             measures["frank_wolfe_gap"] = gradient @ (x - region.linear_minimizer(gradient, np))
         return measures
 

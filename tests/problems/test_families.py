@@ -196,3 +196,20 @@ def test_a_factorys_own_parameters_come_first(own):
     assert sb.problem("own.py:own_reader", data="table.csv").data.shape == (3, 2)
     with pytest.raises(sb.InputError, match="wrong samples=0"):
         sb.problem("own.py:centre[data=table.csv,samples=0]")
+
+
+def test_a_block_may_have_any_set_and_the_start_may_project():
+    class Ball(sb.Block):
+        def project(self, block):
+            return block / max(1, 10 * np.linalg.norm(block))
+
+    class InBalls(Nearest):
+        def start(self, rng):
+            return self.project(super().start(rng))
+
+        def block(self, x, index):
+            return Ball(super().block(x, index).gradient, 1.0)
+
+    run = sb.solve(InBalls(), "bcd", tolerance=1e-8)
+    assert run.point[1] == pytest.approx(CENTRES[1] / np.linalg.norm(CENTRES[1]) / 10)
+    assert sb.solve(InBalls(), "bcd-dr").status == "skipped"

@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import stepbench as sb
+from stepbench.core.points import map_point
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -139,6 +140,7 @@ def test_a_declared_need_skips_before_the_solver_is_called():
         ({"times": "products"}, "stepbench.counted"),
         ({"tiems": sb.FREE}, "does not define"),
         ({"times": sb.counted(seconds=1)}, "another name"),
+        ({"times": sb.counted(gradient=1)}, "write gradients"),
     ],
 )
 def test_a_wrong_declaration_is_refused(operations, cause):
@@ -197,3 +199,42 @@ def test_a_parent_that_differentiates_the_override_keeps_its_gradient():
             return x @ x
 
     assert sb.solve(Bowl(), "pgd", tolerance=1e-6).status == "converged"
+
+
+def test_an_override_that_curves_more_gets_a_larger_l():
+    parent = sb.problem("logistic-synthetic[samples=30,features=4]")
+    changed = subclass(
+        parent,
+        objective=lambda self, x: type(parent).objective(self, x) + 5 * x @ x / 2,
+        gradient=lambda self, x: type(parent).gradient(self, x) + 5 * x,
+    )
+    assert sb.solve(changed, "pgd", tolerance=1e-8).status == "converged"
+    assert sb.solve(changed, "sag").status == "skipped"
+
+
+@pytest.mark.parametrize(
+    ("spec", "shortcut"),
+    [("logistic-synthetic[samples=30,features=4]", "miso-mu"), ("nmf-flat[rank=2]", "hals")],
+)
+def test_an_overridden_projection_is_judged_and_never_ignored(spec, shortcut):
+    def project(self, x):
+        return map_point(lambda block: block.clip(0, 0.1), x)
+
+    parent = sb.problem(spec)
+    changed = subclass(parent, project=project, start=lambda s, rng: project(s, parent.start(rng)))
+    assert sb.solve(changed, shortcut).status == "skipped"
+    assert sb.solve(changed, "pgd", iterations=50).status == "budget"
+
+    def outside(problem, x, rng):
+        yield x + 1
+
+    assert sb.solve(changed, outside).status == "infeasible"
+
+
+def test_kinds_given_to_a_standard_operation_add_to_its_own():
+    parent = sb.problem("logistic-synthetic[samples=30,features=4]")
+    changed = subclass(parent, operations={"component_gradient": sb.counted(rows=2)})
+    one = counts(changed, lambda problem, x: problem.component_gradient(x, 0))
+    assert one == {"component_gradients": 1, "rows": 2}
+    full = counts(changed, lambda problem, x: problem.gradient(x))
+    assert full == {"gradients": 1, "component_gradients": 30, "rows": 60}

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import stepbench as sb
-from tests.core.test_runner import wait_until
+from tests.study.test_runner import wait_until
 
 PROBLEMS = ["nmf-synthetic[samples=30,features=20,rank=3]", "logistic-synthetic[samples=50]"]
 SOLVER = """

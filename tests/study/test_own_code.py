@@ -29,7 +29,9 @@ def method(problem, x, rng, *, step=0.01):
 
 def fit(problem, start, iterations, seed):
     x = problem.start(np.random.default_rng(seed + 1))
-    return sb.solve(problem._problem, "hals", start=x, iterations=iterations).point
+    for _ in range(iterations):
+        x = problem.project(x - problem.gradient(x) / problem.lipschitz(x))
+    return x
 
 deaf = sb.black_box(fit)
 

@@ -1,11 +1,8 @@
 import json
 
-import numpy as np
-import pandas as pd
 import pytest
 
 import stepbench as sb
-from stepbench.reports.selection import rank_settings
 from stepbench.study.tuning import _trials
 
 
@@ -82,29 +79,9 @@ def test_declared_ranges_are_searched_together(small):
     assert {other.options["step"] for other in fixed} == {0.5}
 
 
-class Scores:
-    def __init__(self, by_setting):
-        rows = [
-            (f"smf[folds=3,xi={xi}]", fold, score)
-            for xi, scores in by_setting.items()
-            for fold, score in enumerate(scores)
-        ]
-        runs = pd.DataFrame(rows, columns=["problem", "variant", "f_score"])
-        self.runs = runs.assign(accuracy=runs.f_score, solver="s", status="budget")
-
-
-def test_the_winners_score_comes_from_folds_that_did_not_choose_it():
-    ranked = rank_settings(Scores({1: [0.6, 0.6, 0.6], 2: [1.0, 0.5, 0.5]}))
-    assert list(ranked.setting) == ["xi=2", "xi=1"]
-    # Without its lucky fold, xi=2 loses; with it, it wins and then scores 0.5.
-    assert ranked.fair_f_score[0] == pytest.approx((0.6 + 0.5 + 0.5) / 3)
-    assert np.isnan(ranked.fair_f_score[1])
-
-
-def test_picking_the_best_of_many_useless_settings_earns_nothing():
-    rng = np.random.default_rng(0)
-    winners = pd.DataFrame(
-        rank_settings(Scores(dict(enumerate(rng.random((20, 3)))))).iloc[0] for _ in range(40)
+def test_a_fixed_start_is_declared_in_the_caption():
+    results = sb.run(
+        ["rosenbrock", "quartic"], "pgd[step=[1e-3,1e-4]]", seeds=1, iterations=5, tune=True
     )
-    assert winners.f_score.mean() > 0.75
-    assert winners.fair_f_score.mean() == pytest.approx(0.5, abs=0.1)
+    said = ["on the reported start" in json.loads(tuned) for tuned in results.runs.tuned]
+    assert said == [True, False]

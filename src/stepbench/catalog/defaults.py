@@ -7,26 +7,23 @@ from stepbench.core.options import checked
 from stepbench.core.status import KINDS, MEASURES
 from stepbench.options import Count
 from stepbench.protocols.operations import STANDARD, declared_by, defines
+from stepbench.protocols.overrides import is_renewed, outdated, overrider
 from stepbench.protocols.problem import Problem, Unset
+from stepbench.results.record import Record
 
 _EPOCHS = 100
+_UNEVEN = (
+    "this walk visits nodes unevenly, so a method that weights all visits alike, such as psgd, "
+    "minimizes a weighted mean and not the plain one that is judged; sampler=metropolis is even"
+)
 # A kind of call becomes a column and a metric beside these.
 _TAKEN = {
     *MEASURES,
-    *("problem", "solver", "seed", "variant", "method", "status", "message", "run", "trace"),
-    *("iteration", "iterations", "seconds", "time", "memory", "gap", "reference", "target"),
-    *("reached", "value", "accuracy", "f_score", "relative_error", "exponent", "threads", "jobs"),
-    *(
-        "point",
-        "details",
-        "tolerance",
-        "optimum",
-        "version",
-        "versions",
-        "kinds",
-        "folder",
-        "on_grid",
-    ),
+    *Record.__annotations__,
+    *(kind.removesuffix("s") for kind in KINDS),
+    *("iteration", "iterations", "seconds", "time", "gap", "reference", "run", "on_grid", "folder"),
+    *("reached", "value", "accuracy", "f_score", "relative_error", "exponent"),
+    *("setting", "problem_label", "solver_label", "superseded", "settled", "remaining"),
 }
 
 
@@ -34,14 +31,19 @@ def completed(problem: Problem) -> Problem:
     """The problem itself or, for a finite sum, a copy with a sampler and a budget in epochs."""
     _check_declarations(problem)
     own: Any = problem
+    if (child := overrider(type(problem))) and not is_renewed(type(problem), "optimum", child):
+        inherited = problem.optimum is not None and problem.optimum == type(problem).optimum
+        own = problem = problem.changed(optimum=None) if inherited and outdated(own) else problem
     if not (defines(own, "components") and defines(own, "component_gradient")):
         return problem
-    changes = {"components": checked("components", own.components, Count)}
+    changes: dict[str, Any] = {"components": checked("components", own.components, Count)}
     if isinstance(sampler := getattr(own, "sampler", None), str | None):
         from stepbench.problems.sampling.samplers import SamplerName, make_sampler
 
         name = checked("sampler", sampler, SamplerName | None)
         changes["sampler"] = make_sampler(name, own.components, getattr(own, "graph", None))
+    if changes.get("sampler", sampler).details().get("uneven") and _UNEVEN not in problem.note:
+        changes["note"] = "; ".join(filter(None, [problem.note, _UNEVEN]))
     if isinstance(problem.iterations, Unset):
         changes["iterations"] = _EPOCHS * changes["components"]
     return problem.changed(**changes) if len(changes) > 1 else problem
@@ -54,4 +56,5 @@ def _check_declarations(problem: Problem) -> None:
             raise InputError(f"{owner} declares the operation {name!r}, but does not define it")
     for kind in problem.kinds[len(KINDS) :]:
         if kind in _TAKEN or kind.startswith("_") or not kind.isidentifier():
-            raise InputError(f"{owner} cannot count calls as {kind!r}; choose another name")
+            advice = f"write {kind}s" if f"{kind}s" in KINDS else "choose another name"
+            raise InputError(f"{owner} cannot count calls as {kind!r}; {advice}")

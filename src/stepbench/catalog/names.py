@@ -181,7 +181,9 @@ def _build_problem(
     )
     names = names if any(axis is not None for axis in names) else built.names
     return completed(
-        built.changed(name=str(label or format_spec(name, written)), options=plain, names=names)
+        built.changed(
+            name=str(label or format_spec(name, written)), family=name, options=plain, names=names
+        )
     )
 
 

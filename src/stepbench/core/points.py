@@ -109,7 +109,7 @@ def seal(point: Point) -> Point:
     >>> x = sb.seal(np.ones(3))
     """
     for array in arrays_of(point):
-        if not isinstance(array, np.ndarray | np.generic | int | float):
+        if hasattr(array, "shape") and not isinstance(array, np.ndarray | np.generic):
             _SEALED[id(array)] = array
     return point
 

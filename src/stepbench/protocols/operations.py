@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any, TypeAlias
 
@@ -89,7 +89,8 @@ _BLOCK = {
     "project": counted(block_projections=1),
     "step": counted(block_gradients=1, block_projections=1),
     "value": counted(block_values=1),
-    **dict.fromkeys(["lipschitz", "bounds", "orient"], FREE),
+    **dict.fromkeys(["lipschitz", "orient"], FREE),
+    "bounds": Operation(obscures=("block_projections",)),
     **dict.fromkeys(["gram", "cross"], _BLOCK_WORK),
 }
 _MANIFOLD = {
@@ -120,7 +121,9 @@ STANDARD: Operations = {
     "sampler": Operation(parts=_SAMPLER),
     **dict.fromkeys(["visit", "visits", "components", "component_lipschitz"], FREE),
     **dict.fromkeys(["name", "backend", "lipschitz", "constrained", "box", "remark"], FREE),
-    **dict.fromkeys(["nonnegative_data", "nonzeros", "trivial_objective"], FREE),
+    **dict.fromkeys(
+        ["nonnegative_data", "nonzeros", "trivial_objective", "target", "iterations"], FREE
+    ),
     # Each gives the bare problem, with its answers.
     **dict.fromkeys(["on", "changed", "for_seed"], HIDDEN),
 }
@@ -128,17 +131,19 @@ STANDARD: Operations = {
 
 @cache
 def declared_by(kind: type) -> Operations:
-    """The `operations` of a class and of its bases."""
+    """The `operations` of a class and of its bases. An operation's kinds of call add up."""
     merged: dict[str, Operation] = {}
     for base in reversed(kind.__mro__):
         if isinstance(own := vars(base).get("operations"), Mapping):
-            merged |= own
-    for name, operation in merged.items():
-        if not isinstance(operation, Operation):
-            raise InputError(
-                f"{kind.__name__} declares {name!r} as {operation!r}; use "
-                "stepbench.counted(kind=1), stepbench.FREE or stepbench.HIDDEN"
-            )
+            for name, operation in own.items():
+                if not isinstance(operation, Operation):
+                    raise InputError(
+                        f"{kind.__name__} declares {name!r} as {operation!r}; use "
+                        "stepbench.counted(kind=1), stepbench.FREE or stepbench.HIDDEN"
+                    )
+                if operation.counts and (before := merged.get(name)) and before.counts:
+                    operation = replace(before, counts={**before.counts, **operation.counts})
+                merged[name] = operation
     return merged
 
 

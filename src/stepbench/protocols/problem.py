@@ -21,7 +21,7 @@ from stepbench.core.points import Point, as_point, inner, map_point, norm
 from stepbench.core.status import KINDS
 from stepbench.protocols.differences import estimate_lipschitz
 from stepbench.protocols.operations import FREE, STANDARD, Operations, declared_by, defines
-from stepbench.protocols.overrides import outdated, overrider
+from stepbench.protocols.overrides import is_renewed, outdated, overrider
 
 Points: TypeAlias = Iterator[Point]
 #: As a field's metadata: it only names things, and is no part of the definition.
@@ -96,6 +96,7 @@ class Problem(ABC):
     """
 
     name: str = "problem"
+    family: str = ""
     options: tuple[tuple[str, Any], ...] = ()
     note: str = ""
     names: Names = Names()  # noqa: RUF009  # immutable
@@ -115,6 +116,15 @@ class Problem(ABC):
         nearest = next(b for b in cls.__mro__ if {"project", "constrained"} & vars(b).keys())
         if "constrained" not in vars(nearest):
             cls.constrained = nearest is not Problem  # type: ignore[attr-defined]
+        child, inherited = overrider(cls), cls.lipschitz
+        if child and inherited is not Problem.lipschitz and not is_renewed(cls, "lipschitz", child):
+
+            def lipschitz(self: Problem, x: Point) -> float:
+                """The inherited bound, unless the new objective is seen to pass it."""
+                estimate = Problem.lipschitz(self, x) if defines(self, "gradient") else 0.0
+                return estimate if estimate > 2.001 * (bound := inherited(self, x)) else bound
+
+            cls.lipschitz = lipschitz  # type: ignore[method-assign]
 
     @abstractmethod
     def start(self, rng: Generator) -> Point:
@@ -139,19 +149,22 @@ class Problem(ABC):
     def measure(self, x: Point) -> dict[str, float]:
         """The referee's view: `objective`, `stationarity`, `infeasibility` and any extras."""
         own: Any = self
-        inside = as_point(self.project(x))
         return {
             "objective": own.objective(x),
             "stationarity": self._stationarity(x),
-            "infeasibility": norm(x - inside) / (max(norm(x), norm(inside)) or 1.0),
+            "infeasibility": self._infeasibility(x),
         }
+
+    def _infeasibility(self, x: Point) -> float:
+        inside = as_point(self.project(x))
+        return norm(x - inside) / (max(norm(x), norm(inside)) or 1.0)
 
     def _stationarity(self, x: Point) -> float:
         """The gradient mapping's norm, with one L whatever the solver: that at the first start."""
         own: Any = self
-        if self.offers("riemannian_gradient"):
+        if self.offers("riemannian_gradient") and "retract" not in self._outdated:
             return norm(own.riemannian_gradient(x))
-        if not self.offers("gradient"):
+        if defines(self, "retract") or not self.offers("gradient"):
             return math.nan
         gradient = as_point(own.gradient(x))
         if own.constrained:
@@ -166,19 +179,16 @@ class Problem(ABC):
         return float(self.lipschitz(as_point(self.start(default_rng(0)))))
 
     def verdict(self, x: Point) -> dict[str, float]:
-        """`measure`, held to `objective` where a subclass has overridden that."""
+        """`measure`, held to the `objective` and `project` of a subclass that overrides them."""
         own: Any = self
-        measures = self.measure(x)
-        if overrider(type(self)):
+        measures, is_outdated = self.measure(x), "measure" in self._outdated
+        if is_outdated:
+            measures["infeasibility"] = max(measures["infeasibility"], self._infeasibility(x))
+        if self._outdated or overrider(type(self)):
             value = own.objective(x)
-            if "measure" in self._outdated or not math.isclose(value, measures["objective"]):
-                return measures | {"objective": value, "stationarity": self._stationarity(x)}
+            if is_outdated or not math.isclose(value, measures["objective"]):
+                measures |= {"objective": value, "stationarity": self._stationarity(x)}
         return measures
-
-    def remark(self, text: str) -> None:
-        """For a solver: add to its run's message, such as which method it has turned to."""
-        if self.is_solvers_copy and text not in self.note.split("; "):
-            vars(self)["note"] = f"{self.note}; {text}" if self.note else text
 
     def offers(self, name: str) -> bool:
         """Whether a solver may use that declared operation."""
@@ -195,20 +205,26 @@ class Problem(ABC):
         }
         if {"sampler", "components"} <= offered.keys():
             offered |= dict.fromkeys(["visit", "visits"], FREE)
-            if full := offered.get("gradient"):  # or a method that mixes them in would look cheap
-                size = {"component_gradients": self.components}  # type: ignore[attr-defined]
-                offered["gradient"] = dataclasses.replace(full, counts=size | dict(full.counts))
+            # A full gradient costs every component's, or a method that mixes them would look cheap.
+            if full := offered.get("gradient"):
+                each = declared_by(type(self))["component_gradient"].counts.items()
+                size: int = self.components  # type: ignore[attr-defined]
+                costs = {kind: size * cost for kind, cost in each if not callable(cost)}
+                offered["gradient"] = dataclasses.replace(full, counts={**costs, **full.counts})
         return offered
 
     def withheld(self) -> dict[str, str]:
         """The operations that the class has but this instance does not offer, each with why."""
-        reasons = dict.fromkeys(self._outdated, "inherits it from a class with another `objective`")
+        reasons = {
+            name: f"inherits it from a class with another `{method}`"
+            for name, method in self._outdated.items()
+        }
         if defines(self, "retract") and type(self).project is Problem.project:
             reasons["project"] = "does not offer it"
         return reasons
 
     @cached_property
-    def _outdated(self) -> set[str]:
+    def _outdated(self) -> dict[str, str]:
         return outdated(self)
 
     @property

@@ -13,8 +13,9 @@ from stepbench.measure.batch_driver import batchable_of, drive_batch
 from stepbench.measure.counting import MOST_VISITS
 from stepbench.protocols.batches import Batchable
 from stepbench.protocols.problem import Problem
-from stepbench.results.store import Record
-from stepbench.study.jobs import Job, details_of
+from stepbench.results.record import Record
+from stepbench.study.jobs import Job
+from stepbench.study.records import details_of
 
 # By backend, the most runs in a batch and the most bytes of their state and visits. A GPU needs
 # thousands of runs to be busy. On a CPU, small batches spread over workers and are saved sooner.
