@@ -129,7 +129,9 @@ class Results(Analysis):
         return self.table(format="html")
 
 
-def load(folder: str | os.PathLike[str], *others: str | os.PathLike[str]) -> Results:
+def load(
+    folder: str | os.PathLike[str], *others: str | os.PathLike[str], superseded: bool = False
+) -> Results:
     """Open stored results.
 
     Parameters
@@ -138,6 +140,8 @@ def load(folder: str | os.PathLike[str], *others: str | os.PathLike[str]) -> Res
         The `out` of a study.
     *others : path
         More folders, to set side by side. A solver that several hold is named `solver @ folder`.
+    superseded : bool
+        Also the runs that newer code or a repeat has superseded, as in `hals (superseded 1)`.
 
     Returns
     -------
@@ -155,4 +159,4 @@ def load(folder: str | os.PathLike[str], *others: str | os.PathLike[str]) -> Res
     >>> sb.load("study").runs.seed.tolist()
     [0, 1]
     """
-    return Results(*read_side_by_side([Path(path) for path in (folder, *others)]))
+    return Results(*read_side_by_side([Path(path) for path in (folder, *others)], superseded))

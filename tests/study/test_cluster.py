@@ -23,7 +23,7 @@ def method(problem, x, rng):
         x = problem.project(x - STEP * rng.random() * problem.gradient(x))
         yield x
 """
-VARYING = ["seconds", "memory", "date", "command"]
+VARYING = ["seconds", "memory", "lost_seconds", "date", "command", "jobs"]
 
 
 @pytest.fixture
@@ -75,7 +75,7 @@ def test_every_way_of_running_gives_the_same_numbers(cluster, tmp_path, monkeypa
 
     expected = numbers()
     assert set(expected[0].status) == {"budget"}
-    numbers(seeds=3, out=tmp_path / "resumed")
+    numbers(seeds=3, jobs=2, out=tmp_path / "resumed")
     for settings in [
         {"jobs": 2, "out": tmp_path / "resumed"},
         {"scheduler": address, "progress": kill_one_worker},

@@ -67,7 +67,7 @@ def test_gaps_come_from_feasible_runs_only(small):
     assert runs.status["cheats"].eq("infeasible").all()
     assert runs.objective["cheats"].max() < runs.reference.min() == runs.objective["mu"].min()
     assert runs.gap[["idle", "returns_at_once"]].eq(1).all()
-    assert list(results.costs("iteration", 0.5) < np.inf) == list(results.runs.solver == "mu")
+    assert list(results.costs("iteration", 0.5) == np.inf) == list(results.runs.solver != "mu")
 
 
 def test_a_solver_that_does_nothing_has_a_gap_of_one_even_alone(small):
@@ -79,7 +79,7 @@ def test_stored_results_load_whole_and_are_reused_in_any_order(small, tmp_path):
     loaded = sb.load(tmp_path)
     pd.testing.assert_frame_equal(loaded.runs, first.runs)
     pd.testing.assert_frame_equal(loaded.traces, first.traces)
-    again = sb.run(small, ["pgd", "mu"], seeds=3, iterations=9, out=tmp_path, jobs=2)
+    again = sb.run(small, ["pgd", "mu"], seeds=3, iterations=9, out=tmp_path)
     assert set(first.runs.seconds) < set(again.runs.seconds)
     assert len(list(tmp_path.glob("*.parquet"))) == 1
 

@@ -10,7 +10,7 @@ from types import ModuleType
 from typing import Any
 
 from stepbench.core.errors import Absent, InputError, explain, unknown_name
-from stepbench.core.imports import find_module, imports_of
+from stepbench.core.imports import find_module, scripts_beside
 
 
 def names_user_code(name: str) -> bool:
@@ -55,19 +55,10 @@ def load_function(location: str) -> Any:
 
 def _refuse_namesakes(file: Path) -> None:
     """A process has one module of a name, so the file might silently get another's helper."""
-    pending, seen = [file], {file}
-    while pending:
-        for name in imports_of(pending.pop().read_bytes(), ""):
-            for own in (file.parent / f"{name}.py", file.parent / name / "__init__.py"):
-                if own in seen or not own.is_file():
-                    continue
-                origin = getattr(find_module(name), "origin", None)
-                if origin and Path(origin).resolve() != own.resolve():
-                    raise InputError(
-                        f"{file} imports {own}, but {origin} has that name; rename one"
-                    )
-                seen.add(own)
-                pending.append(own)
+    for own, name in scripts_beside(file).items():
+        origin = getattr(find_module(name), "origin", None)
+        if origin and Path(origin).resolve() != own.resolve():
+            raise InputError(f"{file} imports {own}, but {origin} has that name; rename one")
 
 
 def _reduce_cached(cached: Any) -> Any:

@@ -5,6 +5,7 @@ import hashlib
 import importlib.metadata
 import pickle
 import re
+import sys
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -19,15 +20,25 @@ from stepbench.core.imports import dependencies
 
 _DIGITS = 16
 _CUPY = ("cupy-cuda12x", "cupy-cuda13x")
-_LIBRARIES = ("numpy", "scipy", "numba", "scikit-learn", "tensorly", "pymanopt", *_CUPY)
+_BENEATH = ("llvmlite", "array-api-compat", "autograd", "networkx")
+_LIBRARIES = ("numpy", "scipy", "numba", "scikit-learn", "tensorly", "pymanopt", *_CUPY, *_BENEATH)
 # The packages that decide what a stored run holds.
-_MEASURING = ("core", "protocols", "kernels", "measure", "problems", "reference_solvers", "study")
+_MEASURING = (
+    "core",
+    "protocols",
+    "kernels",
+    "measure",
+    "problems",
+    "reference_solvers",
+    "catalog",
+    "study",
+)
 # Results store digests, so a class keeps the address at which it was first digested.
 _FIRST_ADDRESS = {"stepbench.core.points": "stepbench.points"}
 _RANDOM_ID = re.compile("[0-9a-f]{32}")
 
 
-class _Digester(cloudpickle.Pickler):  # type: ignore[misc]
+class Digester(cloudpickle.Pickler):  # type: ignore[misc]
     """Hashes what would be sent to a worker, and notes the modules that this would import."""
 
     def __init__(self) -> None:
@@ -37,9 +48,13 @@ class _Digester(cloudpickle.Pickler):  # type: ignore[misc]
 
     def persistent_id(self, value: Any) -> Any:
         """Stand-ins for objects whose pickle varies while their meaning does not."""
+        if isinstance(value, np.ma.MaskedArray):
+            return [np.asarray(value), np.ma.getmaskarray(value)]
         if isinstance(value, np.ndarray) and not value.dtype.hasobject:
             content = hashlib.sha256(np.ascontiguousarray(value).view(np.uint8).data).digest()
             return content + f"{value.dtype}{value.shape}".encode()
+        if (torch := sys.modules.get("torch")) and isinstance(value, torch.Tensor):
+            return _tensor_parts(torch, value)  # its pickle holds an address
         if hasattr(type(value), "tocsr") and not isinstance(value, type):
             rows = value.tocsr()
             return [rows.shape, rows.indptr, rows.indices, rows.data]
@@ -48,8 +63,12 @@ class _Digester(cloudpickle.Pickler):  # type: ignore[misc]
         if isinstance(value, set | frozenset):
             return sorted(value, key=repr)
         if isinstance(value, CodeType):  # without its file and line numbers
-            steps = dis.get_instructions(value)
-            self.modules.update(step.argval for step in steps if step.opname == "IMPORT_NAME")
+            base = ""
+            for step in dis.get_instructions(value):
+                if step.opname == "IMPORT_NAME":
+                    self.modules.add(base := step.argval)
+                elif step.opname == "IMPORT_FROM" and base:
+                    self.modules.add(f"{base}.{step.argval}")
             return [value.co_code, value.co_consts, value.co_names, value.co_exceptiontable]
         if type(value).__name__ == "CPUDispatcher":
             return [value.py_func, value.targetoptions]  # numba pickles a random id
@@ -70,13 +89,26 @@ class _Digester(cloudpickle.Pickler):  # type: ignore[misc]
     def dump(self, value: Any) -> None:
         try:
             super().dump(value)
-        except (TypeError, pickle.PicklingError) as error:
-            raise InputError(f"this cannot be sent to a worker process: {error}") from None
+        except (TypeError, ValueError, AttributeError, pickle.PicklingError) as error:
+            raise InputError(
+                f"this cannot be sent to a worker process: {error}. Make such an object, as a "
+                "library or a file that is open, inside the function or in a module that it imports"
+            ) from None
+
+
+def _tensor_parts(torch: Any, tensor: Any) -> list[Any]:
+    kind = f"{tensor.dtype} {tuple(tensor.shape)} {tensor.layout} {tensor.requires_grad}"
+    held = tensor.detach().cpu()
+    if held.layout != torch.strided:
+        entries = held.to_sparse_coo().coalesce()
+        return [kind, entries.indices(), entries.values()]
+    flat = held.resolve_conj().resolve_neg().reshape(-1)
+    return [kind, flat.clone(memory_format=torch.contiguous_format).view(torch.uint8).numpy()]
 
 
 def value_fingerprint(value: Any) -> str:
     """A digest of a value, such as a matrix."""
-    digester = _Digester()
+    digester = Digester()
     digester.dump(value)
     return digester.digest.hexdigest()[:_DIGITS]
 
@@ -86,7 +118,7 @@ def code_fingerprint(value: Any, *, libraries: bool = True) -> str:
 
     With `libraries`, also of stepbench and of the versions of the packages that it imports.
     """
-    digester = _Digester()
+    digester = Digester()
     digester.dump(value)
     sources, releases = dependencies(digester.modules)
     parts = {name: file.read_bytes() for name, file in sources.items()}
@@ -97,12 +129,11 @@ def code_fingerprint(value: Any, *, libraries: bool = True) -> str:
 
 def user_modules(value: Any) -> dict[str, Path]:
     """The user's own modules that unpickling and running `value` may import."""
-    digester = _Digester()
+    digester = Digester()
     digester.dump(value)
     return dependencies(digester.modules)[0]
 
 
-@cache
 def _own_libraries() -> bytes:
     """The versions of what our solvers and adapters compute with."""
     found = (entry for name in _LIBRARIES for entry in importlib.metadata.distributions(name=name))

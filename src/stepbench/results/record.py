@@ -4,10 +4,27 @@ from typing import TypedDict
 
 from stepbench.core.status import Status
 
+#: Runs that differ in one of these stand side by side. Of `tuned`, only whether it is set counts.
+SETTINGS = (
+    "asked_iterations",
+    "default_budget",
+    "budget_seconds",
+    "tolerance",
+    "tuned",
+    "backend",
+    "dtype",
+    "threads",
+    "jobs",
+    "machine",
+    "processor",
+)
+
 
 class Record(TypedDict, total=False):
     """A run's columns, but for its last measures and counts, which are read from its trace."""
 
+    #: Of two rows with one id, the later stands.
+    id: str
     problem: str
     solver: str
     seed: int
@@ -21,16 +38,24 @@ class Record(TypedDict, total=False):
     solver_options: str
     target: float
     optimum: float
+    #: The budget of the study, and what that came to for this solver.
+    asked_iterations: float
     budget_iterations: float
+    #: Whether it is a finite sum's default, which gives all solvers the same number of epochs.
+    default_budget: bool
     budget_seconds: float
     tolerance: float
     backend: str
     dtype: str
     threads: int
+    #: The workers that shared the machine; 0 on a cluster.
+    jobs: int
     tuned: str
-    #: Digests of the problem and of the solver.
+    #: Digests of the problem, and of the solver without its plain options.
     fingerprint: str
     version: str
+    #: JSON: a digest of each file, program and library that it was seen to use.
+    dependencies: str
     #: The kinds of call that its problem counts.
     kinds: list[str]
 

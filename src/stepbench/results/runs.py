@@ -14,11 +14,13 @@ import pyarrow.compute as pc
 from stepbench.core.errors import InputError, unknown_name
 from stepbench.core.points import Point
 from stepbench.core.specs import format_spec, parse_spec, short_name
-from stepbench.core.status import FEASIBLE, KINDS, SUCCESSES
+from stepbench.core.status import KINDS
 from stepbench.results.gaps import gaps, reference_values
 from stepbench.results.provenance import SETTING
 from stepbench.results.saved_points import unpack_point
-from stepbench.results.schema import completed
+from stepbench.results.schema import stack
+from stepbench.results.settings import with_settings
+from stepbench.results.targets import Target, TargetLike, is_in_doubt, is_met
 
 KEY = ["problem", "solver", "seed"]
 _LEADING = [*KEY, "status", "message", "iterations", "seconds", "objective", "stationarity"]
@@ -27,8 +29,12 @@ _LEADING = [*KEY, "status", "message", "iterations", "seconds", "objective", "st
 class Runs:
     """Runs and their gaps. `stepbench.Results` adds the views."""
 
-    def __init__(self, table: pa.Table, read_point: Callable[[str], bytes]) -> None:
-        self._table = completed(table)
+    def __init__(
+        self, table: pa.Table, read_point: Callable[[str], bytes], whole: Runs | None = None
+    ) -> None:
+        """`whole` holds these runs and others, and gives the references."""
+        self._table = stack([table])
+        self._whole = whole
         self._read_point = read_point
 
     @cached_property
@@ -49,6 +55,7 @@ class Runs:
         """
         last = self._gaps.groupby(self.checkpoints.run).last(skipna=False)
         runs = self._runs.assign(gap=last, reference=self._reference)
+        runs = runs.drop(columns=["id", "settled", "remaining"], errors="ignore")
         leading = [*_LEADING, "gap"]
         return runs[[*leading, *runs.columns.drop(leading)]]
 
@@ -101,7 +108,8 @@ class Runs:
         Returns
         -------
         pandas.DataFrame
-            Per problem and variant, the `value`, and whether it is the `known` optimum.
+            Per problem and variant: the `value`, whether it is the `known` optimum, its `basis`,
+            and the `finest` gap that it supports.
 
         Examples
         --------
@@ -110,6 +118,8 @@ class Runs:
         >>> list(results.references.known)
         [False]
         """
+        if self._whole is not None:
+            return self._whole.references.loc[self._runs.problem.unique()]
         return reference_values(self._runs, self.checkpoints)
 
     @property
@@ -149,39 +159,43 @@ class Runs:
         own = pc.unique(pc.list_flatten(self._table["kinds"])).to_pylist()
         return tuple(dict.fromkeys([*KINDS, *own]))
 
-    def costs(self, metric: str, target: float | None = None) -> pd.Series:
+    def costs(self, metric: str, target: TargetLike = None) -> pd.Series:
         """What each run paid to reach a target.
 
         Parameters
         ----------
         metric : str
             A column of `traces`, such as `seconds`, `iterations` or a kind of call.
-        target : float, optional
-            A gap; by default each problem's own.
+        target : float or str, optional
+            A gap, or a level such as `"objective=58400"`. By default each problem's own gap.
 
         Returns
         -------
         pandas.Series
-            Per run, the metric at the first feasible checkpoint that meets the target. It is
-            infinite if there is none, and NaN if unknown, as are the seconds of a batched run.
+            Per run, the metric at the first feasible checkpoint that meets the target within the
+            budget, even if the run failed later. It is infinite if there is none, and NaN if
+            unknown, as are the seconds of a batched run and a gap to an unsettled reference.
 
         Examples
         --------
         >>> import stepbench as sb
         >>> results = sb.run("nmf-synthetic", ["hals", "mu"], seeds=2, iterations=3)
-        >>> list(results.costs("iterations", target=1))
+        >>> list(results.costs("iterations", target="objective=1e99"))
         [0.0, 0.0, 0.0, 0.0]
         """
         runs, traces = self._runs, self.checkpoints
         metric = "iteration" if metric == "iterations" else metric
         if metric not in (known := [*traces.columns, *self.kinds]):
             raise unknown_name("cost", metric, known)
-        goal = runs.target.to_numpy()[traces.run] if target is None else target
-        hits = traces.run[(self._gaps <= goal) & (traces.infeasibility <= FEASIBLE)]
-        first = hits.drop_duplicates()
+        target = Target.parse(target)
+        is_late = traces.seconds > runs.budget_seconds.to_numpy()[traces.run]
+        met = is_met(target, runs, traces, self._gaps) & np.isfinite(traces.objective) & ~is_late
+        first = traces.run[met].drop_duplicates()
         costs = np.full(len(runs), np.inf)
         costs[first] = traces[metric].to_numpy()[first.index] if metric in traces else np.nan
-        return pd.Series(costs, name=metric).where(runs.status.isin(SUCCESSES), np.inf)
+        finest = runs.join(self.references.finest, on=["problem", "variant"]).finest
+        doubted = np.isfinite(costs) & is_in_doubt(target, runs, finest)
+        return pd.Series(costs, name=metric).mask(doubted)
 
     def select(self, problems: Any = None, solvers: Any = None) -> Self:
         """The runs of some problems or solvers.
@@ -208,9 +222,8 @@ class Runs:
             return self
         if not kept.any():
             raise InputError("none of these solvers ran on these problems")
-        chosen = type(self)(self._table.take(np.flatnonzero(kept)), self._read_point)
-        chosen._runs = self._runs[kept].reset_index(drop=True)  # with the targets of the whole
-        chosen.references = self.references.loc[chosen._runs.problem.unique()]
+        chosen = type(self)(self._table.take(np.flatnonzero(kept)), self._read_point, self)
+        chosen._runs = self._runs[kept].reset_index(drop=True)  # the whole's names and targets
         return chosen
 
     def point(self, problem: Any, solver: Any, seed: int = 0) -> Point:
@@ -238,27 +251,43 @@ class Runs:
         files = self._runs.point[run & self._named("seed", seed)]
         if files.empty:
             raise InputError("this solver has no run on this problem with this seed")
+        if len(files) > 1:
+            names = self._runs.solver[files.index]
+            files = files[names.isin(self._names("solver", solver))]
+            if len(files) != 1:
+                raise InputError(f"several runs fit; name one of {', '.join(map(repr, names))}")
         if not (file := files.iloc[0]):
             raise InputError("this run kept no point: it failed, or ran without save_points")
         return unpack_point(self._read_point(file))
 
     def _named(self, column: str, wanted: Any) -> pd.Series:
-        """Which runs have this name, or one of these; None stands for all."""
-        present = self._runs[column]
+        """Which runs have this name, or one of these; None stands for all.
+
+        A solver's own name also stands for each of its settings.
+        """
         if wanted is None:
-            return pd.Series(True, present.index)
+            return pd.Series(True, self._runs.index)
+        return self._spellings(column).isin(self._names(column, wanted)).any(axis=1)
+
+    def _names(self, column: str, wanted: Any) -> list[Any]:
         things = wanted if isinstance(wanted, list | tuple | set) else [wanted]
         names = [getattr(thing, "name", getattr(thing, "__name__", thing)) for thing in things]
-        known = set(present.unique())
+        known = set(self._spellings(column).to_numpy().ravel())
         names = [name if name in known else _as_listed(name) for name in names]
         for name in set(names) - known:
-            raise unknown_name(column, name, map(str, present.unique()))
-        return present.isin(names)
+            raise unknown_name(column, name, map(str, known))
+        return names
+
+    def _spellings(self, column: str) -> pd.DataFrame:
+        return self._runs[[column, "solver_label"] if column == "solver" else [column]]
 
     @cached_property
     def _runs(self) -> pd.DataFrame:
         runs = self._table.drop_columns("trace").to_pandas()
-        runs["kinds"] = runs.kinds.map(tuple)
+        runs["kinds"] = [KINDS if kinds is None else tuple(kinds) for kinds in runs.kinds]
+        given = {"problem_label": runs.problem, "solver_label": runs.solver, "superseded": False}
+        runs = with_settings(runs.assign(**{k: v for k, v in given.items() if k not in runs}))
+        runs["family"] = runs.family.fillna(runs.problem_label)
         # A problem's default target may have changed between runs; all are held to the newest.
         return runs.assign(target=runs.groupby("problem").target.transform("last"))
 

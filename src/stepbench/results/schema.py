@@ -1,13 +1,11 @@
 """The Arrow schema of stored runs, and tables that follow it."""
 
-import json
 import math
 from collections.abc import Iterable
 from typing import Any, get_type_hints
 
 import pyarrow as pa
 
-from stepbench.core.specs import parse_spec
 from stepbench.core.status import KINDS, MEASURES
 from stepbench.results.record import Record
 
@@ -29,7 +27,10 @@ SCHEMA = pa.schema(
         ),
         ("iterations", _FLOAT),
         *_MEASURED,
-        ("trace", pa.list_(pa.struct([("iteration", pa.int64()), *_MEASURED]))),
+        (
+            "trace",
+            pa.list_(pa.struct([("iteration", pa.int64()), *_MEASURED, ("on_grid", _FLOAT)])),
+        ),
     ]
 )
 _CHECKPOINT = SCHEMA.field("trace").type.value_type
@@ -60,29 +61,6 @@ def with_columns(table: pa.Table, **columns: Any) -> pa.Table:
 
 def _type_of(name: str) -> Any:
     return SCHEMA.field(name).type if name in SCHEMA.names else None
-
-
-def completed(table: pa.Table) -> pa.Table:
-    """Runs of an earlier format, with what their other columns tell of those that they lack."""
-    if "family" in table.column_names and not table["family"].null_count:
-        return table
-    kinds = [kind for kind in KINDS if kind in table.column_names]
-    rows = stack([table]).select(["problem", "problem_options", "family", "kinds"]).to_pylist()
-    for row in (row for row in rows if row["family"] is None):
-        row["family"], named = _read_name(row["problem"])
-        options = named | json.loads(row["problem_options"])
-        row["problem_options"] = json.dumps(options, sort_keys=True)
-        row["kinds"] = row["kinds"] or kinds
-    return with_columns(table, **{name: [row[name] for row in rows] for name in rows[0]})
-
-
-def _read_name(name: str) -> tuple[str, dict[str, str]]:
-    """Format 1 kept a problem's family, and its options that are arrays, only in its name."""
-    try:
-        family, (options, *_) = parse_spec(name)
-    except ValueError:  # a label may be any text
-        return name, {}
-    return family, {key: value for key, value in options.items() if isinstance(value, str)}
 
 
 _NO_RUNS = SCHEMA.empty_table()

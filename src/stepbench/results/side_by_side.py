@@ -6,19 +6,25 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from stepbench.core.errors import InputError
+from stepbench.results.history import view
 from stepbench.results.schema import stack, with_columns
-from stepbench.results.store import point_reader, read_folder
+from stepbench.results.settled import read_references, with_references
+from stepbench.results.store import point_reader, stored_runs
 
 
-def read_side_by_side(folders: list[Path]) -> tuple[pa.Table, Callable[[str], bytes]]:
-    """The runs of all folders, and a reader of their points.
+def read_side_by_side(
+    folders: list[Path], superseded: bool = False
+) -> tuple[pa.Table, Callable[[str], bytes]]:
+    """The current runs of all folders, or also the superseded ones, and a reader of their points.
 
     A solver that several folders hold becomes `solver @ folder`. So does a problem whose name
     stands for different things in different folders.
     """
     folders = list({folder.resolve(): folder for folder in folders}.values())
-    tables = [_read(folder) for folder in folders]
+    tables = [
+        with_references(view(stored_runs(folder), superseded), read_references(folder))
+        for folder in folders
+    ]
     readers = [point_reader(folder) for folder in folders]
     if len(tables) == 1:
         return tables[0], readers[0]
@@ -32,14 +38,6 @@ def read_side_by_side(folders: list[Path]) -> tuple[pa.Table, Callable[[str], by
     runs["point"] = runs.point.mask(runs.point != "", source.astype(str) + "/" + runs.point)
     table = with_columns(table, **runs[["problem", "solver", "point", "folder"]])
     return table, lambda name: readers[int(name.partition("/")[0])](name)
-
-
-def _read(folder: Path) -> pa.Table:
-    if not folder.is_dir():
-        raise InputError(f"there is no results folder at {folder}")
-    if (table := read_folder(folder)) is None:
-        raise InputError(f"{folder} holds no runs")
-    return table
 
 
 def _labels(folders: list[Path]) -> list[str]:

@@ -1,7 +1,7 @@
 """The results folder: Parquet files with a row per run, whose trace is a nested column.
 
-Each finished run becomes a file of its own, by an atomic rename. The files are merged when the
-writer closes. Later rows supersede earlier ones, so a crash at any point leaves a sound folder.
+Each finished run becomes a file of its own, by an atomic rename, and the files are merged when the
+writer closes. So a crash at any point leaves a sound folder. Only `Writer.keep_only` deletes a run.
 """
 
 import os
@@ -16,21 +16,19 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from stepbench.core.errors import InputError
-from stepbench.core.fingerprints import value_fingerprint
-from stepbench.core.status import Status
+from stepbench.results.format_1 import upgraded
 from stepbench.results.record import Record as Record
-from stepbench.results.schema import completed
-from stepbench.results.schema import stack as stack
+from stepbench.results.schema import stack
 
-FORMAT_VERSION = 1
-IDENTITY = ("problem", "solver", "seed", "fingerprint", "version")
+FORMAT_VERSION = 2
 _FORMAT_KEY = b"stepbench.format"
 _PATTERN = "runs-" + "[0-9]" * 9 + ".parquet"
+_POINTS = "points/" + "[0-9a-f]" * 16 + ".npz"
 
 
-def point_name(record: Record) -> str:
-    """The file, within a folder, that holds this run's final point."""
-    return f"points/{value_fingerprint([record.get(key) for key in IDENTITY])}.npz"
+def point_name(run_id: str) -> str:
+    """The file, within a folder, that holds a run's final point."""
+    return f"points/{run_id}.npz"
 
 
 def point_reader(folder: Path) -> Callable[[str], bytes]:
@@ -39,14 +37,23 @@ def point_reader(folder: Path) -> Callable[[str], bytes]:
 
 
 def read_folder(folder: Path) -> pa.Table | None:
-    """The current runs in a folder, or None if there are none."""
+    """Every run in a folder, or None if there are none. See `history` for which are current."""
     while files := sorted(folder.glob(_PATTERN)):
         try:
-            return _current(stack([_read_file(file) for file in files]))
+            return _read_files(files)
         except FileNotFoundError:
             if sorted(folder.glob(_PATTERN)) == files:  # else a writer has just merged them
                 raise
     return None
+
+
+def stored_runs(folder: Path) -> pa.Table:
+    """Every run in a folder that must hold some."""
+    if not folder.is_dir():
+        raise InputError(f"there is no results folder at {folder}")
+    if not (table := read_folder(folder)):
+        raise InputError(f"{folder} holds no runs")
+    return table
 
 
 def _read_file(file: Path) -> pa.Table:
@@ -62,20 +69,13 @@ def _read_file(file: Path) -> pa.Table:
             f"{file} has format version {found}, but this stepbench reads up to "
             f"{FORMAT_VERSION}; upgrade stepbench"
         )
-    return completed(table)
+    return upgraded(table) if found == 1 else table
 
 
-def _current(table: pa.Table) -> pa.Table:
-    """Keep the newest version of each problem and of each solver on it, and one run per seed."""
-    runs = table.select([*IDENTITY, "status"]).to_pandas()
-    runs = runs[runs.fingerprint == runs.groupby("problem").fingerprint.transform("last")]
-    runs = runs[runs.version == runs.groupby(["problem", "solver"]).version.transform("last")]
-    # A repeat that the machine cut short does not undo a sound run of the same thing.
-    runs = runs.assign(sound=~runs.status.isin([Status.ERROR, Status.TIMEOUT])).sort_values(
-        "sound", kind="stable"
-    )
-    kept = runs.drop_duplicates(["problem", "solver", "seed"], keep="last").index.sort_values()
-    return table if len(kept) == len(table) else table.take(kept.to_numpy())
+def _read_files(files: list[Path]) -> pa.Table:
+    table = stack([_read_file(file) for file in files])
+    last = {run_id or row: row for row, run_id in enumerate(table["id"].to_pylist())}
+    return table if len(last) == len(table) else table.take(sorted(last.values()))
 
 
 def _file_name(number: int) -> str:
@@ -100,8 +100,8 @@ class Writer:
         for number in range(self._last_number - replacing, self._last_number):
             (self._folder / _file_name(number)).unlink()
 
-    def add_point(self, name: str, packed: bytes) -> None:
-        self._write(name, lambda file: file.write(packed))
+    def add_file(self, name: str, content: bytes) -> None:
+        self._write(name, lambda file: file.write(content))
 
     def _write(self, name: str, write: Callable[[BinaryIO], object]) -> None:
         unfinished, finished = self._folder / ".unfinished", self._folder / name
@@ -123,17 +123,24 @@ class Writer:
         """Replace all files by one, which opens much faster."""
         files = sorted(self._folder.glob(_PATTERN))
         if len(files) > 1:
-            current = _current(stack([_read_file(file) for file in files]))
-            self.add(current)
-            for file in files:
-                file.unlink()
-            wanted = {self._folder / name for name in current["point"].to_pylist()}
-            for file in set(self._folder.glob("points/" + "[0-9a-f]" * 16 + ".npz")) - wanted:
-                file.unlink()
+            self._replace(files, _read_files(files))
+
+    def keep_only(self, table: pa.Table) -> None:
+        """Delete every other run, and every point that these do not name."""
+        self._replace(sorted(self._folder.glob(_PATTERN)), table)
+        wanted = {self._folder / name for name in table["point"].to_pylist()}
+        for file in set(self._folder.glob(_POINTS)) - wanted:
+            file.unlink()
+
+    def _replace(self, files: list[Path], table: pa.Table) -> None:
+        if len(table):
+            self.add(table)
+        for file in files:
+            file.unlink()
 
 
 @contextmanager
-def open_folder(folder: Path) -> Iterator[Writer]:
+def open_folder(folder: Path, merges: bool = True) -> Iterator[Writer]:
     """The folder's only writer. A second one is refused."""
     lock = filelock.FileLock(folder / ".lock", timeout=0)
     try:
@@ -148,6 +155,7 @@ def open_folder(folder: Path) -> Iterator[Writer]:
     try:
         writer = Writer(folder)
         yield writer
-        writer.merge()
+        if merges:
+            writer.merge()
     finally:
         lock.release()

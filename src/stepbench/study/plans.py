@@ -2,29 +2,36 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+import json
+import sys
+import uuid
+from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, closing
+from dataclasses import dataclass
 from importlib import import_module
 from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias, cast
+from typing import TYPE_CHECKING, TypeAlias, cast
 
 import cloudpickle
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from stepbench.core.status import Status
+from stepbench.core.fingerprints import value_fingerprint
+from stepbench.core.status import SUCCESSES, Status
 from stepbench.measure.driver import Run
 from stepbench.protocols.problem import Problem
-from stepbench.results import store
+from stepbench.results import schema, store
 from stepbench.results.provenance import describe_checkout
 from stepbench.results.record import Record
-from stepbench.results.schema import stack as stacked
-from stepbench.results.schema import to_table
+from stepbench.results.settled import read_references, with_references
 from stepbench.study.batches import in_batches
-from stepbench.study.identity import identity
+from stepbench.study.dependencies import ABSENT
 from stepbench.study.jobs import Job
-from stepbench.study.pools import Pool, Task
+from stepbench.study.pools import Task
 from stepbench.study.records import outcome
+from stepbench.study.reuse import identity, key_of, reusable
+from stepbench.study.sources import Sources
 from stepbench.study.worker import WorkerFailed
 
 if TYPE_CHECKING:
@@ -33,54 +40,129 @@ if TYPE_CHECKING:
 Plan: TypeAlias = list[tuple[Problem, Job]]
 Progress: TypeAlias = Callable[[int, int], None]
 
-# These may come from the machine or the installation, so they are always tried again.
-_NEVER_REUSED = (Status.ERROR, Status.TIMEOUT, Status.SKIPPED)
 # A table of one run is mostly overhead, in memory and on disk, so this many are made into one.
 _RUNS_PER_BUNDLE = 250
+_FORCE = "--force or force=True runs them again."
 
 
-def carry_out(
-    plan: Plan, pool: Pool, out: Path | None, command: str, progress: Progress | None
-) -> Results:
-    """The results of the plan's runs, in its order."""
+@dataclass(frozen=True)
+class Study:
+    """What the plans of one call share."""
+
+    pool: Sources
+    #: How many share this machine; 0 on a cluster.
+    workers: int
+    command: str = ""
+    force: bool = False
+    progress: Progress | None = None
+
+    def identity(self, problem: Problem, job: Job) -> Record:
+        return identity(problem, job, self.pool.version(job.solver), self.workers)
+
+    def report(self, finished: int, total: int) -> None:
+        if self.progress:
+            self.progress(finished, total)
+
+
+def carry_out(plan: Plan, study: Study, out: Path | None) -> Results:
+    """The results of the plan's runs, in its order, with the references of the whole folder."""
     points: dict[str, bytes] = {}
     with ExitStack() as stack:
         writer = out and stack.enter_context(store.open_folder(out))
-        bundles, order = _reusable(out and store.read_folder(out), plan)
+        references = read_references(out)
+        stored = out and store.read_folder(out)
+        bundles, order = [], list[int]()
+        if writer and stored and not study.force:
+            rows = reusable(stored, [(study.identity(*entry), entry[1]) for entry in plan])
+            if rows:
+                bundles, order = [stored.take(list(rows.values()))], list(rows)
+                _make_current(writer, stored, list(rows.values()))
+                _say(f"Reused {len(rows):,} of {len(plan):,} runs from {out}; {_FORCE}")
+        study.report(len(order), len(plan))
         missing = sorted(set(range(len(plan))) - set(order))
-        checkout = describe_checkout() | {"command": command}
-        if progress:
-            progress(len(order), len(plan))
         loose: list[pa.Table] = []
-        covered: list[list[int]] = []
-        answers = pool.map(_tasks(plan, missing, covered), _import_views)
-        for task, answer in stack.enter_context(closing(answers)):
-            positions = covered[task]
-            if isinstance(answer, WorkerFailed):
-                answer = [_failed(answer, len(positions))] * len(positions)
-            records = []
-            for position, found in zip(positions, answer, strict=True):
-                problem, job = plan[position]
-                records.append(record := identity(job, problem) | found | checkout)
+        for positions, records in stack.enter_context(closing(_make(plan, missing, study))):
+            for record in records:
                 packed = record["point"]
-                record["point"] = name = store.point_name(record) if packed else ""
+                record["point"] = name = store.point_name(record["id"]) if packed else ""
                 if packed and isinstance(packed, bytes):
-                    (writer.add_point if writer else points.__setitem__)(name, packed)
-            loose.append(to_table(records))
+                    (writer.add_file if writer else points.__setitem__)(name, packed)
+            loose.append(schema.to_table(records))
             order += positions
             if writer:
                 writer.add(loose[-1])
             if sum(map(len, loose)) >= _RUNS_PER_BUNDLE or len(order) == len(plan):
-                bundles.append(stacked(loose).combine_chunks())
+                bundles.append(schema.stack(loose).combine_chunks())
                 if writer and len(loose) > 1:
                     writer.add(bundles[-1], replacing=len(loose))
                 loose = []
-            if progress:
-                progress(len(order), len(plan))
+            study.report(len(order), len(plan))
+        table = schema.stack(bundles).take(sorted(range(len(plan)), key=order.__getitem__))
+        current = _current(store.stored_runs(out), table, out) if out else table
     from stepbench.reports.views import Results
 
-    table = stacked(bundles).take(sorted(range(len(plan)), key=order.__getitem__))
-    return Results(table, store.point_reader(out) if out else points.__getitem__)
+    read_point = store.point_reader(out) if out else points.__getitem__
+    whole = Results(with_references(current, references), read_point)
+    return Results(table, read_point, whole)
+
+
+def _make(
+    plan: Plan, positions: list[int], study: Study
+) -> Generator[tuple[list[int], list[Record]], None, None]:
+    """The records of the runs at these positions, as they finish."""
+    checkout = describe_checkout() | {"command": study.command}
+    covered: list[list[int]] = []
+    tasks = _tasks(plan, positions, covered, study.pool)
+    with closing(study.pool.map(tasks, _import_views)) as answers:
+        for task, answer in answers:
+            chosen = covered[task]
+            if isinstance(answer, WorkerFailed):
+                answer = [_failed(answer, len(chosen))] * len(chosen)
+            known = [study.identity(*plan[position]) for position in chosen]
+            yield chosen, [_record(*parts) | checkout for parts in zip(known, answer, strict=True)]
+
+
+def _record(known: Record, found: Record) -> Record:
+    record = found | known
+    record["budget_iterations"] = (known | found)["budget_iterations"]
+    record["id"] = uuid.uuid4().hex[:16]
+    if record["status"] == Status.SKIPPED:  # tried each time, and worth one row
+        record["id"] = value_fingerprint(repr([key_of(record), record["message"]]))
+    elif record["status"] == Status.ERROR:  # a file that was missing is no newer code
+        used = json.loads(record.get("dependencies", "{}"))
+        record["dependencies"] = json.dumps({k: v for k, v in used.items() if v != ABSENT})
+    return record
+
+
+def _make_current(writer: store.Writer, stored: pa.Table, rows: list[int]) -> None:
+    """Move reused runs to the folder's end, where their code or target was not the newest."""
+    from stepbench.results.history import ages
+
+    runs = stored.select(["problem", "fingerprint", "target"]).to_pandas()
+    is_newest = runs.groupby("problem").transform("last").eq(runs.drop(columns="problem"))
+    if ages(stored)[rows].any() or not is_newest.iloc[rows].all(axis=None):
+        writer.add(stored.take(sorted(rows)))
+
+
+def _current(stored: pa.Table, own: pa.Table, folder: Path) -> pa.Table:
+    """The folder's current runs of the study's problems."""
+    from stepbench.results.history import view
+
+    runs = view(stored.filter(pc.is_in(stored["problem"], pc.unique(own["problem"]))), True)
+    old = runs.filter(runs["superseded"])
+    if len(old):
+        _say(
+            f"{folder} also keeps {len(old):,} superseded runs of these problems; "
+            "`stepbench runs` lists them."
+        )
+    mine = old.filter(pc.is_in(old["id"], own["id"].combine_chunks()))
+    if set(mine["status"].to_pylist()) & set(SUCCESSES):
+        _say("A file that these runs use has changed during the study: run it again.")
+    return runs.filter(pc.invert(runs["superseded"]))
+
+
+def _say(message: str) -> None:
+    print(message, file=sys.stderr)
 
 
 def _import_views() -> None:
@@ -89,7 +171,9 @@ def _import_views() -> None:
         import_module(module)
 
 
-def _tasks(plan: Plan, positions: list[int], covered: list[list[int]]) -> Iterator[Task]:
+def _tasks(
+    plan: Plan, positions: list[int], covered: list[list[int]], sources: Sources
+) -> Iterator[Task]:
     """Numbered tasks. The positions that each stands for are appended to `covered`."""
     for _, same in groupby(positions, key=lambda position: id(plan[position][0])):
         jobs = {position: plan[position][1] for position in same}
@@ -97,35 +181,10 @@ def _tasks(plan: Plan, positions: list[int], covered: list[list[int]]) -> Iterat
         pickled = cloudpickle.dumps(problem)
         for chosen, work in in_batches(problem, jobs):
             covered.append(chosen)
-            yield Task(len(covered) - 1, cloudpickle.dumps(work), pickled)
+            watched = sources.watched(work, problem, (jobs[at].solver for at in chosen))
+            yield Task(len(covered) - 1, cloudpickle.dumps(watched), pickled)
 
 
 def _failed(failure: WorkerFailed, runs: int) -> Record:
     message = failure.message + (f", in a batch of {runs:,} runs" if runs > 1 else "")
     return outcome(Run(status=failure.status, message=message)) | cast(Record, failure.machine)
-
-
-def _reusable(stored: pa.Table | None, plan: Plan) -> tuple[list[pa.Table], list[int]]:
-    """The stored runs that the plan wants again, and the position of each in it."""
-    if stored is None:
-        return [], []
-    runs = stored.select([*store.IDENTITY, "status", "point", "seconds"]).to_pylist()
-    sound = {
-        tuple(run[key] for key in store.IDENTITY): row
-        for row, run in enumerate(runs)
-        if run["status"] not in _NEVER_REUSED
-    }
-    rows, order = [], []
-    for position, (problem, job) in enumerate(plan):
-        wanted = identity(job, problem)
-        row = sound.get(tuple(wanted.get(key) for key in store.IDENTITY))
-        if row is not None and _serves(runs[row], job):
-            rows.append(row)
-            order.append(position)
-    return [stored.take(rows)] if rows else [], order
-
-
-def _serves(run: dict[str, Any], job: Job) -> bool:
-    """Whether a stored run holds all that the job would give. A batched one holds no time."""
-    has_point, has_time = bool(run["point"]), run["seconds"] is not None and run["seconds"] >= 0
-    return (has_point or not job.save_point) and (has_time or job.batched)

@@ -19,14 +19,15 @@ from stepbench.measure.budget import Budget
 from stepbench.options import Count, Natural, Positive
 from stepbench.protocols.problem import Problem
 from stepbench.study.jobs import Job
-from stepbench.study.pools import LocalPool, Pool
+from stepbench.study.pools import LocalPool, Pool, most_workers
 from stepbench.study.worker import Limits
 
 if TYPE_CHECKING:
     from stepbench.reports.views import Results
 
 MOST_RUNS = 1_000_000
-_DEFAULT_SEEDS = 5
+# The fewest whose range is a 95% interval for their median.
+_DEFAULT_SEEDS = 6
 
 
 def run(
@@ -48,6 +49,7 @@ def run(
     threads: int = 1,
     scheduler: str | None = None,
     out: str | os.PathLike[str] | None = None,
+    force: bool = False,
     command: str = "",
     progress: Callable[[int, int], None] | None = None,
 ) -> Results:
@@ -57,7 +59,7 @@ def run(
     ----------
     problems, solvers : spec, object or list of these
     seeds : int or list of int, optional
-        How many (counted from 0), or which. By default 5, rounded up to cover all folds alike.
+        How many (counted from 0), or which. By default 6, rounded up to cover all folds alike.
     iterations, seconds, tolerance, backend, dtype
         As in `stepbench.solve`.
     timeout : float, optional
@@ -77,6 +79,8 @@ def run(
         The address of a Dask scheduler, whose workers then take the runs.
     out : path, optional
         A folder that keeps the runs. Those it already holds unchanged are not run again.
+    force : bool
+        Run all again, for a change that stepbench cannot see. The earlier runs are superseded.
     command : str
         Stored with the runs, as the way to reproduce them.
     progress : callable, optional
@@ -116,15 +120,17 @@ def run(
         seeds_of = {problem.name: seeds or _default_seeds(problem) for problem in chosen_problems}
         if (total := len(chosen_solvers) * sum(map(len, seeds_of.values()))) > MOST_RUNS:
             raise InputError(f"this asks for {total:,} runs; the limit is {MOST_RUNS:,}")
-        # Taken now, so that they describe what runs, and what cannot run is refused first.
-        _ = [p.fingerprint for p in chosen_problems], [s.fingerprint for s in chosen_solvers]
         if scheduler:
             from stepbench.study.cluster import ClusterPool
 
             modules = user_modules([chosen_solvers, chosen_problems])
             pool = stack.enter_context(closing(ClusterPool(scheduler, limits, modules)))
-        from stepbench.study.plans import carry_out
+        from stepbench.study.plans import Study, carry_out
+        from stepbench.study.sources import Sources
 
+        sources = Sources(pool, chosen_problems, chosen_solvers)
+        workers = 0 if scheduler else min(jobs, most_workers(limits.threads))
+        study, chosen_problems = Study(sources, workers, command, force, progress), sources.problems
         given = [
             Job(solver, 0, budget, backend, limits.threads, dtype=dtype, batched=batch)
             for solver in chosen_solvers
@@ -138,7 +144,7 @@ def run(
                 chosen_problems,
                 max(map(max, seeds_of.values())),
                 given,
-                lambda plan: carry_out(plan, pool, trials, command, progress),
+                lambda plan: carry_out(plan, study, trials),
             )
         # Seeds before solvers, so that a slow spell of the machine falls on all solvers alike.
         plan = [
@@ -147,7 +153,7 @@ def run(
             for seed in seeds_of[problem.name]
             for job in jobs_of[problem.name]
         ]
-        return carry_out(plan, pool, folder, command, progress)
+        return carry_out(plan, study, folder)
 
 
 def _seeds(seeds: int | Iterable[int] | None) -> Sequence[int] | None:

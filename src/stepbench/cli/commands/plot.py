@@ -3,7 +3,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from stepbench.cli.commands.table import Folders, Problems, Solvers, Target
+from stepbench.cli.commands.table import Folders, Problems, Solvers, Superseded, Target
 
 _KINDS = (
     "convergence, complexity, performance-profile, data-profile, sensitivity, scaling, atoms "
@@ -26,6 +26,7 @@ def command(
     target: Target = None,
     problem: Problems = None,
     solver: Solvers = None,
+    superseded: Superseded = False,
 ) -> None:
     """Draw a figure from stored results."""
     from stepbench.reports.views import load
@@ -33,6 +34,6 @@ def command(
     given = {"x": x, "y": y, "metric": metric, "option": option, "test": test, "seed": seed}
     options = {name: value for name, value in given.items() if value is not None}
     out = out or Path(f"{kind}.pdf")
-    results = load(*folders or [Path("results")])
+    results = load(*folders or [Path("results")], superseded=superseded)
     results.plot(kind, problem=problem, solvers=solver, target=target, out=out, **options)
     print(out)

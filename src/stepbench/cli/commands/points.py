@@ -4,12 +4,14 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from stepbench.cli.commands.table import Superseded
 from stepbench.core.errors import InputError
 
 
 def command(
     folder: Annotated[Path, Argument(help="Results made with --save-points.")] = Path("results"),
     out: Annotated[Path, Option(help="The folder to write to.")] = Path("points"),
+    superseded: Superseded = False,
 ) -> None:
     """Write the saved points as CSV files, with the data's names."""
     import pandas as pd
@@ -19,7 +21,7 @@ def command(
     from stepbench.results.saved_points import unpack_blocks
     from stepbench.results.store import point_reader
 
-    runs = load(folder).runs
+    runs = load(folder, superseded=superseded).runs
     if (runs := runs[runs.point != ""]).empty:
         raise InputError(f"{folder} holds no points; run with --save-points")
     for run in runs.itertuples():

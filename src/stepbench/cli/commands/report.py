@@ -3,7 +3,7 @@ from typing import Annotated
 
 from typer import Option
 
-from stepbench.cli.commands.table import Folders, Problems, Solvers, Target
+from stepbench.cli.commands.table import Folders, Problems, Solvers, Superseded, Target
 
 
 def command(
@@ -15,11 +15,12 @@ def command(
     figures: Annotated[int, Option(help="The most figures to draw.")] = 32,
     problem: Problems = None,
     solver: Solvers = None,
+    superseded: Superseded = False,
 ) -> None:
     """Write one HTML file with the tables and figures of stored results."""
     from stepbench.reports.views import load
 
     folders = folders or [Path("results")]
     out = out or folders[0] / "report.html"
-    load(*folders).select(problem, solver).report(out, target, figures)
+    load(*folders, superseded=superseded).select(problem, solver).report(out, target, figures)
     print(out)

@@ -32,7 +32,7 @@ def command(
             "--solver", "-s", metavar="SPEC", help="As in pgd[step=[0.1,0.01]] or my.py:method."
         ),
     ] = None,
-    seeds: Annotated[int | None, Option(help="Runs per pairing.  [default: 5]")] = None,
+    seeds: Annotated[int | None, Option(help="Runs per pairing.  [default: 6]")] = None,
     iterations: Annotated[int | None, Option(help="Budget.  [default: the problem's]")] = None,
     seconds: Annotated[float | None, Option(help="Budget on the solver's clock.")] = None,
     tolerance: Annotated[
@@ -51,6 +51,7 @@ def command(
     threads: Annotated[int, Option(help="BLAS threads in each worker.")] = 1,
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="A Dask scheduler.")] = None,
     out: Annotated[Path, Option(help="The results folder.")] = Path("results"),
+    force: Annotated[bool, Option("--force", help="Reuse no stored run.")] = False,
 ) -> None:
     """Run solvers on problems, keep the results and print a table."""
     from stepbench.catalog.suites import Suite, get_suite
@@ -81,6 +82,7 @@ def command(
             jobs=jobs,
             threads=threads,
             out=out,
+            force=force,
             progress=progress,
         )
     if study.view == "complexity" and not (problem or solver):

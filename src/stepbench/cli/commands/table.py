@@ -8,6 +8,7 @@ Folders = Annotated[
     Argument(metavar="DIR...", help="Results folders, set side by side.  [default: results]"),
 ]
 Target = Annotated[float | None, Option(help="The gap to reach.  [default: each problem's]")]
+Superseded = Annotated[bool, Option("--superseded", help="Also show superseded runs.")]
 Problems = Annotated[
     list[str] | None, Option("--problem", "-p", metavar="NAME", help="Show only these problems.")
 ]
@@ -27,9 +28,10 @@ def command(
     format: Annotated[str, Option(help="markdown, latex, csv or html.")] = "markdown",
     problem: Problems = None,
     solver: Solvers = None,
+    superseded: Superseded = False,
 ) -> None:
     """Print a comparison table from stored results."""
     from stepbench.reports.views import load
 
-    results = load(*folders or [Path("results")]).select(problem, solver)
+    results = load(*folders or [Path("results")], superseded=superseded).select(problem, solver)
     print(results.table(metric, target, format))

@@ -1,0 +1,104 @@
+"""What a run is before it is made, and which stored runs can stand for those of a plan."""
+
+import json
+import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import Any
+
+import pyarrow as pa
+
+from stepbench.core.specs import format_value
+from stepbench.core.status import Status
+from stepbench.protocols.problem import Problem
+from stepbench.results.provenance import describe_machine
+from stepbench.results.record import SETTINGS, Record
+from stepbench.study.dependencies import Dependency
+from stepbench.study.jobs import Job
+
+_KEY = (
+    "problem",
+    "solver",
+    "seed",
+    "fingerprint",
+    "version",
+    "solver_options",
+    "target",
+    *SETTINGS,
+)
+# These may come from the machine or the installation, so they are always tried again.
+_NEVER_REUSED = (Status.ERROR, Status.TIMEOUT, Status.SKIPPED)
+
+
+def identity(problem: Problem, job: Job, version: str, workers: int) -> Record:
+    """The columns that are known before the run. On a cluster, `workers` is 0."""
+    budget = job.budget
+    iterations = _number(problem.iterations if budget.is_default else budget.iterations)
+    record: Record = {
+        "problem": problem.name,
+        "solver": job.solver.name,
+        "seed": job.seed,
+        "variant": problem.variant(job.seed),
+        "family": problem.name.partition("[")[0],
+        "method": job.solver.method,
+        "problem_options": _as_json(dict(problem.options)),
+        "solver_options": _as_json(job.solver.options),
+        "target": problem.target,
+        "optimum": _number(problem.optimum),
+        "asked_iterations": iterations,
+        "budget_iterations": iterations,
+        "default_budget": budget.is_default and problem.epoch > 1,
+        "budget_seconds": _number(budget.seconds),
+        "tolerance": budget.tolerance,
+        "backend": job.backend,
+        "dtype": job.dtype,
+        "threads": job.threads,
+        "jobs": workers,
+        "tuned": job.tuned,
+        "fingerprint": problem.fingerprint,
+        "version": version,
+        "kinds": list(problem.kinds),
+    }
+    return record | describe_machine() if workers else record
+
+
+def key_of(run: Mapping[str, Any]) -> tuple[Any, ...]:
+    """Equal for a run and its repeats."""
+    skipped = () if run["jobs"] else ("machine", "processor")
+    values = (run[name] for name in _KEY if name not in skipped)
+    return tuple(None if value != value else value for value in values)
+
+
+def reusable(stored: pa.Table, wanted: Sequence[tuple[Record, Job]]) -> dict[int, int]:
+    """For each wanted run that need not be made, by its position, the newest row that serves."""
+    runs = stored.select([*_KEY, "status", "point", "why_no_seconds", "dependencies"]).to_pylist()
+    rows = defaultdict(list)
+    for row, run in enumerate(runs):
+        if run["status"] not in _NEVER_REUSED:
+            rows[key_of(run)].append(row)
+    digest = cache(lambda name: Dependency.parse(name).digest())
+    holds = cache(lambda text: all(digest(k) == v for k, v in json.loads(text or "{}").items()))
+    found = {}
+    for position, (record, job) in enumerate(wanted):
+        for row in rows.get(key_of(record), ()):
+            if _serves(runs[row], job) and holds(runs[row]["dependencies"]):
+                found[position] = row
+    return found
+
+
+def _serves(run: Mapping[str, Any], job: Job) -> bool:
+    """Whether it holds all that the job would give. A batch or a busy machine leaves no time."""
+    has_point, has_time = bool(run["point"]), not run["why_no_seconds"]
+    return (has_point or not job.save_point) and (has_time or job.batched)
+
+
+def _number(value: float | None) -> float:
+    return math.nan if value is None else float(value)
+
+
+def _as_json(options: Any) -> str:
+    plain = {
+        k: v if isinstance(v, int | float | str) else format_value(v) for k, v in options.items()
+    }
+    return json.dumps(plain, sort_keys=True)

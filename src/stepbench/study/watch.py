@@ -1,0 +1,247 @@
+"""In a worker: see which of the user's files, programs and libraries a run depends on.
+
+An audit hook notes names and stamps, which is cheap. Digests are taken after the run.
+"""
+
+import json
+import os
+import re
+import sys
+import sysconfig
+import time
+import uuid
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from stepbench.core.fingerprints import folder_of
+from stepbench.core.imports import is_installed, release_of, scripts_beside
+from stepbench.protocols.problem import Problem
+from stepbench.results.record import Record
+from stepbench.study.dependencies import Dependency, Kind, Stamp, stamp
+
+_SHELL_WORD = re.compile(r""""([^"]*)"|'([^']*)'|([^\s;&|<>()"'=]+)""")
+_LIBRARY = re.compile(r"\.(so(\.\d+)*|dylib)$")
+_CACHES = (".pyc", ".nbi", ".nbc", ".cubin")
+# Stands for all native libraries in the process, since one may load others unseen.
+_NATIVE = Dependency(Kind.FILE, "")
+
+
+@dataclass(frozen=True)
+class Watched:
+    """Work whose records say what it depended on.
+
+    Attributes
+    ----------
+    modules : the user's modules that its code imports by name.
+    unrelated : those that only other runs of the study import.
+    named : files that its code names, which a native library may open unseen.
+    """
+
+    work: Callable[[Problem], list[Record]]
+    modules: frozenset[str]
+    unrelated: frozenset[str]
+    named: frozenset[str]
+
+    def __call__(self, problem: Problem) -> list[Record]:
+        watch = install()
+        watch.begin()
+        before = {name: stamp(name) for name in self.named}
+        records = self.work(problem)
+        unchanged = {name: at for name, at in before.items() if at == stamp(name)}
+        found = json.dumps(watch.end(self.modules, self.unrelated, unchanged), sort_keys=True)
+        return [record | {"dependencies": found} for record in records]
+
+
+@cache
+def install() -> "_Watch":
+    """Start watching this process for good. Call it before any of the user's code is imported."""
+    watch = _Watch()
+    handlers: dict[str, Callable[..., None]] = {
+        "open": watch.on_open,
+        "sqlite3.connect": lambda path: watch.note(Kind.FILE, path),
+        "os.listdir": watch.on_listing,
+        "os.scandir": watch.on_listing,
+        "os.rename": lambda _, path, *__: watch.on_write(path),
+        "import": lambda _, path, *__: watch.on_library(path),
+        "ctypes.dlopen": watch.on_library,
+        "subprocess.Popen": lambda path, words, cwd, _: watch.on_command([path, *words], cwd),
+        "os.posix_spawn": lambda path, words, _: watch.on_command([path, *words]),
+        "os.system": lambda line: watch.on_command([line]),
+    }
+
+    def hook(event: str, arguments: tuple[Any, ...]) -> None:
+        if event in handlers:
+            handlers[event](*arguments)
+
+    sys.addaudithook(hook)
+    return watch
+
+
+class _Watch:
+    def __init__(self) -> None:
+        ours = [folder_of(name) for name in ("problems", "reference_solvers", "reports")]
+        fixed: list[Any] = [
+            "/proc",
+            "/sys",
+            "/dev",
+            sysconfig.get_path("stdlib"),
+            folder_of("core").parent,
+        ]
+        self._not_users = tuple(f"{Path(folder)}/" for folder in [*fixed, *ours])
+        self._seen: dict[Dependency, Stamp] = {}
+        # A module is imported once in a worker, but each run that uses it depends on what it read.
+        self._on_import: dict[str, dict[Dependency, Stamp]] = defaultdict(dict)
+        self._written: set[str] = set()
+        self._first_modules, self._first_libraries = set(sys.modules), set(_mapped_libraries())
+        self._libraries: dict[str, Stamp] = {}
+        self._packages: dict[str, bytes | None] = {}
+        self._home, self._began, self._has_spawned, self._is_paused = Path.cwd(), 0, False, False
+
+    def begin(self) -> None:
+        self._seen, self._began, self._has_spawned = {}, time.time_ns(), False
+
+    def _is_users(self, path: str) -> bool:
+        return not (path.startswith(self._not_users) or is_installed(path))
+
+    def note(self, kind: Kind, given: Any) -> None:
+        if self._is_paused or not isinstance(given, str | bytes | os.PathLike):
+            return
+        name = os.fsdecode(given)
+        if not self._is_users(name) or name.endswith(_CACHES):
+            return
+        if kind != Kind.PROGRAM and name and not name.startswith("/"):
+            with suppress(OSError):  # a relative name stays so, and moves with the project
+                name = name if Path.cwd() == self._home else str(Path(name).absolute())
+        if (dependency := Dependency(kind, name)) not in self._seen:
+            self._seen[dependency] = stamp(name)
+            for file in [
+                name,
+                *(code.co_filename for code in _stack() if code.co_name == "<module>"),
+            ]:
+                self._on_import[file][dependency] = self._seen[dependency]
+
+    def on_open(self, path: Any, _: Any, flags: int) -> None:
+        if isinstance(path, int) or not self._is_users(name := os.fsdecode(path)):
+            return
+        if flags & (os.O_WRONLY | os.O_CREAT | os.O_RDWR):
+            self.on_write(name)
+            return
+        callers = _stack()
+        if name.endswith(".pyc") and "__pycache__" in name and next(callers).co_name == "get_data":
+            # Python then reads the source. Its cache would miss an edit within the same second.
+            raise FileNotFoundError(name)
+        if not name.endswith(".py") or all(code.co_name != "updatecache" for code in callers):
+            self.note(Kind.FILE, name)  # but not for a line of a traceback or a warning
+
+    def on_write(self, path: Any) -> None:
+        """What a run writes is its output, or its own cache."""
+        with suppress(OSError):
+            place = Path(os.fsdecode(path)).absolute()
+            self._written |= {str(place), str(place.parent)}
+
+    def on_listing(self, path: Any) -> None:
+        """Libraries search the import path by themselves, so only the user's own listings count."""
+        stdlib = sysconfig.get_path("stdlib")
+        for file in (code.co_filename for code in _stack()):
+            if "importlib" in file:
+                return
+            if not file.startswith((stdlib, "<frozen")):
+                if self._is_users(file):
+                    self.note(Kind.FOLDER, path or ".")
+                return
+
+    def on_library(self, path: Any) -> None:
+        if path and self._is_users(name := os.fsdecode(path)):
+            if "/" in name:
+                self.note(Kind.FILE, name)
+            self.note(*_NATIVE)
+            self._on_import[name][_NATIVE] = None
+
+    def on_command(self, command: list[Any], folder: Any = None) -> None:
+        self._has_spawned = True
+        given = [os.fsdecode(word) for word in command]
+        inner = ["".join(parts) for line in given for parts in _SHELL_WORD.findall(line)]
+        for word in dict.fromkeys(given + inner):
+            path = str(Path(os.fsdecode(folder or "."), word))
+            if _is_file(path):
+                self.note(Kind.FILE, path)
+                for script in scripts_beside(Path(path)) if path.endswith(".py") else ():
+                    self.note(Kind.FILE, script)
+            if "/" not in word and any(_is_file(f"{at}/{word}") for at in os.get_exec_path()):
+                self.note(Kind.PROGRAM, word)
+
+    def end(
+        self, modules: frozenset[str], unrelated: frozenset[str], named: dict[str, Stamp]
+    ) -> dict[str, str]:
+        """The digest of all that the run depended on."""
+        self._is_paused = True
+        try:
+            return self._digests(modules, unrelated, named)
+        finally:
+            self._is_paused, self._seen = False, {}
+
+    def _digests(
+        self, modules: frozenset[str], unrelated: frozenset[str], named: dict[str, Stamp]
+    ) -> dict[str, str]:
+        seen = {Dependency(Kind.FILE, name): at for name, at in named.items()} | self._seen
+        digests, module_of = {}, {}
+        for name in set(sys.modules) - self._first_modules - unrelated:
+            file = getattr(sys.modules.get(name), "__dict__", {}).get("__file__")
+            if not isinstance(file, str):
+                continue
+            seen |= self._on_import.get(file, {})
+            if name in modules:
+                module_of[file] = name
+            if is_installed(file):
+                if (top := name.partition(".")[0]) not in self._packages:
+                    self._packages[top] = release_of(top, file)
+                if release := self._packages[top]:
+                    digests[str(Dependency(Kind.PACKAGE, top))] = release.decode()
+                else:
+                    seen.setdefault(Dependency(Kind.FILE, file), stamp(file))
+        if _NATIVE in seen or "_cffi_backend" in sys.modules:
+            seen.pop(_NATIVE, None)
+            for name in filter(self._is_users, set(_mapped_libraries()) - self._first_libraries):
+                first = self._libraries.setdefault(name, stamp(name))
+                seen.setdefault(Dependency(Kind.FILE, name), first)
+        for dependency, stamped in seen.items():
+            kind, name = dependency
+            if kind == Kind.PROGRAM:
+                digests[str(dependency)] = dependency.digest()
+            elif not self._is_output(name, stamped, now := stamp(name)):
+                key = Dependency(Kind.MODULE, module_of[name]) if name in module_of else dependency
+                # What changed under the run's hands matches nothing, so the run is made again.
+                is_steady = now == stamped or kind == Kind.FOLDER
+                digests[str(key)] = dependency.digest() if is_steady else uuid.uuid4().hex[:16]
+        return digests
+
+    def _is_output(self, name: str, stamped: Stamp, now: Stamp) -> bool:
+        """Whether the run, or a program that it started, made this file."""
+        is_new = now is not None and now[2] >= self._began - 10**7  # file times lag by a tick
+        is_gone = now is None and stamped is not None
+        is_written = str(Path(name).absolute()) in self._written
+        return is_written or is_gone or (self._has_spawned and is_new)
+
+
+def _stack() -> Iterator[Any]:
+    """The code of each caller, from the innermost outside this file."""
+    frame: Any = sys._getframe()
+    while frame := frame.f_back:
+        if frame.f_globals is not globals():
+            yield frame.f_code
+
+
+def _is_file(path: str) -> bool:
+    return stamp(path) is not None and Path(path).is_file()
+
+
+def _mapped_libraries() -> Iterator[str]:
+    with suppress(OSError):  # only Linux tells
+        for line in Path("/proc/self/maps").read_text(errors="replace").splitlines():
+            if _LIBRARY.search(line := line.removesuffix(" (deleted)")):
+                yield line.split(maxsplit=5)[-1]
