@@ -33,6 +33,7 @@ def _together(problem: LinearSum, starts: Array, settings: Sequence[tuple[float,
         weights = backend.asarray(np.arange(n, n + len(visits))) ** exponents[:, None]
         problem.run_loop(loop, visits, schedules, weights, *state)
         n += len(visits)
+        del weights  # or the next would be built beside them
         yield X
 
 

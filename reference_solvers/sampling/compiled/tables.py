@@ -9,6 +9,7 @@ by at most radius / sqrt(n). SAG has L = 0, so its step size is 1 / rho.
 
 import math
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -65,23 +66,24 @@ def _together(problem: LinearSum, starts: Array, settings: Sequence[tuple[float,
         means = zeros(size), zeros(size, xp.float64)
         state += (problem.nonconvex, X, *means, zeros(problem.components * size * keeps_points))
 
-    # Fill the table by an epoch of steps of size 0.
-    ages = backend.asarray(np.zeros((1, 1)))
-    shrinkage = backend.asarray(np.ones(problem.components if bounded else 1))
-    standing = backend.asarray(np.tile([math.inf, 0.0, 0.0, math.inf], (runs, 1)))
-    problem.run_loop(loop, np.arange(problem.components), ages, shrinkage, standing, *state)
+    unused, moving = backend.asarray(np.zeros((1, 1))), backend.asarray(np.array(settings, float))
+    aging, rings = any(staleness for _, staleness, *_ in settings), cache(_rings)
 
-    moving, n, rings = backend.asarray(np.array(settings, float)), 1.0, None
-    aging = any(staleness for _, staleness, *_ in settings)
+    def ages(visits: Array) -> Array:
+        streams = as_streams(visits)
+        return compiled_on_host(_staleness)(streams, *rings(len(streams), problem.components))
+
+    def launch(visits: Array, n: float, ages: Array, settings: Array) -> None:
+        shrinkage = backend.asarray(np.arange(n, n + (len(visits) if bounded else 1)))
+        shrinkage **= -0.5
+        problem.run_loop(loop, visits, ages, shrinkage, settings, *state)
+
+    # Fill the table by an epoch of steps of size 0.
+    standing = backend.asarray(np.tile([math.inf, 0.0, 0.0, math.inf], (runs, 1)))
+    launch(np.arange(problem.components), n := 1.0, unused, standing)
     while True:
         visits = problem.visits()
-        if aging:
-            streams = as_streams(visits)
-            rings = rings or _rings(len(streams), problem.components)
-            ages = backend.asarray(compiled_on_host(_staleness)(streams, *rings))
-        if bounded:
-            shrinkage = backend.asarray(np.arange(n, n + len(visits))) ** -0.5
-        problem.run_loop(loop, visits, ages, shrinkage, moving, *state)
+        launch(visits, n, backend.asarray(ages(visits)) if aging else unused, moving)
         n += len(visits)
         yield X
 
