@@ -19,7 +19,10 @@ def cycle(problem: Blockwise, x: Blocks, update: Callable[[Any, Array], Array]) 
 
 def require_factorization(problem: Blockwise) -> None:
     if not problem.offers("nonnegative_data"):
-        raise Unsupported(f"needs nonnegative least-squares blocks, which {problem.name} lacks")
+        raise Unsupported(
+            f"needs nonnegative least-squares blocks, which {problem.name} does not declare "
+            "by offering `nonnegative_data`"
+        )
 
 
 def require_nonnegative_data(problem: Factorization) -> None:

@@ -48,7 +48,8 @@ def fit_lbfgs(
         bounds = optimize.Bounds(*_box_of_blocks(problem, start))
     else:
         require_unconstrained(problem)
-    options = {"maxiter": iterations, "maxfun": sys.maxsize, "maxcor": memory, "ftol": 0, "gtol": 0}
+    options: dict[str, float] = {"maxiter": iterations, "maxfun": sys.maxsize, "maxcor": memory}
+    options |= {"ftol": 0, "gtol": _VANISHED}
     flat = SimpleNamespace(
         backend=problem.backend,
         objective=lambda vector: problem.objective(unflatten(vector, start, np)),

@@ -213,3 +213,15 @@ def test_float32_converges_as_far_as_it_can(spec, solver):
     run = sb.solve(spec, solver, iterations=100, dtype="float32")
     assert run.status == "budget"
     assert run.trace.objective.iloc[-1] < 1e-8 * run.trace.objective[0]
+
+
+def test_lbfgs_stays_at_a_minimum_where_the_gradient_underflows():
+    problem = sb.problem(
+        "function",
+        objective=lambda x: np.sum(x**4) / 4 + 2.5 * x @ x,
+        gradient=lambda x: x**3 + 5 * x,
+        start=np.random.default_rng(0).normal(size=10),
+    )
+    run = sb.solve(problem, "scipy-lbfgs", iterations=60)
+    assert run.status == "budget"
+    assert abs(run.point).max() < 1e-90
