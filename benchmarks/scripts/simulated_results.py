@@ -28,12 +28,14 @@ def simulate(folder: Path, problems: int, solvers: int, seeds: int) -> None:
         "objective": 1 + decay.ravel(),
         "stationarity": np.sqrt(decay).ravel(),
         "infeasibility": np.zeros(decay.size),
+        "on_grid": np.ones(decay.size),
     }
     rows = pa.StructArray.from_arrays(list(trace.values()), list(trace))
     columns = {
         "problem": [f"problem-{at}" for at in problem],
         "solver": [f"solver-{at}" for at in solver],
         "seed": seed,
+        "id": [f"{at:016x}" for at in range(count)],
         "trace": pa.ListArray.from_arrays(np.arange(count + 1) * len(iteration), rows),
     }
     for name, values in columns.items():

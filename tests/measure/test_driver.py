@@ -209,6 +209,41 @@ def test_what_comes_after_the_budget_does_not_count(
     assert (run.status, "past the budget" in run.message) == ("budget", last == 0)
 
 
+SUM = "logistic-synthetic[samples=100]"
+
+
+@pytest.mark.parametrize("epoch", [1, 20, "components", None])
+def test_a_solver_that_draws_visits_gets_whole_epochs_whatever_it_declares(epoch):
+    @sb.declare(epoch=epoch)
+    def solver(problem, x, rng):
+        while True:
+            for _ in range(5):
+                problem.visit()
+            yield x
+
+    run = sb.solve(sb.problem(SUM).changed(iterations=2000), solver)
+    assert run.visits == run.iteration_limit == 2000
+
+
+def test_a_black_box_stays_within_a_default_budget():
+    def fit(problem, x, iterations, seed):
+        for _ in range(10 * iterations):
+            problem.component_gradient(x, 0)
+        return x
+
+    run = sb.solve(sb.problem(SUM).changed(iterations=2100), sb.black_box(fit))
+    assert 2000 <= run.rows[-1]["component_gradients"] <= 2100
+    assert run.iteration_limit == run.rows[-1]["iteration"]
+
+
+def test_a_run_says_why_its_counts_are_unknown(small):
+    def solver(problem, x, rng):
+        yield x * problem.secret
+
+    assert "`secret`" in sb.solve(small.changed(secret=1), solver).message
+    assert not sb.solve(small, "sklearn-cd", iterations=1).message
+
+
 def test_seeds_decide_the_start_whatever_the_solver(small):
     def first(solver, seed):
         return sb.solve(small, solver, seed=seed, iterations=1).rows[0]["objective"]

@@ -42,7 +42,9 @@ def completed(problem: Problem) -> Problem:
 
         name = checked("sampler", sampler, SamplerName | None)
         changes["sampler"] = make_sampler(name, own.components, getattr(own, "graph", None))
-    if (changes.get("sampler") or own.sampler).details().get("uneven") and _UNEVEN not in problem.note:
+    if (changes.get("sampler") or own.sampler).details().get(
+        "uneven"
+    ) and _UNEVEN not in problem.note:
         changes["note"] = "; ".join(filter(None, [problem.note, _UNEVEN]))
     if isinstance(problem.iterations, Unset):
         changes["iterations"] = _EPOCHS * changes["components"]

@@ -22,6 +22,8 @@ class Work:
         self.calls: dict[str, Any] = dict.fromkeys(kinds, 0)
         #: The kinds of which the solver may have done more, unseen.
         self.unknown: set[str] = set()
+        #: The attributes that it read and that nothing declares, in order.
+        self.undeclared: list[str] = []
         #: The count of visits at the next checkpoint, which a batch of them must not pass.
         self.horizon = 0
         #: How many visits the solver drew last, at once.
@@ -29,6 +31,12 @@ class Work:
 
     def counts(self) -> dict[str, float]:
         return {k: math.nan if k in self.unknown else float(n) for k, n in self.calls.items()}
+
+    def why_unknown(self) -> str:
+        """Empty if the solver took the data, which it does knowingly."""
+        if not self.undeclared or {"data", "labels"} & {*self.undeclared}:
+            return ""
+        return f"counts are unknown: it read `{self.undeclared[0]}`, which is not declared"
 
     def drawing(self, stream: Visits | VisitsBySeed) -> dict[str, Callable[[], Any]]:
         """The operations `visit` and `visits` on this stream."""
@@ -104,6 +112,8 @@ class Guard:
     def _undeclared(self, subject: Any, name: str) -> Any:
         value = getattr(subject, name)
         self._work.unknown.update(self._work.calls)
+        if name not in self._work.undeclared:
+            self._work.undeclared.append(name)
         return value
 
     def _part(self, part: Any, standard: Operations) -> View:

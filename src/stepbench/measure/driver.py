@@ -126,7 +126,7 @@ def _run(stepper: Stepper, budget: Budget, stops: Sequence[int] | None) -> Run:
         if trial.is_isolated:
             freeze_imports(len(sys.modules))
             stepper.meter.memory = MemoryMeter(trial.helpers, trial.backend)
-        schedule = _stops(stepper, limit, epoch) if stops is None else ((n, True) for n in stops)
+        schedule = _stops(stepper, budget) if stops is None else ((n, True) for n in stops)
         for stop, on_grid in schedule:
             if recorder.verdict or not _go_to(stop, on_grid, stepper, recorder, budget.time_limit):
                 break
@@ -140,11 +140,11 @@ def _run(stepper: Stepper, budget: Budget, stops: Sequence[int] | None) -> Run:
         recorder.judge_held()
     except Exception as error:  # the user's own objective can raise
         failure = error
-    if stepper.spent >= stepper.allowance:
-        limit = stepper.iteration
-    run = Run(
-        recorder.point, message=stepper.private.note, rows=recorder.rows, iteration_limit=limit
-    )
+    limit = budget.iteration_limit(trial.problem, stepper.epoch)
+    if stepper.has_spent_allowance and recorder.rows:
+        limit = int(recorder.rows[-1]["iteration"])
+    message = "; ".join(filter(None, [stepper.private.note, stepper.work.why_unknown()]))
+    run = Run(recorder.point, message=message, rows=recorder.rows, iteration_limit=limit)
     if isinstance(failure, WrongPoint):
         failure = WrongPoint(f"wrong point at iteration {stepper.iteration}: {failure}")
     if len(run.rows) == 1 and stepper.seconds > budget.time_limit:
@@ -159,15 +159,11 @@ def _run(stepper: Stepper, budget: Budget, stops: Sequence[int] | None) -> Run:
     return run
 
 
-def _stops(stepper: Stepper, last: int, epoch: int | None) -> Iterator[tuple[int, bool]]:
-    """The checkpoints, each with whether it is on the grid that all runs share.
-
-    A solver that declares no epoch has that of its visits, if it draws any.
-    """
+def _stops(stepper: Stepper, budget: Budget) -> Iterator[tuple[int, bool]]:
+    """The checkpoints, each with whether it is on the grid that all runs share."""
     stop = 0
-    while stop < last:
-        length = epoch or (stepper.trial.problem.epoch if stepper.work.calls["visits"] else 1)
-        before, stop = stop, min(next_checkpoint(stop, length), last)
+    while stop < (last := budget.iteration_limit(stepper.trial.problem, stepper.epoch)):
+        before, stop = stop, min(next_checkpoint(stop, stepper.epoch or 1), last)
         if not stepper.trial.solver.is_black_box:
             yield from ((iteration, False) for iteration in between(before, stop))
         yield stop, True
@@ -179,7 +175,8 @@ def _go_to(stop: int, on_grid: bool, stepper: Stepper, recorder: Recorder, secon
     while True:
         # A point that is overwritten after the budget is lost, so the end is neared by halves.
         stepper.advance(stop, (stepper.seconds + seconds) / 2)
-        if stepper.seconds > seconds:
+        is_overdrawn = is_black_box and before and stepper.spent > stepper.allowance
+        if stepper.seconds > seconds or is_overdrawn:
             break
         has_arrived = is_black_box or stepper.iteration >= stop
         recorder.note(on_grid=on_grid and has_arrived)

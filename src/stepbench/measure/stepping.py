@@ -121,6 +121,7 @@ class Stepper(ABC):
         self.finished = False
         #: On a finite sum: the work so far in visits' worth, and the amount that ends the run.
         self.spent, self.allowance = 0.0, math.inf
+        self.has_spent_allowance = False
         self._pass = trial.problem.epoch
         self.state = UserState(trial.solver, trial.problem)
         self.meter = Meter(trial.helpers, trial.backend, self.state)
@@ -129,6 +130,13 @@ class Stepper(ABC):
     @property
     def seconds(self) -> float:
         return self.meter.clock.reading.seconds
+
+    @property
+    def epoch(self) -> int | None:
+        """The trial's, until the solver draws visits, each of which is then an iteration."""
+        declared, is_black_box = self.trial.epoch, self.trial.solver.is_black_box
+        draws = self.work.calls["visits"] and not (is_black_box and declared)
+        return self._pass if draws else declared
 
     def advance(self, iteration: int, seconds: float = math.inf) -> None:
         """Run up to that iteration, or until the solver's clock passes `seconds`."""
@@ -168,6 +176,7 @@ class Stepper(ABC):
         self.spent += total - self._charged or iterations * (self._pass if unseen else 1)
         self._charged = total
         self.finished = self.spent >= self.allowance
+        self.has_spent_allowance |= self.finished
 
     @abstractmethod
     def _get_ready(self, iteration: int) -> bool:
