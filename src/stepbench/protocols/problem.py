@@ -190,6 +190,11 @@ class Problem(ABC):
                 measures |= {"objective": value, "stationarity": self._stationarity(x)}
         return measures
 
+    def remark(self, text: str) -> None:
+        """For a solver: add to its run's message, such as which method it has turned to."""
+        if self.is_solvers_copy and text not in self.note.split("; "):
+            vars(self)["note"] = f"{self.note}; {text}" if self.note else text
+
     def offers(self, name: str) -> bool:
         """Whether a solver may use that declared operation."""
         return name in self.offered
