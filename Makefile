@@ -2,7 +2,7 @@ PYTHON ?= python3
 CUDA ?= cuda13
 BIN := .venv/bin
 
-.PHONY: run test lint asv micro peers speed gpu
+.PHONY: run test lint asv micro peers speed references gpu
 
 run: .venv/installed
 	$(BIN)/stepbench run quick --save-points
@@ -33,6 +33,9 @@ speed: .venv/installed
 	$(BIN)/asv machine --yes
 	for script in products growth interfaces overhead report_speed; do \
 		OMP_NUM_THREADS=1 $(BIN)/python -m benchmarks.scripts.$$script || exit; done
+
+references: .venv/installed
+	OMP_NUM_THREADS=1 $(BIN)/python -m benchmarks.scripts.references
 
 gpu: .venv/installed
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[$(CUDA)]" torch

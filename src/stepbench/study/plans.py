@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 import sys
 import uuid
 from collections.abc import Callable, Generator, Iterator
@@ -24,13 +25,14 @@ from stepbench.protocols.problem import Problem
 from stepbench.results import schema, store
 from stepbench.results.provenance import describe_checkout
 from stepbench.results.record import Record
-from stepbench.results.settled import read_references, with_references
+from stepbench.results.settled import FILE, encoded, read_references, with_references
 from stepbench.study.batches import in_batches
 from stepbench.study.dependencies import ABSENT
 from stepbench.study.jobs import Job
 from stepbench.study.pools import Task
 from stepbench.study.records import outcome
 from stepbench.study.reuse import identity, key_of, reusable
+from stepbench.study.settling import Settler
 from stepbench.study.sources import Sources
 from stepbench.study.worker import WorkerFailed
 
@@ -55,6 +57,9 @@ class Study:
     command: str = ""
     force: bool = False
     progress: Progress | None = None
+    #: The seconds that the user allows for settling each reference, and that a worker may take.
+    settle: float | None = None
+    timeout: float = math.inf
 
     def identity(self, problem: Problem, job: Job) -> Record:
         return identity(problem, job, self.pool.version(job.solver), self.workers)
@@ -69,7 +74,7 @@ def carry_out(plan: Plan, study: Study, out: Path | None) -> Results:
     points: dict[str, bytes] = {}
     with ExitStack() as stack:
         writer = out and stack.enter_context(store.open_folder(out))
-        references = read_references(out)
+        settler = Settler(read_references(out), study.settle, study.timeout, study.force)
         stored = out and store.read_folder(out)
         bundles, order = [], list[int]()
         if writer and stored and not study.force:
@@ -80,10 +85,13 @@ def carry_out(plan: Plan, study: Study, out: Path | None) -> Results:
                 _say(f"Reused {len(rows):,} of {len(plan):,} runs from {out}; {_FORCE}")
         study.report(len(order), len(plan))
         missing = sorted(set(range(len(plan))) - set(order))
+        asking = [(problem, settler.asking_for_point(problem, job)) for problem, job in plan]
         loose: list[pa.Table] = []
-        for positions, records in stack.enter_context(closing(_make(plan, missing, study))):
-            for record in records:
-                packed = record["point"]
+        for positions, records in stack.enter_context(closing(_make(asking, missing, study))):
+            for position, record in zip(positions, records, strict=True):
+                if isinstance(packed := record["point"], bytes) and packed:
+                    settler.offer(record, packed)
+                packed = packed if plan[position][1].save_point else b""
                 record["point"] = name = store.point_name(record["id"]) if packed else ""
                 if packed and isinstance(packed, bytes):
                     (writer.add_file if writer else points.__setitem__)(name, packed)
@@ -99,11 +107,20 @@ def carry_out(plan: Plan, study: Study, out: Path | None) -> Results:
             study.report(len(order), len(plan))
         table = schema.stack(bundles).take(sorted(range(len(plan)), key=order.__getitem__))
         current = _current(store.stored_runs(out), table, out) if out else table
-    from stepbench.reports.views import Results
+        from stepbench.reports.views import Results
 
-    read_point = store.point_reader(out) if out else points.__getitem__
-    whole = Results(with_references(current, references), read_point)
-    return Results(table, read_point, whole)
+        read_point = store.point_reader(out) if out else points.__getitem__
+
+        def results() -> Results:
+            whole = Results(with_references(current, settler.references), read_point)
+            return Results(table, read_point, whole)
+
+        before, is_changed = results(), False
+        for _ in stack.enter_context(closing(settler.settle(plan, before, study.pool))):
+            is_changed = True
+            if writer:
+                writer.add_file(FILE, encoded(settler.references))
+    return results() if is_changed else before
 
 
 def _make(

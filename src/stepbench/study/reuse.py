@@ -40,7 +40,7 @@ def identity(problem: Problem, job: Job, version: str, workers: int) -> Record:
         "solver": job.solver.name,
         "seed": job.seed,
         "variant": problem.variant(job.seed),
-        "family": problem.name.partition("[")[0],
+        "family": problem.family or type(problem).__name__,
         "method": job.solver.method,
         "problem_options": _as_json(dict(problem.options)),
         "solver_options": _as_json(job.solver.options),

@@ -16,7 +16,7 @@ from stepbench.core.errors import InputError
 from stepbench.core.fingerprints import user_modules
 from stepbench.core.options import checked
 from stepbench.measure.budget import Budget
-from stepbench.options import Count, Natural, Positive
+from stepbench.options import Count, Natural, NonNegative, Positive
 from stepbench.protocols.problem import Problem
 from stepbench.study.jobs import Job
 from stepbench.study.pools import LocalPool, Pool, most_workers
@@ -40,6 +40,7 @@ def run(
     tolerance: float = 0.0,
     timeout: float | None = None,
     memory_limit: int | str | None = None,
+    settle: float | None = None,
     tune: bool = False,
     save_points: bool = False,
     batch: bool = False,
@@ -66,6 +67,9 @@ def run(
         Wall seconds after which a run is killed; by default an hour plus 20 x `seconds`.
     memory_limit : int or str, optional
         The memory of its process at which a run is killed, in bytes or as in "2GB".
+    settle : float, optional
+        The seconds allowed for settling each reference value; 0 for none. By default as long as the
+        solvers took on that problem, and at least 5.
     tune : bool
         First choose each solver's options per problem, on other seeds.
     save_points : bool
@@ -105,7 +109,7 @@ def run(
     timeout = checked("timeout", timeout, Positive | None) or 3600 + 20 * (budget.seconds or 0)
     limits = Limits(checked("threads", threads, Count), timeout, _bytes(memory_limit))
     jobs, seeds = checked("jobs", jobs, Count), _seeds(seeds)
-    dtype = checked_dtype(dtype)
+    dtype, settle = checked_dtype(dtype), checked("settle", settle, NonNegative | None)
     folder = None if out is None else Path(out)
     backend = (
         checked("backend", backend, Literal["numpy", "cupy"])
@@ -130,7 +134,10 @@ def run(
 
         sources = Sources(pool, chosen_problems, chosen_solvers)
         workers = 0 if scheduler else min(jobs, most_workers(limits.threads))
-        study, chosen_problems = Study(sources, workers, command, force, progress), sources.problems
+        study, chosen_problems = (
+            Study(sources, workers, command, force, progress, settle, timeout),
+            sources.problems,
+        )
         given = [
             Job(solver, 0, budget, backend, limits.threads, dtype=dtype, batched=batch)
             for solver in chosen_solvers

@@ -40,6 +40,9 @@ def command(
     ] = None,
     timeout: Annotated[float | None, Option(help="Kill a run after this many seconds.")] = None,
     memory_limit: Annotated[str | None, Option(help="Kill a run at this size, as in 2GB.")] = None,
+    settle: Annotated[
+        float | None, Option(metavar="SECONDS", help="Time for settling each reference value.")
+    ] = None,
     tune: Annotated[bool, Option("--tune", help="First choose options, on other seeds.")] = False,
     save_points: Annotated[bool, Option("--save-points", help="Keep each final point.")] = False,
     batch: Annotated[
@@ -75,6 +78,7 @@ def command(
             command=shlex.join(["stepbench", *sys.argv[1:]]),
             timeout=timeout if timeout is not None else study.timeout,
             memory_limit=memory_limit or study.memory_limit,
+            settle=study.settle if settle is None else settle,
             tune=tune or study.tune,
             scheduler=scheduler,
             backend=backend,

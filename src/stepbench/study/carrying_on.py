@@ -1,0 +1,80 @@
+"""Carry one point on with `auto`, off the clock, until little is left to gain."""
+
+import math
+from contextlib import closing
+from dataclasses import dataclass
+from time import monotonic
+from typing import NamedTuple
+
+import numpy as np
+
+from stepbench.catalog.trials import prepare
+from stepbench.core.points import Point, arrays_of
+from stepbench.core.status import FEASIBLE
+from stepbench.measure.referee import host_point, judge
+from stepbench.measure.stepping import Stepper
+from stepbench.protocols.problem import Problem
+from stepbench.results.tails import ROUNDING, SMALL_SHARE, remaining_fall
+from stepbench.study.jobs import Job
+
+# Well within what a table will ask, since other seeds start from other values.
+_AIM = SMALL_SHARE / 5
+_LEAST_ITERATIONS = 32
+# A small problem is cheap to take further, for finer targets: this many entries of points, where
+# an iteration costs as much as so many whatever its size. A count, unlike a time, repeats.
+_SPARE_ENTRIES, _ENTRIES_PER_ITERATION = 10**6, 2000
+
+
+class Rest(NamedTuple):
+    """The lowest feasible objective on the way, and how much further it may fall."""
+
+    value: float
+    remaining: float
+
+
+@dataclass(frozen=True)
+class CarryOn:
+    """A worker's job: go on from where a run ended, for at most so many seconds.
+
+    Without its final `point`, the run is made again as far as `iteration`.
+    """
+
+    run: Job
+    iteration: int
+    seconds: float
+    point: Point | None = None
+
+    @np.errstate(all="ignore")
+    def __call__(self, problem: Problem) -> Rest:
+        first, point = self.run.trial(problem), self.point
+        if point is None:
+            with closing(first.after(self.iteration)) as again:
+                point = host_point(again.point, first.start, first.backend)
+        trial = prepare(problem, "auto", seed=self.run.seed, start=point)
+        trial.warm_up()
+        with closing(trial.begin()) as stepper:
+            return self._follow(stepper, judge(first.problem, first.start))
+
+    def _follow(self, stepper: Stepper, start: dict[str, float]) -> Rest:
+        trial, deadline = stepper.trial, monotonic() + self.seconds
+        size = sum(array.size for array in arrays_of(trial.start))
+        ample = max(_LEAST_ITERATIONS, _SPARE_ENTRIES // (size + _ENTRIES_PER_ITERATION))
+        counts, values, share = [], [], math.inf
+        rest = Rest(math.inf, math.inf)
+        while True:
+            found = judge(trial.problem, host_point(stepper.point, trial.start, trial.backend))
+            if not (math.isfinite(found["objective"]) and found["infeasibility"] <= FEASIBLE):
+                return rest._replace(remaining=math.inf)
+            counts.append(count := stepper.iteration)
+            values.append(found["objective"])
+            share = min(share, found["stationarity"] / (start["stationarity"] or 1.0))
+            rest = Rest(min(values), remaining_fall(counts, values, share, stepper.finished))
+            room = start["objective"] - rest.value
+            aim = _AIM * trial.problem.target if count >= ample else ROUNDING
+            is_done = count >= _LEAST_ITERATIONS and rest.remaining <= aim * room
+            if is_done or stepper.finished or (left := deadline - monotonic()) <= 0:
+                return rest
+            try:
+                stepper.advance(max(4, math.ceil(1.25 * count)), stepper.seconds + left)
+            except Exception:  # a user's objective may raise anywhere; what was found still holds
+                return rest._replace(remaining=math.inf)
