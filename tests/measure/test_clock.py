@@ -107,6 +107,7 @@ def test_importing_and_compiling_are_free_wherever_they_happen(small, tmp_path, 
         yield x
 
     run = sb.solve(small, solver, iterations=6)
+    del sys.modules["slow_import"]
     assert (run.status, run.rows[-1]["iteration"]) == ("budget", 6)
     assert run.rows[-1]["seconds"] < 0.4
 
@@ -128,7 +129,7 @@ def test_the_clock_waits_for_jax_but_not_for_its_compiler():
 
     # In a worker, since a process that has started JAX must not fork.
     (run,) = sb.run("rosenbrock", solver, seeds=1, iterations=1).runs.itertuples()
-    assert run.status == "budget"
+    assert run.status == "budget", run.message + run.traceback
     assert run.why_no_seconds or 0.19 < run.seconds < 1
 
 
