@@ -23,7 +23,7 @@ def method(problem, x, rng):
         x = problem.project(x - STEP * rng.random() * problem.gradient(x))
         yield x
 """
-VARYING = ["seconds", "memory", "lost_seconds", "date", "command", "jobs"]
+VARYING = ["seconds", "memory", "lost_seconds", "date", "command", "jobs", "dependencies"]
 
 
 @pytest.fixture

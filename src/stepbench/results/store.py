@@ -17,7 +17,6 @@ import pyarrow.parquet as pq
 
 from stepbench.core.errors import InputError
 from stepbench.results.format_1 import upgraded
-from stepbench.results.record import Record as Record
 from stepbench.results.schema import stack
 
 FORMAT_VERSION = 2

@@ -49,6 +49,8 @@ class Dependency(NamedTuple):
             return ABSENT
         if self.kind == Kind.PACKAGE:
             return (release_of(self.name, place) or ABSENT.encode()).decode()
+        if (self.kind == Kind.FOLDER) != Path(place).is_dir():
+            return ABSENT
         return _content(str(Path(place).absolute()), stamp(place))
 
 

@@ -131,6 +131,8 @@ class _Watch:
         if flags & (os.O_WRONLY | os.O_CREAT | os.O_RDWR):
             self.on_write(name)
             return
+        if name in sys.path and not _is_file(name):  # searched for as an archive
+            return
         callers = _stack()
         if name.endswith(".pyc") and "__pycache__" in name and next(callers).co_name == "get_data":
             # Python then reads the source. Its cache would miss an edit within the same second.

@@ -1,0 +1,19 @@
+from contextlib import closing
+from types import SimpleNamespace
+
+import pytest
+
+from stepbench.study.pools import LocalPool
+from stepbench.study.worker import Limits
+
+
+@pytest.fixture(scope="package")
+def _pool():
+    with closing(LocalPool(1, Limits())) as pool:
+        yield SimpleNamespace(map=pool.map, close=lambda: None)
+
+
+@pytest.fixture
+def one_worker(_pool, monkeypatch):
+    """All studies share a worker, since starting one takes longer than their runs."""
+    monkeypatch.setattr("stepbench.study.runner.LocalPool", lambda *_: _pool)
