@@ -7,7 +7,7 @@ import pandas as pd
 
 from stepbench.reports.complexity import first_hits
 from stepbench.reports.exponents import exponents
-from stepbench.reports.machines import require_one_machine
+from stepbench.reports.likeness import require_alike
 from stepbench.results.runs import Runs
 
 
@@ -57,7 +57,7 @@ class Analysis(Runs):
         [20.0, inf]
         """
         if cost == "seconds":
-            require_one_machine(self._runs)
+            require_alike(self._runs, timed=True)
         return first_hits(self, cost, eps)
 
     @cached_property

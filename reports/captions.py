@@ -8,10 +8,23 @@ from typing import Any
 
 import pandas as pd
 
+from stepbench.core.status import Status
 from stepbench.reports.comparison import Comparison
 from stepbench.reports.details import problem_details
 from stepbench.reports.layout import figures
 from stepbench.reports.wording import counted, listing, natural_order
+
+_ROUNDING = 1e-12  # in a gap
+_UNSETTLED = " The optimum may be much lower, so true gaps may be larger"
+_UNEVEN = (
+    " This walk visits nodes unevenly, so a method that weights all visits alike, such as psgd or "
+    "srmm, minimizes a weighted mean, and not the plain one that is judged; sampler=metropolis "
+    "visits evenly."
+)
+_ADVICE = (
+    ", and nothing counts as reached. Run again with a larger --settle, or give a target that "
+    "needs no reference, such as objective=VALUE or accuracy=0.9."
+)
 
 
 @dataclass(frozen=True)
@@ -23,27 +36,32 @@ class Setting:
     reference: str
     budget: str
     seeds: str
+    doubts: str
     remarks: str
 
 
-def settings(comparison: Comparison) -> dict[str, Setting]:
-    """The setting of each problem, in natural order."""
-    runs = comparison.runs
+def settings(comparison: Comparison, by: pd.Series) -> dict[str, Setting]:
+    """The setting of each group of runs on a problem, in natural order. `by` names their groups."""
+    problem_of = dict(zip(by, comparison.runs.problem, strict=True))
+    runs = comparison.runs.assign(problem=by)
+    ran = runs.status != Status.SKIPPED
+    runs = runs[ran | ~ran.groupby(runs.problem).transform("any")]
     budgets = _by_problem(runs, "budget_iterations", "budget_seconds", "tolerance")
     seeds = _by_problem(runs.groupby(["problem", "solver"]).size().reset_index(name="n"), "n")
-    references = _by_problem(comparison.results.references.reset_index(), "value", "known")
+    references = _references(comparison)
     details = problem_details(runs)
     choices = _by_problem(runs[runs.tuned != ""], "solver", "tuned")
     targets = _by_problem(runs, "target")
-    variants = runs.groupby("problem").variant.nunique().to_dict()
+    folds = runs.groupby(["problem", "variant"]).seed.nunique().groupby("problem")
+    variants, uneven = folds.size().to_dict(), (folds.nunique() > 1).to_dict()
     return {
         problem: Setting(
-            target=f"{targets[problem][0][0]:g}",
-            source=_source(references[problem]),
-            reference=_reference(references[problem]),
+            target=target_text(comparison, targets[problem][0][0]),
+            **references[problem_of[problem]],
             budget=listing((_budget(*budget) for budget in budgets[problem]), "; or "),
             seeds=listing((n for (n,) in seeds[problem]), " or "),
-            remarks=_facts(details[problem], variants[problem]) + _tuning(choices[problem]),
+            remarks=_facts(details[problem], variants[problem], uneven[problem])
+            + _tuning(choices[problem]),
         )
         for problem in natural_order(targets)
     }
@@ -56,15 +74,33 @@ def _by_problem(frame: pd.DataFrame, *columns: str) -> dict[str, list[Any]]:
     return found
 
 
-def _source(variants: list[tuple[float, bool]]) -> str:
-    return "the known optimum" if variants[0][1] else "the best value found"
+def target_text(comparison: Comparison, value: float) -> str:
+    if not comparison.target or comparison.goal == "gap":
+        return f"{value:g}"
+    return f"{value:.12g} or {'more' if comparison.target.rising else 'less'}"
 
 
-def _reference(variants: list[tuple[float, bool]]) -> str:
-    value, source = variants[0][0], _source(variants)
-    if len(variants) > 1:
-        return f"{source} on each fold"
-    return "unknown" if math.isnan(value) else f"{value:.7g}, {source}"
+def _references(comparison: Comparison) -> dict[str, dict[str, str]]:
+    """For each problem, what its gaps start from, and what a reader must know to trust them."""
+    groups = comparison.results.references.groupby("problem")
+    summary = groups.agg({"value": "first", "known": "all", "finest": "max", "beaten": "max"})
+    texts = {}
+    for it in summary.assign(variants=groups.size()).itertuples():
+        source, precision, doubts = "the known optimum", "", ""
+        if not math.isnan(it.beaten):
+            doubts = (
+                f" A run beat the stated optimum of {it.beaten:.7g}, so the better value is used."
+            )
+        if it.Index in comparison.unsettled:
+            source = "the best value found, which is not settled"
+            doubts += _UNSETTLED + (_ADVICE if comparison.goal == "gap" else ".")
+        elif not it.known:
+            source = "the best value found, settled"
+            precision = f" for gaps down to {it.finest:.1g}" * (it.finest > _ROUNDING)
+        value = f"{it.value:.7g}" if it.variants == 1 else "on each fold"
+        reference = "unknown" if math.isnan(it.value) else f"{value}, {source}{precision}"
+        texts[it.Index] = {"source": source, "reference": reference, "doubts": doubts}
+    return texts
 
 
 def _budget(iterations: float, seconds: float, tolerance: float) -> str:
@@ -78,40 +114,52 @@ def walk_times(details: dict[str, Any]) -> str:
     return ", ".join(f"{name} time {figures(steps)}" for name, steps in times if steps is not None)
 
 
-def _facts(facts: dict[str, Any], variants: int) -> str:
+def _facts(facts: dict[str, Any], variants: int, uneven: bool) -> str:
     times, folds = walk_times(facts), facts.get("folds") or 0
-    walk = f" Sampling has {times.replace(',', ' and')}." if times else ""
-    return walk + f" Only {variants} of the {folds} folds ran." * (variants < folds)
+    text = f" Sampling has {times.replace(',', ' and')}." if times else ""
+    text += _UNEVEN * bool(facts.get("uneven"))
+    text += " Some folds ran on more seeds than others." * (uneven and folds > 0)
+    return text + f" Only {variants} of the {folds} folds ran." * (variants < folds)
 
 
 def _tuning(choices: list[tuple[str, str]]) -> str:
-    chosen = [f"{solver} ({_plain(json.loads(text))})" for solver, text in choices]
-    return f" Tuned: {'; '.join(sorted(chosen))}." if chosen else ""
+    chosen, flattered = [], []
+    for solver, text in choices:
+        facts = json.loads(text)
+        flattered += [solver] * bool(facts.pop("on the reported start", None))
+        chosen.append(f"{solver} ({', '.join(f'{key}: {it}' for key, it in facts.items())})")
+    caveat = f" The start is fixed, so {listing(flattered)} had tuning on the reported start."
+    return f" Tuned: {'; '.join(sorted(chosen))}." * bool(chosen) + caveat * bool(flattered)
 
 
-def _plain(facts: dict[str, Any]) -> str:
-    return ", ".join(f"{key}: {value}" for key, value in facts.items())
+def describe(problems: dict[str, Setting], goal: str | None) -> str:
+    """The setting of one or more problems, as sentences. With no `goal`, less the target."""
 
-
-def describe(problems: dict[str, Setting], with_target: bool = True) -> str:
-    """The setting of one or more problems, as sentences."""
+    def holders(field: str) -> dict[str, list[str]]:
+        found = defaultdict(list)
+        for name, setting in problems.items():
+            found[getattr(setting, field)].append(name)
+        return found
 
     def shared(field: str) -> str:
-        holders = defaultdict(list)
-        for name, setting in problems.items():
-            holders[getattr(setting, field)].append(name)
-        *others, usual = sorted(holders, key=lambda value: len(holders[value]))
+        names = holders(field)
+        *others, usual = sorted(names, key=lambda value: len(names[value]))
         if not others:
-            return str(usual)
-        rest = listing(holders[usual]) if len(holders[usual]) == 1 else "the rest"
-        exceptions = listing((f"{value} on {listing(holders[value])}" for value in others), "; ")
+            return usual
+        rest = listing(names[usual]) if len(names[usual]) == 1 else "the rest"
+        exceptions = listing((f"{value} on {listing(names[value])}" for value in others), "; ")
         return f"{exceptions}; {usual} on {rest}"
 
+    def remarks(field: str) -> str:
+        said = [
+            f" On {listing(names)}:" * (len(problems) > 1) + text
+            for text, names in holders(field).items()
+            if text
+        ]
+        return listing(said, "")
+
+    rest = f"Budget: {shared('budget')}. Seeds: {shared('seeds')}.{remarks('remarks')}"
+    if goal is None:
+        return rest
     reference = shared("source" if len(problems) > 1 else "reference")
-    remarks = [
-        f" On {name}:" * (len(problems) > 1) + setting.remarks
-        for name, setting in problems.items()
-        if setting.remarks
-    ]
-    target = f"Target gap: {shared('target')}. Reference: {reference}. " * with_target
-    return f"{target}Budget: {shared('budget')}. Seeds: {shared('seeds')}.{listing(remarks, '')}"
+    return f"Target {goal}: {shared('target')}. Reference: {reference}.{remarks('doubts')} {rest}"

@@ -1,4 +1,4 @@
-"""From runs to cells: a median for each problem and solver, its rank, and a ranking of solvers."""
+"""From runs to cells: a median for each problem and solver, with its rank and its marks."""
 
 import math
 from functools import cached_property
@@ -6,12 +6,11 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from stepbench.core.options import checked
+from stepbench.core.points import Array
 from stepbench.core.status import Status
-from stepbench.options import Positive
 from stepbench.reports.analysis import Analysis
 from stepbench.reports.exponent_cells import with_exponents
-from stepbench.reports.machines import hosts
+from stepbench.reports.likeness import hosts, terms
 from stepbench.reports.metrics import (
     FAILURES,
     SCORES,
@@ -21,11 +20,14 @@ from stepbench.reports.metrics import (
     losses,
     uses,
 )
+from stepbench.reports.places import is_first, not_worse, ranks
+from stepbench.reports.resolution import least_costs, least_memory
 from stepbench.reports.statistics import is_not_worse, median_intervals
-from stepbench.reports.wording import natural_order
 from stepbench.reports.work_units import passes_among_visits
+from stepbench.results.targets import Target, TargetLike, is_in_doubt
 
-STATUSES = (*FAILURES, Status.SKIPPED)
+#: The statuses that a table mentions.
+STATUSES = (*FAILURES, Status.STALLED, Status.SKIPPED)
 
 
 def is_patchy(runs: pd.DataFrame) -> bool:
@@ -37,125 +39,158 @@ def is_patchy(runs: pd.DataFrame) -> bool:
 class Comparison:
     """Results at one target; with None, at each problem's own."""
 
-    def __init__(self, results: Analysis, target: float | None = None) -> None:
+    def __init__(self, results: Analysis, target: TargetLike = None) -> None:
         self.results = results
-        self.target: float | None = checked("target", target, Positive | None)
+        self.target = Target.parse(target)
         self._cells: dict[tuple[Metric, bool], pd.DataFrame] = {}
         self._tallies: dict[bool, tuple[pd.DataFrame, pd.DataFrame]] = {}
 
     def metric(self, name: str) -> Metric:
         return get_metric(name, self.results.kinds)
 
+    @property
+    def goal(self) -> str:
+        """The measure that the target is a value of."""
+        return self.target.measure if self.target else "gap"
+
+    @cached_property
+    def unsettled(self) -> set[str]:
+        """The problems whose reference is too rough for the target, or else for their own gap."""
+        runs, gap = self.results.runs, self.target if self.goal == "gap" else None
+        keys = ["problem", "variant"]
+        own = runs[keys].join(self.results.references, on=keys)
+        return set(runs.problem[is_in_doubt(gap, runs, own.finest) & own.value.notna()].unique())
+
+    @property
+    def unjudged(self) -> set[str]:
+        """The problems on which it is unknown who met the target."""
+        return self.unsettled if self.goal == "gap" else set()
+
     @cached_property
     def runs(self) -> pd.DataFrame:
-        """The runs, with `host`, `reached`, and the `target` that holds here."""
-        runs = self.results.runs
-        reached = self.results.costs("iteration", self.target) < math.inf
-        return runs.assign(host=hosts(runs), reached=reached, target=self.target or runs.target)
+        """The runs, with `host`, the `target`'s value, `reached`, and the iteration of that."""
+        runs, hit = self.results.runs, self.results.costs("iteration", self.target)
+        target = self.target.value if self.target else runs.target
+        reached = (hit < math.inf) & ~runs.problem.isin(self.unjudged)
+        return runs.assign(host=hosts(runs), first_hit=hit, reached=reached, target=target)
 
-    def cells(self, metric: Metric, by_machine: bool = False) -> pd.DataFrame:
-        """A row per problem and solver; for times, or if asked, per machine too.
+    def cells(self, metric: Metric, timed: bool = False) -> pd.DataFrame:
+        """A row per problem, solver and `terms`, which are those of times if `timed`.
 
-        `row` names the problem, and the machine if the seeds of a solver ran on several.
-        `best` marks the best of a contest (a problem on a machine) and those level with it.
-        A `shared` cell has a batched run, and so neither a median nor a rank.
+        The cells of a problem on equal terms form a `contest`, which `row` names. In it, `best`
+        marks the first, and `not_worse` those that are not shown to be behind. A cell has no
+        `rank` if its median is infinite or `unknown`, if the kind of call is `unused`, or if the
+        contest is `void`. A `shared` cell is unknown because it has a batched run.
         """
-        key = (metric, by_machine or metric.is_timed)
+        key = (metric, timed or metric.is_timed)
         if key not in self._cells:
             self._cells[key] = self._summarize(*key)
         return self._cells[key]
 
-    def _tally(self, by_machine: bool) -> tuple[pd.DataFrame, pd.DataFrame]:
+    def rows(self, timed: bool) -> pd.Series:
+        """The name of each run's contest."""
+        runs, cells = self._tally(timed)
+        return cells.row.take(runs.cell).set_axis(runs.index)
+
+    def _tally(self, timed: bool) -> tuple[pd.DataFrame, pd.DataFrame]:
         """What all metrics share: each run's `cell`, and each cell's counts and final gap."""
-        if by_machine not in self._tallies:
-            runs = self.runs[["problem", "solver", "seed", "reached", "target"]].assign(
-                host=self.runs.host if by_machine else "",
-                batched=is_batched(self.runs),
-                **{status.value: self.runs.status == status for status in STATUSES},
+        if timed not in self._tallies:
+            ended = {status.value: self.runs.status == status for status in STATUSES}
+            ended |= {f"{status}_later": ended[status] & self.runs.reached for status in FAILURES}
+            runs = self.runs[["problem", "solver", "seed", "reached", "target", "host"]].assign(
+                terms=terms(self.runs, timed), batched=is_batched(self.runs), **ended
             )
-            groups = runs.groupby(["problem", "host", "solver"])
+            groups = runs.groupby(["problem", "terms", "solver"])
             cell = groups.ngroup().to_numpy()
-            cells = groups[["reached", "batched", *STATUSES]].sum()
-            cells = cells.assign(runs=groups.size(), target=groups.target.first()).reset_index()
-            split = cells.problem.isin(cells.problem[cells.duplicated(["problem", "solver"])])
+            cells = groups[["reached", "batched", *ended]].sum()
+            cells = cells.join(groups[["target", "host"]].first()).assign(runs=groups.size())
+            cells = cells.reset_index()
             cells = cells.assign(
                 failed=cells[list(FAILURES)].sum(axis=1),
                 gap=median_intervals(losses(self.results, get_metric("gap")), cell)["median"],
-                contest=cells.groupby(["problem", "host"]).ngroup(),
-                row=cells.problem.mask(split, cells.problem + " on " + cells.host),
+                contest=cells.groupby(["problem", "terms"]).ngroup(),
+                row=cells.problem.mask(cells.terms != "", cells.problem + " " + cells.terms),
             )
-            self._tallies[by_machine] = runs[["problem", "seed"]].assign(cell=cell), cells
-        return self._tallies[by_machine]
+            self._tallies[timed] = runs[["problem", "seed"]].assign(cell=cell), cells
+        return self._tallies[timed]
 
-    def _summarize(self, metric: Metric, by_machine: bool) -> pd.DataFrame:
+    def _summarize(self, metric: Metric, timed: bool) -> pd.DataFrame:
         if metric.name == "exponent":
             return with_exponents(self.cells(get_metric("gap")), self.results.exponents())
-        runs, cells = self._tally(by_machine)
-        runs = runs.assign(loss=losses(self.results, metric, self.target))
+        runs, cells = self._tally(timed)
+        loss = losses(self.results, metric, self.target)
+        if metric.is_cost:  # one unsettled fold leaves all in doubt
+            loss = loss.mask(np.isfinite(loss) & ~self.runs.reached)
+        runs = runs.assign(loss=loss)
+        cell = runs.cell.to_numpy()
         cells = cells.assign(
-            **median_intervals(runs.loss, runs.cell.to_numpy()),
-            unused=np.bincount(runs.cell, uses(self.runs, metric)) == 0,
+            **median_intervals(runs.loss, cell),
+            lost=np.bincount(cell, np.isinf(runs.loss)),
             shared=(cells.batched > 0) & metric.is_shared_by_batch,
         )
-        # A visit and a full pass are both one iteration, so all who got there tie, and none wins.
-        unlike = passes_among_visits(self.runs).problem if metric.name == "iterations" else []
-        tied = cells.problem.isin(unlike) & np.isfinite(cells["median"])
-        cells["rank"] = rank(cells.assign(median=cells["median"].mask(tied, 1.0)), metric)
-        cells["best"] = _level_with_best(cells, runs, metric) & ~tied
-        if cells.shared.any():  # the one solver that has a time has beaten nobody
-            rivals = (~cells.shared & (cells.skipped < cells.runs)).groupby(cells.contest)
-            is_alone = rivals.transform("sum") == 1
-            cells["best"] &= ~(is_alone & cells.shared.groupby(cells.contest).transform("any"))
+        cells["unused"] = self._is_unused(metric, cell, cells["median"])
+        cells["unknown"] = cells["median"].isna() & ~cells.unused
+        cells["void"] = self._is_void(metric, cells)
+        cells = self._ranked(metric, cells, runs)
+        cells["loss"] = cells["median"]
         if metric.sign < 0:
             cells[["median", "low", "high"]] = -cells[["median", "high", "low"]].to_numpy()
+        return cells[cells.problem.isin(self._problems_with(metric))]
+
+    def _is_unused(self, metric: Metric, cell: Array, median: pd.Series) -> pd.Series:
+        """Whether a solver got on without this kind of call, so that its 0 is no win."""
+        if not metric.is_count:
+            return pd.Series(False, median.index)
+        idle, used = ~uses(self.runs, metric), self.runs[metric.column] > 0
+        never = (np.bincount(cell, idle) > 0) & (np.bincount(cell, used) == 0)
+        return never | ((median == 0) & (median_intervals(self.runs.first_hit, cell)["median"] > 0))
+
+    def _is_void(self, metric: Metric, cells: pd.DataFrame) -> pd.Series:
+        """Whether the target cannot be judged, or a solver's only rivals do not compare with it."""
+        untimed = cells.shared | (cells.unknown & metric.is_timed)
+        rivals = (~untimed & (cells.skipped < cells.runs)).groupby(cells.contest).transform("sum")
+        apart = (cells.terms != "") | untimed.groupby(cells.contest).transform("any")
+        unjudged = cells.problem.isin(self.unjudged) & metric.is_cost
+        return unjudged | (apart & (rivals < 2))
+
+    def _ranked(self, metric: Metric, cells: pd.DataFrame, runs: pd.DataFrame) -> pd.DataFrame:
+        value = least = cells["median"].clip(lower=metric.floor).mask(cells.unused | cells.void)
+        if metric.is_cost:
+            trace, hit = self.results.checkpoints, self.runs.first_hit
+            bounds = least_costs(trace, metric.column, hit, runs.loss)
+            least = median_intervals(bounds, runs.cell.to_numpy())["median"]
+        elif metric.name == "memory":
+            least = least_memory(value)
+        # A visit and a full pass are both one iteration, so all who got there tie, and none wins.
+        unlike = passes_among_visits(self.runs).problem if metric.name == "iterations" else []
+        tied = cells.problem.isin(unlike) & np.isfinite(value)
+        cells["rank"] = ranks(cells, value.mask(tied, 1.0), least.mask(tied, 1.0))
+        cells["best"] = is_first(cells) & ~tied
+        # A factor means nothing for an objective, which may be shifted, or for a score near 1.
+        if metric.name == "objective":
+            value = cells.gap.clip(lower=get_metric("gap").floor)
+        size = 1 + value if metric.name in SCORES else value
+        return cells.assign(not_worse=not_worse(cells, size, _passes_test(cells, runs, metric)))
+
+    def _problems_with(self, metric: Metric) -> pd.Series:
+        """Those on which some run has a score, or may have made a call of this kind."""
+        runs = self.runs
         if metric.name in SCORES:
-            scored = runs.problem[self.runs[metric.column].notna()]
-            cells = cells[cells.problem.isin(scored.unique())]
-        elif metric.is_count:
-            counting = runs.problem[self.runs[metric.column] > 0].unique()
-            cells = cells[cells.problem.isin(counting)] if len(counting) else cells
-        return cells
+            return runs.problem[runs[metric.column].notna()]
+        if metric.is_count and (made := runs[metric.column] > 0).any():
+            blank = runs[runs[metric.column].isna().groupby(runs.problem).transform("all")]
+            declared = [metric.column in kinds for kinds in blank.kinds]
+            return pd.concat([runs.problem[made], blank.problem.loc[declared]])
+        return runs.problem
 
 
-def rank(cells: pd.DataFrame, metric: Metric) -> pd.Series:
-    """Places within each contest. Behind those with a median come the others, by final gap."""
-    value = cells["median"].clip(lower=metric.floor)
-    idle = cells.unused & np.isfinite(value)
-    behind = cells.gap.where(np.isinf(value), 0.0).fillna(math.inf)
-    # Two codes of one method differ by rounding, which must not decide a place.
-    keys = [_rounded(value.mask(idle)), _rounded(behind)]
-    order = cells.groupby(keys).ngroup()
-    return order.where(order >= 0).groupby(cells.contest).rank()
-
-
-def _rounded(values: pd.Series) -> pd.Series:
-    mantissa, exponent = np.frexp(values)
-    return np.ldexp(mantissa.round(10), exponent)
-
-
-def _level_with_best(cells: pd.DataFrame, runs: pd.DataFrame, metric: Metric) -> pd.Series:
-    rivals = cells[np.isfinite(cells["median"]) & cells["rank"].notna()]
-    top = rivals["rank"] == rivals.groupby("contest")["rank"].transform("min")
-    if top.all():
-        return pd.Series(cells.index.isin(top.index), cells.index)
-    leaders = rivals[top].drop_duplicates("contest").index
-    runs = runs[["cell", "seed", "loss"]].join(rivals.contest, on="cell", how="inner")
-    pairs = runs.merge(runs[runs.cell.isin(leaders)], on=["contest", "seed"], suffixes=("", "_top"))
-    level = is_not_worse(pairs.loss, pairs.loss_top, pairs.cell, metric.floor)
-    return pd.Series(cells.index.isin([*top.index[top], *level.index[level]]), cells.index)
-
-
-def ranking(cells: pd.DataFrame) -> pd.DataFrame:
-    """Solvers by the number of problems on which they have a median, then by their mean place."""
-    cells = cells[~cells.shared]
-    per_problem = (
-        cells.assign(solved=np.isfinite(cells["median"]) & cells["rank"].notna())
-        .groupby(["solver", "problem"])
-        .agg({"solved": "all", "best": "all", "rank": "mean", "failed": "sum", "runs": "sum"})
+def _passes_test(cells: pd.DataFrame, runs: pd.DataFrame, metric: Metric) -> pd.Series:
+    """Whether a paired test fails to show that a cell is behind the best of its contest."""
+    leaders = cells[cells.best].sort_values("median", kind="stable").drop_duplicates("contest")
+    runs = runs[["cell", "seed", "loss"]].join(cells.contest, on="cell")
+    others = runs[runs.cell.isin(cells.index[cells["rank"].notna() & ~cells.best])]
+    pairs = others.merge(
+        runs[runs.cell.isin(leaders.index)], on=["contest", "seed"], suffixes=("", "_top")
     )
-    groups = per_problem.groupby("solver")
-    solvers = groups.sum().assign(rank=groups["rank"].mean(), problems=groups.size())
-    solvers = solvers.loc[natural_order(solvers.index)]
-    solvers = solvers.sort_values(["solved", "rank"], ascending=[False, True], kind="stable")
-    order = solvers.groupby([-solvers.solved, solvers["rank"]]).ngroup()
-    return solvers.assign(place=order.where(order >= 0).rank(method="min"))
+    passes = is_not_worse(pairs.loss, pairs.loss_top, pairs.cell, metric.floor)
+    return passes.reindex(cells.index, fill_value=False)

@@ -11,7 +11,7 @@ from stepbench.core.errors import unknown_name
 from stepbench.core.points import Array
 from stepbench.core.status import SUCCESSES, Status
 from stepbench.reports.details import problem_details
-from stepbench.reports.exponents import squared
+from stepbench.reports.exponents import on_grid, squared
 from stepbench.results.runs import Runs
 
 _LEVELS_PER_DECADE = 4
@@ -51,7 +51,7 @@ def _curves_to_the_end(results: Runs, cost: str) -> Iterator[tuple[Any, Array, A
 
     A seed that has stopped keeps its last value, so that the first to converge ends no curve.
     """
-    runs, trace = results.runs, results.checkpoints
+    runs, trace = results.runs, on_grid(results.checkpoints)
     iteration, spent = trace.iteration.to_numpy(float), trace[cost].to_numpy(float)
     squares, rows_of = squared(trace), trace.groupby("run").indices
     details = problem_details(runs)

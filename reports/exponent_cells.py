@@ -4,11 +4,14 @@ import math
 
 import pandas as pd
 
+from stepbench.reports.places import is_first, not_worse, ranks
+
 RULES = (
     "The fitted q in N ~ eps^-q, where N is the iterations until the root mean square of "
-    "stationarity over seeds (not its square) is eps, with a 95% bootstrap interval if seeds "
+    "stationarity over seeds (not its square) is eps, with a 95% jackknife interval if seeds "
     "differ. Linear: stationarity falls by that factor per iteration, which ranks as q = 0. "
-    "Bold: the lowest, and those whose interval meets its own. A dash: a run failed."
+    "Bold: the lowest. †: not shown to be worse (within a factor of two, and the intervals meet). "
+    "A dash: a run failed."
 )
 
 
@@ -19,9 +22,9 @@ def with_exponents(cells: pd.DataFrame, fits: pd.DataFrame) -> pd.DataFrame:
     exponent = cells.exponent.mask(cells.fit == "linear", 0.0)
     cells["median"] = exponent.mask((cells.failed > 0) | cells.fit.isna(), math.inf)
     # Digits that the table does not show decide nothing.
-    value = cells["median"].round(2)
-    cells["rank"] = value.groupby(cells.contest).rank()
-    lowest = value == value.groupby(cells.contest).transform("min")
-    reach = cells.high.round(2).fillna(value).where(lowest).groupby(cells.contest).transform("max")
-    cells["best"] = (lowest | (cells.low.round(2).fillna(value) <= reach)) & (value < math.inf)
-    return cells
+    value = cells["median"].round(2).mask(cells.void)
+    cells["rank"] = ranks(cells, value, value)
+    cells["best"] = is_first(cells)
+    highest = cells.high.round(2).fillna(value).where(cells.best).groupby(cells.contest)
+    meets = cells.low.round(2).fillna(value) <= highest.transform("max")
+    return cells.assign(loss=value, not_worse=not_worse(cells, value, meets))

@@ -14,12 +14,12 @@ from stepbench.core.status import FEASIBLE, SUCCESSES, Status
 from stepbench.reports.rates import fit_rates, no_fits
 from stepbench.results.runs import Runs
 
-_PAIRINGS_AT_ONCE = 256  # whose resamples fill the processor's cache
+_PAIRINGS_AT_ONCE = 256  # to stay within the processor's cache
 
 
 def exponents(results: Runs) -> pd.DataFrame:
     """A row per problem and solver, with the fields of `rates`. One failed run leaves no fit."""
-    runs, trace = results.runs, results.checkpoints
+    runs, trace = results.runs, on_grid(results.checkpoints)
     runs = runs.loc[runs.status != Status.SKIPPED, ["problem", "solver", "status"]]
     runs["pairing"] = runs.groupby(["problem", "solver"], sort=False).ngroup()
     names = runs.drop_duplicates("pairing")[["problem", "solver"]].reset_index(drop=True)
@@ -30,6 +30,11 @@ def exponents(results: Runs) -> pd.DataFrame:
             some = slice(at, at + _PAIRINGS_AT_ONCE)
             fits[pairings[some]] = fit_rates(iterations[rows[0, 0]], squares[rows[some]])
     return names.join(pd.DataFrame(fits))
+
+
+def on_grid(trace: pd.DataFrame) -> pd.DataFrame:
+    """The checkpoints that all seeds share, each at the same place in its epoch."""
+    return trace[trace.on_grid != 0] if "on_grid" in trace else trace
 
 
 def squared(trace: pd.DataFrame) -> Array:

@@ -6,15 +6,15 @@ from typing import Any
 
 import pandas as pd
 
-from stepbench.reports.cell_text import measured
+from stepbench.reports import captions
+from stepbench.reports.cell_text import measured, mishaps
 from stepbench.reports.comparison import STATUSES, Comparison
 from stepbench.reports.layout import Number, Table, figures
 from stepbench.reports.metrics import Metric, get_metric, is_batched, scores
-from stepbench.reports.notes import batch_rules, reading_rules
-from stepbench.reports.wording import listing, natural_order
+from stepbench.reports.notes import batch_rules, reading_rules, why_unknown
+from stepbench.reports.places import best_first
+from stepbench.reports.wording import cut, listing, natural_order
 from stepbench.results.provenance import SETTING
-
-_LONGEST_MESSAGE = 300
 
 
 def winners(comparison: Comparison, metric: Metric) -> Table:
@@ -24,68 +24,84 @@ def winners(comparison: Comparison, metric: Metric) -> Table:
     scored = {score: _contests(comparison, score) for score in extras}
     rows: list[list[str | Number]] = []
     for name in natural_order(contests):
-        ranked = contests[name]
-        leader, best = ranked[0], [cell for cell in ranked if cell.best]
-        if best:
-            winner = _names(best)
-            behind = next((cell for cell in ranked if not cell.best), None)
-            after = "" if behind is None else f"{behind.solver}: {_margin(behind, leader)}"
-        elif math.isfinite(leader.median):
-            winner, after = "none: visits and full passes do not compare", ""
-        elif any(math.isnan(cell.median) for cell in ranked):
-            winner, after = "unknown: those that reached the target have no count", ""
-        else:
-            winner, after = "none reached the target", ""
-            if math.isfinite(leader.gap):
-                after = f"{leader.solver} came closest: gap {figures(leader.gap)}"
+        leader = contests[name][0]
+        winner, after = _verdict(comparison, metric, contests[name])
         row: list[str | Number] = [name, winner, measured(leader, metric), after]
         for score, cells in scored.items():
-            top = [cell for cell in cells.get(leader.problem, []) if cell.best]
+            top = [cell for cell in cells.get(name, []) if cell.best]
             row.append(f"{measured(top[0], score).text}: {_names(top)}" if top else "")
         rows.append(row)
     header = ["problem", "winner", metric.title, "next", *(f"best {it.title}" for it in extras)]
     caption = f"The winner on each problem, by {metric.title}."
-    why = batch_rules(comparison.runs, get_metric("seconds"))
-    return Table(caption, header, rows, " ".join([*why, reading_rules(comparison.cells(metric))]))
+    rules = batch_rules(comparison.runs, get_metric("seconds"))
+    rules += [reading_rules(comparison.cells(metric)), *why_unknown(comparison, metric)]
+    rules += why_unknown(comparison, get_metric("seconds")) if not metric.is_timed else []
+    settings = captions.settings(comparison, comparison.rows(metric.is_timed))
+    return Table(
+        caption, header, rows, " ".join([captions.describe(settings, comparison.goal), *rules])
+    )
+
+
+def _verdict(comparison: Comparison, metric: Metric, cells: list[Any]) -> tuple[str, str]:
+    """Who won a contest, and who came next."""
+    leader, best = cells[0], [cell for cell in cells if cell.best]
+    if best:
+        behind = next((cell for cell in cells if not cell.best and cell.skipped < cell.runs), None)
+        return _names(best), "" if behind is None else _margin(behind, leader)
+    if leader.problem in comparison.unjudged and leader.gap < math.inf:
+        return "unknown: the reference is not settled", f"{leader.solver} got lowest"
+    if math.isfinite(leader.median):
+        why = (
+            "no rival ran on the same terms"
+            if leader.void
+            else "visits and full passes do not compare"
+        )
+        return f"none: {why}", ""
+    if any(cell.unknown for cell in cells):
+        return f"unknown: no {metric.label} for those that reached the target", ""
+    closest = f"{leader.solver} came closest: gap {figures(leader.gap)}"
+    return "none reached the target", closest * (comparison.goal == "gap" and leader.gap < math.inf)
 
 
 def _contests(comparison: Comparison, metric: Metric) -> dict[str, list[Any]]:
     contests: dict[str, list[Any]] = {}
-    for cell in comparison.cells(metric).sort_values("rank", kind="stable").itertuples():
+    for cell in best_first(comparison.cells(metric)).itertuples():
         contests.setdefault(cell.row, []).append(cell)
     return contests
 
 
+def _named(cell: Any) -> str:
+    return f"{cell.solver} ({', '.join(mishaps(cell))})" if mishaps(cell) else str(cell.solver)
+
+
 def _names(best: list[Any]) -> str:
-    first, *level = (cell.solver for cell in best)
-    return f"{first}, level with {listing(level)}" if level else str(first)
+    first, *level = map(_named, best)
+    return f"{first}, level with {listing(level)}" if level else first
 
 
 def _margin(cell: Any, leader: Any) -> str:
-    if math.isnan(cell.median):
-        return "unknown"
-    if math.isinf(cell.median):
-        return "did not reach the target"
-    return f"{cell.median / leader.median:.3g} times the cost" if leader.median else "more"
+    if not math.isfinite(cell.median):
+        return f"{_named(cell)}: {'unknown' if cell.unknown else 'did not reach the target'}"
+    ratio = f"{cell.median / leader.median:.3g} times the cost" if leader.median else "more"
+    return f"{_named(cell)}: {ratio}" + ", not shown to be worse" * cell.not_worse
 
 
 def failures(runs: pd.DataFrame) -> Table | None:
-    """Runs that failed or were skipped, with the first message of each kind."""
+    """Runs that failed, stalled or were skipped, with the first message of each kind."""
     groups = runs[runs.status.isin(STATUSES)].groupby(["status", "problem", "solver"])
     totals = runs.groupby(["problem", "solver"]).size().to_dict()
     kinds = groups.message.agg(["size", "first"]).reindex(STATUSES, level="status")
     rows: list[list[str | Number]] = [
-        [problem, solver, status, Number(f"{size}/{totals[problem, solver]}", -size), _cut(message)]
+        [problem, solver, status, Number(f"{size}/{totals[problem, solver]}", -size), cut(message)]
         for (status, problem, solver), size, message in kinds.itertuples()
     ]
-    caption = "These runs count as not reaching the target, in every table and figure."
+    caption = (
+        "A failed run has a cost only if it had met the target by then. To stall is no failure, "
+        "and a skip is no loss in a ranking."
+    )
     return (
         Table(caption, ["problem", "solver", "status", "runs", "message"], rows) if rows else None
     )
-
-
-def _cut(message: str) -> str:
-    return message if len(message) <= _LONGEST_MESSAGE else f"{message[:_LONGEST_MESSAGE]}..."
 
 
 def provenance(runs: pd.DataFrame) -> Table:

@@ -53,7 +53,7 @@ def gallery(comparison: Comparison, most: int) -> tuple[list[Image], bool]:
         except NothingToShow:
             continue
         curves += len(ax.lines)
-        given = options | ({"target": comparison.target} if comparison.target else {})
+        given = options | ({"target": str(comparison.target)} if comparison.target else {})
         flags = [f"--{key}={value}" for key, value in given.items()]
         images.append(
             Image(

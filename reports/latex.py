@@ -104,6 +104,7 @@ def _cell(cell: str | Number, lines: list[str]) -> str:
         return _stack(map(latex_text, lines), "l", "t")
     value, *details = map(_numbers, lines)
     value = rf"\textbf{{\boldmath {value}}}" if cell.bold else value
+    value += r"\rlap{$^\dagger$}" * cell.dagger
     return _stack([value, *(rf"{{\scriptsize {detail}}}" for detail in details)], "r", "t")
 
 
@@ -116,7 +117,7 @@ def _stack(lines: Iterable[str], side: str, anchor: str) -> str:
 
 
 def _numbers(text: str) -> str:
-    return "--" if text == "-" else re.sub(r"(-?)(inf\b|\d[\d.]*)(?:e(-?\d+))?", _number, text)
+    return "--" if text == "-" else re.sub(r"([-<]?)(inf\b|\d[\d.]*)(?:e(-?\d+))?", _number, text)
 
 
 def _number(match: re.Match[str]) -> str:

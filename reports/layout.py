@@ -14,13 +14,15 @@ if TYPE_CHECKING:
 class Number(NamedTuple):
     """A cell that stepbench wrote, unlike a name, so it needs no escaping.
 
-    `order` is its place when the column is sorted, best first.
+    `order` is its place when the column is sorted, best first. `bold` marks the best, and
+    `dagger` one that is not shown to be worse.
     """
 
     text: str
     order: float = math.inf
     detail: str = ""
     bold: bool = False
+    dagger: bool = False
 
 
 @dataclass(frozen=True)
@@ -69,7 +71,8 @@ def _pipe_table(table: Table) -> str:
 def _markdown_cell(cell: str | Number) -> str:
     if isinstance(cell, str):
         return markdown_text(cell)
-    return f"{f'**{cell.text}**' if cell.bold else cell.text} {cell.detail}".rstrip()
+    value = f"**{cell.text}**" if cell.bold else cell.text + "†" * cell.dagger
+    return f"{value} {cell.detail}".rstrip()
 
 
 @cache

@@ -9,6 +9,7 @@ import pandas as pd
 from stepbench.core.errors import InputError, unknown_name
 from stepbench.core.status import KINDS, SUCCESSES, Status
 from stepbench.results.runs import Runs
+from stepbench.results.targets import Target
 
 FAILURES = (Status.DIVERGED, Status.INFEASIBLE, Status.TIMEOUT, Status.ERROR)
 
@@ -53,8 +54,11 @@ class Metric:
         return self.column in ("seconds", "memory")
 
 
-_CALLS = "Calls are unknown for a solver that works on the raw data, and other kinds do not count."
-_MEMORY = "Memory is the traced peak over set-up and the first 5 iterations, beyond the data."
+_CALLS = "Calls of other kinds do not count."
+_MEMORY = (
+    "Memory is the most that the solver held at once over its whole run, beyond the data, with "
+    "native allocations and child processes."
+)
 SCORES = ("accuracy", "f_score")
 METRICS = {
     metric.name: metric
@@ -83,7 +87,7 @@ def get_metric(name: str, kinds: Iterable[str] = KINDS) -> Metric:
     return METRICS[key]
 
 
-def losses(results: Runs, metric: Metric, target: float | None = None) -> pd.Series:
+def losses(results: Runs, metric: Metric, target: Target | None = None) -> pd.Series:
     """Per run, the metric with lower as better: infinite for a failure, NaN if unknown."""
     runs = results.runs
     if metric.is_cost:

@@ -2,14 +2,25 @@
 
 from collections.abc import Iterable
 
+import numpy as np
 import pandas as pd
 
-from stepbench.reports.metrics import Metric, is_batched, is_shared
+from stepbench.core.status import Status
+from stepbench.reports.comparison import Comparison
+from stepbench.reports.metrics import FAILURES, Metric, is_batched, is_shared, losses
 from stepbench.reports.statistics import SEEDS_FOR_LEVEL
-from stepbench.reports.wording import counted, listing
+from stepbench.reports.wording import counted, cut, listing
 from stepbench.reports.work_units import full_gradient_users, hessian_users, passes_among_visits
 
 GAP = "The gap is (f - reference) / (f at the start - reference)."
+_UNMEASURED = "it was not measured"
+#: The column that says why a value is unknown, and what to say if it does not.
+_REASONS = {
+    "seconds": ("why_no_seconds", _UNMEASURED),
+    "memory": ("why_no_memory", _UNMEASURED),
+    "count": ("why_no_counts", "it worked on the problem's data, outside the counted calls"),
+}
+_MOST_REASONS = 5
 
 
 def machines(runs: pd.DataFrame) -> str:
@@ -77,10 +88,61 @@ def interval_name(seeds: Iterable[int]) -> str:
     return "" if not kinds else "95% interval" if kinds.pop() else "range"
 
 
-def reading_rules(cells: pd.DataFrame) -> str:
-    if not (interval := interval_name(cells.runs.unique())):
-        return "One seed, so no interval and no test. Bold: the best. A dash: not reached."
-    return (
-        f"Median [{interval}] over seeds. Bold: the best, and those that a paired t-test at 5% "
-        "cannot tell from it. A dash: not reached, or failed, on half the seeds or more."
-    )
+def reading_rules(*frames: pd.DataFrame) -> str:
+    """What the numbers are, and what each mark means that these cells have."""
+    cells = pd.concat(frames)
+    interval = interval_name(cells.runs.unique())
+    dashes = np.isinf(cells["median"]) & (cells.skipped < cells.runs) & ~cells.unused
+    rules = {
+        f"Median [{interval}] over seeds.": interval,
+        "One seed, so no interval and no test.": not interval,
+        "Bold: the best.": cells.best.any(),
+        "Values too close to be measured apart are level.": any(
+            frame.contest[frame.best].duplicated().any() for frame in frames
+        ),
+        "Failures break a tie.": (cells["rank"].notna() & (cells.failed + cells.lost > 0)).any(),
+        "†: not shown to be worse (within a factor of two, and by a paired t-test).": (
+            cells.not_worse.any()
+        ),
+        "A dash: not reached, or failed, on half the seeds or more.": dashes.any(),
+        "Unused: the solver needs no call of this kind.": cells.unused.any(),
+        "Later: after it had met the target, so its cost counts.": (
+            cells[[f"{status}_later" for status in FAILURES]].any(axis=None)
+        ),
+        "Stalled: it stopped short of a solution, which is no failure.": cells.stalled.any(),
+        "Solvers are compared only with those that ran on the same terms.": any(cells.terms != ""),
+    }
+    return " ".join(rule for rule, applies in rules.items() if applies)
+
+
+def reasons(comparison: Comparison, metric: Metric) -> pd.Series:
+    """For each run whose value is unknown, why; unless that is for a batch or a reference."""
+    runs = comparison.runs
+    unknown = losses(comparison.results, metric, comparison.target).isna()
+    unknown &= runs.problem.isin(comparison.cells(metric).problem) & ~is_shared(runs, metric)
+    unknown &= runs.reached | (not metric.is_cost)
+    column, usual = _REASONS.get("count" if metric.is_count else metric.name, ("", _UNMEASURED))
+    return runs.get(column, pd.Series("", runs.index))[unknown].fillna("").replace("", usual)
+
+
+def why_unknown(comparison: Comparison, *metrics: Metric) -> list[str]:
+    """A sentence for each reason, with the solvers concerned."""
+    runs, sentences = comparison.runs, []
+    for metric in metrics:
+        found = reasons(comparison, metric)
+        for reason in found.value_counts().index[:_MOST_REASONS]:
+            solvers = _which(runs, found.eq(reason).reindex(runs.index, fill_value=False))
+            sentences.append(f"Unknown {metric.label} of {solvers}: {reason}.")
+    if comparison.unjudged and any(metric.is_cost for metric in metrics):
+        sentences.append("With no settled reference, even the lowest run has an unknown cost.")
+    return sentences
+
+
+def explanations(runs: pd.DataFrame) -> list[str]:
+    """Why solvers stalled or ended infeasible, which the word alone does not tell."""
+    odd = runs[runs.status.isin([Status.INFEASIBLE, Status.STALLED]) & (runs.message != "")]
+    firsts = odd.sort_values(["problem", "solver", "seed"]).drop_duplicates(["solver", "status"])
+    return [
+        f"{run.status.capitalize()}: {run.solver} on {run.problem}: {cut(run.message).rstrip('.')}."
+        for run in firsts.head(_MOST_REASONS).itertuples()
+    ]

@@ -8,63 +8,88 @@ from stepbench.reports import captions, notes
 from stepbench.reports.cell_text import measured, mishaps
 from stepbench.reports.comparison import Comparison
 from stepbench.reports.layout import Number, Table
-from stepbench.reports.metrics import Metric, finite_sums, get_metric, only_batched, scores
+from stepbench.reports.metrics import SCORES, Metric, finite_sums, get_metric, only_batched, scores
+from stepbench.reports.places import best_first
 from stepbench.reports.wording import natural_order
 
-_MEASURED = ["median", "low", "high", "unused", "shared", "best"]
+_MEASURED = ["median", "low", "high", "runs", "skipped", "unused", "shared", "best", "not_worse"]
 
 
 def overview_metrics(comparison: Comparison) -> list[Metric]:
     runs = comparison.runs
     time = [] if only_batched(runs) else ["seconds"]
     work = ["component_gradients"] if finite_sums(runs) else []
-    return [*map(get_metric, [*time, "iterations", *work, "gap", *scores(runs)])]
+    final = ["gap", *["objective"] * bool(comparison.unsettled or comparison.goal == "objective")]
+    return [*map(get_metric, [*time, "iterations", *work, *final, *scores(runs)])]
 
 
 def overview(comparison: Comparison) -> dict[str, Table]:
-    """For each problem its solvers, best first, by time, iterations, gap and held-out scores."""
+    """For each contest its solvers, best first, by time, iterations, gap and held-out scores."""
     metrics = overview_metrics(comparison)
-    frames = [comparison.cells(metric, by_machine=True) for metric in metrics]
+    frames = [_cells(comparison, metric) for metric in metrics]
     columns = [
-        {cell.Index: measured(cell, metric, metric.name != "gap") for cell in frame.itertuples()}
-        for metric, frame in zip(metrics, (frame[_MEASURED] for frame in frames), strict=True)
+        {
+            cell.Index: measured(cell, metric, interval=metric.is_cost or metric.name in SCORES)
+            for cell in frame[_MEASURED].itertuples()
+        }
+        for metric, frame in zip(metrics, frames, strict=True)
     ]
     rows: dict[str, list[Any]] = {}
     for cell in _best_first(comparison, metrics[0]).itertuples():
         rows.setdefault(cell.row, []).append(cell)
-    settings = captions.settings(comparison)
-    rules = notes.work_rules(comparison.runs, get_metric("seconds"), *metrics)
-    rules.insert(0, notes.reading_rules(frames[0]))
-    note = " ".join([*rules, notes.machines(comparison.runs)])
+    settings = captions.settings(comparison, comparison.rows(timed=True))
+    rules = [notes.reading_rules(*frames), *notes.why_unknown(comparison, *metrics)]
+    rules += notes.explanations(comparison.runs)
+    rules += notes.work_rules(comparison.runs, get_metric("seconds"), *metrics)
+    note = " ".join([*rules, notes.GAP, notes.machines(comparison.runs)])
     tables = {}
     for name in natural_order(rows):
         cells = rows[name]
         kept = [at for at, column in enumerate(columns) if cells[0].Index in column]
-        troubles = [", ".join(mishaps(cell)) for cell in cells]
+        endings = [", ".join(mishaps(cell)) for cell in cells]
         header = ["solver", *(metrics[at].title for at in kept), "reached"]
         body: list[list[str | Number]] = [
             [
                 cell.solver,
                 *(columns[at][cell.Index] for at in kept),
-                Number(f"{cell.reached}/{cell.runs}", -cell.reached / cell.runs),
-                *[trouble] * any(troubles),
+                _reached(cell),
+                *[ending] * any(endings),
             ]
-            for cell, trouble in zip(cells, troubles, strict=True)
+            for cell, ending in zip(cells, endings, strict=True)
         ]
-        caption = f"Problem {name}. {captions.describe({name: settings[cells[0].problem]})}"
-        tables[name] = Table(caption, header + ["failures"] * any(troubles), body, note)
+        caption = f"Problem {name}. {captions.describe({name: settings[name]}, comparison.goal)}"
+        tables[name] = Table(caption, header + ["notes"] * any(endings), body, note)
     return tables
 
 
+def _cells(comparison: Comparison, metric: Metric) -> pd.DataFrame:
+    """The cells that the overview shows. With no settled reference, objectives replace gaps."""
+    cells = comparison.cells(metric, timed=True)
+    by_objective = cells.problem.isin(comparison.unsettled) | (comparison.goal == "objective")
+    if metric.is_count:
+        return cells[cells.problem.isin(finite_sums(comparison.runs))]
+    if metric.name in ("gap", "objective"):
+        return cells[by_objective == (metric.name == "objective")]
+    return cells
+
+
+def _reached(cell: Any) -> Number:
+    if cell.skipped == cell.runs:
+        return Number("")
+    return Number(f"{cell.reached}/{cell.runs}", -cell.reached / cell.runs)
+
+
 def _best_first(comparison: Comparison, metric: Metric) -> pd.DataFrame:
-    """The cells by rank; in a contest with a batched run, by that of the problem's own count."""
-    cells = comparison.cells(metric, by_machine=True)
-    if (batched := cells.groupby("contest").batched.transform("any")).any():
+    """The cells by rank; in a contest with an unknown time, by that of the problem's own count."""
+    cells = comparison.cells(metric, timed=True)
+    untimed = (cells.unknown | (cells.batched > 0)).groupby(cells.contest).transform("any")
+    if untimed.any():
         iterations, components = (
-            comparison.cells(get_metric(name), by_machine=True)["rank"]
+            comparison.cells(get_metric(name), timed=True).reindex(cells.index)
             for name in ("iterations", "component_gradients")
         )
-        counted = components.reindex(cells.index).notna().groupby(cells.contest).transform("all")
+        counted = components.unknown.eq(False).groupby(cells.contest).transform("all")
         counted &= cells.problem.isin(finite_sums(comparison.runs))
-        cells = cells.assign(rank=cells["rank"].mask(batched, iterations.mask(counted, components)))
-    return cells.sort_values(["contest", "rank"], kind="stable")
+        by_count = iterations["rank"].mask(counted, components["rank"])
+        cells = cells.assign(rank=cells["rank"].mask(untimed, by_count))
+    return best_first(cells)

@@ -22,9 +22,10 @@ from stepbench.reports.profiles import instance_costs, weights
 from stepbench.reports.reproduce import reproduction
 from stepbench.reports.selection import selection_tables
 from stepbench.reports.wording import counted
+from stepbench.results.targets import TargetLike
 
 
-def write_report(results: Analysis, out: Path, target: float | None, most_figures: int) -> None:
+def write_report(results: Analysis, out: Path, target: TargetLike, most_figures: int) -> None:
     if out.suffix.lower() not in (".html", ".htm"):  # a slip must not overwrite results
         raise InputError(f"a report is an HTML file; end {out} with .html")
     page = _render(results, target, most_figures)
@@ -35,7 +36,7 @@ def write_report(results: Analysis, out: Path, target: float | None, most_figure
         raise InputError(f"cannot write {out}: {error.strerror}") from None
 
 
-def _render(results: Analysis, target: float | None, most_figures: int) -> str:
+def _render(results: Analysis, target: TargetLike, most_figures: int) -> str:
     comparison = Comparison(results, target)
     runs, leading = comparison.runs, tables.leading_metric(comparison)
     images, more = gallery(comparison, checked("figures", most_figures, Natural))
@@ -50,7 +51,7 @@ def _render(results: Analysis, target: float | None, most_figures: int) -> str:
             sizes=[counted(number, noun) for noun, number in sizes],
             machines=notes.machines(runs),
             winners=findings.winners(comparison, leading),
-            ranking=tables.summary(comparison, leading),
+            rankings=tables.rankings(comparison, leading),
             failures=findings.failures(runs),
             metrics=_metric_tables(comparison),
             overall=by_problem.pop(None, []),
@@ -68,7 +69,8 @@ def _render(results: Analysis, target: float | None, most_figures: int) -> str:
 
 def _metric_tables(comparison: Comparison) -> dict[str, list[Table]]:
     runs, kinds = comparison.runs, counted_kinds(comparison.runs, comparison.results.kinds)
-    names = ["seconds", "iterations", *scores(runs), "gap", *kinds, "memory"]
+    final = ["objective"] * bool(comparison.unsettled)
+    names = ["seconds", "iterations", *scores(runs), "gap", *final, *kinds, "memory"]
     names += ["exponent"] * bool((comparison.results.exponents().fit != "no fit").any())
     shown = {
         metric.title: tables.by_metric(comparison, metric)
@@ -79,10 +81,12 @@ def _metric_tables(comparison: Comparison) -> dict[str, list[Table]]:
     return shown | ({"cross-validated settings": settings} if settings else {})
 
 
-def _overviews(comparison: Comparison, problems: list[str]) -> dict[str, Table]:
+def _overviews(comparison: Comparison, problems: list[str]) -> dict[str, list[Table]]:
     if not problems:
         return {}
-    return overview(Comparison(comparison.results.select(problems), comparison.target))
+    part = Comparison(comparison.results.select(problems), comparison.target)
+    tables, rows = overview(part), part.rows(timed=True).groupby(part.runs.problem).unique()
+    return {problem: [tables[row] for row in rows[problem]] for problem in problems}
 
 
 def _profile_data(comparison: Comparison) -> dict[str, Any]:

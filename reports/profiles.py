@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from stepbench.core.status import Status
 from stepbench.reports.comparison import Comparison
-from stepbench.reports.machines import require_one_machine
+from stepbench.reports.likeness import require_alike
 from stepbench.reports.metrics import Metric, NothingToShow, is_shared, losses, uses
 
 
@@ -17,11 +17,11 @@ def instance_costs(comparison: Comparison, metric: Metric, converged: bool = Fal
     """Instances by solvers: the cost to the target, or to the status `converged`, else infinity.
 
     Only seeds that all of a problem's solvers share count, and a solver that did not run on a
-    problem did not solve it. A solver whose cost is unknown or shared is left out.
+    problem did not solve it. A solver whose cost is unknown or shared is left out, as is
+    a problem on which the target cannot be judged.
     """
     runs = comparison.runs
-    if metric.is_timed:
-        require_one_machine(runs)
+    require_alike(runs, metric.is_timed)
     if converged and metric.is_cost:
         if not runs.tolerance.any():
             raise NothingToShow("no run could converge, since none had a tolerance")
@@ -33,7 +33,11 @@ def instance_costs(comparison: Comparison, metric: Metric, converged: bool = Fal
     shared_cost = is_shared(runs, metric)
     unknown = cost.isna() | shared_cost | (~uses(runs, metric) & np.isfinite(cost))
     runs = runs[["problem", "seed", "solver"]].assign(cost=cost)
-    runs = runs[~runs.solver.isin(runs.solver[unknown].unique())]
+    if not converged:
+        runs = runs[~runs.problem.isin(comparison.unjudged)]
+        if runs.empty:
+            raise NothingToShow("no reference is settled; give a target such as objective=VALUE")
+    runs = runs[~runs.solver.isin(runs.solver[unknown[runs.index]].unique())]
     if runs.empty:
         why = ", as batched runs share them; choose another metric" * bool(shared_cost.any())
         raise NothingToShow(f"no solver has a known count of {metric.label}{why}")

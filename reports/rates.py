@@ -4,11 +4,12 @@ Many pairings are fitted at once: `squares` is squared stationarity, pairings x 
 """
 
 import math
-from functools import lru_cache
 
 import numpy as np
+from scipy.special import stdtrit
 
 from stepbench.core.points import Array
+from stepbench.reports.statistics import LEVEL
 
 _FIRST_ITERATION = 100  # earlier ones show the start, not the rate
 _WINDOW_SPAN = 30  # the fit covers the last factor of 30 in iterations
@@ -17,11 +18,10 @@ _WINDOWS = 10
 _FEWEST_LEVELS = 6
 _ROUNDING_FLOOR = 1e-11  # of the start's stationarity
 _LARGEST_EXPONENT = 20  # anything slower is a stall
-_RESAMPLES = 1000
 
 #: `fit` is "power", "linear" or "no fit"; fields that do not apply are NaN.
 #: exponent, intercept: log N = intercept + exponent * log(1 / eps), for a power law.
-#: low, high: the exponent's 95% interval over resampled seeds, if the seeds differ.
+#: low, high: the exponent's 95% interval, if the seeds differ.
 #: rate: the factor by which stationarity falls per iteration, for a linear fit.
 #: eps_low, eps_high: the range of stationarity that the fit covers.
 _FIELDS = ("exponent", "low", "high", "fit", "rate", "intercept", "eps_low", "eps_high")
@@ -80,26 +80,27 @@ def _power_laws(iterations: Array, squares: Array) -> Array:
     differ = ~np.isclose(pooled, pooled[:, :1], rtol=1e-9, atol=0).all(axis=(1, 2))
     if differ.any():
         rows = np.flatnonzero(is_power)[differ]
-        fits["low"][rows], fits["high"][rows] = _intervals(centres[differ], pooled[differ])
+        fits["low"][rows], fits["high"][rows] = _intervals(
+            centres[differ], pooled[differ], slope[differ]
+        )
     return fits
 
 
-def _intervals(centres: Array, pooled: Array) -> Array:
-    """The lower and the upper ends, over resampled seeds."""
-    weights, repeats = _resampling(pooled.shape[1])
-    across = centres - centres.mean(axis=1, keepdims=True)
-    across /= 2 * (across**2).sum(axis=1, keepdims=True)
-    slopes = (np.log(weights @ pooled) @ across[..., None])[..., 0]
-    ends = np.quantile(np.sort(slopes.repeat(repeats, axis=1)), [0.025, 0.975], axis=1)
+def _intervals(centres: Array, pooled: Array, slope: Array) -> Array:
+    """The lower and the upper ends, by Student's t on the slope's jackknife error over seeds.
+
+    A bootstrap of few seeds is far too narrow: of five, it covers about 82%.
+    """
+    seeds = pooled.shape[1]
+    total = pooled.sum(axis=1, keepdims=True)
+    others = np.maximum(total - pooled, total * np.finfo(float).eps)
+    slopes = _slope(centres[:, None], np.log(others) / 2)
+    # Where a few seeds make up most of the mean square, only they count (Kish's sample size).
+    effective = 1 / ((pooled / total).mean(axis=2) ** 2).sum(axis=1)
+    quantile = stdtrit(np.maximum(effective - 1, 1), (1 + LEVEL) / 2)
+    margin = quantile * np.sqrt((seeds - 1) * slopes.var(axis=1))
+    ends = np.array([slope - margin, slope + margin])
     return np.divide(-1, ends, out=np.full_like(ends, math.inf), where=ends < 0)
-
-
-@lru_cache(maxsize=4)
-def _resampling(seeds: int) -> tuple[Array, Array]:
-    """The distinct weightings of the seeds that were drawn, and how often each was."""
-    draws = np.random.default_rng(0).multinomial(seeds, np.full(seeds, 1 / seeds), _RESAMPLES)
-    distinct, repeats = np.unique(draws, axis=0, return_counts=True)
-    return distinct / seeds, repeats
 
 
 def _linear_rates(iterations: Array, mean: Array) -> Array:
@@ -116,7 +117,7 @@ def _linear_rates(iterations: Array, mean: Array) -> Array:
 def _slope(x: Array, y: Array) -> Array:
     """By least squares, for each row of y."""
     across = x - x.mean(axis=-1, keepdims=True)
-    return np.vecdot(across, y - y.mean(axis=1, keepdims=True)) / np.vecdot(across, across)
+    return np.vecdot(across, y - y.mean(axis=-1, keepdims=True)) / np.vecdot(across, across)
 
 
 def _is_straight(x: Array, y: Array, tolerance: float) -> Array:

@@ -10,21 +10,30 @@ from stepbench.core.specs import format_spec
 from stepbench.reports.metrics import is_batched
 
 _KEYWORDS = {
-    "budget_iterations": "iterations",
+    "asked_iterations": "iterations",
     "budget_seconds": "seconds",
     "tolerance": "tolerance",
     "backend": "backend",
     "dtype": "dtype",
     "threads": "threads",
+    "jobs": "jobs",
     "batch": "batch",
 }
-_DEFAULTS = {"tolerance": 0.0, "backend": "numpy", "dtype": "float64", "threads": 1, "batch": False}
+_DEFAULTS = {"tolerance": 0.0, "backend": "numpy", "dtype": "float64", "threads": 1}
+_DEFAULTS |= {"jobs": 1, "batch": False}
+_WHOLE = ("asked_iterations", "jobs")
 
 
 def reproduction(runs: pd.DataFrame) -> list[str]:
     """Each distinct command line in the order in which they ran, and then the Python calls."""
     commands = runs.sort_values("date", kind="stable").command
-    from_python = runs.assign(batch=is_batched(runs))[runs.command == ""]
+    from_python = runs.assign(
+        problem=runs.problem_label,
+        solver=runs.solver_label,
+        asked_iterations=runs.asked_iterations.mask(runs.default_budget),
+        jobs=runs.jobs.clip(lower=1),
+        batch=is_batched(runs),
+    )[runs.command == ""]
     budgets = from_python.groupby(list(_KEYWORDS), dropna=False)
     calls = [_call(study) for _, alike in budgets for study in _crossings(alike)]
     if calls:
@@ -46,25 +55,15 @@ def _call(runs: pd.DataFrame) -> str:
     keywords: dict[str, Any] = {"seeds": len(seeds) if seeds[-1] == len(seeds) - 1 else seeds}
     for column, value in runs.iloc[:1][list(_KEYWORDS)].to_dict("records")[0].items():
         if value != _DEFAULTS.get(column) and not (isinstance(value, float) and math.isnan(value)):
-            keywords[_KEYWORDS[column]] = int(value) if column == "budget_iterations" else value
+            keywords[_KEYWORDS[column]] = int(value) if column in _WHOLE else value
     if (runs.point != "").any():
         keywords["save_points"] = True
     if (runs.tuned != "").any():
         keywords["tune"] = True
-    runs = runs.assign(**{name: _own_name(runs, name) for name in ("problem", "solver")})
     solvers = [_solver(run) for run in runs.drop_duplicates("solver").itertuples()]
     arguments = [repr(list(runs.problem.unique())), f"[{', '.join(solvers)}]"]
     arguments.append(", ".join(f"{name}={value!r}" for name, value in keywords.items()))
     return "results = sb.run(\n" + "".join(f"    {line},\n" for line in arguments) + ")"
-
-
-def _own_name(runs: pd.DataFrame, column: str) -> Any:
-    """Without the folder that tells it from its namesakes."""
-    if "folder" not in runs:
-        return runs[column]
-    return [
-        name.removesuffix(f" @ {at}") for name, at in zip(runs[column], runs.folder, strict=True)
-    ]
 
 
 def _solver(run: Any) -> str:

@@ -6,24 +6,52 @@ import pandas as pd
 
 from stepbench.reports.comparison import Comparison
 from stepbench.reports.escaping import spreadsheet_text
-from stepbench.reports.metrics import Metric
+from stepbench.reports.metrics import FAILURES, Metric
+from stepbench.reports.notes import reasons
+from stepbench.reports.statistics import LEVEL, coverage
+from stepbench.results.gaps import Basis
 
 _CELL = ["median", "low", "high", "best", "rank", "runs", "reached", "failed", "skipped"]
+_REMARKS = ["not_worse", "coverage", "stalled", "failed_later", "reference", "terms", "why_empty"]
 _SETTING = ["budget_iterations", "budget_seconds", "tolerance", "backend", "dtype", "threads"]
 
 
 def as_csv(comparison: Comparison, metrics: list[Metric]) -> str:
     """A row per cell, in full precision, with what a caption would say in further columns."""
-    parts = [comparison.cells(metric).assign(metric=metric.name) for metric in metrics]
-    cells = pd.concat(parts, ignore_index=True)
+    cells = pd.concat([_part(comparison, metric) for metric in metrics], ignore_index=True)
+    cells["failed_later"] = cells[[f"{status}_later" for status in FAILURES]].sum(axis=1)
+    known = comparison.results.references.known.groupby("problem").all()
+    basis = known.map({True: Basis.OPTIMUM.value, False: Basis.SETTLED.value})
+    cells["reference"] = cells.problem.map(basis).mask(
+        cells.problem.isin(comparison.unsettled), Basis.UNSETTLED.value
+    )
+    if comparison.goal != "gap":
+        cells["target"] = str(comparison.target)
     cells.loc[cells.unused, ["median", "low", "high"]] = math.nan  # or 0 calls would sort first
     setting = comparison.runs.groupby(["problem", "solver"])[_SETTING].first()
-    cells = cells.join(setting, on=["problem", "solver"]).rename(columns={"host": "machine"})
+    cells = cells.join(setting, on=["problem", "solver"])
+    cells["machine"] = cells.host.where(cells.metric == "seconds", "")
     processors = comparison.runs.groupby("host").processor.first()
     cells["processor"] = cells.machine.map(processors)  # these two only for times
-    names = ["problem", "solver", "machine"]
+    names = ["problem", "solver", "machine", "terms", "why_empty"]
     cells[names] = cells[names].map(spreadsheet_text)
     columns = ["problem", "solver", "metric", *_CELL, "target", *_SETTING, "machine", "processor"]
+    columns += _REMARKS
     columns += ["fit", "rate"] * ("fit" in cells)
     columns += ["batched"] * bool(cells.batched.any())
     return str(cells[columns].to_csv(index=False)).rstrip("\n")
+
+
+def _part(comparison: Comparison, metric: Metric) -> pd.DataFrame:
+    cells = comparison.cells(metric)
+    if metric.name == "exponent":
+        chance, why = LEVEL, cells.fit.where(cells["median"].isna(), "")
+    else:
+        runs = comparison.runs
+        first = reasons(comparison, metric).groupby([runs.problem, runs.solver]).first()
+        why = cells.join(first.rename("why"), on=["problem", "solver"]).why
+        why = why.fillna("the reference is not settled").mask(cells.shared, "it ran in a batch")
+        why = why.where(cells.unknown, "").mask(cells.unused, "unused")
+        chance = coverage(cells.runs.to_numpy())
+    chances = pd.Series(chance, cells.index).where(cells.low.notna() & ~cells.unused)
+    return cells.assign(metric=metric.name, coverage=chances, why_empty=why)

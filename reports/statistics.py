@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.special import bdtrik, stdtrit
+from scipy.special import bdtr, bdtrik, stdtrit
 
 LEVEL = 0.95
 #: With fewer seeds, not even their range covers the median with probability `LEVEL`.
@@ -21,10 +21,10 @@ def interval_depth(size: NDArray[np.int64]) -> NDArray[np.int64]:
 
 
 def median_intervals(values: pd.Series, group: NDArray[np.int64]) -> pd.DataFrame:
-    """`median`, `low` and `high` for groups numbered from 0; NaN where any value is NaN.
+    """`median`, `low` and `high` for groups numbered from 0; NaN where a value is NaN.
 
     The interval lies between order statistics, so it assumes no distribution and can hold
-    infinities. One value has none.
+    infinities. One value has none. If half the values are infinite, so is the median in any case.
     """
     ordered = values.to_numpy()[np.lexsort((values, group))]
     size = np.bincount(group)
@@ -38,7 +38,13 @@ def median_intervals(values: pd.Series, group: NDArray[np.int64]) -> pd.DataFram
         }
     )
     summary.loc[np.isnan(ordered[last])] = np.nan  # NaN sorts last
+    summary.loc[2 * np.bincount(group, np.isposinf(values)) >= size, "median"] = math.inf
     return summary
+
+
+def coverage(size: NDArray[np.int64]) -> NDArray[np.float64]:
+    """The probability that the interval of this many values holds the true median."""
+    return np.where(size > 1, 1 - 2 * bdtr(interval_depth(size), size, 0.5), np.nan)
 
 
 @np.errstate(invalid="ignore", divide="ignore")

@@ -1,26 +1,29 @@
 """Comparison tables: an overview of each problem, or one metric as problems by solvers."""
 
-from typing import Literal
+import math
+from typing import Any, Literal
+
+import pandas as pd
 
 from stepbench.core.options import checked
 from stepbench.reports import captions, notes
 from stepbench.reports.analysis import Analysis
 from stepbench.reports.cell_text import measured, mishaps
-from stepbench.reports.comparison import Comparison, is_patchy, ranking
+from stepbench.reports.comparison import Comparison, is_patchy
 from stepbench.reports.exponent_cells import RULES
 from stepbench.reports.latex import as_latex
 from stepbench.reports.layout import Number, Table, as_html, as_markdown, figures
-from stepbench.reports.machines import mixes_machines
 from stepbench.reports.metrics import (
     Metric,
     default_cost,
     get_metric,
-    is_batched,
 )
 from stepbench.reports.overview import overview, overview_metrics
+from stepbench.reports.places import ranking
 from stepbench.reports.selection import selection_tables
 from stepbench.reports.spreadsheet import as_csv
-from stepbench.reports.wording import natural_order
+from stepbench.reports.wording import listing, natural_order
+from stepbench.results.targets import TargetLike
 
 _WRITERS = {"markdown": as_markdown, "latex": as_latex, "html": as_html}
 
@@ -34,7 +37,7 @@ class TableText(str):
         return as_html(self.tables)
 
 
-def render_table(results: Analysis, metric: str | None, target: float | None, format: str) -> str:
+def render_table(results: Analysis, metric: str | None, target: TargetLike, format: str) -> str:
     checked("format", format, Literal["markdown", "latex", "csv", "html"])
     comparison = Comparison(results, target)
     chosen = None if metric is None else comparison.metric(metric)
@@ -42,7 +45,7 @@ def render_table(results: Analysis, metric: str | None, target: float | None, fo
         return as_csv(comparison, [chosen] if chosen else overview_metrics(comparison))
     tables = by_metric(comparison, chosen) if chosen else list(overview(comparison).values())
     if not chosen and comparison.runs.problem.nunique() > 1:
-        tables.append(summary(comparison, leading_metric(comparison)))
+        tables += rankings(comparison, leading_metric(comparison))
     if not chosen:
         tables += selection_tables(results)
     text = _WRITERS[format](tables)
@@ -54,11 +57,14 @@ def render_table(results: Analysis, metric: str | None, target: float | None, fo
 
 
 def leading_metric(comparison: Comparison) -> Metric:
-    """Time, unless some runs have none, or some problem ran on several machines."""
-    if is_batched(comparison.runs).any():
-        count = get_metric(default_cost(comparison.runs))
-        return count if comparison.cells(count)["rank"].notna().all() else get_metric("iterations")
-    return get_metric("iterations" if mixes_machines(comparison.runs) else "seconds")
+    """Time, unless some are unknown, or were taken on terms that would not keep counts apart."""
+    times, counts = (comparison.cells(get_metric(name)) for name in ("seconds", "iterations"))
+    untimed = times.shared | (times.unknown & (times.reached > 0))
+    if not untimed.any() and times.contest.max() == counts.contest.max():
+        return get_metric("seconds")
+    count = get_metric(default_cost(comparison.runs))
+    work = comparison.cells(count)
+    return get_metric("iterations") if (work.unknown & ~work.void).any() else count
 
 
 def by_metric(comparison: Comparison, metric: Metric) -> list[Table]:
@@ -67,56 +73,83 @@ def by_metric(comparison: Comparison, metric: Metric) -> list[Table]:
     grid: dict[str, dict[str, Number]] = {}
     for cell in cells.itertuples():
         number = measured(cell, metric)
-        there = cell.reached if metric.is_cost else cell.runs - cell.failed - cell.skipped
-        tally = ", ".join([f"{there}/{cell.runs}", *mishaps(cell)])
-        detail = f"{number.detail} ({tally})".lstrip()
-        grid.setdefault(cell.row, {})[cell.solver] = number._replace(detail=detail)
+        if cell.skipped < cell.runs:
+            there = cell.reached if metric.is_cost else cell.runs - cell.failed - cell.skipped
+            tally = ", ".join([f"{there}/{cell.runs}", *mishaps(cell)])
+            number = number._replace(detail=f"{number.detail} ({tally})".lstrip())
+        grid.setdefault(cell.row, {})[cell.solver] = number
     ranked, absent = list(ranking(cells).index), Number("not run")
     solvers = [*ranked, *natural_order(set(cells.solver.unique()) - set(ranked))]
     rows: list[list[str | Number]] = [
         [name, *(grid[name].get(solver, absent) for solver in solvers)]
         for name in natural_order(grid)
     ]
-    problems = set(cells.problem.unique())
-    settings = {name: it for name, it in captions.settings(comparison).items() if name in problems}
-    direction = "higher" if metric.sign < 0 else "lower"
-    setting = captions.describe(settings, with_target=metric.name != "exponent")
-    caption = f"{_sentence(metric.title)}; {direction} is better. {setting}"
+    settings = captions.settings(comparison, comparison.rows(metric.is_timed))
+    goal = None if metric.name == "exponent" else comparison.goal
+    setting = captions.describe({name: settings[name] for name in grid}, goal)
+    caption = f"{_sentence(metric.title)}; {'higher' if metric.sign < 0 else 'lower'} is better."
     count = f"In parentheses: seeds that {'reached the target' if metric.is_cost else 'finished'}."
-    rules = [notes.reading_rules(cells), count, metric.note]
-    rules += [*notes.work_rules(comparison.runs, metric), notes.GAP]
-    rules = [RULES, count] if metric.name == "exponent" else rules
-    note = " ".join(filter(None, [*rules, notes.machines(comparison.runs)]))
-    table = Table(caption, ["problem", *solvers], rows, note)
-    return [table, summary(comparison, metric)] if ranked else [table]
-
-
-def summary(comparison: Comparison, metric: Metric) -> Table:
-    cells, solved = comparison.cells(metric), "solved" if metric.is_cost else "finished"
-    rows: list[list[str | Number]] = [
-        [
-            solver.Index,
-            Number(
-                figures(solver.place), solver.place, bold=solver.place == 1 and solver.solved > 0
-            ),
-            Number(f"{solver.solved}/{solver.problems}", -solver.solved),
-            Number(f"{solver.rank:.2f}".replace("nan", "unknown"), solver.rank),
-            Number(str(solver.best), -solver.best),
-            Number(f"{solver.failed}/{solver.runs}", solver.failed),
-        ]
-        for solver in ranking(cells).itertuples()
-    ]
-    caption = (
-        f"Ranking by {metric.title}: first by the problems {solved} on over half the seeds, then "
-        "by mean rank. On each problem, solvers rank by their median; those without one follow, "
-        "by final gap. Ties share their ranks."
-    )
     if metric.name == "exponent":
-        solved, caption = "fitted", "Ranking by the problems with a fit, then by mean rank."
+        rules = [RULES, count]
+    else:
+        rules = [notes.reading_rules(cells), count, *notes.why_unknown(comparison, metric)]
+        rules += [
+            *notes.explanations(comparison.runs),
+            metric.note,
+            *notes.work_rules(comparison.runs, metric),
+        ]
+        rules += [notes.GAP] * (metric.name == "gap" or (metric.is_cost and goal == "gap"))
+    note = " ".join(filter(None, [*rules, notes.machines(comparison.runs)]))
+    table = Table(f"{caption} {setting}", ["problem", *solvers], rows, note)
+    return [table, *rankings(comparison, metric)]
+
+
+def rankings(comparison: Comparison, metric: Metric) -> list[Table]:
+    """A ranking for each set of terms on which some solver has a place."""
+    cells = comparison.cells(metric)
+    solved = "solved" if metric.is_cost else "fitted" if metric.name == "exponent" else "finished"
+    tables = []
+    for terms, own in cells.groupby("terms"):
+        if (solvers := ranking(own)).place.isna().all():
+            continue
+        rows = [_ranking_row(solver) for solver in solvers.itertuples()]
+        header = ["solver", "place", solved, "mean rank", "wins", "failed runs", "not counted"]
+        width = len(header) - (not any(row[-1] for row in rows))
+        caption = _ranking_caption(
+            own, comparison.unjudged, f"{metric.title} {terms}".strip(), solved
+        )
+        tables.append(Table(caption, header[:width], [row[:width] for row in rows]))
+    return tables
+
+
+def _ranking_row(solver: Any) -> list[str | Number]:
+    place, placed = solver.place, not math.isnan(solver.place)
+    unplaced = Number("unknown" if solver.unknown else "-" if solver.problems else "")
+    share = solver.solved / max(solver.problems, 1)
+    left_out = [(getattr(solver, why), why) for why in ("skipped", "unused", "unknown")]
+    return [
+        solver.Index,
+        Number(figures(place), place, bold=place == 1) if placed else unplaced,
+        Number(f"{solver.solved}/{solver.problems}" if solver.problems else "", -share),
+        Number(f"{solver.rank:.2f}", solver.rank) if placed else Number(""),
+        Number(str(solver.best) if solver.problems else "", -solver.best),
+        Number(f"{solver.failed}/{solver.runs}" if solver.runs else "", solver.failed),
+        ", ".join(f"{number} {why}" for number, why in left_out if number),
+    ]
+
+
+def _ranking_caption(cells: pd.DataFrame, unjudged: set[str], title: str, solved: str) -> str:
+    caption = (
+        f"Ranking by {title}: first by the share of problems {solved}, then by mean rank on "
+        "those. Only problems that apply to a solver count."
+    )
     caption += " Not every solver ran on every problem." * is_patchy(cells)
-    caption += " Batched runs are left out." * bool(cells.shared.any())
-    header = ["solver", "place", solved, "mean rank", "best or level", "failed runs"]
-    return Table(caption, header, rows)
+    void = cells[cells.void]
+    for unsettled, rows in void.row.groupby(void.problem.isin(unjudged)):
+        caption += (
+            f" Left out, with no {'settled reference' if unsettled else 'rival'}: {listing(rows)}."
+        )
+    return caption
 
 
 def _sentence(text: str) -> str:

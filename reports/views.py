@@ -37,7 +37,7 @@ class Results(Analysis):
     """
 
     def table(
-        self, metric: str | None = None, target: float | None = None, format: str = "markdown"
+        self, metric: str | None = None, target: float | str | None = None, format: str = "markdown"
     ) -> str:
         """Compare the solvers in a table.
 
@@ -47,8 +47,9 @@ class Results(Analysis):
             "seconds", "iterations" or one of `kinds`, each as the cost to the target; "memory";
             "exponent"; or a final measure, such as "gap", "objective" or "accuracy". It gives
             problems by solvers, and a ranking. By default, each problem gets an overview.
-        target : float, optional
-            The gap to reach. By default, each problem's own.
+        target : float or str, optional
+            The gap to reach, or a value that needs no reference, such as "objective=58400" or
+            "accuracy=0.9". By default, each problem's own gap.
         format : {"markdown", "latex", "csv", "html"}
 
         Returns
@@ -99,7 +100,7 @@ class Results(Analysis):
         return plot(self, kind, ax, **options)
 
     def report(
-        self, out: str | os.PathLike[str], target: float | None = None, figures: int = 32
+        self, out: str | os.PathLike[str], target: float | str | None = None, figures: int = 32
     ) -> None:
         """Write one HTML file, which needs no network, with all tables and the main figures.
 
@@ -107,7 +108,7 @@ class Results(Analysis):
         ----------
         out : path
             The file. It must end with ".html".
-        target : float, optional
+        target : float or str, optional
             As in `table`.
         figures : int
             The most figures to draw.

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 
 _MOST_LISTED = 10
+_LONGEST_MESSAGE = 300
 
 
 def natural_order(names: Iterable[str]) -> list[str]:
@@ -21,6 +22,10 @@ def listing(items: Iterable[object], joint: str = ", ") -> str:
     names = natural_order(map(str, items))
     more = f" and {len(names) - _MOST_LISTED} more" if len(names) > _MOST_LISTED else ""
     return joint.join(names[:_MOST_LISTED]) + more
+
+
+def cut(message: str) -> str:
+    return message if len(message) <= _LONGEST_MESSAGE else f"{message[:_LONGEST_MESSAGE]}..."
 
 
 def counted(number: int, noun: str) -> str:

@@ -11,12 +11,14 @@ from matplotlib.figure import Figure
 from stepbench.core.errors import InputError, unknown_name
 from stepbench.core.options import parameters_of
 from stepbench.reports.analysis import Analysis
-from stepbench.reports.comparison import Comparison, ranking
+from stepbench.reports.comparison import Comparison
 from stepbench.reports.figures import complexity, convergence, pictures, profiles, sweeps
 from stepbench.reports.figures.axes import arrange, new_axes
 from stepbench.reports.figures.style import Panel, slots, themed, undrawable
 from stepbench.reports.metrics import NothingToShow, get_metric
+from stepbench.reports.places import ranking
 from stepbench.reports.wording import listing, natural_order
+from stepbench.results.targets import TargetLike
 
 PER_PROBLEM: dict[str, Callable[..., None]] = {
     "convergence": convergence.convergence,
@@ -43,7 +45,7 @@ def plot(
     *,
     problem: Any = None,
     solvers: Any = None,
-    target: float | None = None,
+    target: TargetLike = None,
     order: Iterable[str] = (),
     out: str | Path | None = None,
     **options: Any,
@@ -116,8 +118,9 @@ def draw(
 def _best_few(part: Comparison) -> tuple[Comparison, str]:
     if (count := part.runs.solver.nunique()) <= MOST_CURVES:
         return part, ""
-    best = list(ranking(part.cells(get_metric("iterations"))).index[:MOST_CURVES])
-    remark = f"The best {MOST_CURVES} of {count} solvers by iterations."
+    metric = get_metric("gap" if part.unjudged else "iterations")
+    best = list(ranking(part.cells(metric).assign(void=False)).index[:MOST_CURVES])
+    remark = f"The best {MOST_CURVES} of {count} solvers by {metric.label}."
     return Comparison(part.results.select(solvers=best), part.target), remark
 
 

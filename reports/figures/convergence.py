@@ -10,6 +10,7 @@ from stepbench.core.errors import InputError
 from stepbench.core.status import FEASIBLE, SUCCESSES, Status
 from stepbench.reports.figures.axes import log_axis
 from stepbench.reports.figures.style import Panel
+from stepbench.reports.likeness import terms
 from stepbench.reports.metrics import (
     FAILURES,
     Metric,
@@ -58,14 +59,19 @@ def convergence(panel: Panel, x: str | None = None, y: str = "gap") -> None:
     notes = [
         f"Median and {interval} of {listing(sizes, ' or ')} seeds." if interval else "One seed."
     ]
-    if measure.name == "gap":
+    if measure.name == "gap" and panel.comparison.unsettled:
+        notes.append("The reference is not settled, so true gaps may be larger.")
+    if measure.name == panel.comparison.goal:
         panel.ax.axhline(runs.target.iloc[0], color="0.55", linewidth=0.8, zorder=1)
         notes.append("Grey line: the target.")
     failed = runs.solver[runs.status.isin(FAILURES)].value_counts()
     if len(failed):
         notes.append(f"Failed: {listing(f'{s} ({n}/{sizes[s]})' for s, n in failed.items())}.")
-    if len(skipped := runs.solver[runs.status == Status.SKIPPED]):
-        notes.append(f"Skipped: {listing(skipped)}.")
+    for status in (Status.STALLED, Status.SKIPPED):
+        if len(solvers := runs.solver[runs.status == status]):
+            notes.append(f"{status.capitalize()}: {listing(solvers)}.")
+    if len(unlike := set(terms(runs, cost.is_timed))) > 1:
+        notes.append(f"Not alike, but run {listing(unlike, '; ')}.")
     notes += work_rules(runs, cost)
     if left_out:
         notes.append(f"No count of {cost.label}: {listing(left_out)}.")
@@ -131,7 +137,8 @@ def _scale_y(panel: Panel, curves: pd.DataFrame, measure: Metric) -> tuple[float
         margin = 0.05 * (high - low) or 0.05
         panel.ax.set_ylim(low - margin, high + margin)
         return low - 2 * margin, high + margin
-    results, target = panel.comparison.results, panel.comparison.runs.target.iloc[0]
+    results, target = panel.comparison.results, panel.comparison.results.runs.target.iloc[0]
+    target = panel.comparison.runs.target.iloc[0] if panel.comparison.goal == "gap" else target
     start = start if start > 0 else 1.0
     low = max(np.fmin(medians[medians > 0].min(), start), _SMALLEST * start)
     if measure.name == "gap":

@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 
 from stepbench.core.options import checked
+from stepbench.core.status import Status
+from stepbench.reports.captions import target_text
 from stepbench.reports.comparison import is_patchy
 from stepbench.reports.figures.axes import log_axis
 from stepbench.reports.figures.style import Panel
@@ -49,14 +51,19 @@ def _draw(
         shares = y[np.searchsorted(x, grid, side="right") - 1]
         panel.line(grid, shares, solver, panel.style(solver), drawstyle="steps-post")
     runs = panel.comparison.runs
-    targets = listing((f"{target:g}" for target in runs.target.unique()), " or ")
+    targets = listing((target_text(panel.comparison, it) for it in runs.target.unique()), " or ")
+    goal, problems = panel.comparison.goal, set(values.index.get_level_values("problem"))
     notes = [
-        f"{counted(len(values), 'instance')} of {counted(runs.problem.nunique(), 'problem')}.",
-        f"Solved: a gap of {targets}." if test == "target" else "Solved: converged.",
+        f"{counted(len(values), 'instance')} of {counted(len(problems), 'problem')}.",
+        f"Solved: {'a gap' if goal == 'gap' else goal} of {targets}."
+        if test == "target"
+        else "Solved: converged.",
         *work_rules(runs, metric),
     ]
-    if is_patchy(runs):
+    if is_patchy(runs[runs.status != Status.SKIPPED]):
         notes.append("Not run counts as not solved.")
+    if unsettled := set(runs.problem.unique()) - problems:
+        notes.append(f"Left out, with no settled reference: {listing(unsettled)}.")
     if absent := set(runs.solver[~is_shared(runs, metric)].unique()) - set(values):
         notes.append(f"No count: {listing(absent)}.")
     panel.finish(title, label, "share solved", notes)

@@ -98,7 +98,9 @@ def _draw(panel: Panel, cells: pd.DataFrame, metric: Metric, title: str, x: str)
         ax.autoscale_view(scalex=False)
     bottom, top = ax.get_ylim()
     ax.set_ylim(bottom, top)
-    label = cells.solver + " on " + cells.host if cells.host.nunique() > 1 else cells.solver
+    label = cells.solver.mask(cells.terms != "", cells.solver + " " + cells.terms)
+    if metric.is_timed and cells.host.nunique() > 1:  # also where each size has its own machine
+        label = label.mask(cells.terms == "", cells.solver + " on " + cells.host)
     spare = len(panel.slots)
     for (name, solver), line in cells.sort_values("x").groupby([label, "solver"]):
         look = style(panel.slots.get(solver, spare)) | {"markevery": None, "clip_on": False}
@@ -113,6 +115,8 @@ def _draw(panel: Panel, cells: pd.DataFrame, metric: Metric, title: str, x: str)
     interval = interval_name(cells.runs)
     notes = [f"Median and {interval} over seeds." if interval else "One seed."]
     notes += batch_rules(panel.comparison.runs, metric)
+    if panel.comparison.unjudged and (metric.is_cost or metric.name == "gap"):
+        notes.append(f"No settled reference: {listing(panel.comparison.unjudged)}.")
     if cells.missed.any():
         notes.append(f"Crosses: {'not reached' if metric.is_cost else 'failed or blew up'}.")
     panel.finish(title, x, metric.title, notes)

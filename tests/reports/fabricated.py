@@ -22,6 +22,9 @@ def record(problem, solver, seed, rows, **columns):
         "target": 0.01,
         "optimum": 0.0,
         "budget_iterations": 1000.0,
+        "asked_iterations": 1000.0,
+        "default_budget": False,
+        "jobs": 1,
         "budget_seconds": math.nan,
         "tolerance": 0.0,
         "backend": "numpy",
@@ -64,14 +67,15 @@ def run(problem, solver, seed, cost, *, stalls_at=0.5, measures=(), **columns):
     """Reaches the target after `cost` iterations of 0.1 s. A cost of INF stalls; a status fails."""
     measures = dict(measures)
     if isinstance(cost, str):
-        rows = [] if cost in ("timeout", "skipped") else [checkpoint(0, 1), checkpoint(1, 0)]
+        rows = [] if cost in ("timeout", "skipped") else [checkpoint(0, 1), checkpoint(1, 0.9)]
         return record(problem, solver, seed, rows, status=cost, message=f"it was {cost}", **columns)
     end = (
         checkpoint(1000, stalls_at, **measures)
         if cost == INF
         else checkpoint(cost, 1e-3, **measures)
     )
-    return record(problem, solver, seed, [checkpoint(0, 1, **measures), end], **columns)
+    before = [checkpoint(cost - 1, 1, **measures)] if 1 < cost < INF else []
+    return record(problem, solver, seed, [checkpoint(0, 1, **measures), *before, end], **columns)
 
 
 def runs(costs, **columns):

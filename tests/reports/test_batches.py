@@ -6,7 +6,7 @@ import re
 import pytest
 
 import stepbench as sb
-from stepbench.reports.comparison import Comparison, ranking
+from stepbench.reports.comparison import Comparison
 from stepbench.reports.metrics import get_metric
 from stepbench.reports.profiles import instance_costs
 from stepbench.reports.reproduce import reproduction
@@ -43,10 +43,9 @@ def test_a_batched_cell_is_shared_and_no_failure(mixed, metric):
     assert table.count("shared (") == 4
     assert f"shared ({0 if metric == 'seconds' else 2}/2)" in table
     assert f"{WHY} and memory" in table
-    assert "**" not in table.partition("Ranking")[0]
+    assert "**" not in table
     assert "Batched: fast, slow, stuck." in table
-    places = ranking(Comparison(mixed).cells(get_metric(metric)))
-    assert places.solved.to_dict() == {"alone": 2}
+    assert "Ranking" not in table
 
 
 def test_one_batched_seed_makes_its_cell_shared():

@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import stepbench as sb
+from benchmarks.scripts.exponent_coverage import NOISES, coverage
 from stepbench.measure.budget import checkpoints
 from stepbench.reports.complexity import first_hits
 from stepbench.reports.exponents import exponents
@@ -52,10 +53,15 @@ def test_other_curves_get_no_number(curve):
     assert fit(curve).fit == "no fit"
 
 
-def test_the_interval_covers_the_truth_on_noisy_seeds():
+@pytest.mark.parametrize("noise", NOISES)
+@pytest.mark.parametrize("seeds", [2, 5, 10])
+def test_the_interval_covers_the_truth_on_noisy_seeds(noise, seeds):
+    assert 0.93 <= coverage(noise, seeds, exponent=2, studies=3000) < 0.99
+
+
+def test_many_seeds_give_a_narrow_interval():
     rng = np.random.default_rng(0)
-    rates = [fit(*(1 + N) ** -0.25 * rng.chisquare(10, (20, len(N))) ** 0.5) for _ in range(100)]
-    assert sum(rate.low < 4 < rate.high for rate in rates) >= 85
+    rates = [fit(*(1 + N) ** -0.25 * rng.chisquare(10, (20, len(N))) ** 0.5) for _ in range(20)]
     assert np.median([rate.high - rate.low for rate in rates]) < 0.8
 
 

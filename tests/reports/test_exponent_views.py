@@ -60,4 +60,4 @@ def test_first_hits_pool_no_times_across_machines():
 
 def test_a_study_of_skipped_runs_has_an_exponent_table():
     table = results_of([run("p", "a", 0, "skipped")]).table("exponent")
-    assert rows(table)[2] == ["p", "- (0/1, 1 skipped)"]
+    assert rows(table)[2] == ["p", "skipped"]

@@ -92,11 +92,12 @@ def test_the_first_seed_to_converge_does_not_end_the_count():
     assert set(hits.cost[hits.eps < 5e-9]) == {np.inf}
 
 
-@pytest.mark.parametrize("seeds", [3, 5])
+@pytest.mark.parametrize("seeds", [3, 5, 6])
 def test_a_caption_says_if_some_folds_did_not_run(seeds):
     details = json.dumps({"folds": 5})
-    records = [run("p", "s", seed, 10, variant=seed, details=details) for seed in range(seeds)]
+    records = [run("p", "s", seed, 10, variant=seed % 5, details=details) for seed in range(seeds)]
     assert ("Only 3 of the 5 folds ran." in results_of(records).table()) == (seeds == 3)
+    assert ("Some folds ran on more seeds" in results_of(records).table()) == (seeds == 6)
 
 
 def test_costs_take_the_names_of_the_tables_and_refuse_others():

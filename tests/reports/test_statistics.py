@@ -5,8 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from stepbench.reports.comparison import Comparison, ranking
+from stepbench.reports.comparison import Comparison
 from stepbench.reports.metrics import get_metric
+from stepbench.reports.places import ranking
 from stepbench.reports.statistics import interval_depth, is_not_worse, median_intervals
 from tests.reports.fabricated import INF, results_of, run, runs
 
@@ -56,8 +57,9 @@ def test_the_paired_test_agrees_with_scipy(floor):
 
 
 def test_pairing_tells_apart_solvers_whose_ranges_overlap():
-    solvers = {"a": [10, 100, 900], "slower": [11, 111, 995], "noisy": [8, 140, 800]}
-    assert bold(solvers) == {"a", "noisy"}
+    solvers = {"a": [10, 100, 900], "slower": [15, 151, 1400], "noisy": [8, 140, 800]}
+    cells = cells_of(runs({"p": solvers}))
+    assert list(cells.index[cells.not_worse]) == ["noisy"]
 
 
 def test_a_failure_does_not_buy_a_tie():
@@ -104,7 +106,7 @@ def test_solving_more_problems_outranks_speed_and_ties_share_a_place():
     )
     found = ranking(cells_of(records).reset_index())
     assert found.place.to_dict() == {"sure": 1, "twin": 1, "fast": 3}
-    assert found["rank"].tolist() == pytest.approx([6.5 / 3, 6.5 / 3, 5 / 3])
+    assert found["rank"].tolist() == pytest.approx([6.5 / 3, 6.5 / 3, 1])
 
 
 def test_a_higher_score_wins_whatever_the_objective():

@@ -70,9 +70,9 @@ def test_one_metric_is_problems_by_solvers_with_a_ranking(study):
     assert rows(table)[0] == ["problem", "fast", "slow", "stuck"]
     assert rows(table)[2:4] == [
         ["p", "**11** [10, 12] (3/3)", "70 [50, inf] (2/3, 1 error)", "- (0/3)"],
-        ["q", "21 [20, 22] (3/3)", "**6** [5, 7] (3/3)", "- (0/3, 3 skipped)"],
+        ["q", "21 [20, 22] (3/3)", "**6** [5, 7] (3/3)", "skipped"],
     ]
-    assert rows(table)[-1] == ["stuck", "3", "0/2", "3.00", "0", "0/6"]
+    assert rows(table)[-1] == ["stuck", "-", "0/1", "", "0", "0/3", "1 skipped"]
     for fact in ["gap: 0.01", "1,000 iterations", "Seeds: 3", "Test CPU", "1 thread", "mean rank"]:
         assert fact in table
 
@@ -141,8 +141,10 @@ def test_captions_state_what_differs_and_what_was_tuned():
         run("q", "a", 0, 1, target=0.5),
     ]
     table = results_of(records).table("memory")
-    for fact in ["0.5 on q", "2 s on p", "step: 0.25", "hitting time 12.5", "first 5 iterations"]:
+    for fact in ["0.5 on q", "2 s on p", "step: 0.25", "hitting time 12.5", "whole run"]:
         assert fact in table
+    fixed = run("p", "a", 0, 1, tuned='{"step": 1, "on the reported start": "the same"}')
+    assert "a had tuning on the reported start" in results_of([fixed]).table()
 
 
 @pytest.mark.parametrize("metric", [None, "seconds"])
