@@ -7,7 +7,10 @@ Folders = Annotated[
     list[Path] | None,
     Argument(metavar="DIR...", help="Results folders, set side by side.  [default: results]"),
 ]
-Target = Annotated[float | None, Option(help="The gap to reach.  [default: each problem's]")]
+Target = Annotated[
+    str | None,
+    Option(help="A gap, or as in objective=58400 or accuracy=0.9.  [default: the problem's gap]"),
+]
 Superseded = Annotated[bool, Option("--superseded", help="Also show superseded runs.")]
 Problems = Annotated[
     list[str] | None, Option("--problem", "-p", metavar="NAME", help="Show only these problems.")
