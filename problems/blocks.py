@@ -8,7 +8,7 @@ from typing import Any
 
 from array_api_compat import array_namespace
 
-from stepbench.core.points import Array, Blocks, Point
+from stepbench.core.points import Array, Blocks
 from stepbench.kernels.projections import project_box
 from stepbench.protocols.blocks import Bounds
 from stepbench.protocols.operations import HIDDEN
@@ -89,7 +89,7 @@ class BlockProblem(Problem):
         x = Blocks(x)
         return Blocks([self.block(x, index).gradient(x[index]) for index in range(len(x))])
 
-    def project(self, x: Blocks) -> Point:
+    def project(self, x: Blocks) -> Blocks:
         """Each block, projected onto its own set."""
         if not (blocks := self._any_blocks):
             blocks += [self.block(Blocks(x), index) for index in range(len(x))]

@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse
 
 from stepbench.core.errors import InputError
-from stepbench.core.points import Array
+from stepbench.core.points import Array, DataMatrix
 
 #: 16 GB in float64. A run holds the data twice: the referee's copy and the solver's.
 MOST_ENTRIES = 2 * 10**9
@@ -22,7 +22,7 @@ def check_size(what: str, *shape: int) -> None:
         raise InputError(f"{what} would hold {size} entries; the limit is {MOST_ENTRIES:,}")
 
 
-def as_matrix(data: Any, what: str = "data") -> Array:
+def as_matrix(data: Any, what: str = "data") -> DataMatrix:
     """A finite float64 copy of an array, DataFrame or sparse matrix. Sparse stays sparse (CSR)."""
     matrix = _sparse_copy(data, what) if _is_sparse(data) else dense_copy(data, what)
     if matrix.ndim != 2 or 0 in matrix.shape:
@@ -33,7 +33,7 @@ def as_matrix(data: Any, what: str = "data") -> Array:
     return matrix
 
 
-def stored_entries(data: Array) -> Array:
+def stored_entries(data: DataMatrix) -> Array:
     """The entries that take memory, as a vector."""
     return data.data if scipy.sparse.issparse(data) else data.reshape(-1)
 
@@ -75,7 +75,7 @@ def dense_copy(data: Any, what: str) -> Array:
     return array
 
 
-def check_finite(data: Array, what: str, labelled: Any = None) -> None:
+def check_finite(data: DataMatrix, what: str, labelled: Any = None) -> None:
     """Refuse NaN and infinity, naming the first; `labelled` may supply row and column names."""
     entries = stored_entries(data)
     largest = max(entries.max(initial=0), -entries.min(initial=0))

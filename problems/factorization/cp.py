@@ -1,6 +1,7 @@
 """Nonnegative CP decomposition of a tensor."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar
@@ -8,7 +9,7 @@ from typing import Any, ClassVar
 import scipy.sparse
 
 from stepbench.core.errors import InputError
-from stepbench.core.points import Blocks, Point
+from stepbench.core.points import Array, Blocks
 from stepbench.kernels.matrices import squared_residual
 from stepbench.options import Count
 from stepbench.problems.factorization.contractions import Contractor, best_split, khatri_rao
@@ -32,10 +33,10 @@ class CP(Multilinear):
 
     def block(self, x: Blocks, index: int) -> NonnegativeQuadratic:
         mode = range(len(x))[index]
-        gram = math.prod(factor.T @ factor for other, factor in enumerate(x) if other != mode)
+        gram: Any = math.prod(factor.T @ factor for other, factor in enumerate(x) if other != mode)
         return NonnegativeQuadratic(gram, self._contractor.cross(x, mode), self.backend)
 
-    def _factors(self, x: Point) -> Blocks:
+    def _factors(self, x: Sequence[Array]) -> Blocks:
         return Blocks(x)
 
     def _squared_residual(self, x: Blocks) -> float:

@@ -2,15 +2,16 @@
 
 import math
 from abc import abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.random import Generator
 
 from stepbench.core.errors import InputError
-from stepbench.core.points import Array, Blocks, Point, map_point
+from stepbench.core.points import Array, Blocks, DataMatrix, map_point
 from stepbench.kernels.balance import revived_norms
 from stepbench.kernels.eigenvalue import largest_eigenvalue
 from stepbench.kernels.matrices import column_norms, has_cancelled, squared_norm
@@ -25,7 +26,7 @@ class Multilinear(BlockProblem):
     """Half the squared error of a nonnegative rank-`rank` model of `data`."""
 
     model: ClassVar[str]
-    data: Array
+    data: DataMatrix
     rank: int
     nonnegative_data: bool
     nonzeros: int
@@ -33,7 +34,7 @@ class Multilinear(BlockProblem):
     operations: ClassVar[Operations] = dict.fromkeys(["model", "rank"], FREE)
 
     @classmethod
-    def fitting(cls, data: Array, rank: int) -> Self:
+    def fitting(cls, data: DataMatrix, rank: int) -> Self:
         """The problem on data that `stepbench.problems.inputs` has checked and copied."""
         check_size("a factor", max(data.shape), rank)
         entries = stored_entries(data)
@@ -47,7 +48,7 @@ class Multilinear(BlockProblem):
         """The quadratic in block `index`, with the others held at x."""
 
     @abstractmethod
-    def _factors(self, x: Point) -> Blocks:
+    def _factors(self, x: Sequence[Array]) -> Blocks:
         """Turn a point into its size x rank factors, or those back into a point."""
 
     @abstractmethod
@@ -90,7 +91,7 @@ class Multilinear(BlockProblem):
             return self._squared_residual(x) / 2
         return value
 
-    def project(self, x: Blocks) -> Point:
+    def project(self, x: Blocks) -> Blocks:
         return map_point(lambda block: self.backend.xp.maximum(block, 0.0), tuple(x))
 
     def lipschitz(self, x: Blocks) -> float:
@@ -100,7 +101,9 @@ class Multilinear(BlockProblem):
         """
         xp, order = self.backend.xp, len(x)
         grams = [factor.T @ factor for factor in self._factors(x)]
-        others = [math.prod(grams[:index] + grams[index + 1 :]) for index in range(order)]
+        others: list[Any] = [
+            math.prod(grams[:index] + grams[index + 1 :]) for index in range(order)
+        ]
         blocks = sum(float(largest_eigenvalue(gram, self.backend)) for gram in others)
         largest = max(float(xp.sum(xp.linalg.diagonal(gram))) for gram in grams)
         residual = math.sqrt(2 * self.objective(x)) * (order - 1) * largest ** (order / 2 - 1)
@@ -130,7 +133,7 @@ class Multilinear(BlockProblem):
         """The factors with unit columns, and each component's norm, shared equally among them."""
         factors = self._factors(x)
         norms = [column_norms(factor) for factor in factors]
-        shared = math.prod(norm ** (1 / len(factors)) for norm in norms)
+        shared: Any = math.prod(norm ** (1 / len(factors)) for norm in norms)
         units = [factor / np.where(n > 0, n, 1) for factor, n in zip(factors, norms, strict=True)]
         return units, shared
 

@@ -1,11 +1,12 @@
 """Nonnegative matrix factorization."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar
 
 from stepbench.core.errors import InputError
-from stepbench.core.points import Blocks, Point
+from stepbench.core.points import Array, Blocks
 from stepbench.kernels.matrices import Multiplier, squared_residual
 from stepbench.options import Count
 from stepbench.problems.factorization.multilinear import Multilinear
@@ -39,7 +40,7 @@ class NMF(Multilinear):
             return NonnegativeQuadratic(H @ H.T, self._multiplier.times(H.T), backend)
         return NonnegativeQuadratic(W.T @ W, self._multiplier.transposed_times(W), backend, True)
 
-    def _factors(self, x: Point) -> Blocks:
+    def _factors(self, x: Sequence[Array]) -> Blocks:
         return Blocks([x[0], x[1].T])
 
     def _squared_residual(self, x: Blocks) -> float:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.random import Generator
 
-from stepbench.core.points import Array
+from stepbench.core.points import Array, DataMatrix
 from stepbench.options import AtLeastOne, Count, Natural, NonNegative, Share
 from stepbench.problems.datasets import MNIST_IMAGES, check_mnist_samples, mnist
 from stepbench.problems.factorization.nmf import NMF, nmf
@@ -54,7 +54,7 @@ def sparse_uniform(rng: Generator, shape: tuple[int, int], density: float) -> Ar
     return rng.random(shape) * (rng.random(shape) < density)
 
 
-def add_noise(rng: Generator, data: Array, noise: float) -> Array:
+def add_noise(rng: Generator, data: DataMatrix, noise: float) -> Array:
     """Add Gaussian noise of `noise` times the root mean square in place, and clip at zero."""
     if noise:
         data += rng.normal(scale=noise * np.linalg.norm(data) / data.size**0.5, size=data.shape)

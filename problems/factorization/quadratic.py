@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import ClassVar
 
 from stepbench.core.backend import Backend
-from stepbench.core.points import Array
+from stepbench.core.points import Array, Scalar
 from stepbench.kernels.eigenvalue import largest_eigenvalue
 from stepbench.kernels.step import fused_step
 from stepbench.protocols.blocks import Bounds
@@ -53,13 +53,13 @@ class NonnegativeQuadratic:
     def project(self, block: Array) -> Array:
         return self.backend.xp.maximum(block, 0.0)
 
-    def step(self, block: Array, size: float, L: Array) -> Array:
+    def step(self, block: Array, size: float, L: Scalar) -> Array:
         return fused_step(self.backend, self, block, size, L)
 
     @cached_property
-    def lipschitz(self) -> Array:
+    def lipschitz(self) -> Scalar:
         return largest_eigenvalue(self.gram, self.backend)
 
-    def value(self, block: Array) -> Array:
+    def value(self, block: Array) -> Scalar:
         factor, xp = self.orient(block), self.backend.xp
         return xp.sum(self.gram * (factor.T @ factor)) / 2 - xp.sum(factor * self.cross)

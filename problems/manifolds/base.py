@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from stepbench.core.backend import NUMPY, Backend
-from stepbench.core.points import Array, Point, norm
+from stepbench.core.points import Array, DataMatrix, Point, norm
 from stepbench.protocols.differences import estimate_lipschitz
 from stepbench.protocols.operations import FREE, Operations
 from stepbench.protocols.problem import Problem
@@ -157,7 +157,7 @@ class MatrixProblem(ManifoldProblem):
     """One of the zoo's. `data` is the matrix that the objective is built on."""
 
     model: ClassVar[str]
-    data: Array
+    data: DataMatrix
 
     operations: ClassVar[Operations] = {"model": FREE}
 

@@ -9,7 +9,7 @@ import scipy.sparse
 from numpy.random import Generator
 
 from stepbench.core.errors import InputError
-from stepbench.core.points import Array
+from stepbench.core.points import Array, DataMatrix
 from stepbench.kernels.matrices import Multiplier
 from stepbench.options import Count, Natural
 from stepbench.problems.inputs import as_matrix, check_size
@@ -131,7 +131,7 @@ def _check_rank(rank: int, size: int) -> None:
         raise InputError(f"rank={rank} must be below the order of the matrix, {size}")
 
 
-def _solved(matrix: Array, rank: int, ascending: Array) -> Eigenspace:
+def _solved(matrix: DataMatrix, rank: int, ascending: Array) -> Eigenspace:
     spread = float(f"{max(ascending[-1], 0) - min(ascending[0], 0):.6e}")
     optimum = -float(ascending[-rank:].sum()) / 2
     return Eigenspace(data=matrix, rank=rank, spread=spread, optimum=optimum)

@@ -5,14 +5,14 @@ from functools import cache
 
 from stepbench.core.backend import Backend
 from stepbench.core.device import Device, KernelFactory
-from stepbench.core.points import Array, is_sparse
+from stepbench.core.points import Array, DataMatrix, is_sparse
 from stepbench.kernels.matrices import Multiplier
 
 
 class Observed:
     """A matrix with the pattern of `data`, refilled in place. `multiplier` multiplies by it."""
 
-    def __init__(self, data: Array, backend: Backend) -> None:
+    def __init__(self, data: DataMatrix, backend: Backend) -> None:
         self._data, self._backend = data, backend
         self._is_sparse = is_sparse(data)
         self._matrix = data.copy() if self._is_sparse else backend.xp.ones_like(data)

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.random import Generator
 
-from stepbench.core.points import Array, Blocks, Point, arrays_of, map_point, norm
+from stepbench.core.points import Array, Blocks, Point, Scalar, arrays_of, map_point, norm
 from stepbench.problems.factorization.contractions import khatri_rao
 from stepbench.problems.sampling.codes import best_codes
 from stepbench.problems.sampling.finite_sum import FiniteSum
@@ -101,7 +101,7 @@ class Dictionary(FiniteSum):
             "relative_error": math.sqrt(value / self.trivial_objective),
         }
 
-    def _value_and_gradient(self, x: Point) -> tuple[Array, Point]:
+    def _value_and_gradient(self, x: Point) -> tuple[Scalar, Point]:
         xp, atoms = self.backend.xp, khatri_rao(arrays_of(x), self.backend.xp).T
         codes = self._code(self.data, atoms)
         value = xp.sum((self.data - codes @ atoms.T) ** 2) / 2 + self.sparsity * xp.sum(codes)

@@ -9,7 +9,7 @@ import scipy.sparse
 from scipy.sparse.csgraph import connected_components
 
 from stepbench.core.errors import InputError, unknown_name
-from stepbench.core.points import Array
+from stepbench.core.points import Array, DataMatrix
 from stepbench.problems.inputs import as_matrix
 
 GRAPHS = ("complete", "lonely", "cycle", "grid", "barbell", "random")
@@ -18,7 +18,7 @@ MOST_CLIQUE_NODES = 2000
 MOST_NODES = 1_000_000
 
 
-def transition_matrix(graph: Any, nodes: int, sampler: str, seed: int) -> Array:
+def transition_matrix(graph: Any, nodes: int, sampler: str, seed: int) -> DataMatrix:
     """The CSR matrix of a walk on a named graph or a networkx graph, or the user's own, checked."""
     if isinstance(graph, str):
         graph = _named_graph(graph, nodes, seed)

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from stepbench.core.points import Array, is_sparse
+from stepbench.core.points import Array, DataMatrix, is_sparse
 from stepbench.core.visits import as_streams
 from stepbench.problems.sampling.finite_sum import FiniteSum
 from stepbench.problems.sampling.rows import Loss, bind_loop, gradient_loop
@@ -20,7 +20,7 @@ class LinearModel(FiniteSum):
     """Component v sums loss(a_i' x, label_i) over rows first_rows[v] to first_rows[v + 1]."""
 
     constrained: ClassVar[bool] = False
-    data: Array
+    data: DataMatrix
     labels: Array
     first_rows: Array
     ridge: float = 0.0
@@ -53,7 +53,7 @@ class LinearModel(FiniteSum):
         return xp.vecdot(self.data, self.data)
 
     @property
-    def _squared_entries(self) -> Array:
+    def _squared_entries(self) -> DataMatrix:
         data = self.data
         return type(data)((data.data**2, data.indices, data.indptr), shape=data.shape)
 
@@ -75,7 +75,9 @@ class LinearModel(FiniteSum):
     def measure_each(self, points: Array) -> dict[str, Array]:
         """`measure` at each row of `points`, on this copy's backend."""
 
-    def run_loop(self, loop: Loop, visits: Array, *state: Any, active_runs: Array = None) -> None:
+    def run_loop(
+        self, loop: Loop, visits: Array, *state: Any, active_runs: Array | None = None
+    ) -> None:
         """`active_runs` pairs each run that moves with its column of `visits`; by default one."""
         active_runs = self._only_run if active_runs is None else active_runs
         streams = as_streams(visits)

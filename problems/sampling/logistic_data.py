@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse
 
 from stepbench.core.errors import InputError
-from stepbench.core.points import Array
+from stepbench.core.points import Array, DataMatrix
 from stepbench.options import NonNegative
 from stepbench.problems.inputs import as_matrix, stored_entries
 from stepbench.problems.labels import labels_as_classes
@@ -72,7 +72,7 @@ def _group(nodes: Any, samples: int, graph: Any) -> tuple[Array, Array]:
     return np.argsort(nodes, kind="stable"), sizes
 
 
-def _largest_curvature(matrix: Array, first_rows: Array) -> float:
+def _largest_curvature(matrix: DataMatrix, first_rows: Array) -> float:
     largest = 0.0
     for first, stop in itertools.pairwise(first_rows):
         rows = matrix[first:stop]

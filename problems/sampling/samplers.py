@@ -8,7 +8,7 @@ from numpy.random import Generator
 
 from stepbench.core.backend import compiled_on_host
 from stepbench.core.errors import InputError, Unsupported
-from stepbench.core.points import Array
+from stepbench.core.points import Array, DataMatrix
 
 SamplerName: TypeAlias = Literal["iid", "cyclic", "reshuffle", "walk", "metropolis"]
 
@@ -84,7 +84,7 @@ class Order:
 class Walk:
     """A Markov chain from a uniformly drawn node. A step costs the logarithm of a node's degree."""
 
-    def __init__(self, name: str, transitions: Array) -> None:
+    def __init__(self, name: str, transitions: DataMatrix) -> None:
         self.name, self._transitions = name, transitions
         self._count = transitions.shape[0]
         running = np.cumsum(transitions.data)
@@ -133,7 +133,7 @@ class Walk:
         return details
 
 
-def expected_steps(transitions: Array) -> Array:
+def expected_steps(transitions: DataMatrix) -> Array:
     """h[u, v]: the expected number of steps, at least one, from u to v in an irreducible chain."""
     identity = np.eye(len(transitions))
     stationary = np.linalg.solve((identity - transitions + 1).T, np.ones(len(transitions)))

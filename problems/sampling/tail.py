@@ -83,7 +83,7 @@ class TailBowl(LinearModel):
     def gradient(self, x: Array) -> Array:
         return self.backend.xp.where(self._lower > 0, -(x[..., :1] ** (-self.parameter - 1)), x)
 
-    def measure(self, x: Array) -> dict[str, Array]:
+    def measure(self, x: Array) -> dict[str, Any]:
         xp, inside = self.backend.xp, self.project(x)
         return {
             "objective": self._values(inside),

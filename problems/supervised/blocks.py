@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from functools import cached_property
 
-from stepbench.core.points import Array, Blocks
+from stepbench.core.points import Array, Blocks, Scalar
 from stepbench.kernels.eigenvalue import largest_eigenvalue
 from stepbench.kernels.projections import project_box
 from stepbench.problems.supervised.terms import SupervisedTerms
@@ -25,7 +25,7 @@ class SupervisedBlock(ABC):
 
     @property
     @abstractmethod
-    def lipschitz(self) -> Array: ...
+    def lipschitz(self) -> Scalar: ...
 
     def project(self, block: Array) -> Array:
         return project_box(self._xp, block, *self.bounds)
@@ -37,10 +37,10 @@ class SupervisedBlock(ABC):
     def _errors(self, features: Array, beta: Array) -> Array:
         return self._problem.loss_gradient(features @ beta + self._offsets)
 
-    def _top(self, gram: Array) -> Array:
+    def _top(self, gram: Array) -> Scalar:
         return largest_eigenvalue(gram, self._problem.backend)
 
-    def _through_beta(self) -> Array:
+    def _through_beta(self) -> Scalar:
         """The curvature of the loss and the ridge in the factor that beta multiplies."""
         return self._problem._classifier_curvature * self._top(self._beta.T @ self._beta)
 
@@ -67,7 +67,7 @@ class Dictionary(SupervisedBlock):
         return slope
 
     @cached_property
-    def lipschitz(self) -> Array:
+    def lipschitz(self) -> Scalar:
         return self._top(self._gram) + (self._through_beta() if self._filters else 0.0)
 
 
@@ -90,7 +90,7 @@ class Codes(SupervisedBlock):
         return slope + beta @ (errors + 2 * self._problem.ridge * (beta.T @ block))
 
     @cached_property
-    def lipschitz(self) -> Array:
+    def lipschitz(self) -> Scalar:
         return self._top(self._gram) + (0.0 if self._filters else self._through_beta())
 
 
@@ -110,7 +110,7 @@ class Coefficients(SupervisedBlock):
         return slope + 2 * self._problem.ridge * (self._gram @ block)
 
     @cached_property
-    def lipschitz(self) -> Array:
+    def lipschitz(self) -> Scalar:
         bound = self._problem._classifier_curvature * self._top(self._gram)
         return self._xp.maximum(bound, self._problem.backend.tiny)
 
@@ -128,7 +128,7 @@ class AuxiliaryCoefficients(SupervisedBlock):
         return problem.auxiliary.T @ errors + 2 * problem.ridge * block
 
     @cached_property
-    def lipschitz(self) -> Array:
+    def lipschitz(self) -> Scalar:
         problem = self._problem
         bound = problem.loss_curvature * problem._auxiliary_norm + 2 * problem.ridge
         return max(bound, problem.backend.tiny)

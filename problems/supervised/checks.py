@@ -10,7 +10,7 @@ import scipy.sparse
 
 from stepbench.core.errors import InputError, unknown_name
 from stepbench.core.frames import is_frame
-from stepbench.core.points import Array
+from stepbench.core.points import Array, DataMatrix
 from stepbench.problems.inputs import as_matrix, check_size, stored_entries
 from stepbench.protocols.blocks import Bounds
 
@@ -18,7 +18,7 @@ _BLOCK_NAMES = ("W", "H", "beta", "Gamma")
 _MOST_COVARIATES = 10_000
 
 
-def check_rank(data: Array, rank: int) -> None:
+def check_rank(data: DataMatrix, rank: int) -> None:
     rows, columns = data.shape
     if rank > min(rows, columns):
         raise InputError(

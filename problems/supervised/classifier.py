@@ -11,7 +11,7 @@ from numpy.random import Generator
 from stepbench.core.backend import Backend
 from stepbench.core.errors import InputError
 from stepbench.core.frames import in_order_of, is_frame
-from stepbench.core.points import Array, Blocks
+from stepbench.core.points import Array, Blocks, DataMatrix
 from stepbench.problems.inputs import as_matrix
 from stepbench.problems.supervised import factors
 from stepbench.problems.supervised.checks import auxiliary_columns, by_name, check_rank
@@ -47,7 +47,7 @@ class SMF(SupervisedObjective):
     folds: int | None
     fold_of: Array | None = None
     scaling: Scaling | None = None
-    held_out: tuple[Array, Array, Array] | None = None
+    held_out: tuple[DataMatrix, Array, Array] | None = None
     planted: Array | None = None
     image_shape: tuple[int, int] | None = None
     covariate_names: tuple[str, ...] | None = field(default=None, metadata=LABEL)
@@ -150,13 +150,13 @@ class SMF(SupervisedObjective):
         x = factors.canonical(self, x)
         return np.array(self.classes)[self._classify(x, self._apply_scaling(matrix), auxiliary)]
 
-    def encode(self, x: Blocks, data: Array) -> Array:
+    def encode(self, x: Blocks, data: DataMatrix) -> Array:
         return least_squares_codes(x[0].T @ x[0], data @ x[0], self.bounds[1])
 
-    def _apply_scaling(self, data: Array) -> Array:
+    def _apply_scaling(self, data: DataMatrix) -> Array:
         return self.scaling(data) if self.scaling else data
 
-    def _classify(self, x: Blocks, data: Array, auxiliary: Array) -> Array:
+    def _classify(self, x: Blocks, data: DataMatrix, auxiliary: Array) -> Array:
         def logits(rows: Array, columns: Array) -> Array:
             if self.model == "smf-w":
                 return rows @ (x[0] @ x[2]) + columns @ x[3]

@@ -32,13 +32,13 @@ def least_loss(features: Array, indicators: Array, ridge: float) -> float:
 
     shape = (features.shape[1], indicators.shape[1])
 
-    def value_and_slope(flat: Array) -> tuple[float, Array]:
+    def value_and_gradient(flat: Array) -> tuple[float, Array]:
         logits = features @ flat.reshape(shape)
-        slope = features.T @ (probabilities(logits, np) - indicators)
-        value = total_loss(logits, indicators, np) + ridge * flat @ flat
-        return value, slope.ravel() + 2 * ridge * flat
+        gradient = features.T @ (probabilities(logits, np) - indicators)
+        value = total_loss(logits, indicators, np) + float(ridge * flat @ flat)
+        return value, gradient.ravel() + 2 * ridge * flat
 
     zero = np.zeros(shape).ravel()
     if not zero.size:
-        return value_and_slope(zero)[0]
-    return float(minimize(value_and_slope, zero, jac=True, method="L-BFGS-B", tol=1e-14).fun)
+        return value_and_gradient(zero)[0]
+    return float(minimize(value_and_gradient, zero, jac=True, method="L-BFGS-B", tol=1e-14).fun)

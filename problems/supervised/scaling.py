@@ -8,7 +8,7 @@ from scipy.sparse import issparse
 
 from stepbench.core.backend import NUMPY
 from stepbench.core.errors import InputError
-from stepbench.core.points import Array
+from stepbench.core.points import Array, DataMatrix
 from stepbench.kernels.low_rank import Spectrum
 from stepbench.kernels.matrices import Multiplier, column_norms
 from stepbench.problems.inputs import check_size
@@ -25,7 +25,7 @@ class Scaling:
     spread: Array
 
     @classmethod
-    def learn(cls, data: Array, scale: Scale) -> tuple[Self, Array]:
+    def learn(cls, data: DataMatrix, scale: Scale) -> tuple[Self, Array]:
         """The scaling, and the data after it."""
         data = data if scale == "rms" else _dense(data)
         varies = _dense(data.max(axis=0) - data.min(axis=0)) > 0
@@ -43,16 +43,16 @@ class Scaling:
             spread = norms / data.shape[0] ** 0.5
         return cls(kept, mean, spread), _divided(data, spread)
 
-    def __call__(self, data: Array) -> Array:
+    def __call__(self, data: DataMatrix) -> Array:
         data = _columns(data, self.kept)
         return _divided(data if self.mean is None else _dense(data) - self.mean, self.spread)
 
 
-def _columns(data: Array, kept: Array) -> Array:
+def _columns(data: DataMatrix, kept: Array) -> Array:
     return data[:, np.flatnonzero(kept)] if issparse(data) else data.compress(kept, axis=1)
 
 
-def _divided(data: Array, spread: Array) -> Array:
+def _divided(data: DataMatrix, spread: Array) -> Array:
     if issparse(data):
         data.data /= spread[data.indices]
     else:
@@ -60,7 +60,7 @@ def _divided(data: Array, spread: Array) -> Array:
     return data
 
 
-def _dense(data: Array) -> Array:
+def _dense(data: DataMatrix) -> Array:
     if not issparse(data):
         return data
     check_size("the centred data, which is dense,", *data.shape)

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from stepbench.core.points import Array, Blocks
+from stepbench.core.points import Array, Blocks, DataMatrix
 from stepbench.kernels.eigenvalue import largest_eigenvalue
 from stepbench.kernels.low_rank import Spectrum
 from stepbench.kernels.matrices import Multiplier, has_cancelled, squared_norm, squared_residual
@@ -24,7 +24,7 @@ class SupervisedTerms(BlockProblem):
     C is W beta in SMF-W and beta' H in SMF-H. `stepbench.protocols.supervised` has the shapes.
     """
 
-    data: Array
+    data: DataMatrix
     labels: Array
     auxiliary: Array
     classes: tuple[object, ...]

@@ -7,7 +7,12 @@ from stepbench.core.solvers import declare
 from stepbench.options import Positive
 from stepbench.protocols.problem import Points
 from stepbench.protocols.smooth import Smooth
-from stepbench.reference_solvers.first_order.steps import choose, holds_on_host, trial_step
+from stepbench.reference_solvers.first_order.steps import (
+    choose,
+    holds_on_host,
+    on_device,
+    trial_step,
+)
 
 # The first step only probes the curvature, by a difference that must keep half its digits.
 _PROBE = 1e-6
@@ -31,9 +36,8 @@ def pgd_adaptive(
     ----------
     Malitsky and Mishchenko, "Adaptive Gradient Descent without Descent", ICML 2020.
     """
-    backend = problem.backend
-    probe = max(_PROBE, math.sqrt(backend.epsilon))
-    step_size, growth = backend.asarray(float(step or probe * trial_step(problem, x))), math.inf
+    probe = max(_PROBE, math.sqrt(problem.backend.epsilon))
+    step_size, growth = on_device(problem, float(step or probe * trial_step(problem, x))), math.inf
     gradient = problem.gradient(x)
     while True:
         previous, x = x, problem.project(x - gradient * step_size)

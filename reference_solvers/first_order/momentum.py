@@ -5,7 +5,7 @@ from stepbench.core.solvers import declare
 from stepbench.options import Flag, Positive
 from stepbench.protocols.problem import Points
 from stepbench.protocols.smooth import Smooth
-from stepbench.reference_solvers.first_order.steps import STEP_RANGE, choose
+from stepbench.reference_solvers.first_order.steps import STEP_RANGE, choose, on_device
 
 
 @declare(needs=["gradient", "project"], epoch=1, tune={"step": STEP_RANGE}, in_place=False)
@@ -32,7 +32,7 @@ def pgd_momentum(
     15, 2015.
     """
     step = step or 1 / problem.lipschitz(x)
-    ahead, t = x, problem.backend.asarray(1.0)
+    ahead, t = x, on_device(problem, 1.0)
     while True:
         previous, x = x, problem.project(ahead - step * problem.gradient(ahead))
         move, t_next = x - previous, (1 + (1 + 4 * t * t) ** 0.5) / 2

@@ -8,7 +8,7 @@ from numpy.random import Generator
 
 from stepbench.core.device import Device, KernelFactory
 from stepbench.core.errors import Unsupported
-from stepbench.core.points import Array, Point, is_sparse
+from stepbench.core.points import Array, DataMatrix, Point, is_sparse
 from stepbench.core.solvers import declare
 from stepbench.kernels.matrices import Multiplier, squared_norm
 from stepbench.options import NonNegative
@@ -73,7 +73,7 @@ def als_relaxed(
         yield x
 
 
-def _pattern(data: Array, xp: Any) -> Array:
+def _pattern(data: DataMatrix, xp: Any) -> Array:
     if is_sparse(data):
         return type(data)((xp.ones_like(data.data), data.indices, data.indptr), shape=data.shape)
     return xp.astype(data != 0, data.dtype)

@@ -5,7 +5,7 @@ import numpy as np
 from numpy.random import Generator
 
 from stepbench.core.backend import compiled_on_host
-from stepbench.core.points import Array
+from stepbench.core.points import Array, DataMatrix
 from stepbench.core.solvers import declare
 from stepbench.options import Count
 from stepbench.protocols.problem import Points
@@ -106,7 +106,7 @@ class _Basis:
         self.vectors[row, :] = vector / (vector @ vector) ** 0.5
 
 
-def _product(matrix: Array, vector: Array) -> Array:
+def _product(matrix: DataMatrix, vector: Array) -> Array:
     # SciPy's BLAS has this product too, but its threads and NumPy's fight over the cores.
     dense = isinstance(matrix, np.ndarray)
     return compiled_on_host(_from_one_triangle)(matrix, vector) if dense else matrix @ vector

@@ -42,7 +42,7 @@ def online_cp(
     Lyu, Strohmeier and Needell, "Online Nonnegative CP-dictionary Learning for Markovian Data",
     JMLR 23(148), 2022.
     """
-    surrogate = Blocks([0.0, 0.0])
+    surrogate: Point = 0.0
     for n in count(1):
         v, weight = problem.visit(), n**-decay
         surrogate = surrogate + weight * (Blocks(problem.component_surrogate(x, v)) - surrogate)

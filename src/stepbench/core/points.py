@@ -10,8 +10,13 @@ from weakref import WeakValueDictionary
 import numpy as np
 from array_api_compat import array_namespace
 
-# NumPy and CuPy share no static type.
-Array: TypeAlias = Any
+#: A dense array. CuPy's has no static type, and behaves like NumPy's.
+Array: TypeAlias = np.ndarray[Any, Any]
+#: A number that may lie on the device, as an array with no axes.
+Scalar: TypeAlias = float
+#: Dense or sparse. SciPy ships no static types.
+DataMatrix: TypeAlias = Any
+#: An `Array` or `Blocks`, for code that serves both.
 Point: TypeAlias = Any
 
 _SEALED: WeakValueDictionary[int, Array] = WeakValueDictionary()
@@ -78,12 +83,12 @@ def as_point(value: Any) -> Point:
     return Blocks(value) if type(value) in (tuple, list) else value
 
 
-def is_sparse(matrix: Array) -> bool:
+def is_sparse(matrix: DataMatrix) -> bool:
     """Whether it is a sparse matrix of SciPy or of CuPy, neither of which need be imported."""
     return hasattr(matrix, "tocsr")
 
 
-def map_point(function: Callable[[Array], Array], point: Point) -> Point:
+def map_point(function: Callable[[Array], Any], point: Point) -> Point:
     """Apply a function to each array of a point."""
     return Blocks(map(function, point)) if isinstance(point, tuple) else function(point)
 
@@ -118,12 +123,12 @@ def is_sealed(array: Array) -> bool:
     return id(array) in _SEALED
 
 
-def inner(first: Point, second: Point) -> Array:
+def inner(first: Point, second: Point) -> Scalar:
     """The Euclidean inner product. It stays on the device."""
     pairs = zip(arrays_of(first), arrays_of(second), strict=True)
     return sum(array_namespace(a).sum(a * b) for a, b in pairs)
 
 
-def norm(point: Point) -> Array:
+def norm(point: Point) -> Scalar:
     """The Euclidean (Frobenius) norm. It stays on the device."""
     return inner(point, point) ** 0.5

@@ -7,14 +7,14 @@ import numpy as np
 
 from stepbench.core.backend import Backend
 from stepbench.core.device import Device
-from stepbench.core.points import Array
+from stepbench.core.points import Array, Scalar
 
 # One warp takes time order^3, so past this it is better to wait for cuSOLVER.
 _LARGEST_FOR_ONE_WARP = 96
 _NEGLIGIBLE = 1e-60
 
 
-def largest_eigenvalue(gram: Array, backend: Backend) -> Array:
+def largest_eigenvalue(gram: Array, backend: Backend) -> Scalar:
     """The spectral norm of a semidefinite matrix. Never zero, so that a step can divide by it."""
     xp, order = backend.xp, gram.shape[0]
     if backend.name == "numpy" or order > _LARGEST_FOR_ONE_WARP:

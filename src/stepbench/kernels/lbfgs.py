@@ -115,7 +115,7 @@ class _InverseHessian:
 
     def __init__(self, space: Space) -> None:
         self.pairs: deque[tuple[Array, Array, float]] = deque()
-        self._diagonal: Array = space.step_size
+        self._diagonal: Array | float = space.step_size
         self._xp, self._epsilon = space.backend.xp, space.backend.epsilon
 
     def direction(self, residual: Residual) -> Array:

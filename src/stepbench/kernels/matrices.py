@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse
 
 from stepbench.core.backend import Backend
-from stepbench.core.points import Array, is_sparse
+from stepbench.core.points import Array, DataMatrix, is_sparse
 
 # Below this share of nonzeros, the sparse products repay a sparse copy within a few iterations.
 _MOSTLY_ZEROS = 0.3
@@ -20,7 +20,7 @@ _ENTRIES_PER_ROW_BLOCK = 2**16
 class Multiplier:
     """Multiplies one matrix X by many thin factors. Building it is a solver's set-up."""
 
-    def __init__(self, matrix: Array, *, compiled: bool = True) -> None:
+    def __init__(self, matrix: DataMatrix, *, compiled: bool = True) -> None:
         self.matrix = matrix
         self._compiled: tuple[Callable[[Array], Array], ...] = ()
         if compiled and (scipy.sparse.issparse(matrix) or is_mostly_zeros(matrix)):
@@ -48,14 +48,14 @@ class Multiplier:
         return flipped
 
 
-def _thin_product(matrix: Array, factor: Array) -> Array:
+def _thin_product(matrix: DataMatrix, factor: Array) -> Array:
     if is_sparse(matrix):
         return matrix @ factor
     # BLAS is faster with the thin operand first, and the sweep wants column-major results.
     return (factor.T @ matrix.T).T
 
 
-def is_mostly_zeros(matrix: Array) -> bool:
+def is_mostly_zeros(matrix: DataMatrix) -> bool:
     """Whether a dense host matrix is better multiplied as a sparse copy."""
     if not isinstance(matrix, np.ndarray) or matrix.size < _WORTH_COMPRESSING:
         return False
@@ -63,7 +63,7 @@ def is_mostly_zeros(matrix: Array) -> bool:
     return bool(np.count_nonzero(sample) < _MOSTLY_ZEROS * sample.size)
 
 
-def squared_norm(data: Array, xp: Any) -> float:
+def squared_norm(data: DataMatrix, xp: Any) -> float:
     """The sum of the squared entries of a dense or sparse array."""
     entries = data.data if is_sparse(data) else xp.reshape(data, (-1,))
     return float(entries @ entries)
@@ -74,7 +74,7 @@ def has_cancelled(squared_error: float, terms: float, backend: Backend) -> bool:
     return bool(squared_error < backend.epsilon**0.5 * terms)
 
 
-def squared_residual(data: Array, left: Array, right: Array, xp: Any) -> float:
+def squared_residual(data: DataMatrix, left: Array, right: Array, xp: Any) -> float:
     """|data - left @ right|^2, summed in row blocks."""
     rows, columns = data.shape
     height, total = max(1, _ENTRIES_PER_ROW_BLOCK // columns), 0.0

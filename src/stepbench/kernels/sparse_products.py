@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from stepbench.core.jit import compile_for_cpu
-from stepbench.core.points import Array
+from stepbench.core.points import Array, DataMatrix
 from stepbench.kernels.padding import CACHE_LINE, aligned_zeros
 from stepbench.kernels.strips import load_strip, store_strip
 
@@ -18,7 +18,7 @@ _PANEL = 64
 class CompressedRows:
     """A CSR view of a sparse matrix, or a CSR copy of a dense one."""
 
-    def __init__(self, matrix: Array) -> None:
+    def __init__(self, matrix: DataMatrix) -> None:
         self._shape = matrix.shape
         if isinstance(matrix, np.ndarray):
             starts, columns, values = _compress(matrix)
@@ -54,7 +54,7 @@ def _unsigned(indices: Array) -> Array:
 
 
 @compile_for_cpu
-def _compress(matrix: Array) -> tuple[Array, Array, Array]:
+def _compress(matrix: DataMatrix) -> tuple[Array, Array, Array]:
     rows, width = matrix.shape
     nonzeros = 0
     for i in range(rows):

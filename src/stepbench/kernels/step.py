@@ -4,13 +4,13 @@ from collections.abc import Callable
 
 from stepbench.core.backend import Backend
 from stepbench.core.device import Device
-from stepbench.core.points import Array
+from stepbench.core.points import Array, Scalar
 from stepbench.kernels.sweep import kernel_operands
 from stepbench.protocols.blocks import QuadraticBlock
 
 
 def fused_step(
-    backend: Backend, block: QuadraticBlock, value: Array, size: float, L: Array
+    backend: Backend, block: QuadraticBlock, value: Array, size: float, L: Scalar
 ) -> Array:
     """Four passes over the block, and on a GPU four launches, as one."""
     rows, gram, cross = kernel_operands(backend, block, value)

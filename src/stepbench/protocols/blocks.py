@@ -2,7 +2,7 @@
 
 from typing import Protocol, TypeAlias
 
-from stepbench.core.points import Array, Blocks
+from stepbench.core.points import Array, Blocks, DataMatrix, Scalar
 from stepbench.protocols.smooth import Smooth
 
 #: The least and the greatest value of any entry; None is no limit.
@@ -13,7 +13,7 @@ class Block(Protocol):
     """The problem in one block, with the other blocks held fixed."""
 
     @property
-    def lipschitz(self) -> Array:
+    def lipschitz(self) -> Scalar:
         """A positive bound on the norm of the block's Hessian."""
 
     @property
@@ -39,10 +39,10 @@ class QuadraticBlock(Block, Protocol):
     def orient(self, block: Array) -> Array:
         """Turn the block as the point holds it into U, or U back into the block."""
 
-    def step(self, block: Array, size: float, L: Array) -> Array:
+    def step(self, block: Array, size: float, L: Scalar) -> Array:
         """Proj(block - size * gradient / L) in one pass. `L` may lie on the device."""
 
-    def value(self, block: Array) -> Array:
+    def value(self, block: Array) -> Scalar:
         """The quadratic at this block: the objective, less a constant of the problem."""
 
 
@@ -57,7 +57,7 @@ class Factorization(Blockwise, Protocol):
 
     #: "nmf" or "cp": tells an adapter whether its library fits this model.
     model: str
-    data: Array
+    data: DataMatrix
     nonnegative_data: bool
     nonzeros: int
     trivial_objective: float

@@ -25,7 +25,9 @@ def estimate_lipschitz(
         return math.sqrt(sum(float(vector @ vector) for vector in flat))
 
     rng, scale, largest = np.random.default_rng(0), max(1.0, length(x)), 0.0
-    change = map_point(lambda array: backend.asarray(rng.standard_normal(array.shape)), gradient)
+    change = map_point(
+        lambda a: backend.asarray(np.asarray(rng.standard_normal(a.shape))), gradient
+    )
     for _ in range(_POWER_ITERATIONS):
         move, there = shifted(max(1e-6, backend.epsilon**0.5) * scale / length(change) * change)
         change = there - gradient

@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from stepbench.core.points import Array, Blocks
+from stepbench.core.points import Array, Blocks, DataMatrix
 from stepbench.protocols.blocks import Blockwise, Bounds
 
 
@@ -16,7 +16,7 @@ class Supervised(Blockwise, Protocol):
     #: "smf-w", whose features F are `data` W, or "smf-h", where they are H'.
     model: str
     #: n x p, dense or CSR.
-    data: Array
+    data: DataMatrix
     #: Each sample's class, from 0 to k.
     labels: Array
     #: n x q: a column of ones if there is an `intercept`, then the covariates.
@@ -33,5 +33,5 @@ class Supervised(Blockwise, Protocol):
     def loss_gradient(self, logits: Array) -> Array:
         """Probabilities less one-hot labels, n x k: the loss's gradient in the logits."""
 
-    def encode(self, x: Blocks, data: Array) -> Array:
+    def encode(self, x: Blocks, data: DataMatrix) -> Array:
         """Least-squares codes of the rows of `data` on W, within H's bounds; on the host."""
