@@ -68,7 +68,7 @@ def _curves_to_the_end(results: Runs, cost: str) -> Iterator[tuple[Any, Array, A
         latest = [rows[np.searchsorted(iteration[rows], grid, side="right") - 1] for rows in sound]
         costs = sum(np.interp(grid, iteration[rows], spent[rows], right=0) for rows in sound)
         running = sum(grid <= iteration[rows[-1]] for rows in sound)
-        yield pair, np.sqrt(squares[np.array(latest)].mean(axis=0)), costs / running
+        yield pair, np.sqrt(squares[np.array(latest)].mean(axis=0)), np.divide(costs, running)
 
 
 def _levels(rms: Array) -> list[float]:

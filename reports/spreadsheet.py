@@ -4,6 +4,7 @@ import math
 
 import pandas as pd
 
+from stepbench.core.points import Array
 from stepbench.reports.comparison import Comparison
 from stepbench.reports.escaping import spreadsheet_text
 from stepbench.reports.metrics import FAILURES, Metric
@@ -44,6 +45,7 @@ def as_csv(comparison: Comparison, metrics: list[Metric]) -> str:
 
 def _part(comparison: Comparison, metric: Metric) -> pd.DataFrame:
     cells = comparison.cells(metric)
+    chance: float | Array
     if metric.name == "exponent":
         chance, why = LEVEL, cells.fit.where(cells["median"].isna(), "")
     else:

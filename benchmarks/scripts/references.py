@@ -1,4 +1,7 @@
-"""Settle the references that come with the package: the zoo's defaults and the suites'."""
+"""Settle the references that come with the package: the zoo's defaults and the suites'.
+
+Those that it holds already are kept: delete the file to settle all anew.
+"""
 
 import sys
 from contextlib import suppress
@@ -8,12 +11,12 @@ from stepbench.catalog.suites import BUILT_IN, get_suite
 from stepbench.core.errors import InputError
 from stepbench.measure.budget import Budget
 from stepbench.protocols.problem import Problem
-from stepbench.results.settled import SHIPPED, Settled, encoded, keyed
+from stepbench.results.settled import SHIPPED, Settled, encoded, read_references
 from stepbench.study.carrying_on import CarryOn
 from stepbench.study.jobs import Job
 from stepbench.study.settling import concluded
 
-_STARTS, _SECONDS_EACH = 8, 4.0
+_STARTS, _SECONDS_EACH = 8, 5.0
 
 
 def problems() -> list[Problem]:
@@ -32,7 +35,9 @@ def settle(problem: Problem, variant: int, folds: int) -> Settled:
     finer, auto = problem.changed(target=problem.target / 1000), catalog.solver("auto")
     seeds = range(variant, max(_STARTS, 2 * folds), folds)
     jobs = [Job(auto, seed, Budget(), "numpy", 1) for seed in seeds]
-    starts = {job.trial(problem).problem.objective(job.trial(problem).start): job for job in jobs}  # type: ignore[attr-defined]
+    trials = [job.trial(problem) for job in jobs]
+    values = [trial.problem.verdict(trial.start)["objective"] for trial in trials]
+    starts = dict(zip(values, jobs, strict=True))  # a fixed start is followed once
     rests = [CarryOn(job, 0, _SECONDS_EACH)(finer) for job in starts.values()]
     seconds = _SECONDS_EACH * len(seeds)
     return concluded(
@@ -41,13 +46,18 @@ def settle(problem: Problem, variant: int, folds: int) -> Settled:
 
 
 def main() -> None:
-    entries = []
-    for problem in problems():
-        folds = problem.details().get("folds") or 1
-        for variant in range(folds):
-            entries.append(entry := settle(problem, variant, folds))
-            print(entry, file=sys.stderr)
-    SHIPPED.write_bytes(encoded(keyed(entries)))
+    wanted = {
+        (problem.fingerprint, variant): (problem, variant, folds)
+        for problem in problems()
+        for folds in [problem.details().get("folds") or 1]
+        for variant in range(folds)
+    }
+    found = read_references(SHIPPED.parent)
+    for key, arguments in wanted.items():
+        if key not in found:
+            found[key] = settle(*arguments)
+            print(found[key], file=sys.stderr)
+        SHIPPED.write_bytes(encoded({key: found[key] for key in wanted if key in found}))
 
 
 if __name__ == "__main__":

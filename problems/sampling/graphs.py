@@ -9,7 +9,7 @@ import scipy.sparse
 from scipy.sparse.csgraph import connected_components
 
 from stepbench.core.errors import InputError, unknown_name
-from stepbench.core.points import Array, DataMatrix
+from stepbench.core.points import DataMatrix
 from stepbench.problems.inputs import as_matrix
 
 GRAPHS = ("complete", "lonely", "cycle", "grid", "barbell", "random")
@@ -67,7 +67,7 @@ def _named_graph(name: str, nodes: int, seed: int) -> Any:
             return nx.connected_watts_strogatz_graph(nodes, min(4, nodes), 1.0, seed=seed)
 
 
-def _walk_on(graph: Any, sampler: str) -> Array:
+def _walk_on(graph: Any, sampler: str) -> DataMatrix:
     """Nodes are components in the order of their labels, if whole numbers, or else the graph's."""
     import networkx as nx
 
@@ -84,7 +84,7 @@ def _walk_on(graph: Any, sampler: str) -> Array:
     return (edges + scipy.sparse.diags_array(np.where(staying > 1e-9, staying, 0))).tocsr()
 
 
-def _checked_transitions(given: Any) -> Array:
+def _checked_transitions(given: Any) -> DataMatrix:
     matrix = scipy.sparse.csr_array(as_matrix(given, "the transition matrix"))
     if matrix.shape[0] != matrix.shape[1]:
         raise InputError(f"the transition matrix must be square, not of shape {matrix.shape}")

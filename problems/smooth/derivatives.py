@@ -46,14 +46,14 @@ def _disagreements(
 ) -> Iterator[tuple[str, str, float, float]]:
     gradient = problem.gradient(x)
     for where, direction, length in _directions(room, rng):
-        claimed = gradient @ direction
+        claimed = float(gradient @ direction)
         if (measured := _other_slope(problem.objective, x, direction, length, claimed)) is not None:
             yield "gradient", where, claimed, measured
     if not isinstance(problem, CurvedCallables):
         return
     for where, direction, length in _directions(room, rng):
         weights = rng.standard_normal(x.size) / np.where(gradient != 0, np.abs(gradient), 1.0)
-        claimed = weights @ problem.hessian_product(x, direction)
+        claimed = float(weights @ problem.hessian_product(x, direction))
         mixed = partial(lambda weights, y: weights @ problem.gradient(y), weights)
         if (measured := _other_slope(mixed, x, direction, length, claimed)) is not None:
             yield "hessian", f"a weighted sum of {where.replace('entry', 'row')}", claimed, measured
@@ -63,7 +63,7 @@ def _directions(room: Array, rng: np.random.Generator) -> Iterator[tuple[str, Ar
     """A name, a direction, and the length on which x varies along it."""
     free = np.flatnonzero(room)
     for index in np.sort(rng.permutation(free)[:_MOST_VARIABLES]):
-        yield f"entry {index}", np.eye(1, room.size, index)[0], room[index]
+        yield f"entry {index}", np.eye(1, room.size, index)[0], float(room[index])
     if free.size > _MOST_VARIABLES:
         yield "its product with a random vector", room * rng.uniform(-1, 1, room.size), 1.0
 

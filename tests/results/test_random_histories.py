@@ -45,7 +45,7 @@ class Killed(BaseException):
 
 
 class Folder:
-    """The model knows each run as (solver, code, iterations, seed), and its objective by formula."""
+    """Knows each run as (solver, code, iterations, seed), and its objective by formula."""
 
     def __init__(self, home, rng, monkeypatch):
         self.home, self.out, self.rng, self.monkeypatch = home, home / "out", rng, monkeypatch

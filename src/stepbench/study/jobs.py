@@ -10,8 +10,7 @@ from stepbench.measure.driver import Run, drive
 from stepbench.measure.stepping import Trial
 from stepbench.protocols.problem import Problem
 from stepbench.results.record import Record
-from stepbench.study.records import details_of as details_of
-from stepbench.study.records import record_of
+from stepbench.study.records import details_of, record_of
 
 
 @dataclass(frozen=True)

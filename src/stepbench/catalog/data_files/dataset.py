@@ -12,16 +12,16 @@ from stepbench.catalog.data_files.labels import labels_from_rows, tidy_labels
 from stepbench.catalog.data_files.layout import Layout
 from stepbench.catalog.data_files.sheet import Sheet
 from stepbench.core.errors import InputError, unknown_name
-from stepbench.core.points import Array
+from stepbench.core.points import Array, DataMatrix
 from stepbench.protocols.problem import Names
 
 
 @dataclass
 class Dataset:
     source: str
-    data: Array = None
-    labels: Array = None
-    covariates: Array = None
+    data: DataMatrix = None
+    labels: DataMatrix = None
+    covariates: DataMatrix = None
     names: Names = field(default_factory=Names)
     #: What was taken for what, to be shown to the user.
     notes: list[str] = field(default_factory=list)
