@@ -31,6 +31,7 @@ class LinearModel(FiniteSum):
     operations: ClassVar[Operations] = {
         "run_loop": counted(component_gradients=lambda problem, loop, visits, *state: len(visits)),
         **dict.fromkeys(["ridge", "nonconvex", "row_count", "is_sparse"], FREE),
+        "mean_component_lipschitz": FREE,
     }
 
     @property

@@ -10,6 +10,7 @@ from numpy.random import Generator
 
 from stepbench.core.device import Device
 from stepbench.core.points import Array, norm
+from stepbench.kernels.eigenvalue import operator_norm
 from stepbench.problems.memo import AtLastPoint
 from stepbench.problems.sampling.linear import LinearModel
 from stepbench.problems.sampling.rows import Loss
@@ -66,10 +67,21 @@ class Logistic(LinearModel):
         loss = self.grouped_curvature or float(self.backend.xp.max(self.squared_row_norms)) / 4
         return loss + self.ridge + 2 * self.nonconvex
 
-    def lipschitz(self, x: Array) -> float:
-        """A bound that holds everywhere: the trace of the loss's largest Hessian."""
+    @cached_property
+    def mean_component_lipschitz(self) -> float:
         trace = float(self.squared_row_norms @ self._weights) / 4
         return min(trace + self.ridge + 2 * self.nonconvex, self.component_lipschitz)
+
+    def lipschitz(self, x: Array) -> float:
+        """The least bound that holds everywhere, to 0.01%: the Hessian's norm at 0."""
+        return min(self._loss_curvature + self.ridge + 2 * self.nonconvex, self.component_lipschitz)
+
+    @cached_property
+    def _loss_curvature(self) -> float:
+        def times(vector: Array) -> Array:
+            return self.data.T @ (self._weights * (self.data @ vector)) / 4
+
+        return operator_norm(times, self.data.shape[1], self.backend)
 
     @cached_property
     def _weights(self) -> Array:

@@ -55,6 +55,10 @@ class TailBowl(LinearModel):
     def component_lipschitz(self) -> float:
         return self.parameter + 1
 
+    @property
+    def mean_component_lipschitz(self) -> float:
+        return self.component_lipschitz
+
     def lipschitz(self, x: Array) -> float:
         return self.component_lipschitz
 

@@ -73,7 +73,7 @@ def _is_vector(x: Point) -> bool:
 
 def _suits_miso(problem: LinearSum, x: Array) -> bool:
     """It builds its point from zero, so any other start is better left to Newton's method."""
-    strong = problem.lipschitz(x) <= _STRONG_RIDGE * problem.components * problem.ridge
+    strong = problem.mean_component_lipschitz <= _STRONG_RIDGE * problem.components * problem.ridge
     return strong and not problem.nonconvex and not problem.backend.xp.any(x != 0)
 
 

@@ -55,7 +55,7 @@ def miso_mu_extrapolated(problem: LinearSum, x: Array, rng: Generator) -> Points
 
 def _catalyst(problem: LinearSum, x: Array, settings: Sequence[None]) -> Points:
     xp, epoch = problem.backend.xp, problem.components
-    convexity = max(problem.ridge, (problem.lipschitz(x[0, :]) - problem.ridge) / epoch)
+    convexity = max(problem.ridge, (problem.mean_component_lipschitz - problem.ridge) / epoch)
     dual, root = DualAscent(problem, x, convexity), math.sqrt(problem.ridge / convexity)
     momentum = (1 - root) / (1 + root)
     centre, previous, left_in_epoch = x, x, epoch if convexity > problem.ridge else math.inf

@@ -150,3 +150,16 @@ def test_the_dictionary_objective_is_that_of_exact_codes():
 def test_bad_input_is_refused_with_its_cause(options, message):
     with pytest.raises(sb.InputError, match=message):
         sb.problem("logistic", **{"data": DATA, "labels": LABELS, **options})
+
+
+@given(
+    st.integers(2, 40),
+    st.integers(1, 40),
+    st.sampled_from([1e-9, 1.0, 1e9]),
+    st.sampled_from([np.asarray, scipy.sparse.csr_array]),
+)
+def test_the_lipschitz_constant_of_logistic_is_the_least_one(samples, features, scale, storage):
+    data = scale * np.random.default_rng(samples).normal(size=(samples, features))
+    problem = sb.problem("logistic", data=storage(data), labels=np.arange(samples) % 2, ridge=0)
+    least = np.linalg.norm(data, 2) ** 2 / (4 * samples)
+    assert least * (1 - 1e-12) <= problem.lipschitz(np.ones(features)) <= least * 1.0002

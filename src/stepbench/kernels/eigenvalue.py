@@ -1,4 +1,4 @@
-"""The largest eigenvalue of a small Gram matrix, which on a GPU never leaves the device."""
+"""The largest eigenvalue of a small Gram matrix, on the device, or of one known by products."""
 
 import math
 from collections.abc import Callable
@@ -12,6 +12,24 @@ from stepbench.core.points import Array, Scalar
 # One warp takes time order^3, so past this it is better to wait for cuSOLVER.
 _LARGEST_FOR_ONE_WARP = 96
 _NEGLIGIBLE = 1e-60
+_TOLERANCE = 1e-4
+
+
+def operator_norm(times: Callable[[Array], Array], size: int, backend: Backend) -> float:
+    """The norm of a semidefinite matrix, from its products, by Lanczos; at most 0.01% too large."""
+    from scipy.sparse.linalg import LinearOperator, eigsh
+
+    def on_host(vector: Array) -> Array:
+        return backend.to_host(times(backend.asarray(vector))).astype(float)
+
+    start = np.random.default_rng(0).standard_normal(size)
+    # ARPACK's tolerance is relative only for eigenvalues that are not tiny.
+    unit = float(abs(on_host(start)).max() / abs(start).max())
+    if size == 1 or not 0 < unit < math.inf:
+        return unit * (1 + _TOLERANCE)
+    operator = LinearOperator((size, size), lambda vector: on_host(vector) / unit, dtype=float)
+    (value,) = eigsh(operator, 1, v0=start, tol=_TOLERANCE, return_eigenvectors=False)
+    return float(value) * unit * (1 + _TOLERANCE)
 
 
 def largest_eigenvalue(gram: Array, backend: Backend) -> Scalar:

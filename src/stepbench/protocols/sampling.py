@@ -93,6 +93,10 @@ class LinearSum(FiniteSum, Protocol):
     row_count: int
     is_sparse: bool
 
+    @property
+    def mean_component_lipschitz(self) -> float:
+        """The mean of the components' own bounds."""
+
     def lipschitz(self, x: Array) -> float:
         """A bound on the Hessian's norm of the mean, which holds everywhere."""
 
