@@ -59,7 +59,7 @@ class CarryOn:
         trial, deadline = stepper.trial, monotonic() + self.seconds
         size = sum(array.size for array in arrays_of(trial.start))
         ample = max(_LEAST_ITERATIONS, _SPARE_ENTRIES // (size + _ENTRIES_PER_ITERATION))
-        counts, values, share = [], [], math.inf
+        counts, values, floors, share = [], [], [], math.inf
         rest = Rest(math.inf, math.inf)
         while True:
             found = judge(trial.problem, host_point(stepper.point, trial.start, trial.backend))
@@ -69,11 +69,17 @@ class CarryOn:
             values.append(found["objective"])
             share = min(share, found["stationarity"] / (start["stationarity"] or 1.0))
             rest = Rest(min(values), remaining_fall(counts, values, share, stepper.finished))
+            if math.isfinite(rest.remaining):
+                floors.append(rest.value - rest.remaining)
             room = start["objective"] - rest.value
             aim = _AIM * trial.problem.target if count >= ample else ROUNDING
             is_done = count >= _LEAST_ITERATIONS and rest.remaining <= aim * room
-            if is_done or stepper.finished or (left := deadline - monotonic()) <= 0:
+            if is_done or stepper.finished:
                 return rest
+            if (left := deadline - monotonic()) <= 0:
+                # An uneven descent has no estimate at times: the last that still holds stands in.
+                held = [floor for floor in floors if floor <= rest.value]
+                return rest._replace(remaining=rest.value - held[-1]) if held else rest
             try:
                 stepper.advance(max(4, math.ceil(1.25 * count)), stepper.seconds + left)
             except Exception:  # a user's objective may raise anywhere; what was found still holds

@@ -52,7 +52,7 @@ class Settler:
         """Keep a run's final point, as long as it is among the best."""
         if record["status"] in SUCCESSES:
             best = self._best.setdefault((record["fingerprint"], record["variant"]), {})
-            own = (record["trace"][-1]["objective"], record["id"], packed)
+            own = (record["trace"][-1]["objective"], record["solver"], packed)
             best[record["seed"]] = min(own, best.get(record["seed"], own))
             if len(best) > _SEEDS:
                 del best[max(best, key=best.__getitem__)]
@@ -101,9 +101,8 @@ class Settler:
 
     def _job(self, run: Any, job: Job, key: tuple[str, int], seconds: float) -> CarryOn:
         _, name, packed = self._best.get(key, {}).get(run.seed, (0, "", b""))
-        return CarryOn(
-            job, int(run.iteration), seconds, unpack_point(packed) if name == run.id else None
-        )
+        point = unpack_point(packed) if name == job.solver.name else None
+        return CarryOn(job, int(run.iteration), seconds, point)
 
     def _carry_on(
         self, wanted: list[tuple[Settled, Problem, list[CarryOn]]], pool: Pool
