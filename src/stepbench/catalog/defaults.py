@@ -4,27 +4,18 @@ from typing import Any
 
 from stepbench.core.errors import InputError
 from stepbench.core.options import checked
-from stepbench.core.status import KINDS, MEASURES
+from stepbench.core.status import KINDS
+from stepbench.measure.own_columns import is_free
 from stepbench.options import Count
 from stepbench.protocols.operations import STANDARD, declared_by, defines
 from stepbench.protocols.overrides import is_renewed, outdated, overrider
 from stepbench.protocols.problem import Problem, Unset
-from stepbench.results.record import Record
 
 _EPOCHS = 100
 _UNEVEN = (
     "this walk visits nodes unevenly, so a method that weights all visits alike, such as psgd, "
     "minimizes a weighted mean and not the plain one that is judged; sampler=metropolis is even"
 )
-# A kind of call becomes a column and a metric beside these.
-_TAKEN = {
-    *MEASURES,
-    *Record.__annotations__,
-    *(kind.removesuffix("s") for kind in KINDS),
-    *("iteration", "iterations", "seconds", "time", "gap", "reference", "run", "on_grid", "folder"),
-    *("reached", "value", "accuracy", "f_score", "relative_error", "exponent"),
-    *("setting", "problem_label", "solver_label", "superseded", "settled", "remaining"),
-}
 
 
 def completed(problem: Problem) -> Problem:
@@ -57,6 +48,6 @@ def _check_declarations(problem: Problem) -> None:
         if name not in STANDARD and not operation.hidden and not defines(problem, name):
             raise InputError(f"{owner} declares the operation {name!r}, but does not define it")
     for kind in problem.kinds[len(KINDS) :]:
-        if kind in _TAKEN or kind.startswith("_") or not kind.isidentifier():
+        if not is_free(kind):
             advice = f"write {kind}s" if f"{kind}s" in KINDS else "choose another name"
             raise InputError(f"{owner} cannot count calls as {kind!r}; {advice}")

@@ -9,6 +9,7 @@ from stepbench.core.points import Point, arrays_of, map_point
 from stepbench.core.status import Status
 from stepbench.measure.clock import Reading
 from stepbench.measure.convergence import Convergence
+from stepbench.measure.own_columns import logged
 from stepbench.measure.referee import host_point, is_finite, judge_iterate
 from stepbench.measure.stepping import Stepper
 
@@ -30,6 +31,7 @@ class Recorder:
         self._held: list[tuple[Point, int, dict[str, float]]] = []
         self._readings: dict[int, Reading] = {}
         self._on_grid: set[int] = set()
+        self._logged: dict[str, None] = {}
         start, data = stepper.trial.start, getattr(stepper.trial.problem, "data", None)
         size = sum(array.nbytes for array in arrays_of(start))
         room = min(max(8 * getattr(data, "size", 0) // 2, _HELD_BYTES[0]), _HELD_BYTES[1])
@@ -76,13 +78,16 @@ class Recorder:
         for row, seconds in zip(self.rows, clock.sound_seconds(readings), strict=True):
             on_grid = row["iteration"] in self._on_grid or row is self.rows[-1]
             row.update(seconds=seconds, on_grid=float(on_grid))
+            row.update({name: math.nan for name in self._logged if name not in row})
         return readings[-1].lost if readings else math.nan
 
     def _read(self) -> tuple[Point, int, dict[str, float]]:
         stepper, trial = self._stepper, self._stepper.trial
         point = host_point(stepper.point, trial.start, trial.backend)
+        own = logged(stepper.private, self.rows[0] if self.rows else ())
+        self._logged |= dict.fromkeys(own)
         self._readings[stepper.iteration] = stepper.meter.clock.reading
-        return point, stepper.iteration, stepper.work.counts()
+        return point, stepper.iteration, stepper.work.counts() | own
 
     def _judge(
         self, point: Point, iteration: int, counts: dict[str, float]

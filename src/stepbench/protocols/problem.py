@@ -195,6 +195,11 @@ class Problem(ABC):
         if self.is_solvers_copy and text not in self.note.split("; "):
             vars(self)["note"] = f"{self.note}; {text}" if self.note else text
 
+    def log(self, /, **values: float) -> None:
+        """For a solver: its own numbers, each a trace column that holds its latest value."""
+        if self.is_solvers_copy:
+            vars(self).setdefault("_logged", {}).update(values)
+
     def offers(self, name: str) -> bool:
         """Whether a solver may use that declared operation."""
         return name in self.offered
