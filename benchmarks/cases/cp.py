@@ -8,6 +8,7 @@ CASES = [
     Case("cp-synthetic[shape=(20,15,12,10)]", "hals", target=8.13, budget=50),
     Case("nmf-flat", "bcd-dr", target=1e-9, budget=24),
     Case(SMALL, "bcd", target=7.5, budget=45),
+    Case(SMALL, "bcd[inner=exact]", target=4.5, budget=40),
     Case(SMALL, "bmm", target=7.5, budget=50),
     Case(SMALL, "bcd-dr", target=7.5, budget=50),
     Case(SMALL, "bmm-dr", target=7.5, budget=50),

@@ -15,6 +15,8 @@ SOLVERS = [
     "bcd-dr[inner=step,radius=3]",
     "bcd",
     "bcd-dr[radius=3]",
+    "bcd[inner=exact]",
+    "bcd-dr[inner=exact,radius=3]",
     "bcd[inner=sweeps]",
     "bcd-dr[inner=sweeps,radius=0.3]",
     "bmm[rho=1]",

@@ -7,7 +7,6 @@ from functools import cached_property
 
 from stepbench.core.points import Array, Blocks, Scalar
 from stepbench.kernels.eigenvalue import largest_eigenvalue
-from stepbench.kernels.projections import project_box
 from stepbench.problems.supervised.terms import SupervisedTerms
 
 
@@ -17,8 +16,9 @@ class SupervisedBlock(ABC):
     def __init__(self, problem: SupervisedTerms, x: Blocks, index: int) -> None:
         self._problem, self._x, self._xp = problem, x, problem.backend.xp
         self._W, self._H, self._beta, self._Gamma = x
-        self._filters = problem.model == "smf-w"
-        self.bounds = problem.bounds[index]
+        self._filters, self._index = problem.model == "smf-w", index
+        if not problem.max_norms[index]:  # a block offers `bounds` only if they are its whole set
+            self.bounds = problem.bounds[index]
 
     @abstractmethod
     def gradient(self, block: Array) -> Array: ...
@@ -28,7 +28,7 @@ class SupervisedBlock(ABC):
     def lipschitz(self) -> Scalar: ...
 
     def project(self, block: Array) -> Array:
-        return project_box(self._xp, block, *self.bounds)
+        return self._problem._project_block(self._index, block)
 
     @cached_property
     def _offsets(self) -> Array:

@@ -69,6 +69,18 @@ def block_bounds(
     return tuple(boxes)
 
 
+def block_norms(given: Mapping[str, float], boxes: Sequence[Bounds]) -> tuple[float | None, ...]:
+    """The radius of each block's ball, or None."""
+    for name in given:
+        if name not in _BLOCK_NAMES:
+            raise unknown_name("block", name, _BLOCK_NAMES)
+        lower, upper = boxes[_BLOCK_NAMES.index(name)]
+        if not (lower or 0) <= 0 <= (upper or 0):
+            raise InputError(f"max_norm of {name} needs bounds that allow 0, not {lower, upper}")
+    finite = {name: radius for name, radius in given.items() if radius < math.inf}
+    return tuple(map(finite.get, _BLOCK_NAMES))
+
+
 def stratified_folds(labels: Array, classes: Array, folds: int, seed: int) -> Array:
     """Each sample's fold. The result does not depend on what the classes are called."""
     _, first, sizes = np.unique(labels, return_index=True, return_counts=True)

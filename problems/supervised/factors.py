@@ -41,7 +41,19 @@ def starting_point(problem: SupervisedObjective, rng: Generator, from_svd: bool)
     beta = _with_allowed_signs(beta, *problem.bounds[2])
     size = np.sqrt(np.mean((problem._features(x) @ beta) ** 2))
     x = x.replace(2, beta * (_FIRST_LOGITS / size if size else 1))
-    return Blocks(map(np.ascontiguousarray, problem.project(x)))
+    return Blocks(map(np.ascontiguousarray, problem.project(_into_balls(problem, x))))
+
+
+def _into_balls(problem: SupervisedObjective, x: Blocks) -> Blocks:
+    """The same model, with the scale moved from a factor that is too long to the other."""
+    W, H, beta, Gamma = x
+    W_excess, H_excess = (
+        max(float(np.linalg.norm(block)) / (radius or math.inf), 1.0)
+        for block, radius in zip((W, H), problem.max_norms, strict=False)
+    )
+    shift = W_excess / H_excess
+    beta = beta * shift if problem.model == "smf-w" else beta / shift
+    return Blocks([W / shift, H * shift, beta, Gamma])
 
 
 def _with_allowed_signs(block: Array, lower: float | None, upper: float | None) -> Array:
@@ -73,8 +85,8 @@ def _balance(problem: SupervisedObjective, x: Blocks, judged: int | None = None)
 
 
 def canonical(problem: SupervisedObjective, x: Blocks, judged: int | None = None) -> Blocks:
-    """The balanced point, unless a bound other than a sign already fixes the factors' scale."""
-    is_fixed = any(any(bounds) for bounds in problem.bounds[:3])
+    """The balanced point, unless a ball or a bound other than a sign fixes the factors' scale."""
+    is_fixed = any(any(bounds) for bounds in problem.bounds[:3]) or any(problem.max_norms[:3])
     return x if is_fixed else _balance(problem, x, judged)
 
 
@@ -85,16 +97,19 @@ def stationarity(problem: SupervisedObjective, x: Blocks) -> float:
         [for_W, for_H, for_H if problem.model == "smf-w" else for_W, for_H]
     ):
         block, value = problem.block(point, index), point[index]
-        least, most = (
-            None if bound is None else block.lipschitz * (value - bound)
-            for bound in reversed(block.bounds)
-        )
-        norms.append(np.linalg.norm(project_box(np, block.gradient(value), least, most)))
+        gradient, L = block.gradient(value), block.lipschitz
+        if problem.max_norms[index]:
+            trial = value - gradient / L
+            mapping = gradient + L * (trial - block.project(trial))
+        else:
+            limits = [None if b is None else L * (value - b) for b in reversed(block.bounds)]
+            mapping = project_box(np, gradient, *limits)
+        norms.append(np.linalg.norm(mapping))
     return math.hypot(*norms)
 
 
 def infeasibility(problem: SupervisedObjective, x: Blocks) -> float:
-    """The largest share of a component's norm, in any block, that lies outside the bounds."""
+    """The largest share of a component's norm, in any block, that lies outside its set."""
     shares = [0.0]
     for index, (value, inside) in enumerate(zip(x, problem.project(x), strict=True)):
         if inside is not value and value.size:

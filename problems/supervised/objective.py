@@ -4,7 +4,6 @@ import math
 from dataclasses import dataclass
 
 from stepbench.core.points import Blocks, norm
-from stepbench.kernels.projections import project_box
 from stepbench.problems.supervised.blocks import BLOCKS, SupervisedBlock
 from stepbench.problems.supervised.loss import total_loss
 from stepbench.problems.supervised.terms import SupervisedTerms
@@ -25,8 +24,7 @@ class SupervisedObjective(SupervisedTerms):
         return BLOCKS[index](self, x, index)
 
     def project(self, x: Blocks) -> Blocks:
-        pairs = zip(x, self.bounds, strict=True)
-        return Blocks([project_box(self.backend.xp, block, *bounds) for block, bounds in pairs])
+        return Blocks([self._project_block(index, block) for index, block in enumerate(x)])
 
     def lipschitz(self, x: Blocks) -> float:
         """A bound on the joint Hessian's norm at x, and at least its size at a balanced fit."""

@@ -8,12 +8,13 @@ import numpy as np
 
 from stepbench.core.errors import InputError, unknown_name
 from stepbench.core.options import check_options
-from stepbench.options import Checked, Count, Flag, Natural
+from stepbench.options import Checked, Count, Flag, Natural, Positive
 from stepbench.problems.inputs import as_matrix, check_size
 from stepbench.problems.labels import labels_as_classes
 from stepbench.problems.supervised.checks import (
     auxiliary_columns,
     block_bounds,
+    block_norms,
     column_names,
     stratified_folds,
 )
@@ -44,6 +45,7 @@ def smf(
     positive: Any = None,
     start: Literal["random", "svd"] = "random",
     data_seed: Natural = 0,
+    max_norm: Checked[dict[str, Positive] | None] = None,
 ) -> SMF:
     """Supervised factorization of your own data, with a row and a label per sample.
 
@@ -57,6 +59,7 @@ def smf(
     model : `w` classifies the filtered data W' x, and `h` the codes.
     nonnegative : true for W and H, or names among W, H, beta and Gamma.
     bounds : a block's name to the least and the greatest value of its entries.
+    max_norm : a block's name to the greatest Frobenius norm that it may have.
     folds : seed s is trained without stratified fold s % `folds`, and scored on it.
     threshold : of two classes, the probability above which the second is predicted.
     positive : the class whose F-score is reported. By default the rarer of two, else all.
@@ -69,6 +72,7 @@ def smf(
     check_size("the class probabilities", max(matrix.shape), len(classes))
     if threshold is not None and len(classes) > 2:
         raise InputError(f"a threshold needs two classes, and there are {len(classes)}")
+    boxes = block_bounds(nonnegative, bounds or {})
     problem = SMF(
         data=matrix,
         labels=codes,
@@ -79,7 +83,8 @@ def smf(
         rank=rank,
         xi=xi,
         ridge=ridge,
-        bounds=block_bounds(nonnegative, bounds or {}),
+        bounds=boxes,
+        max_norms=block_norms(max_norm or {}, boxes),
         from_svd=start == "svd",
         scored=_scored_classes(classes.tolist(), np.bincount(codes).tolist(), positive),
         threshold=threshold,

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from stepbench.core.points import Array, Blocks, DataMatrix
 from stepbench.kernels.eigenvalue import largest_eigenvalue
 from stepbench.kernels.low_rank import Spectrum
 from stepbench.kernels.matrices import Multiplier, has_cancelled, squared_norm, squared_residual
+from stepbench.kernels.projections import project_box, project_norm_ball
 from stepbench.problems.blocks import BlockProblem
 from stepbench.problems.memo import AtLastPoint
 from stepbench.problems.supervised.loss import least_loss, probabilities
@@ -34,10 +35,18 @@ class SupervisedTerms(BlockProblem):
     xi: float
     ridge: float
     bounds: tuple[Bounds, ...]
+    max_norms: tuple[float | None, ...] = (None,) * 4
 
     operations: ClassVar[Operations] = dict.fromkeys(
-        ["model", "rank", "xi", "ridge", "bounds", "intercept", "loss_curvature"], FREE
+        ["model", "rank", "xi", "ridge", "bounds", "max_norms", "intercept", "loss_curvature"], FREE
     )
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A ball that is absent is no part of the definition."""
+        state = super().__getstate__()
+        if not any(self.max_norms):
+            state.pop("max_norms", None)
+        return state
 
     @property
     def loss_curvature(self) -> float:
@@ -51,6 +60,11 @@ class SupervisedTerms(BlockProblem):
 
     def loss_gradient(self, logits: Array) -> Array:
         return probabilities(logits, self.backend.xp) - self._indicators
+
+    def _project_block(self, index: int, block: Array) -> Array:
+        if radius := self.max_norms[index]:
+            return project_norm_ball(self.backend.xp, block, radius, *self.bounds[index])
+        return project_box(self.backend.xp, block, *self.bounds[index])
 
     def _features(self, x: Blocks) -> Array:
         return self._filtered(x[0]) if self.model == "smf-w" else x[1].T

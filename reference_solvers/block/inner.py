@@ -1,18 +1,33 @@
 """Inner solvers. Each lowers f(U) + rho |U - U_old|^2 / 2 in one block, near U_old."""
 
 import math
+from typing import Any
 
 from stepbench.core.backend import Backend
 from stepbench.core.points import Array
-from stepbench.kernels.projections import project_box_ball
-from stepbench.protocols.blocks import Block, QuadraticBlock
+from stepbench.kernels.projections import project_box_ball, within_radius
+from stepbench.protocols.blocks import Block, Blockwise, QuadraticBlock
 from stepbench.reference_solvers.block.step import projected_step
+
+_SWEEPS = 5
+
+
+def project_near(backend: Backend, block: Any, point: Array, old: Array, radius: float) -> Array:
+    """The nearest point of the block's set within `radius` of `old`."""
+    if radius == math.inf:
+        return block.project(point)
+    if block.offers("bounds"):
+        return project_box_ball(backend.xp, point, old, radius, *block.bounds)
+    # On any convex set, the ball's multiplier only shortens the move before it is projected.
+    return within_radius(
+        lambda s: block.project(old + s * (point - old)), 0.0, 1.0, old, radius, backend.epsilon
+    )
 
 
 def gradient_steps(
-    backend: Backend, block: Block, old: Array, rho: float, radius: float, steps: int
+    problem: Blockwise, block: Block, old: Array, rho: float, radius: float, steps: int
 ) -> Array:
-    """Steps of 1 / (L + rho), each projected onto the block's box and the ball around `old`."""
+    """Steps of 1 / (L + rho), each projected onto the block's set and the ball around `old`."""
     value, L = old, block.lipschitz + rho
     if not rho and radius == math.inf:
         for _ in range(steps):
@@ -22,26 +37,23 @@ def gradient_steps(
     for _ in range(steps):
         gradient = block.gradient(value)
         moved = value - step_size * (gradient + rho * (value - old) if rho else gradient)
-        if radius == math.inf:
-            value = block.project(moved)
-        else:
-            value = project_box_ball(backend.xp, moved, old, radius, *block.bounds)
+        value = project_near(problem.backend, block, moved, old, radius)
     return value
 
 
 def damped_sweeps(
-    backend: Backend, block: QuadraticBlock, old: Array, rho: float, radius: float, steps: int
+    problem: Blockwise, block: QuadraticBlock, old: Array, rho: float, radius: float
 ) -> Array:
-    """Passes over the columns with step 1 / (G_jj + rho + 1), as in Lyu and Li's code.
+    """Passes over the columns with step 1 / (G_jj + 1) whatever rho, as in Lyu and Li's code.
 
     Each column's move is capped at `radius` and then clipped, so the block can leave the ball.
     """
-    xp, rank = backend.xp, block.gram.shape[0]
+    backend, xp, rank = problem.backend, problem.backend.xp, block.gram.shape[0]
     rows = backend.contiguous_copy(block.orient(old).T)
     gram = block.gram + rho * xp.eye(rank, dtype=rows.dtype, device=rows.device)
-    damping = xp.linalg.diagonal(gram)[:, None] + 1
+    damping = xp.linalg.diagonal(block.gram)[:, None] + 1
     gram, cross = gram / damping, (block.cross.T + rho * rows) / damping
-    for j in list(range(rank)) * steps:
+    for j in list(range(rank)) * _SWEEPS:
         move = cross[j, :] - gram[j, :] @ rows
         if radius < math.inf:
             move *= radius / xp.maximum(xp.sqrt(move @ move), radius)

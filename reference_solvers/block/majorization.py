@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import count, repeat
 from typing import Any, Literal, TypeAlias
 
@@ -13,15 +14,17 @@ from stepbench.options import NonNegative, Positive
 from stepbench.protocols.blocks import Blockwise
 from stepbench.protocols.problem import Points
 from stepbench.reference_solvers.block.cycle import require_factorization
+from stepbench.reference_solvers.block.exact import solve_exactly
 from stepbench.reference_solvers.block.inner import damped_sweeps, gradient_steps
 
-Inner: TypeAlias = Literal["accurate", "step", "sweeps"]
+Inner: TypeAlias = Literal["accurate", "exact", "step", "sweeps"]
 Schedule: TypeAlias = Literal["log", "power"]
 
-_INNER: dict[str, tuple[Callable[..., Array], int]] = {
-    "accurate": (gradient_steps, 30),
-    "step": (gradient_steps, 1),
-    "sweeps": (damped_sweeps, 5),
+_INNER: dict[str, Callable[..., Array]] = {
+    "accurate": partial(gradient_steps, steps=30),
+    "exact": solve_exactly,
+    "step": partial(gradient_steps, steps=1),
+    "sweeps": damped_sweeps,
 }
 # Defaults are fractions of what the start shows, so that units do not matter. On `nmf-flat` they
 # come to about rho = 1 and radius = 3.
@@ -39,9 +42,9 @@ def bcd(problem: Blockwise, x: Blocks, rng: Generator, *, inner: Inner = "accura
 
     Parameters
     ----------
-    inner : {"accurate", "step", "sweeps"}
-        How a block is lowered: by 30 projected gradient steps, by one, or by five damped passes
-        over the columns of a nonnegative least-squares block.
+    inner : {"accurate", "exact", "step", "sweeps"}
+        How a block is lowered: by 30 projected gradient steps, to its minimum, by one step, or by
+        the authors' five damped passes over the columns of a nonnegative least-squares block.
 
     References
     ----------
@@ -66,11 +69,11 @@ def bmm(
 
     Parameters
     ----------
-    inner : {"accurate", "step", "sweeps"}
-        How a block is lowered: by 30 projected gradient steps, by one, or by five damped passes
-        over the columns of a nonnegative least-squares block.
+    inner : {"accurate", "exact", "step", "sweeps"}
+        How a block is lowered: by 30 projected gradient steps, to its minimum, by one step, or by
+        the authors' five damped passes over the columns of a nonnegative least-squares block.
     rho : float, optional
-        By default 1% of each block's first Lipschitz constant.
+        By default 1% of each block's first Lipschitz constant; with `sweeps`, at most 1.
 
     References
     ----------
@@ -98,9 +101,9 @@ def bcd_dr(
 
     Parameters
     ----------
-    inner : {"accurate", "step", "sweeps"}
-        How a block is lowered: by 30 projected gradient steps, by one, or by five damped passes
-        over the columns of a nonnegative least-squares block.
+    inner : {"accurate", "exact", "step", "sweeps"}
+        How a block is lowered: by 30 projected gradient steps, to its minimum, by one step, or by
+        the authors' five damped passes over the columns of a nonnegative least-squares block.
     radius : float, optional
         By default 0.6 of a fitted block's norm, or a fifth of the start's if that is more.
     schedule : {"log", "power"}
@@ -136,11 +139,11 @@ def bmm_dr(
 
     Parameters
     ----------
-    inner : {"accurate", "step", "sweeps"}
-        How a block is lowered: by 30 projected gradient steps, by one, or by five damped passes
-        over the columns of a nonnegative least-squares block.
+    inner : {"accurate", "exact", "step", "sweeps"}
+        How a block is lowered: by 30 projected gradient steps, to its minimum, by one step, or by
+        the authors' five damped passes over the columns of a nonnegative least-squares block.
     rho : float, optional
-        By default 1% of each block's first Lipschitz constant.
+        By default 1% of each block's first Lipschitz constant; with `sweeps`, at most 1.
     radius : float, optional
         By default 0.6 of a fitted block's norm, or a fifth of the start's if that is more.
     schedule : {"log", "power"}
@@ -173,15 +176,15 @@ def _radii(first: float, schedule: Schedule, decay: float) -> Iterator[float]:
 def _minimize_blocks(
     problem: Blockwise, x: Blocks, inner: Inner, rho: float | None, radii: Iterable[float]
 ) -> Points:
-    solve, steps = _INNER[inner]
     if inner == "sweeps":
         require_factorization(problem)
-    rhos: dict[int, float] = {}
+    # The sweeps' step ignores rho, and is sure to descend only up to rho = 2.
+    most = 1.0 if inner == "sweeps" else math.inf
+    rhos = {} if rho is None else dict.fromkeys(range(len(x)), rho)
     for radius in radii:
         for index in range(len(x)):
             block = problem.block(x, index)
             if index not in rhos:
-                rhos[index] = _RHO_PER_LIPSCHITZ * float(block.lipschitz) if rho is None else rho
-            solved = solve(problem.backend, block, x[index], rhos[index], radius, steps)
-            x = x.replace(index, solved)
+                rhos[index] = min(_RHO_PER_LIPSCHITZ * float(block.lipschitz), most)
+            x = x.replace(index, _INNER[inner](problem, block, x[index], rhos[index], radius))
         yield x

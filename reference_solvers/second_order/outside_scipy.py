@@ -69,7 +69,9 @@ def _box_of_blocks(problem: Any, start: Point) -> tuple[Array, Array]:
     entries = flatten(start, np)
     lower, upper = (project(np.full(entries.size, far)) for far in (-_FAR, _FAR))
     trial = entries + np.random.default_rng(0).standard_cauchy(entries.size) * abs(entries).max()
-    if not np.array_equal(project(trial.copy()), trial.clip(lower, upper)):
+    # A wide ball holds the first trial, but lets the second pass the corner that it showed.
+    trials = trial, np.where(np.arange(entries.size) % 2, _FAR, entries)
+    if not all(np.array_equal(project(far.copy()), far.clip(lower, upper)) for far in trials):
         raise Unsupported("needs blocks that are free or in a box")
     return np.where(lower > -_FAR, lower, -np.inf), np.where(upper < _FAR, upper, np.inf)
 

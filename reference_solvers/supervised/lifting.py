@@ -18,6 +18,8 @@ class Lifting:
     def __init__(self, problem: Supervised, step_size: float | None) -> None:
         if any(bounds != (None, None) for bounds in problem.bounds[:3]):
             raise Unsupported("cannot keep W, H or beta nonnegative or within other bounds")
+        if any(problem.max_norms):
+            raise Unsupported("cannot keep a block within `max_norm`")
         self._problem, self.filters = problem, problem.model == "smf-w"
         samples = Multiplier(problem.data)
         self.data = samples.transposed() if self.filters else samples

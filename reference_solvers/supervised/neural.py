@@ -65,6 +65,8 @@ def neural(
     signs, free = problem.bounds[:2], problem.bounds[2:]
     if not {*signs} <= {(None, None), (0.0, None)} or {*free} != {(None, None)}:
         raise Unsupported("can keep W and H nonnegative, but no other bounds")
+    if any(problem.max_norms):
+        raise Unsupported("cannot keep a block within `max_norm`")
     backend, xp, data = problem.backend, problem.backend.xp, Multiplier(problem.data)
     (W, H, beta, Gamma), (samples, features) = x, data.matrix.shape
     mean = 2 / (samples * features)

@@ -103,5 +103,5 @@ def _classify_on(problem: Supervised, x: Blocks) -> Blocks:
 def _within_bounds(problem: Supervised, x: Blocks) -> Blocks:
     inside = problem.project(x)
     if not all(np.array_equal(x[index], inside[index]) for index in (0, 2, 3)):
-        raise Unsupported("gives coefficients outside the problem's bounds")
+        raise Unsupported("gives coefficients outside the problem's bounds or `max_norm`")
     return map_point(problem.backend.asarray, inside)

@@ -54,6 +54,7 @@ def test_every_kernel_compiles(monkeypatch, dtype):
         start = np.ones(problem.data.shape[1])
         sb.solve(problem, "miso-mu", start=start, iterations=2, backend=backend)
         sb.solve(problem, "rmiso[variant=radius]", iterations=2, backend=backend)
+    sb.solve(instance("nmf-synthetic"), "bcd[inner=exact]", iterations=1, backend=backend)
     assert backend.launches
     options = ("--std=c++17", "-DCUPY_JIT_MODE", "--device-as-default-execution-space")
     options = compiler._core.add_cupy_include_dirs(compiler._core.add_runtime_include_dirs(options))

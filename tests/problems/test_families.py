@@ -212,4 +212,5 @@ def test_a_block_may_have_any_set_and_the_start_may_project():
 
     run = sb.solve(InBalls(), "bcd", tolerance=1e-8)
     assert run.point[1] == pytest.approx(CENTRES[1] / np.linalg.norm(CENTRES[1]) / 10)
-    assert sb.solve(InBalls(), "bcd-dr").status == "skipped"
+    within_radius = sb.solve(InBalls(), "bcd-dr[radius=0.05]", tolerance=1e-8)
+    assert within_radius.point[1] == pytest.approx(run.point[1])

@@ -9,7 +9,7 @@ from stepbench.catalog.trials import prepare
 from stepbench.core.points import Blocks
 from tests.instances import instance
 
-INNERS = ["accurate", "step", "sweeps"]
+INNERS = ["accurate", "exact", "step", "sweeps"]
 LABELS = ["nmf-synthetic", "cp-synthetic"]
 
 
@@ -35,7 +35,7 @@ def test_the_objective_never_rises(label, inner, method):
 
 
 @pytest.mark.parametrize("label", LABELS)
-@pytest.mark.parametrize("inner", ["accurate", "step"])
+@pytest.mark.parametrize("inner", ["accurate", "exact", "step"])
 @pytest.mark.parametrize("schedule", ["log", "power"])
 def test_a_small_radius_is_the_length_of_each_move(label, inner, schedule):
     spec = f"bmm-dr[inner={inner},radius=1e-4,schedule={schedule},decay=0.7]"
@@ -70,12 +70,19 @@ def test_sweeps_follow_their_formula(small):
     for U, other, data in [(W, V, small.data), (V, W, small.data.T)]:
         old, G, M = U.copy(), other.T @ other, data @ other
         for j in [0, 1, 2] * 5:
-            move = (M[:, j] - U @ G[:, j] - 0.5 * (U - old)[:, j]) / (G[j, j] + 0.5 + 1)
+            move = (M[:, j] - U @ G[:, j] - 0.5 * (U - old)[:, j]) / (G[j, j] + 1)
             U[:, j] = np.maximum(U[:, j] + move * min(1, 0.05 / np.linalg.norm(move)), 0)
     assert_same([ours], [Blocks([W, V.T])])
 
 
-def test_the_radius_helps_on_the_flat_problem_from_the_raw_start():
+def test_the_default_rho_keeps_the_sweeps_stable_beside_a_faint_component(small):
+    W, H = small.start(np.random.default_rng(0))
+    start = Blocks([W, H * np.array([[100.0], [1.0], [0.01]])])
+    values = [small.objective(x) for x in iterates(small, "bmm[inner=sweeps]", start=start)]
+    assert np.all(np.diff(values) < 0)
+
+
+def test_the_radius_helps_thirty_steps_on_the_flat_problem_from_the_raw_start():
     flat = sb.problem("nmf-flat")
 
     def median_error(solver):

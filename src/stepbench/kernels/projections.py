@@ -1,9 +1,11 @@
 """Projections that problems and solvers both need."""
 
 import math
+from collections.abc import Callable
+from functools import cache
 from typing import Any
 
-from stepbench.core.points import Array
+from stepbench.core.points import Array, norm
 
 
 def project_box(
@@ -45,3 +47,44 @@ def project_box_ball(
         if not (slope > 0 and left / slope > squared):
             return project_box(xp, centre + math.sqrt(squared) * move, lower, upper)
         squared = left / slope
+
+
+def within_radius(
+    point_at: Callable[[float], Array],
+    inside: float,
+    outside: float,
+    centre: Array,
+    radius: float,
+    epsilon: float,
+) -> Array:
+    """Where a path meets the sphere around `centre`, or its `outside` end if that is in the ball.
+
+    The distance of `point_at(s)` must not fall as s goes from `inside` to `outside`.
+    """
+    from scipy.optimize import brentq
+
+    found, rounding = centre, 4 * epsilon * (float(norm(centre)) + radius)
+
+    @cache  # a warm-started path can round differently a second time
+    def excess(s: float) -> float:
+        nonlocal found
+        beyond = float(norm((point := point_at(s)) - centre)) - radius
+        if math.isnan(beyond):
+            raise FloatingPointError("a block is not finite")
+        found = point if beyond <= rounding else found  # each narrows the bracket
+        # Relative to the distance, which makes it nearly linear in a multiplier.
+        return beyond / (radius + max(beyond, -radius / 2)) if abs(beyond) > rounding else 0.0
+
+    if excess(outside) > 0 and excess(inside) < 0:
+        brentq(excess, *sorted([inside, outside]), xtol=1e-300, rtol=4 * epsilon, disp=False)
+    return found
+
+
+def project_norm_ball(
+    xp: Any, point: Array, radius: float, lower: float | None, upper: float | None
+) -> Array:
+    """The nearest z within the bounds, which must allow 0, with |z| <= `radius`."""
+    if lower or upper:
+        return project_box_ball(xp, point, xp.zeros_like(point), radius, lower, upper)
+    clipped = project_box(xp, point, lower, upper)  # a cone, so shrinking it is exact
+    return clipped * (radius / xp.maximum(xp.sqrt(xp.sum(clipped * clipped)), radius))

@@ -18,7 +18,7 @@ class Block(Protocol):
 
     @property
     def bounds(self) -> Bounds:
-        """The box that `project` projects onto."""
+        """The box that `project` projects onto. A block with another set does not offer it."""
 
     def gradient(self, block: Array) -> Array: ...
 

@@ -25,6 +25,8 @@ class Supervised(Blockwise, Protocol):
     xi: float
     ridge: float
     bounds: tuple[Bounds, ...]
+    #: The greatest Frobenius norm of each block, or None.
+    max_norms: tuple[float | None, ...]
 
     @property
     def loss_curvature(self) -> float:
