@@ -123,13 +123,19 @@ def _facts(facts: dict[str, Any], variants: int, uneven: bool) -> str:
 
 
 def _tuning(choices: list[tuple[str, str]]) -> str:
-    chosen, flattered = [], []
+    chosen, flattered, untuned = [], [], defaultdict(list)
     for solver, text in choices:
         facts = json.loads(text)
         flattered += [solver] * bool(facts.pop("on the reported start", None))
-        chosen.append(f"{solver} ({', '.join(f'{key}: {it}' for key, it in facts.items())})")
+        if list(facts) == ["not tuned"]:
+            untuned[facts["not tuned"]].append(solver)
+        else:
+            chosen.append(f"{solver} ({', '.join(f'{key}: {it}' for key, it in facts.items())})")
+    left = [f"{listing(solvers)} ({why})" for why, solvers in untuned.items()]
     caveat = f" The start is fixed, so {listing(flattered)} had tuning on the reported start."
-    return f" Tuned: {'; '.join(sorted(chosen))}." * bool(chosen) + caveat * bool(flattered)
+    parts = {"Tuned": chosen, "Not tuned": left}
+    said = [f" {what}: {'; '.join(sorted(names))}." for what, names in parts.items() if names]
+    return "".join(said) + caveat * bool(flattered)
 
 
 def describe(problems: dict[str, Setting], goal: str | None) -> str:

@@ -60,6 +60,9 @@ def _call(runs: pd.DataFrame) -> str:
         keywords["save_points"] = True
     if (runs.tuned != "").any():
         keywords["tune"] = True
+        counts = [json.loads(text or "{}").get("trials", 0) for text in runs.tuned.unique()]
+        if trials := max(map(int, counts)):
+            keywords["trials"] = trials
     solvers = [_solver(run) for run in runs.drop_duplicates("solver").itertuples()]
     arguments = [repr(list(runs.problem.unique())), f"[{', '.join(solvers)}]"]
     arguments.append(", ".join(f"{name}={value!r}" for name, value in keywords.items()))

@@ -168,11 +168,13 @@ def test_a_study_batches_what_it_can_and_resumes(tmp_path):
 
 def test_tuning_in_batches_makes_the_same_choice(tmp_path):
     single, batched = (
-        sb.run(DENSE, "sag", seeds=1, tune=True, batch=batch, out=tmp_path / str(batch)).runs
+        sb.run(
+            DENSE, "sag", seeds=1, tune=True, trials=6, batch=batch, out=tmp_path / str(batch)
+        ).runs
         for batch in (False, True)
     )
     assert batched.tuned[0] == single.tuned[0]
-    assert sb.load(tmp_path / "True" / "tuning").runs.shared_seconds.nunique() == 1
+    assert sb.load(tmp_path / "True" / "tuning").runs.shared_seconds.nunique() == 3  # rounds
 
 
 def test_a_batch_that_times_out_leaves_a_row_for_each_run():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -16,24 +17,31 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class Range(NamedTuple):
-    """Where tuning looks for an option: on a logarithmic scale, strictly between two values.
+    """Where tuning starts to look for an option. It moves past an end that wins.
 
     Parameters
     ----------
     least, most : float
         The ends, both positive.
     unit : callable, optional
-        `unit(problem, start)` multiplies both, so that the range follows the problem's scale.
+        `unit(problem, start)` multiplies both, so that the range follows the problem's scale. It
+        may return None for a problem on which the option has no effect.
+    limits : (float, float), optional
+        Every value tried lies strictly between these, whatever the unit, and within the option's
+        type from `stepbench.options`. By default a range with no unit that lies on one side of 1
+        stays there, unless it is that of a step size; and whole numbers do not pass `most`.
 
     Examples
     --------
     >>> import stepbench as sb
     >>> step = sb.Range(0.1, 10, unit=lambda problem, start: 1 / problem.lipschitz(start))
+    >>> relaxation = sb.Range(0.8, 1.6, limits=(0, 2))
     """
 
     least: float
     most: float
-    unit: Callable[[Any, Point], float] | None = None
+    unit: Callable[[Any, Point], float | None] | None = None
+    limits: tuple[float, float] | None = None
 
 
 class Declaration(NamedTuple):
@@ -69,7 +77,7 @@ def declare(
         `epoch(problem, options)`. The default budget is then whole epochs. Without it, that
         budget is spent by the visits or component gradients that the solver is counted.
     tune : dict of str to Range, optional
-        What tuning searches; `{}` for nothing. Without it, a range around the default step.
+        What tuning searches; `{}` for nothing. Without it, only a step size is tuned.
     in_place : bool
         False promises never to write into a point that it has passed to the problem, which on
         a GPU can then know the point again without waiting for the device.
@@ -95,24 +103,41 @@ def declare(
     """
     if not (epoch in (None, "components") or callable(epoch) or (type(epoch) is int and epoch > 0)):
         raise InputError(f'wrong epoch={epoch!r}: give a count, "components" or a function')
-    ranges = None if tune is None else {name: Range(*ends) for name, ends in tune.items()}
+    ranges = None if tune is None else {name: _range(name, it) for name, it in tune.items()}
     needs, models = ((v,) if isinstance(v, str) else tuple(v) for v in (needs, models))
 
     def attach(function: Function) -> Function:
         if isinstance(function, Solver):
             raise InputError("declare goes on the fit function, before stepbench.black_box")
         options = parameters_of(function)
-        for name, (least, most, _) in (ranges or {}).items():
+        for name in ranges or {}:
             if name not in options:
                 raise unknown_name("option to tune", name, options)
-            if not 0 < least < most:
-                raise InputError(f"the range of {name} needs 0 < least < most, not {least}, {most}")
         vars(function)["declaration"] = Declaration(
             needs, models, epoch, ranges, in_place, batchable
         )
         return function
 
     return attach
+
+
+def _range(option: str, given: Any) -> Range:
+    try:
+        least, most, unit, limits = found = Range(*given)
+        low, high = limits or (0, math.inf)
+        is_ordered = 0 < least < most < math.inf and 0 <= low < high
+    except (TypeError, ValueError):
+        raise InputError(f"wrong range of {option}: give stepbench.Range(least, most)") from None
+    if not is_ordered:
+        raise InputError(
+            f"the range of {option} needs 0 < least < most < inf and rising limits from 0 on, "
+            f"not {least}, {most} and {(low, high)}"
+        )
+    if not (unit is None or callable(unit)):
+        raise InputError(f"the unit of {option} must be a function (problem, start), not {unit!r}")
+    if unit is None and not low <= least < most <= high:
+        raise InputError(f"the range of {option}, {least} to {most}, passes its limits {limits}")
+    return found
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -142,10 +167,15 @@ class Solver:
         return ("problem", "x", "rng")
 
     @property
+    def defaults(self) -> dict[str, Any]:
+        """Every option, as its function's signature gives it."""
+        parameters = parameters_of(self.function, len(self.arguments))
+        return {name: option.default for name, option in parameters.items()}
+
+    @property
     def settings(self) -> dict[str, Any]:
         """Every option, with the defaults of those that are not set."""
-        parameters = parameters_of(self.function, len(self.arguments))
-        return {name: option.default for name, option in parameters.items()} | dict(self.options)
+        return self.defaults | dict(self.options)
 
     @property
     def declaration(self) -> Declaration:

@@ -60,6 +60,8 @@ class Study:
     #: The seconds that the user allows for settling each reference, and that a worker may take.
     settle: float | None = None
     timeout: float = math.inf
+    #: For rounds of trials, which neither report on the folder nor take references from it.
+    is_tuning: bool = False
 
     def identity(self, problem: Problem, job: Job) -> Record:
         return identity(problem, job, self.pool.version(job.solver), self.workers)
@@ -82,7 +84,8 @@ def carry_out(plan: Plan, study: Study, out: Path | None) -> Results:
             if rows:
                 bundles, order = [stored.take(list(rows.values()))], list(rows)
                 _make_current(writer, stored, list(rows.values()))
-                _say(f"Reused {len(rows):,} of {len(plan):,} runs from {out}; {_FORCE}")
+                if not study.is_tuning:
+                    _say(f"Reused {len(rows):,} of {len(plan):,} runs from {out}; {_FORCE}")
         study.report(len(order), len(plan))
         missing = sorted(set(range(len(plan))) - set(order))
         asking = [(problem, settler.asking_for_point(problem, job)) for problem, job in plan]
@@ -106,7 +109,9 @@ def carry_out(plan: Plan, study: Study, out: Path | None) -> Results:
                 loose = []
             study.report(len(order), len(plan))
         table = schema.stack(bundles).take(sorted(range(len(plan)), key=order.__getitem__))
-        current = _current(store.stored_runs(out), table, out) if out else table
+        current = (
+            _current(store.stored_runs(out), table, out) if out and not study.is_tuning else table
+        )
         from stepbench.reports.views import Results
 
         read_point = store.point_reader(out) if out else points.__getitem__

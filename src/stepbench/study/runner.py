@@ -8,13 +8,16 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import msgspec
 
 from stepbench.catalog import names as catalog
 from stepbench.core.backend_choice import checked_dtype, get_backend
 from stepbench.core.errors import InputError
 from stepbench.core.fingerprints import user_modules
 from stepbench.core.options import checked
+from stepbench.core.specs import MOST_GRID_POINTS
 from stepbench.measure.budget import Budget
 from stepbench.options import Count, Natural, NonNegative, Positive
 from stepbench.protocols.problem import Problem
@@ -28,6 +31,7 @@ if TYPE_CHECKING:
 MOST_RUNS = 1_000_000
 # The fewest whose range is a 95% interval for their median.
 _DEFAULT_SEEDS = 6
+_Trials = Annotated[int, msgspec.Meta(ge=2, le=MOST_GRID_POINTS)]
 
 
 def run(
@@ -42,6 +46,7 @@ def run(
     memory_limit: int | str | None = None,
     settle: float | None = None,
     tune: bool = False,
+    trials: int | None = None,
     save_points: bool = False,
     batch: bool = False,
     backend: str = "numpy",
@@ -72,6 +77,8 @@ def run(
         solvers took on that problem, and at least 5.
     tune : bool
         First choose each solver's options per problem, on other seeds.
+    trials : int, optional
+        How many settings tuning tries for each solver; by default 16, or the largest grid's size.
     save_points : bool
         Keep each run's final point, for `Results.point`.
     batch : bool
@@ -110,6 +117,8 @@ def run(
     limits = Limits(checked("threads", threads, Count), timeout, _bytes(memory_limit))
     jobs, seeds = checked("jobs", jobs, Count), _seeds(seeds)
     dtype, settle = checked_dtype(dtype), checked("settle", settle, NonNegative | None)
+    if (trials := checked("trials", trials, _Trials | None)) and not tune:
+        raise InputError("trials is the budget of tuning, so it needs --tune or tune=True")
     folder = None if out is None else Path(out)
     backend = (
         checked("backend", backend, Literal["numpy", "cupy"])
@@ -144,15 +153,10 @@ def run(
         ]
         jobs_of = dict.fromkeys(seeds_of, given)
         if tune:
-            from stepbench.study.tuning import tuned_jobs
+            from stepbench.study.tuning.rounds import tuned_jobs
 
-            trials = folder and folder / "tuning"
-            jobs_of = tuned_jobs(
-                chosen_problems,
-                max(map(max, seeds_of.values())),
-                given,
-                lambda plan: carry_out(plan, study, trials),
-            )
+            last_seed, kept = max(map(max, seeds_of.values())), folder and folder / "tuning"
+            jobs_of = tuned_jobs(chosen_problems, given, trials, last_seed, study, kept)
         # Seeds before solvers, so that a slow spell of the machine falls on all solvers alike.
         plan = [
             (problem, replace(job, seed=seed, save_point=save_points))

@@ -23,6 +23,7 @@ class Suite(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     memory_limit: str | None = None
     settle: float | None = None
     tune: bool = False
+    trials: int | None = None
     save_points: bool = False
     batch: bool = False
     #: What `stepbench run` prints.

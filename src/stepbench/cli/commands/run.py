@@ -44,6 +44,9 @@ def command(
         float | None, Option(metavar="SECONDS", help="Time for settling each reference value.")
     ] = None,
     tune: Annotated[bool, Option("--tune", help="First choose options, on other seeds.")] = False,
+    trials: Annotated[
+        int | None, Option(help="Settings that --tune tries for each solver.  [default: 16]")
+    ] = None,
     save_points: Annotated[bool, Option("--save-points", help="Keep each final point.")] = False,
     batch: Annotated[
         bool, Option("--batch", help="Run a sampling solver's seeds and steps together, untimed.")
@@ -80,6 +83,7 @@ def command(
             memory_limit=memory_limit or study.memory_limit,
             settle=study.settle if settle is None else settle,
             tune=tune or study.tune,
+            trials=study.trials if trials is None else trials,
             scheduler=scheduler,
             backend=backend,
             dtype=dtype,
