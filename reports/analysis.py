@@ -20,7 +20,9 @@ class Analysis(Runs):
         pandas.DataFrame
             A row per `problem` and `solver`. `fit` is "power", "linear" or "no fit". A power law
             has its `exponent`, with a 95% interval from `low` to `high` if the seeds differ.
-            A linear fit has the `rate` by which stationarity falls per iteration.
+            A linear fit has the `rate` by which stationarity falls per iteration. No fit says
+            `why`, such as "too short" or "slowing". `slope` is the local one of log stationarity
+            against log N, over the last factor of 3 in N; a power law has q = -1 / slope.
 
         Examples
         --------

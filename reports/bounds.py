@@ -8,6 +8,7 @@ from tabulate import tabulate
 
 from stepbench.reports.analysis import Analysis
 from stepbench.reports.details import problem_details
+from stepbench.reports.exponent_cells import no_fit_rules, why_no_fit
 from stepbench.reports.metrics import is_batched
 from stepbench.reports.notes import precision
 
@@ -34,15 +35,18 @@ def bounds_table(results: Analysis) -> str:
             measured = [_measured(rate), _PROVED[method][sampling], memory, _MEMORY[method]]
             rows[method].append([rate.solver, sampling, *measured])
     header = ["solver", "sampling", "exponent [95%]", "proved bound", "KiB", "memory order"]
+    reasons = f" {no_fit_rules(results.exponents())}".rstrip()
     return (
         "The exponent q in N ~ eps^-q, for a root mean square gradient norm of eps. A bound is an "
-        f"upper bound: a smaller exponent refutes nothing.{precision(results.runs)}\n\n"
+        f"upper bound: a smaller exponent refutes nothing.{reasons}{precision(results.runs)}\n\n"
         + tabulate(chain(*rows.values()), header, tablefmt="pipe", disable_numparse=True)
     )
 
 
 def _measured(rate: Any) -> str:
-    if rate.fit != "power":
-        return f"linear, {rate.rate:.6g} a step" if rate.fit == "linear" else rate.fit
+    if rate.fit == "no fit":
+        return f"no fit {why_no_fit(rate)}"
+    if rate.fit == "linear":
+        return f"linear, {rate.rate:.6g} a step"
     interval = "" if math.isnan(rate.low) else f" [{rate.low:.2f}, {rate.high:.2f}]"
     return f"{rate.exponent:.2f}{interval}"

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 from stepbench.reports.comparison import STATUSES
+from stepbench.reports.exponent_cells import why_no_fit
 from stepbench.reports.layout import Number, figures
 from stepbench.reports.metrics import Metric
 
@@ -15,6 +16,8 @@ def measured(cell: Any, metric: Metric, interval: bool = True) -> Number:
     if cell.shared or cell.unused:
         return Number("shared" if cell.shared else "unused")
     if metric.name == "exponent" and not math.isinf(cell.median) and cell.fit != "power":
+        if cell.fit == "no fit":
+            return Number(cell.fit, cell.median, why_no_fit(cell))
         rate = f"[{cell.rate:.{3 - int(math.log10(1 - cell.rate))}f}]" if cell.rate < 1 else ""
         return Number(cell.fit, cell.median, rate, cell.best)
     if not math.isfinite(cell.median):

@@ -11,7 +11,7 @@ import pandas as pd
 
 from stepbench.core.points import Array
 from stepbench.core.status import FEASIBLE, SUCCESSES, Status
-from stepbench.reports.rates import fit_rates, no_fits
+from stepbench.reports.rates import Why, fit_rates, no_fits
 from stepbench.results.runs import Runs
 
 _PAIRINGS_AT_ONCE = 256  # to stay within the processor's cache
@@ -25,6 +25,7 @@ def exponents(results: Runs) -> pd.DataFrame:
     names = runs.drop_duplicates("pairing")[["problem", "solver"]].reset_index(drop=True)
     sound = runs.pairing[~runs.pairing.isin(runs.pairing[~runs.status.isin(SUCCESSES)])]
     fits, iterations, squares = no_fits(len(names)), trace.iteration.to_numpy(float), squared(trace)
+    fits["why"][runs.pairing[~runs.pairing.isin(sound)]] = Why.FAILED
     for pairings, rows in _alike(sound, trace.run.to_numpy(), iterations):
         for at in range(0, len(rows), _PAIRINGS_AT_ONCE):
             some = slice(at, at + _PAIRINGS_AT_ONCE)

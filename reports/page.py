@@ -70,8 +70,7 @@ def _render(results: Analysis, target: TargetLike, most_figures: int) -> str:
 def _metric_tables(comparison: Comparison) -> dict[str, list[Table]]:
     runs, kinds = comparison.runs, counted_kinds(comparison.runs, comparison.results.kinds)
     final = ["objective"] * bool(comparison.unsettled)
-    names = ["seconds", "iterations", *scores(runs), "gap", *final, *kinds, "memory"]
-    names += ["exponent"] * bool((comparison.results.exponents().fit != "no fit").any())
+    names = ["seconds", "iterations", *scores(runs), "gap", *final, *kinds, "memory", "exponent"]
     shown = {
         metric.title: tables.by_metric(comparison, metric)
         for metric in map(comparison.metric, names)

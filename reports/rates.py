@@ -4,6 +4,7 @@ Many pairings are fitted at once: `squares` is squared stationarity, pairings x 
 """
 
 import math
+from enum import StrEnum
 
 import numpy as np
 from scipy.special import stdtrit
@@ -19,18 +20,39 @@ _FEWEST_LEVELS = 6
 _ROUNDING_FLOOR = 1e-11  # of the start's stationarity
 _LARGEST_EXPONENT = 20  # anything slower is a stall
 
+
+class Why(StrEnum):
+    """Why there is no fit. `exponent_cells.EXPLANATIONS` says it at length."""
+
+    FAILED = "failed"
+    NOT_FINITE = "not finite"
+    TOO_SHORT = "too short"
+    AT_ROUNDING = "at rounding"
+    RISING = "rising"
+    FLAT = "flat"
+    ERRATIC = "erratic"
+    SLOWING = "slowing"
+    SPEEDING_UP = "speeding up"
+
+
 #: `fit` is "power", "linear" or "no fit"; fields that do not apply are NaN.
 #: exponent, intercept: log N = intercept + exponent * log(1 / eps), for a power law.
 #: low, high: the exponent's 95% interval, if the seeds differ.
 #: rate: the factor by which stationarity falls per iteration, for a linear fit.
 #: eps_low, eps_high: the range of stationarity that the fit covers.
-_FIELDS = ("exponent", "low", "high", "fit", "rate", "intercept", "eps_low", "eps_high")
+#: why: a `Why` if there is no fit, and else empty.
+#: slope: of log stationarity against log N, over the last factor of 3 in N, whatever the fit.
+_FIELDS = (
+    *("exponent", "low", "high", "fit", "rate", "intercept", "eps_low", "eps_high"),
+    *("why", "slope"),
+)
 
 
 def no_fits(count: int) -> Array:
     """A structured array with a row for each of that many pairings."""
-    blank = tuple("no fit" if name == "fit" else math.nan for name in _FIELDS)
-    kinds = [(name, "U6" if name == "fit" else float) for name in _FIELDS]
+    texts = {"fit": "no fit", "why": Why.TOO_SHORT.value}
+    blank = tuple(texts.get(name, math.nan) for name in _FIELDS)
+    kinds = [(name, "U11" if name in texts else float) for name in _FIELDS]
     return np.array([blank], kinds).repeat(count)
 
 
@@ -39,13 +61,22 @@ def fit_rates(iterations: Array, squares: Array) -> Array:
     mean, fits = squares.mean(axis=1), no_fits(len(squares))
     above_rounding = np.logical_and.accumulate(mean > _ROUNDING_FLOOR**2 * mean[:, :1], axis=1)
     # The last checkpoint is off the schedule: on a finite sum, at another place in its epoch.
-    ends = above_rounding[:, :-1].sum(axis=1) * np.isfinite(mean).all(axis=1)
-    for end in np.unique(ends[ends > _FEWEST_LEVELS]):
+    is_finite = np.isfinite(mean).all(axis=1)
+    ends = above_rounding[:, :-1].sum(axis=1) * is_finite
+    for end in np.unique(ends[ends > 2]):
         alike, n = ends == end, iterations[1:end]
-        own = _power_laws(n, squares[alike, :, 1:end])
-        others = own["fit"] != "power"
-        own[others] = _linear_rates(n, mean[alike, 1:end][others])
+        own, log_rms = _power_laws(n, squares[alike, :, 1:end]), np.log(mean[alike, 1:end]) / 2
+        if len(n) >= _FEWEST_LEVELS:
+            others = np.flatnonzero(own["fit"] != "power")
+            linear = _linear_rates(n, log_rms[others])
+            found = linear["fit"] == "linear"
+            own[others[found]] = linear[found]
+        last = n >= min(n[-1] / _LEAST_SPAN, n[-2])
+        own["slope"] = _slope(np.log(n[last]), log_rms[:, last])
         fits[alike] = own
+    fits["why"][(fits["why"] == Why.TOO_SHORT) & ~above_rounding[:, -1]] = Why.AT_ROUNDING
+    fits["why"][~is_finite] = Why.NOT_FINITE
+    fits["why"][fits["fit"] != "no fit"] = ""
     return fits
 
 
@@ -57,7 +88,15 @@ def _power_laws(iterations: Array, squares: Array) -> Array:
     log_n, squares = np.log(iterations[late]), squares[..., late]
     log_rms = np.log(squares.mean(axis=1)) / 2
     rough = _slope(log_n, log_rms)
-    is_power = _is_straight(log_n, log_rms, tolerance=0.15) & (rough <= -1 / _LARGEST_EXPONENT)
+    is_straight, bend, scatter = _straightness(log_n, log_rms, tolerance=0.15)
+    is_power = is_straight & (rough <= -1 / _LARGEST_EXPONENT)
+    reasons = {
+        Why.RISING: rough >= 1 / _LARGEST_EXPONENT,
+        Why.FLAT: rough > -1 / _LARGEST_EXPONENT,
+        Why.ERRATIC: np.abs(bend) <= scatter,
+        Why.SLOWING: bend > 0,
+    }
+    fits["why"] = np.select([*reasons.values()], [*map(str, reasons)], str(Why.SPEEDING_UP))
     squares, twice = squares[is_power], 2 * rough[is_power, None]
 
     windows = np.array_split(np.arange(len(log_n)), min(_WINDOWS, len(log_n)))
@@ -103,12 +142,12 @@ def _intervals(centres: Array, pooled: Array, slope: Array) -> Array:
     return np.divide(-1, ends, out=np.full_like(ends, math.inf), where=ends < 0)
 
 
-def _linear_rates(iterations: Array, mean: Array) -> Array:
+def _linear_rates(iterations: Array, log_rms: Array) -> Array:
     late = iterations >= min(iterations[-1] / 5, iterations[-_FEWEST_LEVELS])
-    n, log_rms, fits = iterations[late], np.log(mean[:, late]) / 2, no_fits(len(mean))
+    n, log_rms, fits = iterations[late], log_rms[:, late], no_fits(len(log_rms))
     # A short stretch of any smooth curve looks straight, so it must fall tenfold.
     falls = log_rms[:, 0] - log_rms[:, -1] >= math.log(10)
-    log_rms = log_rms[is_linear := falls & _is_straight(n, log_rms, tolerance=0.25)]
+    log_rms = log_rms[is_linear := falls & _straightness(n, log_rms, tolerance=0.25)[0]]
     fits["fit"][is_linear], fits["rate"][is_linear] = "linear", np.exp(_slope(n, log_rms))
     fits["eps_high"][is_linear], fits["eps_low"][is_linear] = np.exp(log_rms[:, [0, -1]].T)
     return fits
@@ -120,13 +159,16 @@ def _slope(x: Array, y: Array) -> Array:
     return np.vecdot(across, y - y.mean(axis=-1, keepdims=True)) / np.vecdot(across, across)
 
 
-def _is_straight(x: Array, y: Array, tolerance: float) -> Array:
-    """Whether both halves of a row fall at one slope, up to `tolerance` and their scatter."""
+def _straightness(x: Array, y: Array, tolerance: float) -> tuple[Array, Array, Array]:
+    """Whether both halves of a row fall at one slope, up to `tolerance` and their scatter.
+
+    Also the later slope less the earlier, and how much of that the scatter explains.
+    """
     slopes, variance = [], 0.0
     for half in np.array_split(np.arange(len(x)), 2):
         slopes.append(slope := _slope(x[half], y[:, half]))
         residuals = y[:, half] - np.outer(slope, x[half])
         variance += residuals.var(axis=1) / x[half].var() / (len(half) - 2)
-    size = -np.mean(slopes, axis=0)
-    allowed = np.minimum(tolerance * size + 3 * np.sqrt(variance), size / 2)
-    return (size > 0) & (np.abs(slopes[0] - slopes[1]) <= allowed)
+    size, bend, scatter = -np.mean(slopes, axis=0), slopes[1] - slopes[0], 3 * np.sqrt(variance)
+    allowed = np.minimum(tolerance * size + scatter, size / 2)
+    return (size > 0) & (np.abs(bend) <= allowed), bend, scatter

@@ -38,7 +38,7 @@ def as_csv(comparison: Comparison, metrics: list[Metric]) -> str:
     cells[names] = cells[names].map(spreadsheet_text)
     columns = ["problem", "solver", "metric", *_CELL, "target", *_SETTING, "machine", "processor"]
     columns += _REMARKS
-    columns += ["fit", "rate"] * ("fit" in cells)
+    columns += ["fit", "rate", "slope"] * ("fit" in cells)
     columns += ["batched"] * bool(cells.batched.any())
     return str(cells[columns].to_csv(index=False)).rstrip("\n")
 
@@ -47,7 +47,7 @@ def _part(comparison: Comparison, metric: Metric) -> pd.DataFrame:
     cells = comparison.cells(metric)
     chance: float | Array
     if metric.name == "exponent":
-        chance, why = LEVEL, cells.fit.where(cells["median"].isna(), "")
+        chance, why = LEVEL, ("no fit: " + cells.why).where(cells["median"].isna(), "")
     else:
         runs = comparison.runs
         first = reasons(comparison, metric).groupby([runs.problem, runs.solver]).first()

@@ -10,7 +10,7 @@ from stepbench.reports import captions, notes
 from stepbench.reports.analysis import Analysis
 from stepbench.reports.cell_text import measured, mishaps
 from stepbench.reports.comparison import Comparison, is_patchy
-from stepbench.reports.exponent_cells import RULES
+from stepbench.reports.exponent_cells import RULES, no_fit_rules
 from stepbench.reports.latex import as_latex
 from stepbench.reports.layout import Number, Table, as_html, as_markdown, figures
 from stepbench.reports.metrics import (
@@ -90,7 +90,7 @@ def by_metric(comparison: Comparison, metric: Metric) -> list[Table]:
     caption = f"{_sentence(metric.title)}; {'higher' if metric.sign < 0 else 'lower'} is better."
     count = f"In parentheses: seeds that {'reached the target' if metric.is_cost else 'finished'}."
     if metric.name == "exponent":
-        rules = [RULES, count]
+        rules = [RULES, no_fit_rules(cells), count]
     else:
         rules = [notes.reading_rules(cells), count, *notes.why_unknown(comparison, metric)]
         rules += [

@@ -39,18 +39,23 @@ def test_geometric_decay_is_linear_even_down_to_rounding(factor):
 
 
 @pytest.mark.parametrize(
-    "curve",
+    ("curve", "why", "slope"),
     [
-        np.ones_like(N),
-        1 + N,
-        1 / (1 + N) + 1e-4,
-        1 / np.log(N + 3) ** 0.2,
-        np.where(N < 2e4, 1, 1e-3),
+        (np.ones_like(N), "flat", 0),
+        (1 + N, "rising", 1),
+        (1 / (1 + N) + 1e-4, "slowing", -1 / (1 + 1e-4 * 5e4)),
+        (1 / np.log(N + 3) ** 0.2, "flat", -0.2 / np.log(5e4)),
+        (np.where(N < 2e4, 1, 1e-3), "erratic", 0),
+        (np.exp(-N / 1e5), "speeding up", -0.55),
+        (np.where(N == 10, np.inf, 1 / (1 + N)), "not finite", np.nan),
+        (np.where(N < 5, np.maximum(N, 1) ** -3, 0), "at rounding", -3),
+        (np.zeros_like(N), "at rounding", np.nan),
     ],
-    ids=["flat", "rising", "stalling", "crawling", "cliff"],
 )
-def test_other_curves_get_no_number(curve):
-    assert fit(curve).fit == "no fit"
+def test_other_curves_get_a_reason_and_their_local_slope(curve, why, slope):
+    found = fit(curve)
+    assert (found.fit, found.why) == ("no fit", why)
+    assert found.slope == pytest.approx(slope, abs=0.03, nan_ok=True)
 
 
 @pytest.mark.parametrize("noise", NOISES)
@@ -92,7 +97,7 @@ def test_a_failed_seed_is_censored_not_dropped():
 
     results = sb.run("tail", unlucky, seeds=8, iterations=2000)
     assert set(results.runs.status) == {"budget", "diverged"}
-    assert exponents(results).fit[0] == "no fit"
+    assert list(exponents(results).loc[0, ["fit", "why"]]) == ["no fit", "failed"]
     assert first_hits(results, eps=[0.1]).cost[0] == np.inf
 
 
@@ -122,4 +127,5 @@ def test_a_short_run_of_a_linear_method_gets_no_exponent():
 def test_a_short_power_law_is_never_called_linear(exponent, last):
     steps = np.array([0, *checkpoints(last)], float)
     rate = fit_rate(steps, np.maximum(steps, 0.5)[None] ** (-2 / exponent))
-    assert rate.fit == ("power" if last > 316 else "no fit")
+    assert (rate.fit, rate.why) == (("power", "") if last > 316 else ("no fit", "too short"))
+    assert rate.slope == pytest.approx(-1 / exponent)

@@ -33,7 +33,7 @@ def test_the_table_shows_each_kind_of_fit(study):
         "problem": "p",
         "square": "**2.00** (1/1)",
         "fourth": "4.00 (1/1)",
-        "stalled": "no fit (1/1)",
+        "stalled": "no fit [flat; slope 0.00] (1/1)",
         "broken": "- (0/1, 1 error)",
     }
     assert q[header.index("fourth")].startswith("**linear** [0.999")
@@ -42,6 +42,16 @@ def test_the_table_shows_each_kind_of_fit(study):
         2,
         2,
     ]
+
+
+def test_no_fit_is_explained_in_every_view(study, tmp_path):
+    stalled = study.select(solvers="stalled")
+    stalled.report(tmp_path / "report.html", figures=0)
+    for text in (stalled.table("exponent", format="latex"), (tmp_path / "report.html").read_text()):
+        assert "flat; slope 0.00" in text
+        assert "Flat: stationarity falls more slowly" in text
+        assert "Too short" not in text
+    assert as_frame(stalled, "exponent").why_empty.item() == "no fit: flat"
 
 
 def test_the_figure_draws_first_hits_and_the_fit_on_one_line(study):
