@@ -26,3 +26,8 @@ def test_nor_is_that_of_a_linear_rate(factor):
 def test_a_steady_fall_and_a_flat_run_that_is_not_stationary_have_no_end():
     assert remaining_fall(STEPS, -np.log(STEPS) - STEPS, 0.0) == math.inf
     assert remaining_fall(STEPS, np.ones_like(STEPS), 0.9) == math.inf
+
+
+def test_a_stop_ends_the_fall_only_at_a_stationary_point():
+    assert remaining_fall(STEPS, 1 / STEPS, 1e-9, stopped=True) < 1e-12
+    assert remaining_fall(STEPS, 1 / STEPS, 1e-4, stopped=True) == pytest.approx(1 / STEPS[-1])

@@ -185,6 +185,14 @@ def test_globals_set_at_run_time_reach_the_workers(write, capsys):
     assert "settings.py was edited after it was imported" in capsys.readouterr().err
 
 
+def test_a_global_that_cannot_reach_the_workers_is_refused(write):
+    write({"mine.py": MODULE, "settings.py": "OFFSET = FLOOR = 0.0"})
+    mine = importlib.import_module("mine")
+    mine.TABLE["extra"] = (step for step in [0.5])
+    with pytest.raises(sb.InputError, match=r"mine\.TABLE was set at run time"):
+        study(mine.method)
+
+
 def test_what_the_objective_reads_is_part_of_the_problem(write):
     source = MODULE.replace("settings.FLOOR", "settings.FLOOR + np.loadtxt(str(1) + '.txt')")
     write({"mine.py": source, "settings.py": "OFFSET = FLOOR = 0.0", "1.txt": "0"})

@@ -11,6 +11,8 @@ SMALL_SHARE = 0.1
 ROUNDING = 1e-13
 # Of its start. A run that hardly moves looks flat too, but it is not stationary.
 _STATIONARY = 1e-3
+# A solver that stops above this was stopped by rounding, as on its way to infinity.
+_SOLVED = 1e-6
 _LEAST_ITERATIONS = 8
 
 
@@ -27,7 +29,7 @@ def remaining_fall(
         return math.inf
     lowest, last = np.minimum.accumulate(np.asarray(values)), iterations[-1]
     rounding = ROUNDING * abs(float(lowest[-1]))
-    if stopped:
+    if stopped and stationarity <= _SOLVED:
         return rounding
     if last < _LEAST_ITERATIONS:
         return math.inf

@@ -9,10 +9,13 @@ from typing import Any, NamedTuple
 
 import psutil
 
+from stepbench.core.errors import InputError
 from stepbench.core.fingerprints import value_fingerprint
 from stepbench.study.reach import Place
 
 _UNSENDABLE = "unsendable"
+# A global that starts so is a cache, which the worker fills for itself.
+_UNFILLED: tuple[Any, ...] = (None, {}, [])
 
 
 class _Imported(NamedTuple):
@@ -55,12 +58,17 @@ def changed(
         _say(f"{files[name]} was edited after it was imported: runs use the file as it is now")
     found = {}
     for place, digest in now.items():
-        if place.name == "__code__" or digest == _imported[place.module].digests.get(place):
+        if place.name == "__code__" or digest == (
+            first := _imported[place.module].digests.get(place)
+        ):
             continue
-        if digest == _UNSENDABLE:
-            _say(f"{'.'.join(filter(None, place))} cannot be pickled: runs use the file's value")
-        else:
+        if digest != _UNSENDABLE:
             found[place] = digest
+        elif first not in map(_digest, _UNFILLED):
+            raise InputError(
+                f"{'.'.join(filter(None, place))} was set at run time to something that cannot be "
+                "sent to a worker process. Set it in its file, or make it inside the function"
+            )
     return found
 
 
