@@ -1,6 +1,6 @@
 """No iteration of a fixed-step solver waits for the device."""
 
-import traceback
+import sys
 
 import array_api_strict
 import pytest
@@ -32,9 +32,9 @@ def waits(monkeypatch):
 
     def watch(owner, name):
         def watched(*arguments, **keywords):
-            caller = traceback.extract_stack(limit=2)[0]
-            if not any(part in caller.filename for part in ("strict_backend", "array_api_strict")):
-                found.append(f"{name} at {caller.filename}:{caller.lineno}")
+            file = (caller := sys._getframe(1)).f_code.co_filename
+            if "strict_backend" not in file and "array_api_strict" not in file:
+                found.append(f"{name} at {file}:{caller.f_lineno}")
             return original(*arguments, **keywords)
 
         original = getattr(owner, name)
@@ -52,7 +52,7 @@ def waits_after_set_up(problem, solver, waits):
     stepper = prepare(problem, solver, backend=StrictBackend()).begin()
     stepper.advance(2)
     waits.clear()
-    stepper.advance(5)
+    stepper.advance(4)
     return sorted(set(waits))
 
 

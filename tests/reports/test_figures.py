@@ -118,7 +118,7 @@ def test_finite_sums_plot_against_component_gradients():
 
 
 def test_time_curves_keep_machines_apart():
-    results = results_of([run("p", "a", seed, 5, machine=f"m{seed}") for seed in range(2)])
+    results = results_of([run("p", "a", seed, 5, machine=f"m{seed}", jobs=0) for seed in range(2)])
     assert list(curves(results.plot("convergence", x="seconds"))) == ["a on m0", "a on m1"]
 
 

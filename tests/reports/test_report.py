@@ -95,7 +95,7 @@ def test_the_commands_take_several_folders(command, tmp_path):
 def test_bad_folders_are_refused_and_nothing_is_written(command, tmp_path):
     (tmp_path / "empty").mkdir()
     (file,) = save([run("p", "a", 0, 1)], tmp_path / "newer").glob("*.parquet")
-    pq.write_table(pq.read_table(file).replace_schema_metadata({"stepbench.format": "2"}), file)
+    pq.write_table(pq.read_table(file).replace_schema_metadata({"stepbench.format": "99"}), file)
     for folder, message in [("empty", "holds no runs"), ("newer", "upgrade stepbench")]:
         ran = command("report", folder)
         assert (ran.returncode, ran.stderr.count("\n")) == (2, 1)

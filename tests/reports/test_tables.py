@@ -13,6 +13,7 @@ from markdown_it import MarkdownIt
 import stepbench as sb
 from stepbench.reports.escaping import markdown_text
 from stepbench.reports.layout import figures
+from stepbench.results.settled import FILE, Settled, encoded, keyed
 from tests.reports.fabricated import INF, checkpoint, record, results_of, run, runs, save
 
 NAMES = [
@@ -110,9 +111,10 @@ def test_one_seed_gets_no_interval():
 
 def test_times_are_never_pooled_across_machines():
     records = [
-        run("p", "a", seed, 10 + 90 * (seed > 1), machine=f"m{seed // 2}") for seed in range(4)
+        run("p", "a", seed, 10 + 90 * (seed > 1), machine=f"m{seed // 2}", jobs=0)
+        for seed in range(4)
     ]
-    results = results_of([*records, run("p", "a", 4, "timeout", machine="head")])
+    results = results_of([*records, run("p", "a", 4, "timeout", machine="head", jobs=0)])
     times = as_frame(results, "seconds")
     assert times[["machine", "median", "runs"]].to_numpy().tolist() == [["m0", 1, 3], ["m1", 10, 2]]
     assert as_frame(results, "iterations").runs.tolist() == [5]
@@ -125,6 +127,8 @@ def test_folders_stand_side_by_side_and_share_a_reference(tmp_path):
     new = save(
         [run("p", "a", 0, 5, **unknown), run("q", "a", 0, 1, fingerprint="?")], tmp_path / "new"
     )
+    settled = Settled("p", "p", 0, 1e-3, 0.0, 5.0)
+    (new / FILE).write_bytes(encoded(keyed([settled])))
     cells = as_frame(sb.load(old, new, old), "iterations")
     assert cells[["problem", "solver", "median"]].to_numpy().tolist() == [
         ["p", "a @ new", 5],

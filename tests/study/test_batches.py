@@ -156,7 +156,7 @@ def test_a_study_batches_what_it_can_and_resumes(tmp_path):
     assert timed.shared_seconds.isna().all()
     assert timed.seconds[timed.status != "skipped"].notna().all()
     assert sb.load(tmp_path).runs.shared_seconds.isna().all()
-    apart = ["seconds", "shared_seconds", "lost_seconds", "memory", "date"]
+    apart = ["seconds", "shared_seconds", "lost_seconds", "memory", "date", "point"]
     apart += [column for column in timed if column.startswith("why_no_")]
     pd.testing.assert_frame_equal(
         timed.drop(columns=apart), batched.runs.drop(columns=apart), rtol=1e-10

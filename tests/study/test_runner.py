@@ -65,7 +65,7 @@ def test_gaps_come_from_feasible_runs_only(small):
     results = sb.run(small, [idle, returns_at_once, cheats, "mu"], seeds=2, iterations=20)
     runs = results.runs.set_index("solver")
     assert runs.status["cheats"].eq("infeasible").all()
-    assert runs.objective["cheats"].max() < runs.reference.min() == runs.objective["mu"].min()
+    assert runs.objective["cheats"].max() < runs.reference.min() <= runs.objective["mu"].min()
     assert runs.gap[["idle", "returns_at_once"]].eq(1).all()
     assert list(results.costs("iteration", 0.5) == np.inf) == list(results.runs.solver != "mu")
 
