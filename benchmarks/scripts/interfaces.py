@@ -41,7 +41,7 @@ def _call(*arguments: object, folder: Path) -> None:
 
 def _row(case: Case, folder: Path) -> list[Any]:
     """The best of a few runs, of the first seed and as many iterations as reach the target."""
-    problem, iterations, out = sb.problem(case.problem), case.iterations, folder / "results"
+    problem, iterations, out = sb.problem(str(case.problem)), case.iterations, folder / "results"
     runs = [sb.solve(problem, case.solver, iterations=iterations) for _ in range(_RUNS)]
     study = ["-p", case.problem, "-s", case.solver, "--seeds", 1, "--iterations", iterations]
     reported, walls = [], []

@@ -1,16 +1,19 @@
-"""Plant changes in a scratch clone, and count the gate's verdicts and asv's own.
+"""Plant changes in a small library, and count the gate's verdicts.
 
-    python -m benchmarks.scripts.planted FOLDER
+    python -m benchmarks.scripts.planted FOLDER idle     # or: loaded, wasteful, redrawn
 
-Finished trials are kept in the folder, and the same command goes on from there.
+Each trial is one `stepbench compare`. The first two settings time an unchanged case and a slower
+one; the others count visits on a random walk. Finished trials are kept in the folder, and the same
+command goes on from there.
 """
 
 import json
 import os
-import re
 import subprocess
 import sys
 from collections import Counter
+from contextlib import ExitStack
+from enum import StrEnum
 from pathlib import Path
 from statistics import median
 from time import perf_counter
@@ -19,99 +22,151 @@ from typing import Annotated, Any
 import typer
 from tabulate import tabulate
 
-from benchmarks.scripts.plants import FRESH_SEEDS, HALS, PLANTS, Plant
-
-_ASV_VERDICTS = {0: "passes", 1: "alarm", 2: "error"}
-
-
-def git(folder: Path, *arguments: str | Path) -> str:
-    call = ["git", "-c", "user.name=planted", "-c", "user.email=planted@example.org", *arguments]
-    return subprocess.check_output(call, cwd=folder, text=True).strip()
+_LIBRARY = '''
+import stepbench as sb
 
 
-def commit(clone: Path, tag: str, parent: str, edits: list[tuple[str, str, str]]) -> str:
-    """Tag the edits on top of the parent, unless that was done before."""
-    if not git(clone, "tag", "--list", tag):
-        git(clone, "checkout", "--quiet", "--force", "--detach", parent)
-        for name, old, new in edits:
-            text = (clone / name).read_text()
-            if text.count(old) != 1:
-                sys.exit(f"{name} has changed, and the plant {tag} must follow it")
-            (clone / name).write_text(text.replace(old, new))
-        git(clone, "commit", "--quiet", "--all", "--message", tag)
-        git(clone, "tag", tag)
-    return tag
+def updates(problem, x, rng, *, planted):
+    """Multiplicative updates. Planted, every tenth is computed twice."""
+    X, (W, H) = problem.data, x
+    for count in range(10**9):
+        for _ in range(2 if IS_HEAD and planted and count % 10 == 0 else 1):
+            V = W * (X @ H.T) / (W @ (H @ H.T) + 1e-12)
+            G = H * (V.T @ X) / ((V.T @ V) @ H + 1e-12)
+        W, H = V, G
+        yield W, H
 
 
-def trial(clone: Path, judge: str, plant: Plant, head: str, number: int) -> dict[str, Any]:
-    def run(*arguments: str) -> int:
-        call = [sys.executable, "-m", *arguments, "--bench", re.escape(f"'{plant.case}'")]
-        # A deterministic case has its target set for the first seed.
-        variables = os.environ | {"PLANTED_SEEDS": "0" if plant.case == HALS else str(number)}
-        return subprocess.run(call, cwd=clone, env=variables, capture_output=True).returncode
+class Wasteful:
+    """A problem that drops one in six of the visits that it draws."""
 
-    if judge == "asv":
-        return {"verdict": _ASV_VERDICTS[run("asv", "continuous", "base", head)]}
-    quick = [] if plant.timed else ["--deterministic"]
-    status = run("stepbench", "compare", "base", head, "--out", "../report", *quick)
-    findings = json.loads((clone.parent / "report/report.json").read_text())["findings"]
-    ratios = {finding["metric"]: finding["ratio"] for finding in findings}
-    verdict = findings[0]["verdict"] if status == 2 else ["passes", "alarm"][status]
-    return {"verdict": verdict, "ratio": ratios.get("time" if plant.timed else "iterations")}
+    def __init__(self, problem):
+        self.problem = problem
+
+    def __getattr__(self, name):
+        return getattr(self.problem, name)
+
+    def visits(self):
+        return (drawn := self.problem.visits())[: round(len(drawn) / 1.2)]
+
+
+def miso(problem, x, rng, *, planted):
+    solver = sb.solver("miso").function
+    yield from solver(Wasteful(problem) if IS_HEAD and planted else problem, x, rng)
+
+
+def walk():
+    """On the head, the same walk with other draws."""
+    problem = sb.problem("logistic-graph[graph=lonely]")
+
+    class Redrawn(type(problem.sampler)):
+        def stream(self, rng):
+            return super().stream(rng.spawn(1)[0] if IS_HEAD else rng)
+
+    problem.sampler.__class__ = Redrawn
+    return problem
+'''
+_CASES = """
+import os
+
+from stepbench import Case
+from stepbench.gate.suite import asv_suite
+
+NMF, FIRST_SEED = "nmf-synthetic[samples=200,features=100]", 10_000 * int(os.environ["TRIAL"])
+TIME = dict(target=1e9, budget=100, own_stop=True, metrics=["time"])
+WALK = dict(target=0.61514, budget=20_000, stride=200, seeds=8, seed=FIRST_SEED)
+
+Cases = asv_suite([
+    Case(NMF, "library:updates[planted=false]", name="time: the same", **TIME),
+    Case(NMF, "library:updates[planted=true]", name="time: 10% slower", **TIME),
+    Case("library:walk", "library:miso[planted=false]", name="walk: other draws", **WALK),
+    Case("library:walk", "library:miso[planted=true]", name="walk: 20% more visits", **WALK),
+])
+"""
+
+
+class Setting(StrEnum):
+    IDLE = "idle"
+    LOADED = "loaded"
+    WASTEFUL = "wasteful"
+    REDRAWN = "redrawn"
+
+
+_WALKS = {Setting.WASTEFUL: "more visits", Setting.REDRAWN: "other draws"}
+
+
+def create(folder: Path, stepbench_from: str) -> None:
+    def run(*command: str) -> None:
+        subprocess.run(command, cwd=folder, check=True, stdout=subprocess.DEVNULL)
+
+    folder.mkdir(parents=True)
+    run("git", "init", "--quiet")
+    run(sys.executable, "-m", "stepbench", "init", "--stepbench-from", stepbench_from)
+    (folder / "benchmarks/tracked.py").write_text(_CASES)
+    for is_head in (False, True):
+        (folder / "library.py").write_text(f"IS_HEAD = {is_head}\n{_LIBRARY}")
+        run("git", "add", "--all")
+        run("git", "-c", "user.name=planted", "-c", "user.email=p@example.org", "commit", "-m", "-")
+
+
+def trial(folder: Path, setting: Setting, number: int) -> list[dict[str, Any]]:
+    """For each case, its worst verdict and the finding on time or on visits."""
+    is_walk, out = setting in _WALKS, folder.parent / "report"
+    options = ["--bench", _WALKS[setting], "--deterministic"] if is_walk else ["--bench", "^time"]
+    call = [sys.executable, "-m", "stepbench", "compare", "HEAD~1", "--out", str(out), *options]
+    variables = os.environ | {"TRIAL": str(number)}
+    ran = subprocess.run(call, cwd=folder, env=variables, capture_output=True, text=True)
+    findings = json.loads((out / "report.json").read_text() or "{}").get("findings", [])
+    shown = [found for found in findings if found["metric"] == ("visits" if is_walk else "time")]
+    if len(shown) != (1 if is_walk else 2):
+        sys.exit(ran.stdout + ran.stderr)
+    for found in shown:
+        verdicts = {other["verdict"] for other in findings if other["case"] == found["case"]}
+        order = ["regression", "inconclusive", "improvement", "unchanged"]
+        found["verdict"] = next(verdict for verdict in order if verdict in verdicts)
+    return shown
 
 
 def summary(records: list[dict[str, Any]]) -> str:
     rows = []
-    for name in PLANTS:
-        ours, asv = (
-            [record for record in records if (record["plant"], record["judge"]) == (name, judge)]
-            for judge in ("stepbench", "asv")
-        )
-        ratios = [record["ratio"] for record in ours if record["ratio"]]
-        tallies = [Counter(record["verdict"] for record in some) for some in (ours, asv)]
-        rows.append(
-            [
-                name,
-                *(
-                    ", ".join(f"{verdict}: {n}" for verdict, n in tally.items())
-                    for tally in tallies
-                ),
-                f"{median(ratios):.2f}" if ratios else "",
-                f"{median(record['seconds'] for record in ours):.0f}" if ours else "",
-            ]
-        )
-    header = ["planted", "stepbench compare", "asv continuous", "median ratio", "median seconds"]
-    return tabulate(rows, header, tablefmt="github", disable_numparse=True)
+    for key in dict.fromkeys((record["setting"], record["case"]) for record in records):
+        some = [record for record in records if (record["setting"], record["case"]) == key]
+        tally = Counter(record["verdict"] for record in some)
+        medians = [median(r[name] for r in some) for name in ("ratio", "samples", "seconds")]
+        rows.append([*key, ", ".join(f"{word}: {n}" for word, n in tally.items()), *medians])
+    header = ["setting", "planted", "verdicts", "ratio", "rounds or seeds", "seconds"]
+    return tabulate(rows, header, tablefmt="github", floatfmt=".3g")
 
 
 def main(
     folder: Path,
-    only: Annotated[str, typer.Option(help="A regular expression for the plants' names.")] = "",
-    trials: Annotated[int, typer.Option(help="At most this many of each plant.")] = 20,
-    asv_trials: Annotated[int, typer.Option(help="The same, for asv's verdict.")] = 20,
+    setting: Setting,
+    trials: int = 40,
     seconds: Annotated[float, typer.Option(help="Begin no trial after this long.")] = float("inf"),
+    stepbench_from: str = str(Path(__file__).resolve().parents[2]),
 ) -> None:
-    end = perf_counter() + seconds
-    folder.mkdir(parents=True, exist_ok=True)
-    clone, log = folder.resolve() / "clone", folder / "trials.jsonl"
-    if not clone.exists():
-        git(folder, "clone", "--quiet", Path(__file__).resolve().parents[2], clone)
-    subprocess.run([sys.executable, "-m", "asv", "machine", "--yes"], capture_output=True)
-    commit(clone, "base", "HEAD", [FRESH_SEEDS])
+    end, library, log = perf_counter() + seconds, folder.resolve() / "library", folder / "log.jsonl"
+    if not library.exists():
+        create(library, stepbench_from)
+        trial(library, Setting.IDLE, 0)  # which builds the environment
     log.touch()
     records = list(map(json.loads, log.read_text().splitlines()))
-    for name, plant in PLANTS.items():
-        head = commit(clone, re.sub(r"\W+", "-", name), "base", plant.edits)
-        for judge, most in [("stepbench", trials), ("asv", asv_trials)]:
-            done = sum((record["plant"], record["judge"]) == (name, judge) for record in records)
-            for number in range(done, min(most, plant.trials) if re.search(only, name) else 0):
-                if (began := perf_counter()) > end:
-                    sys.exit("out of time; the same command goes on from here")
-                record = {"plant": name, "judge": judge} | trial(clone, judge, plant, head, number)
-                records.append(record | {"seconds": round(perf_counter() - began, 1)})
-                with log.open("a") as file:
-                    print(json.dumps(records[-1]), file=file)
-                print(records[-1], file=sys.stderr)
+    with ExitStack() as cleanup:
+        for _ in range((os.cpu_count() or 1) if setting is Setting.LOADED else 0):
+            spin = (
+                "import os\nparent = os.getppid()\nwhile os.getppid() == parent: sum(range(9999))"
+            )
+            cleanup.callback(subprocess.Popen([sys.executable, "-c", spin]).kill)
+        done = {record["trial"] for record in records if record["setting"] == setting}
+        for number in range(len(done), trials):
+            if (began := perf_counter()) > end:
+                break
+            found = trial(library, setting, number)
+            facts = {"setting": setting, "trial": number, "seconds": perf_counter() - began}
+            new = [row | facts for row in found]
+            records += new
+            with log.open("a") as file:
+                file.writelines(f"{json.dumps(record)}\n" for record in new)
     print(summary(records))
 
 

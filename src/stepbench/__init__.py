@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from stepbench.reports.views import Results as Results
     from stepbench.reports.views import load as load
     from stepbench.study.runner import run as run
+    from stepbench.tracking.case import Case as Case
 
 __version__ = "0.1.0"
 
@@ -37,6 +38,7 @@ _HOMES = {
     "Block": "problems.blocks",
     "BlockProblem": "problems.blocks",
     "Blocks": "core.points",
+    "Case": "tracking.case",
     "FREE": "protocols.operations",
     "FiniteSum": "problems.sampling.finite_sum",
     "HIDDEN": "protocols.operations",

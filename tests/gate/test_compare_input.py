@@ -24,6 +24,7 @@ def assert_refused(ran, message):
     ("files", "arguments", "message"),
     [
         ({}, ["nonsense"], "unknown commit 'nonsense'"),
+        ({}, ["HEAD...HEAD", "HEAD"], "names both commits already"),
         ({}, ["HEAD"], "`stepbench init` writes one"),
         ({}, ["HEAD", "--bench", "a["], "no regular expression"),
         ({}, ["HEAD", "--micro", "absent.json"], "cannot read pytest-benchmark results"),
@@ -81,6 +82,6 @@ def test_a_shallow_clone(tmp_path, tmp_path_factory, command):
 )
 def test_selection(pattern, included, timed):
     names = [f"tracked.Cases.{name}('a on b')" for name in ("track_iterations", "time_to_target")]
-    subject = Subject("a on b", "case", names, timeout=60)
+    subject = Subject("a on b", "case", names, names[1:], timeout=60)
     selection = Selection([re.compile(pattern)] if pattern else [])
     assert (selection.includes(subject), selection.times(subject)) == (included, timed)

@@ -9,7 +9,8 @@ import pytest
 
 from stepbench.gate import survey
 from stepbench.gate.comparison import Selection, compare_subjects
-from stepbench.gate.probes import Launch, Probe
+from stepbench.gate.probes import Launch
+from stepbench.gate.sides import Side
 from tests.gate.repositories import write
 
 SOLVERS = """
@@ -73,6 +74,7 @@ globals()["added" if HEAD else "dropped"] = descend
 """
 SUITE = """
 import os
+from asv_runner.benchmarks.mark import SkipNotImplemented
 from stepbench.gate.suite import asv_suite
 from stepbench.tracking import Case
 
@@ -107,6 +109,21 @@ class Plain:
 
     def track_value(self, value, plant):
         return float("nan") if HEAD and plant == "plant=undefined" else value
+
+
+class Exclusive:
+    params = ["plant=torn_down", "plant=skips"]
+
+    def setup(self, plant):
+        os.mkdir(os.environ["ASV_ENV_DIR"] + "/../held")
+
+    def teardown(self, plant):
+        os.rmdir(os.environ["ASV_ENV_DIR"] + "/../held")
+
+    def track_value(self, plant):
+        if plant == "plant=skips":
+            raise SkipNotImplemented("not here")
+        return 1
 """
 
 
@@ -119,7 +136,8 @@ def found(tmp_path_factory):
     def probe(side):
         write(folder, {f"{side}/project/s.py": f"HEAD = {side == 'head'}\n{SOLVERS}"})
         variables = os.environ | {"ASV_ENV_DIR": str(folder / side), "OMP_NUM_THREADS": "1"}
-        return closing(Probe(Launch(sys.executable, variables, folder / "suite", folder, 60)))
+        launch = Launch(sys.executable, variables, folder / "suite", folder, 60)
+        return closing(Side(launch, launch))
 
     with probe("base") as base, probe("head") as head, pytest.MonkeyPatch.context() as patch:
         patch.setattr(survey, "_SPARE_SECONDS", 2)
@@ -133,7 +151,7 @@ def found(tmp_path_factory):
     return by_plant
 
 
-@pytest.mark.parametrize("plant", ["same", "reordered"])
+@pytest.mark.parametrize("plant", ["same", "reordered", "torn_down"])
 def test_no_false_alarm(found, plant):
     assert found[plant] == {}
 
@@ -183,7 +201,8 @@ def test_a_slower_stochastic_solver_is_caught_over_more_seeds(found):
         ("added", "new", "unknown function"),
         ("hopeless", "regression", "is new, and misses"),
         ("dropped", "removed", "unknown function"),
-        ("easier", "not comparable", "the problem changed"),
+        ("skips", "skipped", "it skips itself"),
+        ("easier", "not comparable", "the problem changed: the start"),
         ("other", "not comparable", "the problem changed"),
     ],
 )

@@ -1,13 +1,16 @@
 """From `init` through an edit to a verdict, with real asv environments."""
 
 import json
+import os
 import re
 import sysconfig
 
 import pytest
+import setuptools
 
 import stepbench as sb
 from stepbench.core.errors import InputError
+from stepbench.gate import first_case
 from stepbench.gate.calibration import calibrate
 from stepbench.gate.origin import recorded_url, stepbench_url
 from stepbench.gate.verdict.rules import reaches
@@ -17,7 +20,7 @@ from tests.gate.repositories import commit, git, write
 SMALL = "nmf-synthetic[samples=30,features=20,rank=3]"
 PYPROJECT = """
 [build-system]
-requires = ["setuptools"]
+requires = ["setuptools >=61,<999", "tomli; python_version < '3.11'"]
 build-backend = "setuptools.build_meta"
 
 [project]
@@ -70,7 +73,7 @@ def test_an_empty_repository(tmp_path, command, borrowed_libraries, tmp_path_fac
     cases = tmp_path / "benchmarks/tracked.py"
     cases.write_text(cases.read_text().replace(":my_solver", ":my_solver[step=0.9]"))
     ran = command("compare", base, "--deterministic")
-    assert ran.returncode == 0, ran.stdout + ran.stderr
+    assert ran.returncode == 1, ran.stdout + ran.stderr
     assert re.search(r"(?s)New cases.*step=0.9.*Removed cases.*:my_solver on", ran.stdout)
 
     ran = command("compare", base, "--bench", "no such case")
@@ -98,7 +101,8 @@ def test_a_package_with_a_black_box_and_its_own_asv_files(
         "benchmarks/__init__.py": "def time_nothing(): pass",
     }
     base = commit(tmp_path, theirs)
-    monkeypatch.setenv("PYTHONPATH", str(helper))  # which asv's environment does not inherit
+    # asv's environment does not inherit this.
+    monkeypatch.setenv("PYTHONPATH", str(helper), prepend=os.pathsep)
     ran = command("init", "--solver", "theirs.model:fit", "--problem", SMALL)
     assert ran.returncode == 0, ran.stderr
     assert {name: (tmp_path / name).read_text() for name in theirs} == theirs
@@ -125,6 +129,8 @@ def test_a_package_with_a_black_box_and_its_own_asv_files(
         (["--solver", "theirs.py:stuck"], "does not improve on its start"),
         (["--solver", "theirs.py:stuk"], "did you mean 'stuck'"),
         (["--solver", "../elsewhere.py:f"], "outside the repository"),
+        (["--adapter", "theirs:stuck"], "takes FILE.py:FUNCTION"),
+        (["--adapter", "gone.py:fit"], "cannot read the adapter"),
         (["--stepbench-from", "stepbench"], "there is no stepbench at"),
     ],
 )
@@ -133,6 +139,38 @@ def test_bad_input_writes_nothing(tmp_path, command, arguments, message):
     ran = command("init", "--problem", SMALL, *arguments)
     assert (ran.returncode, message in ran.stderr) == (2, True), ran.stderr
     assert git(tmp_path, "status", "--porcelain", "--ignored") == ""
+
+
+FOREIGN = """
+def factorize(X, rank, max_iter=50, init=None, verbose=False):
+    W, H = init
+    for _ in range(max_iter):
+        W = W * (X @ H.T) / (W @ H @ H.T)
+        H = H * (W.T @ X) / (W.T @ W @ H)
+    return W, H
+"""
+
+
+def test_the_drafted_adapter_runs_and_stays_out_of_the_wheel(tmp_path, command):
+    commit(tmp_path, {"theirs/__init__.py": FOREIGN, "setup.py": ""})
+    ran = command("init", "--solver", "theirs:factorize", "--problem", SMALL)
+    assert (ran.returncode, "--adapter" in ran.stderr) == (2, True), ran.stderr
+    write(tmp_path, {"glue.py": ran.stdout})
+    ran = command("init", "--adapter", "glue.py:fit", "--problem", SMALL)
+    assert (ran.returncode, "running" in ran.stderr) == (0, True), ran.stderr
+    assert "adapter=True" in (tmp_path / ".stepbench/benchmarks/tracked.py").read_text()
+    assert (tmp_path / ".stepbench/benchmarks/adapters/glue.py").exists()
+    assert setuptools.find_namespace_packages(tmp_path) == ["theirs"]
+
+
+def test_a_solver_that_never_returns_is_given_up(tmp_path, monkeypatch):
+    write(tmp_path, {"s.py": "def fit(problem, start, iterations, seed):\n    while True: pass"})
+    monkeypatch.setattr(first_case, "_MOST_SECONDS", 0.5)
+    monkeypatch.setattr(first_case, "_SECONDS_BETWEEN_LINES", 0.1)
+    lines = []
+    with pytest.raises(InputError, match="gave up after"):
+        first_case.measure(first_case.Request(tmp_path, "rosenbrock", "s.py:fit"), lines.append)
+    assert "still" in lines[-1]
 
 
 def test_stepbench_is_never_installed_by_bare_name(tmp_path):
@@ -148,7 +186,7 @@ def test_stepbench_is_never_installed_by_bare_name(tmp_path):
     [(SMALL, "mu", set()), ("tail-bowl", "psgd", {"seeds", "stride"})],
 )
 def test_a_calibrated_case_reaches_its_target_on_new_seeds_too(problem, solver, marks):
-    fields = calibrate(sb.problem(problem), sb.solver(solver))
+    fields, _ = calibrate(sb.problem(problem), sb.solver(solver))
     assert fields.keys() - {"target", "budget"} == marks
     case = Case(problem, solver, **fields)
     outcomes = [case.outcome(index) for index in range(2 * case.seeds - 1)]

@@ -16,6 +16,8 @@ from stepbench.gate.verdict.findings import Finding, Report, conclude
 from stepbench.gate.verdict.markdown import render
 from stepbench.gate.verdict.micro import read_micro
 
+JUDGE = rules.Judge("c")
+
 
 def regression(case="c", metric="iterations", ratio=1.2, **fields):
     return Finding(case, metric, "regression", 10, 10 * ratio, ratio, ratio, ratio, 1, **fields)
@@ -33,7 +35,7 @@ def outcomes(iterations, objective=0.0, **calls):
 
 
 def verdicts(base, head, target=1.0):
-    return {f.metric: f.verdict for f in rules.judge_outcomes("c", target, base, head)}
+    return {f.metric: f.verdict for f in JUDGE.outcomes(target, base, head)}
 
 
 def test_the_interval_is_that_of_the_paired_t_test():
@@ -56,7 +58,7 @@ def test_accuracy_is_ordered_for_any_sign_of_the_objective(objective, share):
 
 
 def test_a_faster_commit_with_a_wrong_answer_is_a_regression():
-    findings = rules.judge_outcomes("c", 1.0, outcomes([50]), outcomes([20], objective=0.5))
+    findings = JUDGE.outcomes(1.0, outcomes([50]), outcomes([20], objective=0.5))
     assert conclude(findings)[0] == "regression"
 
 
@@ -72,13 +74,14 @@ def test_each_kind_of_call_is_judged_by_itself():
         "accuracy": "unchanged",
         "iterations": "unchanged",
         "own": "regression",
-        **dict.fromkeys(["blurred", "dropped", "added"], "not comparable"),
+        "added": "new",
+        **dict.fromkeys(["blurred", "dropped"], "not comparable"),
     }
 
 
 def test_one_unlucky_seed_is_no_regression_but_many_are():
     base = outcomes([60, 70] * 8)
-    assert verdicts(base, outcomes([70, 60] * 7 + [70, 100]))["iterations"] == "unchanged"
+    assert verdicts(base, outcomes([70, 60] * 7 + [70, 100]))["iterations"] == "inconclusive"
     assert verdicts(base, outcomes([100] * 16))["iterations"] == "regression"
 
 
@@ -89,9 +92,42 @@ def test_new_draws_of_one_distribution_rarely_raise_an_alarm():
 
 
 def test_a_slow_timing_is_measured_again_before_it_counts():
-    early, late = (rules.judge_time("c", [(1, 1.25), (2, 1.26)] * n) for n in (1, 2))
-    assert (early.verdict, rules.needs_rounds(early)) == ("unchanged", True)
-    assert (late.verdict, rules.needs_rounds(late)) == ("regression", False)
+    early, late = (JUDGE.time([(1, 1.25), (2, 1.26)] * n) for n in (1, 2))
+    assert (early.verdict, JUDGE.needs_rounds(early)) == ("inconclusive", True)
+    assert (late.verdict, JUDGE.needs_rounds(late)) == ("regression", False)
+
+
+def timed(ratio, noise, rng):
+    """The verdict on rounds whose noise has heavy tails, as under load."""
+    rounds = []
+    while not rounds or JUDGE.needs_rounds(JUDGE.time(rounds)):
+        rounds.append((1.0, ratio * math.exp(noise * rng.standard_t(3))))
+    return JUDGE.time(rounds).verdict
+
+
+@pytest.mark.parametrize("noise", [0.01, 0.05, 0.2])
+def test_noise_makes_a_time_inconclusive_and_not_wrong(noise):
+    rng = np.random.default_rng(0)
+    same, slower = ([timed(ratio, noise, rng) for _ in range(100)] for ratio in (1, 1.1))
+    assert same.count("regression") + slower.count("unchanged") <= 1
+    if noise == 0.01:
+        assert min(same.count("unchanged"), slower.count("regression")) >= 98
+    if noise == 0.2:
+        assert min(same.count("inconclusive"), slower.count("inconclusive")) >= 70
+
+
+def test_two_rounds_that_cancel_do_not_show_that_time_is_unchanged():
+    assert JUDGE.time([(1, 1.17), (1, 0.87)] * 2).verdict == "inconclusive"
+
+
+def test_a_threshold_of_the_cases_own():
+    judge = rules.Judge("c", {"traced memory": 1.2, "iterations": 1})
+    assert judge.exact("traced memory", 1e6, 1.2e6).verdict == "unchanged"
+    assert judge.exact("traced memory", 1e6, 1.21e6).verdict == "regression"
+    assert [judge.exact("iterations", 500, n).verdict for n in (500, 501)] == [
+        "unchanged",
+        "regression",
+    ]
 
 
 def test_time_drops_interruptions_but_keeps_the_solvers_own_waiting():
@@ -126,14 +162,37 @@ def test_a_wrong_acceptance_is_refused(text):
 def test_the_suggested_acceptance_works_once_it_has_a_reason(ratio):
     findings = [regression('a "b" \\ é', ratio=ratio)]
     text = acceptances.suggestion(findings).replace('reason = ""', 'reason = "r"')
+    findings.append(regression(findings[0].case, "time", ratio=1.01))
     acceptances.apply(acceptances.added("", text), findings)
-    assert findings[0].verdict == "accepted"
+    assert [finding.verdict for finding in findings] == ["accepted", "regression"]
+
+
+@pytest.mark.parametrize(
+    ("ratio", "is_lost"), [("", False), ("ratio=inf", False), ("ratio=9", True)]
+)
+def test_a_bound_on_a_ratio_does_not_excuse_a_removal(ratio, is_lost):
+    findings = [Finding("c", "run", "removed"), rules.failure("c", "crashes")]
+    acceptances.apply(acceptances.added("", f'[[accept]]\ncase="c"\nreason="r"\n{ratio}'), findings)
+    assert findings[0].is_lost == is_lost
+    assert (findings[1].verdict == "accepted") == ("inf" in ratio)
+
+
+def test_a_failure_that_was_accepted_does_not_block_later_commits():
+    findings = [Finding(case, "run", "failing") for case in "cd"]
+    acceptances.excuse_known_failures(entry(ratio="inf"), findings)
+    assert [finding.is_lost for finding in findings] == [False, True]
 
 
 @pytest.mark.parametrize(
     ("found", "verdict"),
     [
-        (["unchanged", "not comparable", "removed", "accepted"], "no regression"),
+        (["unchanged", "new", "fixed", "skipped", "accepted", "traded"], "no regression"),
+        (["unchanged", "not comparable"], "cases were lost"),
+        (["unchanged", "removed", "inconclusive"], "cases were lost"),
+        (["unchanged", "failing"], "cases were lost"),
+        (["unchanged", "inconclusive"], "inconclusive"),
+        (["unbuilt", "new"], "nothing was compared"),
+        (["new"], "nothing was compared"),
         (["improvement", "regression"], "regression"),
         (["not comparable", "new"], "nothing was compared"),
         (["failing", "skipped", "removed"], "nothing was measured"),

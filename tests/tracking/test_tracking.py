@@ -1,5 +1,10 @@
+import json
+import os
+import subprocess
 import sys
+from dataclasses import replace
 
+import numpy as np
 import pytest
 
 import stepbench as sb
@@ -16,6 +21,63 @@ SMALL = "nmf-synthetic[samples=30,features=20,rank=3]"
 def test_the_count_is_exact_between_checkpoints(solver):
     before, at = (sb.solve(SMALL, "mu", iterations=n).rows[-1]["objective"] for n in (36, 37))
     assert Case(SMALL, solver, target=(before + at) / 2).iterations == 37
+
+
+@pytest.mark.parametrize(("period", "first"), [(7, 7), (3, 60), (2, 89)])
+def test_a_black_box_that_goes_uphill_is_counted_at_its_first_arrival(period, first):
+    def fit(problem, start, iterations, seed):
+        is_low = iterations % period == first % period
+        distance = 0 if is_low and iterations >= first else (2 - is_low) / iterations**0.01
+        return np.array([1 + distance, 1])
+
+    assert Case("rosenbrock", fit, target=0, budget=200).iterations == first
+
+
+def test_a_name_is_kept_only_if_it_was_chosen():
+    case = Case(SMALL, "mu", target=1)
+    assert replace(case, solver="hals").name == f"hals on {SMALL}"
+    assert replace(replace(case, name="mine"), solver="hals").name == "mine"
+
+
+def test_a_solver_with_its_own_start_and_stop_reports_its_own_counts():
+    def bowl():
+        return sb.problem(
+            "function", objective=lambda x: x @ x, gradient=lambda x: 2 * x, start=[9]
+        )
+
+    def fit(problem):
+        x, steps = np.ones(1), 0
+        while problem.objective(x) > 1e-6:
+            x, steps = x / 2, steps + 1
+        problem.log(halvings=steps)
+        return x
+
+    case = Case(bowl, fit, target=1.0)
+    assert case.name == "fit on bowl"
+    outcome = case.outcome()
+    assert (outcome["halvings"], outcome["values"], outcome["objective"]) == (10, 11, 4.0**-10)
+    assert np.isnan(outcome["iterations"])
+
+
+@pytest.mark.parametrize(
+    "fields", [{"thresholds": {"time": 0.1}}, {"metrics": []}, {"target": "low"}, {"name": 3}]
+)
+def test_a_wrong_case_is_refused(fields):
+    with pytest.raises(sb.InputError):
+        Case(SMALL, "mu", **{"target": 1} | fields)
+
+
+def test_pytest_benchmark_saves_counts_and_memory(tmp_path):
+    case = f"sb.Case({SMALL!r}, 'mu', target=1.0, budget=50)"
+    test = f"import stepbench as sb\ndef test_it(benchmark): {case}.benchmark(benchmark, rounds=3)"
+    (tmp_path / "test_it.py").write_text(test)
+    call = [sys.executable, "-m", "pytest", "--benchmark-json", "saved.json"]
+    variables = {k: v for k, v in os.environ.items() if not k.startswith("PYTEST_")}
+    subprocess.run(call, cwd=tmp_path, env=variables, check=True, capture_output=True)
+    (saved,) = json.loads((tmp_path / "saved.json").read_text())["benchmarks"]
+    iterations = Case(SMALL, "mu", target=1.0).iterations
+    assert (saved["extra_info"]["blocks"], saved["stats"]["rounds"]) == (2 * iterations, 3)
+    assert saved["extra_info"]["memory"] > 0
 
 
 def test_a_missed_target_raises():

@@ -27,7 +27,11 @@ class Builder:
         from asv.config import Config
         from asv.console import log
 
+        from stepbench.gate import asv_plugin
+
         log.enable()
+        asv_plugin.setup()
+        self._plugin = asv_plugin
         self._errors = (util.UserError, util.ProcessError, OSError, ValueError)
         self.folder = config.parent
         try:
@@ -44,6 +48,10 @@ class Builder:
             )
         self._env: Any = found[0]
         self.suite = (self.folder / conf.benchmark_dir).resolve()
+        source = Path(conf.repo, conf.repo_subdir)
+        names = () if conf.build_command == [] else ("pyproject.toml", "setup.py")
+        #: A commit with none of these is no package yet. Empty if commits are not built.
+        self.build_files = [(self.folder / source / name).resolve() for name in names]
         self._home: Path = self.folder / conf.env_dir / self._env.dir_name
 
     def lock(self) -> FileLock:
@@ -57,18 +65,22 @@ class Builder:
         with self._asv():
             self._env.create()
 
-    def build(self, commit: str) -> Launch:
-        """Build the commit, unless that is done already."""
+    def recipe(self) -> str:
+        """A digest of how commits are built, and of what is installed beside them."""
         conf = self._conf
-        # The install command that `init` writes reads these from the working tree.
-        files = (folder / "requirements.txt" for folder in (self.suite, self.folder))
-        needs = [file.read_bytes() for file in files if file.is_file()]
-        recipe = repr([conf.repo_subdir, conf.build_command, conf.install_command, *needs])
-        digest = hashlib.sha256(recipe.encode()).hexdigest()[:8]
-        place = self._home / "gate" / f"{commit}-{digest}"
-        if not (place / "complete").exists():
-            shutil.rmtree(place, ignore_errors=True)
-            with self._asv():
+        with self._asv():
+            needs = [file.read_bytes() for file in self._plugin.requirement_files(conf)]
+        recipe = [self._env.name, conf.repo_subdir, conf.build_command, conf.install_command, needs]
+        return hashlib.sha256(repr(recipe).encode()).hexdigest()[:8]
+
+    def build(self, commit: str) -> Launch:
+        """Build the commit, unless that is done already. Git pins follow the latest build."""
+        conf, place = self._conf, self._home / "gate" / f"{commit}-{self.recipe()}"
+        with self._asv():
+            if (place / "complete").exists():
+                self._plugin.follow_pins(self._env, conf, place / "site")
+            else:
+                shutil.rmtree(place, ignore_errors=True)
                 self._install(commit, place)
         (place / "complete").touch()
         place.touch()
@@ -88,6 +100,7 @@ class Builder:
                     self._pip("uninstall", "--yes", wheel)
 
     def _install(self, commit: str, place: Path) -> None:
+        (self._home / "asv-install-status.json").unlink(missing_ok=True)  # or asv would skip it
         self._env.install_project(self._conf, self._repo, commit)
         shutil.copytree(
             self._home / "project",

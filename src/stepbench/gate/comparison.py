@@ -5,11 +5,14 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
-from stepbench.gate import judging
-from stepbench.gate.probes import Failed, Probe, Subject
-from stepbench.gate.survey import Survey, survey
-from stepbench.gate.timing import time_all
+from stepbench.gate import trades
+from stepbench.gate.judging import Pair, late_failure, obstacle
+from stepbench.gate.probes import Failed, Subject
+from stepbench.gate.sides import Side
+from stepbench.gate.survey import Survey
+from stepbench.gate.timing import Timing, time_all
 from stepbench.gate.verdict.findings import Finding
+from stepbench.gate.verdict.rules import COUNTS
 
 _NOISY = ("time", "peakmemory")
 
@@ -30,7 +33,8 @@ class Selection:
         if self.deterministic or subject.kind != "case":
             return subject.kind == "time"
         names = [subject.name, *subject.asv_timings]
-        return self._matches(names) if self.patterns else subject.timed
+        is_chosen = "time" in (*(subject.metrics or ()), *subject.thresholds)
+        return self._matches(names) if self.patterns else subject.timed or is_chosen
 
     def _matches(self, names: list[str]) -> bool:
         return any(pattern.search(name) for pattern in self.patterns for name in names)
@@ -38,49 +42,79 @@ class Selection:
 
 def compare_subjects(
     subjects: list[Subject],
-    base: Probe | None,
-    head: Probe,
+    base: Side | None,
+    head: Side,
     selection: Selection,
     progress: Callable[[str], None],
 ) -> list[Finding]:
     """With no `base`, the head alone is run."""
-    known = {subject.name for subject in base.subjects()} if base else set()
+    findings: dict[str, list[Finding]] = {}
+    pairs: list[Pair] = []
+    timings: list[Timing] = []
+    for subject, before, after in _surveys(subjects, base, head, selection, progress):
+        name, has_failed = subject.name, before.failure is not None
+        listed = base.listed if base and base.has_list and has_failed else None
+        if found := obstacle(name, before, after, listed):
+            findings[name] = [found]
+            continue
+        pairs.append(pair := Pair(subject, before, after))
+        try:
+            findings[name] = pair.findings()
+        except Failed as failure:
+            findings[name] = [late_failure(name, failure, before.probe)]
+        is_wanted = selection.times(subject) or trades.depends_on_time(pair, findings[name])
+        can_be_timed = not selection.deterministic and subject.judges("time")
+        if is_wanted and can_be_timed and all(found.metric != "run" for found in findings[name]):
+            timings.append(Timing(subject, pair.probes, _iterations(pair)))
 
+    times = time_all(timings, progress)
+    for pair in pairs:
+        time = times.get(name := pair.subject.name)
+        try:
+            trades.settle(pair, findings[name], time)
+        except Failed as failure:
+            findings[name].append(late_failure(name, failure, pair.base.probe))
+        findings[name] += [time] if time else []
+        findings[name] = findings[name] or [
+            Finding(name, "run", "skipped", note="none of its metrics was measured")
+        ]
+    return [finding for subject in subjects for finding in findings[subject.name]]
+
+
+def _surveys(
+    subjects: list[Subject],
+    base: Side | None,
+    head: Side,
+    selection: Selection,
+    progress: Callable[[str], None],
+) -> list[tuple[Subject, Survey, Survey]]:
     def survey_base(subject: Subject) -> Survey:
-        if base is None or subject.name not in known:
-            return Survey(lacks="the base cannot run it")
-        return survey(base, subject, selection.deterministic, None)
+        if base is None:
+            return Survey(head.today, {"lacks": "the base cannot run it"})
+        return base.survey(subject, selection.deterministic, None)
 
-    heads: list[Survey] = []
-    thread = ThreadPoolExecutor(1)  # the base runs ahead, on the other core
+    surveys: list[tuple[Subject, Survey, Survey]] = []
+    thread = ThreadPoolExecutor(1)
     try:
-        bases = [thread.submit(survey_base, subject) for subject in subjects]
-        for subject, ahead in zip(subjects, bases, strict=True):
-            progress(f"[{len(heads) + 1}/{len(subjects)}] {subject.name}")
-            heads.append(survey(head, subject, selection.deterministic, ahead.result()))
+        # On cases the base runs ahead, on the other core. Other benchmarks expect to run alone.
+        ahead = {s.name: thread.submit(survey_base, s) for s in subjects if s.kind == "case"}
+        for subject in sorted(subjects, key=lambda subject: subject.name not in ahead):
+            progress(f"[{len(surveys) + 1}/{len(subjects)}] {subject.name}")
+            before = (ahead.get(subject.name) or thread.submit(survey_base, subject)).result()
+            surveys.append((subject, before, head.survey(subject, selection.deterministic, before)))
     finally:
         thread.shutdown(wait=False, cancel_futures=True)
-
-    findings: list[Finding] = []
-    to_time: dict[str, list[int]] = {}
-    for subject, ahead, after in zip(subjects, bases, heads, strict=True):
-        if obstacle := judging.obstacle(subject.name, ahead.result(), after):
-            findings.append(obstacle)
-        elif base:
-            try:
-                found = judging.judge(subject, [base, head], ahead.result(), after)
-            except Failed as failure:
-                found = [judging.late_failure(subject.name, failure, base)]
-            if selection.times(subject) and all(finding.metric != "run" for finding in found):
-                to_time[subject.name] = _iterations(found)
-            findings += found
-    return findings + (time_all(to_time, subjects, [base, head], progress) if base else [])
+    return surveys
 
 
-def _iterations(findings: list[Finding]) -> list[int]:
+def _iterations(pair: Pair) -> list[int]:
     """How far each side is timed: to the target, but chance must not give one side more."""
-    for finding in findings:
-        if finding.metric == "iterations":
-            by_chance = finding.samples > 1 and finding.verdict == "unchanged"
-            return [round(finding.base), round(finding.base if by_chance else finding.head)]
-    return [0, 0]
+    subject = pair.subject
+    if subject.kind != "case" or pair.head.facts["own_stop"]:
+        return [subject.settings.get("budget", 0)] * 2
+    sides = [
+        [row["iterations"] for row in side.answers["count"]] for side in (pair.base, pair.head)
+    ]
+    found = COUNTS.judge(subject.name, "iterations", sides[0], sides[1])
+    by_chance = found.samples > 1 and found.verdict in ("unchanged", "inconclusive")
+    return [round(found.base), round(found.base if by_chance else found.head)]

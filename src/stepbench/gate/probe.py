@@ -5,23 +5,32 @@ it imports the suite once and forks for each benchmark. Unlike it, the fork then
 requests, so that two commits can take turns every few milliseconds.
 """
 
+import dataclasses
 import faulthandler
 import gc
 import itertools
 import os
 import pickle
 import resource
+import runpy
 import signal
 import statistics
 import sys
 import time
 import traceback
 from ast import literal_eval
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from importlib.machinery import SourceFileLoader
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
+
+# What a case asks, as opposed to what it runs. Those of later releases may be missing.
+_SETTINGS = ("target", "budget", "seed", "seeds", "stride", "backend", "dtype")
+_CHOICES = ("timed", "metrics", "thresholds")
+# With these a run says more about the machine, such as a failed download, than about the commit.
+_ACCIDENTS = (ImportError, OSError, MemoryError)
 
 
 class CaseSubject:
@@ -30,10 +39,20 @@ class CaseSubject:
     def __init__(self, case: Any) -> None:
         self.case = case
 
-    def identify(self) -> tuple[str, str]:
-        """Why this commit cannot run it, or else the problem's fingerprint."""
-        reason = self.case.lacks()
-        return reason, "" if reason else self.case.fingerprint
+    def adopt(self, settings: dict[str, Any]) -> None:
+        if any(getattr(self.case, key) != value for key, value in settings.items()):
+            self.case = dataclasses.replace(self.case, **settings)
+
+    def identify(self) -> dict[str, Any]:
+        """Why this commit cannot run it, or else what its problem and its solver are."""
+        if reason := self.case.lacks():
+            return {"lacks": reason}
+        identify = runpy.run_path(str(Path(__file__).with_name("identity.py")))["identify"]
+        return {
+            "problem": identify(self.case.trial),
+            "is_black_box": self.case.trial.solver.is_black_box,
+            "own_stop": getattr(self.case, "runs_to_its_stop", False),
+        }
 
     def prepare(self) -> None:
         self.case.replay()
@@ -60,37 +79,62 @@ class CaseSubject:
 
 
 class PlainSubject:
-    """Any other asv benchmark, with one choice of parameters."""
+    """Any other asv benchmark, with one choice of parameters.
+
+    Each run is set up and torn down by itself, so that the two commits never hold one resource.
+    """
 
     def __init__(self, benchmark: Any, index: int) -> None:
         self.benchmark, self.index = benchmark, index
-        self.skipped: bool | None = None
+        self._is_prepared, self._first = False, list[Any]()
 
-    def identify(self) -> tuple[str, str]:
+    def identify(self) -> dict[str, Any]:
+        """Only a run tells whether it skips itself."""
+        from asv_runner.benchmarks.mark import SkipNotImplemented
+
         self.prepare()
-        if self.skipped:
-            return "its setup skips it", ""
         method = getattr(getattr(self.benchmark.func, "__self__", None), "fingerprint", None)
-        return "", str(method(*self.benchmark._current_params)) if callable(method) else ""
+        with self._set_up() as is_skipped:
+            if is_skipped:
+                return {"lacks": "its setup skips it"}
+            digest = str(method(*self.benchmark._current_params)) if callable(method) else ""
+            try:
+                self._first.append(self.benchmark.do_run())
+            except SkipNotImplemented:
+                return {"lacks": "it skips itself"}
+        return {"fingerprint": digest}
 
     def prepare(self) -> None:
         benchmark = self.benchmark
-        if self.skipped is None:
+        if not self._is_prepared:
             benchmark.set_param_idx(self.index)
+            benchmark.repeat, benchmark.warmup_time = 1, 0
             if key := benchmark.setup_cache_key:
                 if not (file := Path(f"{key}.pickle")).exists():
                     file.write_bytes(pickle.dumps(benchmark.do_setup_cache()))
                 benchmark.set_cache(pickle.loads(file.read_bytes()))
-            self.skipped = benchmark.do_setup()
+            self._is_prepared = True
 
     def value(self) -> float:
-        return float(self.benchmark.do_run())
+        if self._first:
+            return float(self._first.pop())
+        with self._set_up():
+            return float(self.benchmark.do_run())
 
     def time(self, _: int, core: int | None) -> tuple[float, float]:
         pin(core)
-        self.benchmark.repeat, self.benchmark.warmup_time = 1, 0
-        seconds = statistics.median(self.benchmark.do_run()["samples"])
+        with self._set_up():
+            seconds = statistics.median(self.benchmark.do_run()["samples"])
         return seconds, seconds
+
+    @contextmanager
+    def _set_up(self) -> Iterator[bool]:
+        self.benchmark._redo_setup_next = False
+        is_skipped = self.benchmark.do_setup()
+        try:
+            yield is_skipped
+        finally:
+            self.benchmark.do_teardown()
 
 
 def own_waits() -> int:
@@ -114,13 +158,13 @@ def discover(folder: str, timeout: float) -> tuple[dict[str, Any], dict[str, dic
         suite: Any = getattr(benchmark.func, "__self__", None)
         for index, params in enumerate(itertools.product(*benchmark.params)):
             name = full_name = benchmark.name + (f"({', '.join(params)})" if params else "")
-            facts = {"name": name, "kind": benchmark.type}
+            facts: dict[str, Any] = {"name": name, "kind": benchmark.type}
             if hasattr(suite, "tracked_cases"):
                 name = literal_eval(params[0])
-                subjects[name] = CaseSubject(suite.tracked_cases[name])
-                facts = {"name": name, "kind": "case"} | {
-                    key: getattr(subjects[name].case, key) for key in ("target", "seeds", "timed")
-                }
+                subjects[name] = CaseSubject(case := suite.tracked_cases[name])
+                facts = {"name": name, "kind": "case"}
+                facts["settings"] = {key: getattr(case, key) for key in _SETTINGS}
+                facts |= {key: getattr(case, key) for key in _CHOICES if hasattr(case, key)}
             else:
                 subjects[name] = PlainSubject(benchmark, index)
             facts |= {"timeout": benchmark.timeout or timeout, "asv_names": [], "asv_timings": []}
@@ -138,7 +182,8 @@ def answer(pipe: Connection, subject: Any) -> None:
         try:
             reply = ("value", getattr(subject, method)(*arguments))
         except (Exception, SystemExit) as error:
-            reply = ("error", (f"{type(error).__name__}: {error}", traceback.format_exc()))
+            message, is_accident = f"{type(error).__name__}: {error}", isinstance(error, _ACCIDENTS)
+            reply = ("error", (message, traceback.format_exc(), is_accident))
         signal.setitimer(signal.ITIMER_REAL, 0)
         pipe.send(reply)
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 import signal
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -19,11 +19,16 @@ _SECONDS_OF_GRACE = 10.0
 
 
 class Failed(Exception):
-    """A commit did not build, import or run. `detail` holds the output or the traceback."""
+    """A commit did not build, import or run. `detail` holds the output or the traceback.
 
-    def __init__(self, message: str, detail: str = "", probe: Probe | None = None) -> None:
+    An accident, such as a missing library or file, need not be the commit's fault.
+    """
+
+    def __init__(
+        self, message: str, detail: str = "", probe: Probe | None = None, is_accident: bool = False
+    ) -> None:
         super().__init__(message)
-        self.detail, self.probe = detail, probe
+        self.detail, self.probe, self.is_accident = detail, probe, is_accident
 
 
 @dataclass(frozen=True)
@@ -47,9 +52,14 @@ class Subject:
     asv_names: list[str]
     asv_timings: list[str]
     timeout: float
-    target: float = 0.0
-    seeds: int = 1
+    #: Those of a case's fields that say what is asked of the solver, such as `target`.
+    settings: dict[str, Any] = field(default_factory=dict)
     timed: bool = False
+    metrics: Sequence[str] | None = None
+    thresholds: Mapping[str, float] = field(default_factory=dict)
+
+    def judges(self, metric: str) -> bool:
+        return self.metrics is None or metric in self.metrics
 
 
 class Probe:
@@ -78,13 +88,15 @@ class Probe:
         return self._subjects
 
     @contextmanager
-    def fork(self, name: str) -> Iterator[None]:
-        """A process of its own for that subject, which `call` then talks to."""
+    def fork(self, subject: Subject) -> Iterator[None]:
+        """A process of its own for that subject, with its settings, which `call` then talks to."""
         self.subjects()
         os.truncate(self._output, 0)
-        self._child.pipe.send(("fork", name))
+        self._child.pipe.send(("fork", subject.name))
         self._forked = True
         try:
+            if subject.settings:
+                self.call("adopt", subject.settings, seconds=subject.timeout)
             yield
         except KeyboardInterrupt:
             self.close()
@@ -121,7 +133,7 @@ class Probe:
             self.close()
             raise Failed(output.rpartition("\n")[2] or f"its process {end}", output, self) from None
         if kind == "error":
-            raise Failed(content[0], content[1], self)
+            raise Failed(content[0], content[1], self, content[2])
         if kind == "ended":
             self._forked = False
             message = hang if content == -signal.SIGALRM else f"crashes: it {cause_of_end(content)}"

@@ -1,130 +1,120 @@
 """The gate from end to end: two revisions in, a report out."""
 
-import dataclasses
 import re
 import shlex
-from collections.abc import Callable
-from contextlib import ExitStack, closing
-from pathlib import Path
+from contextlib import ExitStack
 
-from stepbench.gate.builds import Builder
-from stepbench.gate.comparison import Selection, compare_subjects
-from stepbench.gate.probes import Failed, Launch, Probe, Subject
-from stepbench.gate.repository import Repository
+from stepbench.gate.comparison import compare_subjects
+from stepbench.gate.probes import Failed, Launch, Subject
+from stepbench.gate.sides import Side
 from stepbench.gate.verdict import acceptances
-from stepbench.gate.verdict.findings import Finding, Report, conclude
+from stepbench.gate.verdict.findings import EVERY_CASE, Finding, Report, conclude
+from stepbench.gate.workbench import Workbench
 
 
 class Gate:
     """Checks its input when it is made, before anything is built."""
 
-    def __init__(
-        self, base: str, head: str, selection: Selection, progress: Callable[[str], None]
-    ) -> None:
-        self._selection, self._progress = selection, progress
-        self._repository = repository = Repository(Path.cwd())
-        commits = (repository.commit(base), repository.commit(head))
-        self._report = Report("nothing was measured", *commits)
-        self._builder = Builder(repository.config(Path.cwd()))
-        file = self._builder.folder / acceptances.FILE
-        self._accepted = acceptances.added(*(repository.read(commit, file) for commit in commits))
+    def __init__(self, bench: Workbench, base: str, head: str, allow_incomparable: bool) -> None:
+        self._bench, self._allow_incomparable = bench, allow_incomparable
+        self._report = Report("nothing was measured", base, head)
+        file = bench.builder.folder / acceptances.FILE
+        before, self._acceptances = (bench.repository.read(commit, file) for commit in (base, head))
+        self._accepted = acceptances.added(before, self._acceptances)
 
     def run(self) -> Report:
         report = self._report
         if report.base == report.head:
             report.notes.append("The base and the head are the same commit.")
-        if self._repository.git("status", "--porcelain", "--untracked-files=no"):
+        if self._bench.repository.git("status", "--porcelain", "--untracked-files=no"):
             report.notes.append("Uncommitted changes were not measured, except to the benchmarks.")
         try:
-            with self._builder.lock(), ExitStack() as self._cleanup:
-                self._measure()
+            with self._bench.open(), ExitStack() as cleanup:
+                self._measure(cleanup)
         except Failed as failure:
             report.reason, report.detail = str(failure), failure.detail
         return report
 
-    def _measure(self) -> None:
-        report = self._report
-        self._progress("preparing asv's environment, which takes minutes the first time")
-        self._builder.create_environment()
-        base_failure: Failed | None = None
-        try:
-            base: Probe | None = self._probe(self._build("base", report.base))
-        except Failed as failure:
-            base, base_failure = None, failure
-        head = self._probe(self._build("head", report.head))
-        self._builder.vacate()
-        for probe in filter(None, (base, head)):
-            probe.start()
-        subjects = self._subjects("head", head)
-        if not subjects:
-            raise Failed("no benchmark is selected")
-        try:
-            if base:
-                self._subjects("base", base)
-        except Failed as failure:
-            base, base_failure = None, failure
-
-        findings = compare_subjects(subjects, base, head, self._selection, self._progress)
-        acceptances.apply(self._accepted, findings)
-        report.findings = findings + (self._listed_or_dropped(base, findings) if base else [])
+    def _measure(self, cleanup: ExitStack) -> None:
+        report, bench = self._report, self._bench
+        launches = self._build_base(), bench.build("head", report.head)
+        base = cleanup.enter_context(bench.side(launches[0])) if launches[0] else None
+        head = cleanup.enter_context(bench.side(launches[1]))
+        subjects = self._selected(head)
+        report.findings += compare_subjects(subjects, base, head, bench.selection, bench.progress)
+        if base:
+            self._compare_lists(base, subjects, head.subjects())
+        self._excuse()
         for finding in report.findings:
-            finding.command = self._command(finding.case)
-        report.verdict, report.reason = conclude(report.findings)
-        if base_failure:
-            report.reason, report.detail = str(base_failure), base_failure.detail
-        names = {subject.name for subject in head.subjects()}
+            if finding.case != EVERY_CASE:
+                finding.command = reproduction(report.base[:12], report.head[:12], finding.case)
+        adds_the_gate = head.has_list and not (base and base.has_list)
+        may_all_be_new = adds_the_gate or self._allow_incomparable
+        report.verdict, report.reason = conclude(report.findings, may_all_be_new)
+        names = {subject.name for subject in head.subjects()} | {f.case for f in report.findings}
         report.notes += [
             f"An acceptance names no known case: {entry.case}"
             for entry in self._accepted
             if entry.case not in names
         ]
 
-    def _build(self, side: str, commit: str) -> Launch:
-        self._progress(f"building the {side}, {commit[:10]}")
+    def _selected(self, head: Side) -> list[Subject]:
         try:
-            return self._builder.build(commit)
+            subjects = list(filter(self._bench.selection.includes, head.subjects()))
         except Failed as failure:
-            message = f"the {side} does not build{self._repository.shallow_hint()}"
-            raise Failed(message, f"{failure}\n{failure.detail}") from None
-
-    def _probe(self, launch: Launch) -> Probe:
-        return self._cleanup.enter_context(closing(Probe(launch)))
-
-    def _subjects(self, side: str, probe: Probe) -> list[Subject]:
-        try:
-            return list(filter(self._selection.includes, probe.subjects()))
-        except Failed as failure:
-            message = f"the benchmarks do not import on the {side}: {failure}"
+            message = f"the benchmarks do not import on the head: {failure}"
             raise Failed(message, failure.detail) from None
+        if not subjects:
+            raise Failed("no benchmark is selected")
+        return subjects
 
-    def _listed_or_dropped(self, base: Probe, findings: list[Finding]) -> list[Finding]:
-        """How today's list of cases, which both commits ran, differs from the base's own."""
-        suite, repository = self._builder.suite, self._repository
-        if repository.git("diff", "--quiet", self._report.base, "--", str(suite)) is not None:
-            return []
-        own = base.launch.checkout / suite.relative_to(repository.root)
+    def _build_base(self) -> Launch | None:
+        bench, commit = self._bench, self._report.base
         try:
-            probe = self._probe(dataclasses.replace(base.launch, suite=own))
-            old = [subject.name for subject in self._subjects("base", probe)]
-        except Failed:
-            old = []
-        today = {finding.case for finding in findings}
-        listed = {
-            finding.case for finding in findings if finding.verdict in ("new", "skipped", "failing")
-        }
-        return [
-            *(
-                Finding(name, "run", "new", note="newly listed")
-                for name in sorted(today - {*old} - listed)
-            ),
-            *(
-                Finding(name, "run", "removed", note="no longer listed")
-                for name in old
-                if name not in today
-            ),
+            return bench.build("base", commit)
+        except Failed as failure:
+            # The commit that adds the gate may also be the one that makes a package.
+            files = [bench.builder.suite / "__init__.py", *bench.builder.build_files]
+            if not bench.builder.build_files or bench.repository.has_any(commit, files):
+                self._lose_base(str(failure), failure)
+            return None
+
+    def _lose_base(self, note: str, failure: Failed) -> None:
+        self._report.findings.append(Finding(EVERY_CASE, "base", "unbuilt", note=note))
+        self._report.detail = failure.detail
+
+    def _compare_lists(self, base: Side, selected: list[Subject], today: list[Subject]) -> None:
+        """How today's list of cases, which both commits ran, differs from the base's own."""
+        report = self._report
+        try:
+            old = {subject.name: subject for subject in base.own_subjects()}
+        except Failed as failure:
+            self._lose_base(f"the base's own cases do not import: {failure}", failure)
+            return
+        noted = {finding.case for finding in report.findings if finding.metric == "run"}
+        for subject in selected:
+            if (before := old.pop(subject.name, None)) is None:
+                if subject.name not in noted:
+                    report.findings.append(Finding(subject.name, "run", "new", note="newly listed"))
+            elif (before.metrics, before.thresholds) != (subject.metrics, subject.thresholds):
+                report.notes.append(f"The metrics or thresholds were edited: {subject.name}")
+        kept = {subject.name for subject in today}
+        report.findings += [
+            Finding(name, "run", "removed", note="no longer listed")
+            for name, subject in old.items()
+            if name not in kept and self._bench.selection.includes(subject)
         ]
 
-    def _command(self, case: str) -> str:
-        pattern = "^" + re.sub(r"[][\\.^$*+?{}()|]", r"\\\g<0>", case) + "$"
-        commits = (self._report.base[:12], self._report.head[:12])
-        return shlex.join(["stepbench", "compare", *commits, "--bench", pattern])
+    def _excuse(self) -> None:
+        findings = self._report.findings
+        acceptances.apply(self._accepted, findings)
+        acceptances.excuse_known_failures(self._acceptances, findings)
+        for finding in findings if self._allow_incomparable else []:
+            if finding.is_lost and finding.verdict in ("not comparable", "failing"):
+                finding.excuse = "--allow-incomparable"
+
+
+def reproduction(base: str, head: str, case: str) -> str:
+    """The command that compares one case."""
+    pattern = "^" + re.sub(r"[][\\.^$*+?{}()|]", r"\\\g<0>", case) + "$"
+    return shlex.join(["stepbench", "compare", base, head, "--bench", pattern])

@@ -1,81 +1,92 @@
 """Set up asv and the gate in a user's repository."""
 
-import json
-import runpy
 import sys
 import tomllib
-from contextlib import chdir
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import jinja2
-
-from stepbench.catalog import names as catalog
 from stepbench.core.errors import InputError
-from stepbench.gate.calibration import calibrate
+from stepbench.gate.first_case import Request, measure
+from stepbench.gate.rendering import render
 from stepbench.gate.repository import CONFIGS, SECOND_CONFIG, Repository
-from stepbench.tracking.checkout import load_problem, load_solver
 
-_TEMPLATES = Path(__file__).with_name("templates")
-# No Python name, so that no build tool takes it for one of the user's packages.
+# No Python name, so that a build tool does not take it for one of the user's packages.
 _SECOND_SUITE = "stepbench-gate/benchmarks"
+# A search for packages takes any folder, unless its name has a dot.
+_HIDDEN_SUITE = ".stepbench/benchmarks"
 
 
-def render(template: str, **values: Any) -> str:
-    # GitHub's expressions and asv's commands have braces of their own.
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(_TEMPLATES),
-        variable_start_string="<<",
-        variable_end_string=">>",
-        undefined=jinja2.StrictUndefined,
-        keep_trailing_newline=True,
-        trim_blocks=True,
-    )
-    environment.filters["quoted"] = lambda text: json.dumps(text, ensure_ascii=False)
-    return environment.get_template(f"{template}.jinja").render(values)
+@dataclass(frozen=True)
+class Wish:
+    """What `init` was asked for. With no solver, an example is written."""
+
+    problem: str
+    solver: str | None
+    is_adapter: bool
+    progress: Callable[[str], None]
+
+
+@dataclass(frozen=True)
+class NewCase:
+    """Its line, the kinds of call that it makes, and the glue to copy, by its new path."""
+
+    line: str
+    calls: list[str]
+    files: dict[str, str]
 
 
 def existing_suite(root: Path) -> str | None:
-    """The file that lists the cases, if the repository is set up already."""
-    for suite in (_SECOND_SUITE, "benchmarks"):
+    """The folder of the cases, if the repository is set up already."""
+    for suite in (_HIDDEN_SUITE, _SECOND_SUITE, "benchmarks"):
         file = root / suite / "tracked.py"
         if file.is_file() and b"asv_suite" in file.read_bytes():
-            return f"{suite}/tracked.py"
+            return suite
     return None
 
 
-def case_line(root: Path, problem: str, solver: str, *, example: bool = False) -> str:
+def new_case(root: Path, suite: str, wish: Wish, example: str = "") -> NewCase:
     """The `Case` for those specs, with a target from a run of the solver."""
-    problem, solver = (_from_root(spec, root) for spec in (problem, solver))
-    sys.dont_write_bytecode = True
-    with chdir(root):
-        if example:
-            loaded = catalog.solver(runpy.run_path(f"{_TEMPLATES}/solver.py.jinja")["my_solver"])
-        else:
-            loaded = load_solver(solver)
-        fields = calibrate(load_problem(problem), loaded)
-    return render("case", problem=problem, solver=solver, fields=fields).strip()
+    specs = [wish.problem, wish.solver or f"{root / example}:my_solver"]
+    files: dict[str, str] = {}
+    if wish.is_adapter:
+        if _file_of(specs[1]) is None:
+            raise InputError(f"--adapter takes FILE.py:FUNCTION, not {specs[1]!r}")
+        measured = [_respelt(spec, lambda file: file) for spec in specs]
+        listed = [_respelt(spec, lambda file: _copy(file, root, suite, files)) for spec in specs]
+    else:
+        measured = listed = [_respelt(s, lambda file: _from_root(file, root)) for s in specs]
+    is_example = wish.solver is None and not (root / example).exists()
+    request = Request(root, measured[0], None if is_example else measured[1], wish.is_adapter)
+    fields, calls = measure(request, wish.progress)
+    fields |= {"adapter": True} if wish.is_adapter else {}
+    files |= {example: render("solver.py")} if is_example else {}
+    line = render("case", problem=listed[0], solver=listed[1], fields=fields)
+    return NewCase(line.strip(), calls, files)
 
 
-def plan(repository: Repository, problem: str, solver: str | None, url: str) -> dict[str, str]:
+def plan(repository: Repository, wish: Wish, url: str) -> dict[str, str]:
     """The text of each file, by its path from the root."""
     root = repository.root
+    settings = _settings(root)
+    is_package = bool({"project", "build-system"} & settings.keys()) or (root / "setup.py").exists()
     has_asv = any((root / name).exists() for name in CONFIGS)
     suite = _SECOND_SUITE if has_asv or (root / "benchmarks").exists() else "benchmarks"
-    config = SECOND_CONFIG if has_asv else "asv.conf.json"
-    package = _package_name(root)
     # A second module at the root would stop setuptools from finding a package by itself.
-    example = "examples/my_solver.py" if package else "my_solver.py"
-    is_example = solver is None and not (root / example).exists()
-    solver = solver or f"{root / example}:my_solver"
+    example = "examples/my_solver.py" if is_package else "my_solver.py"
+    if is_package and _searches_for_packages(root, settings):
+        suite, example = _HIDDEN_SUITE, ".stepbench/my_solver.py"
+    case, config = new_case(root, suite, wish, example), SECOND_CONFIG if has_asv else CONFIGS[1]
     remote_head = repository.git("symbolic-ref", "--short", "refs/remotes/origin/HEAD") or ""
     values = {
-        "case": case_line(root, problem, solver, example=is_example),
+        "case": case.line,
+        "calls": case.calls,
         "config": config,
         "suite": suite,
         "store": ".asv/stepbench" if has_asv else ".asv",
-        "project": package or root.name,
-        "is_package": bool(package),
+        "project": settings.get("project", {}).get("name", root.name),
+        "is_package": is_package,
         "has_requirements": (root / "requirements.txt").is_file(),
         "url": url,
         "branch": remote_head.partition("/")[2]
@@ -91,29 +102,67 @@ def plan(repository: Repository, problem: str, solver: str | None, url: str) -> 
         f"{suite}/tracked.py": "tracked.py",
         f"{suite}/requirements.txt": "requirements.txt",
         ".github/workflows/stepbench.yml": "workflow.yml",
-    } | ({example: "solver.py"} if is_example else {})
+    }
     files = {path: render(template, **values) for path, template in templates.items()}
-    return files | {f"{values['store']}/.gitignore": "*\n!/.gitignore\n"}
+    return files | case.files | {f"{values['store']}/.gitignore": "*\n!/.gitignore\n"}
 
 
-def _package_name(root: Path) -> str | None:
-    """None if pip has nothing to build there."""
-    settings: dict[str, Any] = {}
-    if (file := root / "pyproject.toml").is_file():
-        try:
-            settings = tomllib.loads(file.read_text(encoding="utf-8"))
-        except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-            raise InputError(f"pyproject.toml: {error}") from None
-    if {"project", "build-system"} & settings.keys() or (root / "setup.py").is_file():
-        return settings.get("project", {}).get("name", root.name)
-    return None
+def publishing() -> dict[str, str]:
+    """The workflow that publishes, which is a file of its own so that it can come later."""
+    return {".github/workflows/stepbench-pages.yml": render("pages.yml")}
 
 
-def _from_root(spec: str, root: Path) -> str:
+def _settings(root: Path) -> dict[str, Any]:
+    if not (file := root / "pyproject.toml").is_file():
+        return {}
+    try:
+        return tomllib.loads(file.read_text(encoding="utf-8"))
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise InputError(f"pyproject.toml: {error}") from None
+
+
+def _searches_for_packages(root: Path, settings: dict[str, Any]) -> bool:
+    """Whether its build may put a folder named `benchmarks` into the wheel."""
+    packages = settings.get("tool", {}).get("setuptools", {}).get("packages")
+    if isinstance(packages, dict):
+        search = packages.get("find", {})
+        return "." in search.get("where", ["."]) and "include" not in search
+    has_script = any((root / name).is_file() for name in ("setup.py", "setup.cfg"))
+    return has_script or settings.get("build-system", {}).get("build-backend") == "pdm.backend"
+
+
+def _file_of(spec: str) -> Path | None:
+    file, separator, _ = spec.partition(".py:")
+    return Path(f"{file}.py").resolve() if separator and "[" not in file else None
+
+
+def _respelt(spec: str, place: Callable[[Path], Path]) -> str:
+    """The spec with another path for its file, if it has one."""
+    file = _file_of(spec)
+    return f"{place(file).as_posix()}:{spec.partition('.py:')[2]}" if file else spec
+
+
+def _from_root(file: Path, root: Path) -> Path:
     """A file in a spec is looked for in each commit, so its path must start at the root."""
-    file, separator, rest = spec.partition(".py:")
-    if not separator or "[" in file:
-        return spec
-    if not (path := Path(f"{file}.py").resolve()).is_relative_to(root):
-        raise InputError(f"{file}.py is outside the repository, so no commit holds it")
-    return f"{path.relative_to(root).as_posix()}:{rest}"
+    if not file.is_relative_to(root):
+        raise InputError(f"{file} is outside the repository, so no commit holds it")
+    return file.relative_to(root)
+
+
+def _copy(file: Path, root: Path, suite: str, files: dict[str, str]) -> Path:
+    """Note the glue among the `files` to write, and give its place beside the cases.
+
+    asv imports every module of the suite, and glue need not import on every commit. So it gets a
+    folder that is no package.
+    """
+    if file.is_relative_to(root / suite):
+        return file.relative_to(root)
+    try:
+        text = file.read_text(encoding="utf-8")
+    except (OSError, UnicodeDecodeError) as error:
+        raise InputError(f"cannot read the adapter: {error}") from None
+    place = Path(suite, "adapters", file.name)
+    known = (root / place).read_text(encoding="utf-8") if (root / place).exists() else text
+    if files.setdefault(place.as_posix(), known) != text:
+        raise InputError(f"{place} holds another adapter; edit that one, or rename {file.name}")
+    return place

@@ -8,16 +8,13 @@ import sys
 import tempfile
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from statistics import mean
 from typing import Any
 
-import numpy as np
-
+from stepbench.catalog.user_code import names_user_code
 from stepbench.core.errors import InputError
 from stepbench.core.status import KINDS
 from stepbench.measure.stepping import Stepper
 from stepbench.tracking import Case
-from stepbench.tracking.case import TargetMissed
 
 
 def _attributes(**attributes: Any) -> Any:
@@ -36,8 +33,8 @@ def asv_suite(cases: Iterable[Case], calls: Sequence[str] = KINDS) -> type:
     cases : iterable of Case
         Each is known by its name, so no two may share one.
     calls : sequence of str
-        The kinds of call that asv records, a problem's own included. One that a commit does not
-        count, or that is unknown, shows as n/a. The gate judges every kind, listed or not.
+        The kinds of call that asv records, a problem's own and logged ones included. One that is
+        not counted, or unknown, shows as n/a. The gate judges every kind, listed or not.
 
     Returns
     -------
@@ -51,13 +48,14 @@ def asv_suite(cases: Iterable[Case], calls: Sequence[str] = KINDS) -> type:
     (['hals on nmf-synthetic'],)
     """
     cases = list(cases)
-    names = [case.name for case in cases]
+    names = [str(case.name) for case in cases]
     if twice := [name for name, count in Counter(names).items() if count > 1]:
         raise InputError(f"the case {twice[0]!r} is listed twice")
     by_name = dict(zip(names, cases, strict=True))
     memo = _Memo()
     replays: dict[str, Stepper] = {}
-    if "ASV" in os.environ and "discover" not in sys.argv:
+    uses_zoo = any(isinstance(c.solver, str) and not names_user_code(c.solver) for c in cases)
+    if "ASV" in os.environ and "discover" not in sys.argv and uses_zoo:
         _preload()
 
     class Cases:
@@ -98,8 +96,10 @@ def asv_suite(cases: Iterable[Case], calls: Sequence[str] = KINDS) -> type:
 
         @_attributes(setup=lambda name: replays.update({name: by_name[name].replay()}))
         def time_to_target(self, name: str) -> None:
-            replays[name].advance(round(self.measured["iterations"]))
+            replays[name].advance(by_name[name].timed_iterations(self.measured))
 
+    if not calls:
+        del Cases.track_calls
     return Cases
 
 
@@ -117,7 +117,7 @@ class _Memo:
         known = dict(map(json.loads, self._file))
         if case.name not in known:
             self._note(case.name, None)  # so that a hang is waited for only once
-            known[case.name] = case.lacks() or _summarize(case)
+            known[case.name] = case.lacks() or case.summary()
             self._note(case.name, known[case.name])
         if known[case.name] is None:
             raise RuntimeError("this case failed in an earlier benchmark")
@@ -129,16 +129,8 @@ class _Memo:
         print(json.dumps([name, result]), file=self._file, flush=True)
 
 
-def _summarize(case: Case) -> dict[str, float]:
-    outcomes = [case.outcome(index) for index in range(case.seeds)]
-    if mean(outcome["reached"] for outcome in outcomes) <= 0.5:
-        raise TargetMissed(f"{case.name} misses {case.target:g} within {case.budget} iterations")
-    medians = {key: float(np.median([row[key] for row in outcomes])) for key in outcomes[0]}
-    return medians | {"memory": case.peak_memory()}
-
-
 def _preload() -> None:
-    """Pay once, before the forks, for what every case would load: most of its running time."""
+    """Pay once, before the forks, for what our own solvers load: most of their running time."""
     import numba
     import scipy.linalg
     import scipy.sparse  # noqa: F401

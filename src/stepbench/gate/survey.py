@@ -17,20 +17,29 @@ _SECONDS_TO_LOAD = 45.0
 class Survey:
     """`answers` holds what each of the probe's methods returned, up to any `failure`."""
 
-    lacks: str = ""
-    fingerprint: str = ""
+    probe: Probe
+    #: What the probe's `identify` says.
+    facts: dict[str, Any] = field(default_factory=dict)
     failure: Failed | None = None
     answers: dict[str, Any] = field(default_factory=dict)
     seconds: dict[str, float] = field(default_factory=dict)
 
+    @property
+    def lacks(self) -> str:
+        return self.facts.get("lacks", "")
+
+    @property
+    def ran(self) -> bool:
+        return not (self.lacks or self.failure)
+
 
 def survey(probe: Probe, subject: Subject, deterministic: bool, base: Survey | None) -> Survey:
     """Measure the subject. A survey of the `base` sets how long the head may take."""
-    found = Survey()
+    found = Survey(probe)
 
     def ask(method: str, *arguments: Any) -> Any:
         limit = subject.timeout
-        if base and method in base.seconds:
+        if base and base.ran and method in base.seconds:
             spare = _SECONDS_TO_LOAD if method in ("identify", "prepare") else _SPARE_SECONDS
             limit = min(limit, spare + _PATIENCE * base.seconds[method])
         began = perf_counter()
@@ -39,18 +48,19 @@ def survey(probe: Probe, subject: Subject, deterministic: bool, base: Survey | N
         return found.answers[method]
 
     try:
-        with probe.fork(subject.name):
-            found.lacks, found.fingerprint = ask("identify")
+        with probe.fork(subject):
+            found.facts = ask("identify")
             if found.lacks:
                 return found
             ask("prepare")
             if subject.kind == "case":
-                ask("count", 0, subject.seeds)
-                ask("traced_memory")
+                ask("count", 0, subject.settings["seeds"])
+                if subject.judges("traced memory"):
+                    ask("traced_memory")
             elif subject.kind != "time":
                 ask("value")
-        if subject.kind == "case" and not deterministic:
-            with probe.fork(subject.name):  # a fresh process, which holds no compiler's leavings
+        if subject.kind == "case" and not deterministic and subject.judges("process memory"):
+            with probe.fork(subject):  # a fresh process, which holds no compiler's leavings
                 ask("process_memory")
     except Failed as failure:
         found.failure = failure

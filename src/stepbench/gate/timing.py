@@ -7,44 +7,49 @@ rounds, each with new processes.
 """
 
 import os
+from collections import defaultdict
 from collections.abc import Callable
 from itertools import count
 from statistics import median
 from time import perf_counter
+from typing import NamedTuple
 
 from stepbench.gate.judging import late_failure
 from stepbench.gate.probes import Failed, Probe, Subject
-from stepbench.gate.verdict import rules
 from stepbench.gate.verdict.findings import Finding
+from stepbench.gate.verdict.rules import Judge
 
 _SECONDS_PER_ROUND = 0.4
 _LEAST_TURNS = 4
 
 
-def time_all(
-    iterations: dict[str, list[int]],
-    subjects: list[Subject],
-    probes: list[Probe],
-    progress: Callable[[str], None],
-) -> list[Finding]:
-    """The findings on time. `iterations` says how far each side goes, for each subject to time."""
-    rounds: dict[str, list[tuple[float, float]]] = {name: [] for name in iterations}
+class Timing(NamedTuple):
+    """A subject to time, with each side's probe and how many iterations that side runs."""
+
+    subject: Subject
+    probes: list[Probe]
+    iterations: list[int]
+
+
+def time_all(pending: list[Timing], progress: Callable[[str], None]) -> dict[str, Finding]:
+    """The finding on time, by subject."""
+    rounds: dict[str, list[tuple[float, float]]] = defaultdict(list)
     findings: dict[str, Finding] = {}
-    pending = [subject for subject in subjects if subject.name in iterations]
+    judges = {t.subject.name: Judge(t.subject.name, t.subject.thresholds) for t in pending}
     for number in count():
-        for subject in pending:
-            progress(f"timing, round {number + 1}: {(name := subject.name)}")
+        for timing in pending:
+            progress(f"timing, round {number + 1}: {(name := timing.subject.name)}")
             try:
-                rounds[name].append(_round(subject, probes, iterations[name], number))
-                findings[name] = rules.judge_time(name, rounds[name])
+                rounds[name].append(_round(*timing, number))
+                findings[name] = judges[name].time(rounds[name])
             except Failed as failure:
-                findings[name] = late_failure(name, failure, base=probes[0])
-        pending = [subject for subject in pending if rules.needs_rounds(findings[subject.name])]
-        if not pending:
+                findings[name] = late_failure(name, failure, base=timing.probes[0])
+        again = {name for name, found in findings.items() if judges[name].needs_rounds(found)}
+        if not (pending := [timing for timing in pending if timing.subject.name in again]):
             break
-        for probe in probes:
+        for probe in {probe for timing in pending for probe in timing.probes}:
             probe.start()
-    return list(findings.values())
+    return findings
 
 
 def _round(
@@ -53,11 +58,12 @@ def _round(
     """The base's seconds, and the head's ratio to them."""
     core = _core(probes[0], number)
     samples: list[list[tuple[float, float]]] = [[], []]
-    with probes[0].fork(subject.name), probes[1].fork(subject.name):
-        for probe in probes:
-            probe.send("prepare", seconds=subject.timeout)
-        for probe in probes:
-            probe.receive(subject.timeout)
+    with probes[0].fork(subject), probes[1].fork(subject):
+        for together in [probes] if subject.kind == "case" else [probes[:1], probes[1:]]:
+            for probe in together:
+                probe.send("prepare", seconds=subject.timeout)
+            for probe in together:
+                probe.receive(subject.timeout)
         end = perf_counter() + _SECONDS_PER_ROUND
         while len(samples[0]) < _LEAST_TURNS or perf_counter() < end:
             for side in (0, 1) if (len(samples[0]) + number) % 2 else (1, 0):

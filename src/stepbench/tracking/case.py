@@ -6,26 +6,32 @@ replay with no referee; and replays for memory.
 """
 
 import math
+from collections.abc import Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
+from numbers import Real
+from typing import Any
 
 import numpy as np
 
+from stepbench.catalog.names import SolverLike
 from stepbench.catalog.trials import prepare
 from stepbench.core.backend import NUMPY, Backend
 from stepbench.core.backend_choice import get_backend
-from stepbench.core.errors import Absent
+from stepbench.core.errors import Absent, InputError
 from stepbench.core.options import checked
 from stepbench.core.solvers import Solver
 from stepbench.core.status import FEASIBLE
 from stepbench.measure.memory import MemoryMeter, peak_of
-from stepbench.measure.referee import host_point, judge_iterate
+from stepbench.measure.own_columns import logged
 from stepbench.measure.steady_heap import steady_heap
 from stepbench.measure.stepping import Stepper, Trial
 from stepbench.options import Count
 from stepbench.protocols.problem import Problem
-from stepbench.tracking.checkout import load_problem, load_solver
+from stepbench.tracking.checkout import ProblemSource, load_problem, load_solver, name_of
+from stepbench.tracking.reaching import advance_to_target, feasible_objective, measures_of
+from stepbench.tracking.signatures import Unbudgeted
 
 
 class TargetMissed(Exception):
@@ -36,14 +42,21 @@ class BadAnswer(Exception):
     """The solver's last point is not finite, or not feasible."""
 
 
+class _Derived(str):
+    """A name that nobody chose, which `dataclasses.replace` must not carry to another case."""
+
+
 @dataclass(frozen=True)
 class Case:
     """A solver on a problem, with an objective value to reach within `budget` iterations.
 
     Parameters
     ----------
-    problem, solver : str
-        Specs. `FILE.py:FUNCTION` and `MODULE:FUNCTION` are taken from the measured commit.
+    problem : str, Problem or callable
+        A spec, a problem, or a function that returns one.
+    solver : str, Solver or callable
+        A spec, a generator function, or a function `fit(problem, start, iterations, seed)`.
+        A function `fit(problem)` or `fit(problem, seed)` has its own start and its own stop.
     target : float
         The objective value to reach, at a feasible point.
     budget : int
@@ -58,18 +71,30 @@ class Case:
         Whether the default gate times it.
     dtype : {"float64", "float32"}
         The solver's precision.
+    name : str, optional
+        Keeps the case and its history when its specs change. By default `SOLVER on PROBLEM`.
+    adapter : bool
+        Whether a `FILE.py:FUNCTION` is glue from the working tree, and not the measured commit's.
+    own_stop : bool
+        Costs are those of the whole run, until the solver stops or the budget ends. Its answer
+        must still be at the target.
+    metrics : sequence of str, optional
+        The only metrics that the gate judges, as its report names them. By default all.
+    thresholds : dict of str to float, optional
+        For a metric, the ratio of head to base above which it is a regression.
 
     Examples
     --------
-    >>> case = Case("nmf-synthetic[rank=5]", "hals", target=1e9, budget=50)
+    >>> import stepbench as sb
+    >>> case = sb.Case("nmf-synthetic[rank=5]", "hals", target=1e9, budget=50)
     >>> case.name
     'hals on nmf-synthetic[rank=5]'
     >>> case.iterations
     1
     """
 
-    problem: str
-    solver: str
+    problem: ProblemSource
+    solver: SolverLike
     target: float
     budget: int = 1000
     seed: int = 0
@@ -78,16 +103,37 @@ class Case:
     seeds: int = 1
     timed: bool = False
     dtype: str = "float64"
+    _: KW_ONLY
+    name: str = ""
+    adapter: bool = False
+    own_stop: bool = False
+    metrics: Sequence[str] | None = field(default=None, hash=False)
+    thresholds: Mapping[str, float] = field(default_factory=dict, hash=False)
 
     def __post_init__(self) -> None:
         for name in ("budget", "stride", "seeds"):
             checked(name, getattr(self, name), Count)
+        if not checked("name", self.name, str) or isinstance(self.name, _Derived):
+            vars(self)["name"] = _Derived(self._default_name())
+        if not isinstance(self.target, Real) or math.isnan(self.target):
+            raise InputError(f"{self.name}: the target is an objective value, not {self.target!r}")
+        if self.metrics is not None:
+            metrics = (self.metrics,) if isinstance(self.metrics, str) else tuple(self.metrics)
+            if not metrics or not all(isinstance(metric, str) for metric in metrics):
+                raise InputError(f"{self.name}: metrics is a list of names, with at least one")
+            vars(self)["metrics"] = metrics
+        for metric, ratio in self.thresholds.items():
+            if not (isinstance(ratio, Real) and 1 <= ratio < math.inf):
+                raise InputError(
+                    f"{self.name}: the threshold of {metric} is a ratio, such as 1.1 for 10% "
+                    f"more, and not {ratio!r}"
+                )
 
-    @property
-    def name(self) -> str:
+    def _default_name(self) -> str:
+        solver, problem = (name_of(part, self.adapter) for part in (self.solver, self.problem))
         device = "" if self.backend == "numpy" else f" with {self.backend}"
         precision = "" if self.dtype == "float64" else f" in {self.dtype}"
-        return f"{self.solver} on {self.problem}{device}{precision}"
+        return f"{solver} on {problem}{device}{precision}"
 
     def lacks(self) -> str:
         """Why this commit or machine has no such case; empty if it has."""
@@ -98,9 +144,9 @@ class Case:
         return ""
 
     @property
-    def fingerprint(self) -> str:
-        """A digest of the problem."""
-        return self._problem.fingerprint
+    def runs_to_its_stop(self) -> bool:
+        """Whether the case or the solver's signature says so."""
+        return self.own_stop or isinstance(self._solver.function, Unbudgeted)
 
     @cached_property
     def trial(self) -> Trial:
@@ -119,19 +165,70 @@ class Case:
     def outcome(self, index: int = 0) -> dict[str, float]:
         """For one seed: `iterations` and calls by kind at the target, `objective` at the budget.
 
-        A seed that misses has `reached` 0, and the cost of all its iterations.
+        What the solver has logged comes with the calls. A seed that misses has `reached` 0, and
+        the cost of all its iterations. A black box that stops by itself has NaN iterations.
         """
         with closing(self._begin(self._trial(index) if index else self.trial)) as stepper:
-            reached = _advance_to_target(stepper, self.target, self.budget, self.stride)
-            costs = {"iterations": stepper.iteration, **stepper.work.counts()}
+            if self.runs_to_its_stop:
+                stepper.advance(self.budget)
+                reached = feasible_objective(stepper) <= self.target
+            else:
+                reached = advance_to_target(stepper, self.target, self.budget, self.stride)
+            is_unseen = self.runs_to_its_stop and self._solver.is_black_box
+            costs = {"iterations": math.nan if is_unseen else stepper.iteration}
+            costs |= stepper.work.counts() | logged(stepper.private)
             if stepper.iteration < self.budget and not stepper.finished:
                 stepper.advance(self.budget)
-            measures = _judge(stepper)
+            measures = measures_of(stepper)
         if not math.isfinite(measures["objective"]):
             raise BadAnswer(f"NaN or infinity by iteration {stepper.iteration}")
         if not measures["infeasibility"] <= FEASIBLE:
             raise BadAnswer(f"outside the constraint set by {measures['infeasibility']:.2g}")
         return {"reached": float(reached), "objective": measures["objective"], **costs}
+
+    def summary(self) -> dict[str, float]:
+        """The median over the seeds of each entry of `outcome`, and the peak `memory` in bytes."""
+        outcomes = [self.outcome(index) for index in range(self.seeds)]
+        if np.mean([outcome.pop("reached") for outcome in outcomes]) <= 0.5:
+            raise TargetMissed(
+                f"{self.name} misses {self.target:g} within {self.budget} iterations"
+            )
+        keys = dict.fromkeys(key for outcome in outcomes for key in outcome)
+        medians = {k: float(np.median([row.get(k, math.nan) for row in outcomes])) for k in keys}
+        return medians | {"memory": self.peak_memory()}
+
+    def timed_iterations(self, summary: Mapping[str, float]) -> int:
+        """How far a timed replay goes."""
+        return self.budget if self.runs_to_its_stop else round(summary["iterations"])
+
+    def benchmark(self, fixture: Any, rounds: int = 10) -> dict[str, float]:
+        """Time the case with pytest-benchmark, and save its `summary` as the test's `extra_info`.
+
+        Parameters
+        ----------
+        fixture
+            The test's `benchmark` argument.
+        rounds : int
+            How many replays are timed.
+
+        Returns
+        -------
+        dict
+            What was saved, in which an unknown count is left out.
+        """
+        if reason := self.lacks():
+            raise InputError(f"{self.name}: {reason}")
+        summary = self.summary()
+        known = {key: value for key, value in summary.items() if not math.isnan(value)}
+        fixture.extra_info.update(known)
+        arguments = (self.timed_iterations(summary),)
+        try:
+            fixture.pedantic(
+                Stepper.advance, setup=lambda: ((self.replay(), *arguments), {}), rounds=rounds
+            )
+        finally:
+            self._end_replay()
+        return known
 
     def replay(self) -> Stepper:
         """Fresh state, for `advance` to run with nothing else on the clock."""
@@ -169,11 +266,11 @@ class Case:
 
     @cached_property
     def _problem(self) -> Problem:
-        return load_problem(self.problem)
+        return load_problem(self.problem, self.adapter)
 
     @cached_property
     def _solver(self) -> Solver:
-        return load_solver(self.solver)
+        return load_solver(self.solver, self.adapter)
 
     def _trial(self, index: int) -> Trial:
         seed, backend = self.seed + index, get_backend(self.backend, self.dtype)
@@ -183,46 +280,14 @@ class Case:
 def objective_after(trial: Trial, iterations: int) -> float:
     """The objective after that many iterations; infinite at an infeasible point."""
     with closing(trial.after(iterations)) as stepper:
-        return _feasible_objective(stepper)
+        return feasible_objective(stepper)
 
 
 def iterations_to_target(trial: Trial, target: float, budget: int, stride: int = 1) -> int:
-    """The first iteration at the target. A black box is bisected, so it must not go uphill."""
+    """The first iteration at the target."""
     with closing(trial.begin()) as stepper:
-        if not _advance_to_target(stepper, target, budget, stride):
+        if not advance_to_target(stepper, target, budget, stride):
             raise TargetMissed(
                 f"{trial.solver.name} is above {target:g} after {stepper.iteration} iterations"
             )
     return stepper.iteration
-
-
-def _advance_to_target(stepper: Stepper, target: float, budget: int, stride: int) -> bool:
-    """Leave the stepper at the target, or return False at the end of the budget."""
-
-    def reaches(iteration: int) -> bool:
-        stepper.advance(iteration)
-        return _feasible_objective(stepper) <= target
-
-    missed, tried = 0, min(stride, budget)
-    while not reaches(tried):
-        if tried >= budget or stepper.finished:
-            return False
-        step = tried if stepper.trial.solver.is_black_box else stride
-        missed, tried = tried, min(tried + step, budget)
-    while tried - missed > stride:
-        middle = (missed + tried) // 2
-        missed, tried = (missed, middle) if reaches(middle) else (middle, tried)
-    if stepper.trial.solver.is_black_box and stepper.iteration != tried:
-        stepper.advance(tried)
-    return True
-
-
-def _judge(stepper: Stepper) -> dict[str, float]:
-    trial = stepper.trial
-    point = host_point(stepper.point, trial.start, trial.backend)
-    return judge_iterate(trial.problem, point, trial.backend)[1]
-
-
-def _feasible_objective(stepper: Stepper) -> float:
-    measures = _judge(stepper)
-    return measures["objective"] if measures["infeasibility"] <= FEASIBLE else math.inf

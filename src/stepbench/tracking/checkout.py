@@ -1,63 +1,77 @@
 """Resolve a case's specs so that, under asv, the user's code is that of the measured commit."""
 
-import inspect
 import os
 import sys
+from collections.abc import Callable
 from contextlib import chdir, suppress
 from pathlib import Path
+from typing import TypeAlias
 
 from stepbench.catalog import names as catalog
 from stepbench.core.errors import InputError
 from stepbench.core.fingerprints import user_modules
-from stepbench.core.solvers import Solver, black_box
-from stepbench.core.specs import parse_spec
+from stepbench.core.solvers import Solver, from_function
+from stepbench.core.specs import parse_spec, short_name
 from stepbench.protocols.problem import Problem
+from stepbench.tracking.signatures import as_black_box
+
+ProblemSource: TypeAlias = catalog.ProblemLike | Callable[[], Problem]
 
 
-def load_problem(spec: str) -> Problem:
+def name_of(part: ProblemSource | catalog.SolverLike, is_glue: bool) -> str:
+    """Glue goes by its function, since where it is kept says nothing about the library."""
+    if isinstance(part, str):
+        location, bracket, options = part.partition("[")
+        return short_name(location) + bracket + options if is_glue else part
+    return part.name if isinstance(part, Problem | Solver) else from_function(part).name
+
+
+def load_problem(source: ProblemSource, is_glue: bool = False) -> Problem:
     """A data file is today's, and so the same for every commit."""
-    is_code = ":" in parse_spec(spec)[0]
-    with chdir(_source() if is_code else _today()):
-        return catalog.problem(spec)
+    name = parse_spec(source)[0] if isinstance(source, str) else ""
+    with chdir(_folder_for(name, is_glue) if ":" in name else _today()):
+        return catalog.problem(source if isinstance(source, str | Problem) else source())
 
 
-def load_solver(spec: str) -> Solver:
-    """A plain `fit(problem, start, iterations, seed)` is taken as a black box."""
-    name, grid = parse_spec(spec)
-    with chdir(_source()):
-        found = catalog.lookup("solver", name)
-        _refuse_working_tree(found, name.rpartition(":")[0])
-        if _is_fit(found) and len(grid) == 1:
-            return catalog.solver(black_box(found), **grid[0])
-        return catalog.solver(spec)
+def load_solver(source: catalog.SolverLike, is_glue: bool = False) -> Solver:
+    """A plain function that returns its answer is taken as a black box."""
+    name, grid = parse_spec(source) if isinstance(source, str) else ("", [{}])
+    with chdir(_folder_for(name, is_glue)):
+        found = catalog.lookup("solver", name) if name else source
+        if module := name.rpartition(":")[0]:
+            _refuse_working_tree(found, module, is_glue)
+        options = dict(grid[0])
+        label = options.pop("label", None)
+        if len(grid) == 1 and (fit := as_black_box(found, options)):
+            return catalog.solver(fit, label=label)
+        return catalog.solver(source)
 
 
-def _refuse_working_tree(solver: object, module: str) -> None:
+def _refuse_working_tree(solver: object, module: str, is_glue: bool) -> None:
     """asv imports the benchmarks' package from there, so every commit would measure the same."""
-    if not (module and (environment := os.environ.get("ASV_ENV_DIR"))):
+    if not (environment := os.environ.get("ASV_ENV_DIR")):
         return
     files = {module: getattr(sys.modules.get(module), "__file__", None)}
     with suppress(InputError):  # the gate itself pickles no solver
         files |= user_modules(solver)
+    allowed = [Path(environment).resolve(), Path(sys.prefix).resolve()]
+    if is_glue and (beside := Path(module).resolve().parent) != _today():
+        allowed.append(beside)
     for name, file in files.items():
         folders = list(Path(file).resolve().parents) if file else []
-        is_built = any(Path(place).resolve() in folders for place in (environment, sys.prefix))
-        if _today() in folders and not is_built:
+        if _today() in folders and not any(place in folders for place in allowed):
             raise InputError(
-                f"{name} comes from the working tree and not from the measured commit; "
-                "keep the solver and what it imports outside the benchmarks' package"
+                f"{name} comes from the working tree and not from the measured commit; keep the "
+                "library outside the benchmarks' package, and give adapter=True to a case of glue"
             )
 
 
-def _is_fit(function: object) -> bool:
-    if not callable(function) or inspect.isgeneratorfunction(function):
-        return False
-    parameters = list(inspect.signature(function).parameters.values())
-    return len(parameters) >= 4 and (
-        parameters[3].name == "seed"
-        or (parameters[3].kind, parameters[3].default)
-        == (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.empty)
-    )
+def _folder_for(location: str, is_glue: bool) -> Path:
+    """Where a spec's file is looked for."""
+    source = _source()
+    if is_glue and str(source) not in sys.path:  # before the glue's own folder can get there
+        sys.path.append(str(source))
+    return _today() if is_glue and ".py:" in location else source
 
 
 def _today() -> Path:

@@ -13,12 +13,18 @@ FILE = "accepted-regressions.toml"
 
 
 class Acceptance(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """One case may get worse by up to `ratio`: in one metric, or else in any."""
+    """One case may get worse by up to `ratio`: in one metric, or else in any.
+
+    With no ratio, or an infinite one, it may be removed or no longer comparable.
+    """
 
     case: str
-    ratio: Annotated[float, msgspec.Meta(gt=1)]
     reason: Annotated[str, msgspec.Meta(pattern=r"\S")]
+    ratio: Annotated[float, msgspec.Meta(gt=1)] | None = None
     metric: str = ""
+
+    def names(self, finding: Finding) -> bool:
+        return self.case == finding.case and self.metric in ("", finding.metric)
 
 
 class _File(msgspec.Struct, forbid_unknown_fields=True):
@@ -42,26 +48,37 @@ def _parse(text: str) -> list[Acceptance]:
 
 
 def apply(acceptances: list[Acceptance], findings: list[Finding]) -> None:
-    """Mark the regressions that are covered as accepted."""
-    for entry in sorted(acceptances, key=lambda entry: -entry.ratio):
-        for finding in findings:
-            named = entry.case == finding.case and entry.metric in ("", finding.metric)
-            if not named or finding.verdict != "regression":
+    """Mark the regressions that are covered as accepted, and excuse the losses that are."""
+    for entry in sorted(acceptances, key=lambda entry: -(entry.ratio or 0)):
+        for finding in filter(entry.names, findings):
+            if finding.is_lost and entry.ratio in (None, math.inf):
+                finding.excuse = entry.reason
+            if not entry.ratio or finding.verdict not in ("regression", "inconclusive"):
                 continue
-            if finding.ratio <= entry.ratio:
+            if (finding.ratio if finding.verdict == "regression" else finding.high) <= entry.ratio:
                 finding.verdict, remark = "accepted", entry.reason
             else:
                 remark = f"accepted only up to {entry.ratio:g}"
             finding.note = "; ".join(filter(None, [finding.note, remark]))
 
 
-def suggestion(regressions: list[Finding]) -> str:
-    """Entries that would accept these regressions, once each has a reason."""
-    worst: dict[str, float] = {}
-    for finding in regressions:
-        worst[finding.case] = max(worst.get(finding.case, 1), finding.ratio, finding.high)
-    return "\n\n".join(
-        f"[[accept]]\ncase = {msgspec.json.encode(case).decode()}\n"
-        f'ratio = {ratio if math.isinf(ratio) else math.floor(ratio * 100 + 1) / 100}\nreason = ""'
-        for case, ratio in worst.items()
-    )
+def excuse_known_failures(head_text: str, findings: list[Finding]) -> None:
+    """A failure that was accepted once goes on in later commits, which are not to blame."""
+    apply(_parse(head_text), [finding for finding in findings if finding.verdict == "failing"])
+
+
+def suggestion(findings: list[Finding]) -> str:
+    """Entries that would accept these regressions and losses, once each has a reason."""
+    return "\n\n".join(map(_entry, findings))
+
+
+def _entry(finding: Finding) -> str:
+    lines = [f"{key} = {_quoted(getattr(finding, key))}" for key in ("case", "metric")]
+    if not finding.is_lost:
+        ratio = max(finding.ratio, finding.high)
+        lines.append(f"ratio = {ratio if math.isinf(ratio) else math.floor(ratio * 100 + 1) / 100}")
+    return "\n".join(["[[accept]]", *lines, 'reason = ""'])
+
+
+def _quoted(text: str) -> str:
+    return msgspec.json.encode(text).decode()

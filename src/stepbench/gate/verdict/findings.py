@@ -10,6 +10,10 @@ Verdict: TypeAlias = Literal[
     "accepted",
     "improvement",
     "unchanged",
+    "inconclusive",
+    "traded",
+    "changed",
+    "unbuilt",
     "not comparable",
     "new",
     "removed",
@@ -18,7 +22,28 @@ Verdict: TypeAlias = Literal[
     "skipped",
 ]
 #: The verdicts that rest on measurements of both commits.
-COMPARED = ("regression", "accepted", "improvement", "unchanged")
+COMPARED = (
+    "regression",
+    "accepted",
+    "improvement",
+    "unchanged",
+    "inconclusive",
+    "traded",
+    "changed",
+)
+#: The verdicts behind which a regression could hide. Each fails the gate unless it has an excuse.
+LOST = ("unbuilt", "removed", "not comparable", "failing")
+#: The case of a finding on a whole commit.
+EVERY_CASE = "*"
+#: By the overall verdict.
+EXIT_STATUS = {
+    "no regression": 0,
+    "regression": 1,
+    "cases were lost": 1,
+    "nothing was measured": 2,
+    "nothing was compared": 2,
+    "inconclusive": 3,
+}
 
 
 class Finding(Struct):
@@ -40,6 +65,12 @@ class Finding(Struct):
     note: str = ""
     detail: str = ""
     command: str = ""
+    #: Why it passes although it was not compared.
+    excuse: str = ""
+
+    @property
+    def is_lost(self) -> bool:
+        return self.verdict in LOST and not self.excuse
 
 
 class MicroBenchmark(Struct):
@@ -53,7 +84,7 @@ class MicroBenchmark(Struct):
 
 
 class Report(Struct):
-    """`verdict` is `regression`, `no regression`, `nothing was measured` or `... compared`."""
+    """`verdict` is one of `EXIT_STATUS`."""
 
     verdict: str
     base: str
@@ -68,22 +99,30 @@ class Report(Struct):
         return [finding for finding in self.findings if finding.verdict in verdicts]
 
 
-def conclude(findings: list[Finding]) -> tuple[str, str]:
+def conclude(findings: list[Finding], may_all_be_new: bool = False) -> tuple[str, str]:
     """The overall verdict, and its reason."""
 
     def cases(*verdicts: str) -> int:
         return len({finding.case for finding in findings if finding.verdict in verdicts})
 
-    compared, in_all = cases(*COMPARED), len({finding.case for finding in findings})
+    compared, in_all = cases(*COMPARED), len({finding.case for finding in findings} - {EVERY_CASE})
     of_all = f"{compared} of {in_all} cases were compared"
+    lost = [finding for finding in findings if finding.is_lost]
     if regressed := cases("regression"):
         return "regression", f"{regressed} got worse; {of_all}"
-    if compared:
-        accepted = cases("accepted")
+    if unbuilt := [finding for finding in lost if finding.verdict == "unbuilt"]:
+        return "nothing was compared", unbuilt[0].note
+    if not (compared or cases("new", "fixed", "not comparable")):
+        return "nothing was measured", "no case succeeds on the head commit"
+    if lost:
+        reason = f"{len({finding.case for finding in lost})} can no longer be compared; {of_all}"
+        return "cases were lost" if compared else "nothing was compared", reason
+    if unsettled := cases("inconclusive"):
         return (
-            "no regression",
-            f"{of_all}; {accepted} got worse as intended" if accepted else of_all,
+            "inconclusive",
+            f"in {unsettled}, a regression is neither shown nor ruled out; {of_all}",
         )
-    if cases("new", "fixed", "not comparable"):
-        return "nothing was compared", "every case that ran is new, fixed or not comparable"
-    return "nothing was measured", "no case succeeds on the head commit"
+    if not (compared or may_all_be_new or cases("fixed", *LOST)):
+        return "nothing was compared", "the base can run none of the cases"
+    accepted = cases("accepted")
+    return "no regression", f"{of_all}; {accepted} got worse as intended" if accepted else of_all

@@ -1,0 +1,70 @@
+"""Draft the glue for a function that has a signature of its own."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from stepbench.core.errors import InputError
+from stepbench.core.points import arrays_of, as_point
+from stepbench.gate.rendering import render
+from stepbench.protocols.problem import Problem
+
+# What libraries call the things that a fit is given. These only fill in a draft for the user.
+_GUESSES = {
+    "problem.data": "X A V M Y data tensor matrix",
+    "problem.objective": "f fun func objective cost",
+    "problem.gradient": "jac grad gradient fprime",
+    "start[0].shape[1]": "rank n_components k r",
+    "start": "x0 x_init start init initial",
+    "iterations": "iterations max_iter maxiter n_iter n_iter_max max_iterations n_iters steps",
+    "seed": "seed random_state rng",
+    "0": "tol tolerance",
+}
+
+
+class NeedsAdapter(InputError):
+    """The function is no solver. `adapter` is the source of one to start from."""
+
+    def __init__(self, message: str, adapter: str = "") -> None:
+        super().__init__(message)
+        self.adapter = adapter
+
+
+def takes_a_problem(function: Any) -> bool:
+    """Whether it was written for stepbench, so that a failure is not a matter of glue."""
+    if not callable(function) or inspect.isgeneratorfunction(function):
+        return True
+    return list(_parameters(function))[:1] == ["problem"]
+
+
+def adapter_for(function: Callable[..., Any], location: str, problem: Problem) -> str:
+    """The source of a `fit` that calls the function, with `...` where no argument was guessed."""
+    guesses = {name: value for value, names in _GUESSES.items() for name in names.split()}
+    arguments = [
+        ("" if p.kind is p.POSITIONAL_ONLY else f"{name}=") + guesses.get(name, "...")
+        for name, p in _parameters(function).items()
+        if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
+        and (name in guesses or p.default is p.empty)
+    ]
+    source, _, name = location.rpartition(":")
+    module = source.removesuffix(".py").removeprefix("src/").replace("/", ".")
+    start = as_point(problem.start(np.random.default_rng(0)))
+    shapes = ", ".join(str(array.shape) for array in arrays_of(start))
+    form = "a tuple of arrays of shapes" if isinstance(start, tuple) else "an array of shape"
+    return render(
+        "adapter.py",
+        module=module.removesuffix(".__init__"),
+        name=name,
+        alias="their_fit" if name == "fit" else name,
+        arguments=arguments,
+        form=f"{form} {shapes}",
+    )
+
+
+def _parameters(function: Callable[..., Any]) -> dict[str, inspect.Parameter]:
+    try:
+        return dict(inspect.signature(function).parameters)
+    except ValueError:  # a compiled function may not say
+        return {}
