@@ -8,6 +8,7 @@ CASES = [
     Case(MNIST, "pgd", target=14_000, budget=150, timed=True),
     Case(MNIST, "block-pgd", target=14_000, budget=150),
     Case(MNIST, "adaptive-bcd", target=12_350, budget=150, timed=True),
+    Case(MNIST, "ipalm", target=11_800, budget=100),
     Case(MNIST, "mu", target=12_250, budget=150, timed=True),
     Case(MNIST, "hals", target=11_600, budget=150, timed=True),
     Case(MNIST, "hals-extrapolated", target=11_450, budget=70),

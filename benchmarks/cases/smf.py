@@ -7,8 +7,15 @@ CASES = [
     Case("smf-cancer", "adaptive-bcd", target=118, budget=80),
     Case("smf-cancer", "auto", target=106, budget=70),
     Case("smf-synthetic", "block-pgd", target=6690, budget=200),
-    Case("smf-mnist[scale=spectral,ridge=0.01,intercept=false]", "lpgd", target=226.7, budget=40),
-    Case("smf-synthetic", "lpgd", target=5000, budget=150),
-    Case("smf-synthetic", "lpgd-warm", target=5000, budget=150),
+    Case(
+        "smf-mnist[scale=spectral,ridge=0.01,intercept=false]",
+        "lpgd[constants=theory]",
+        target=226.7,
+        budget=40,
+    ),
+    Case("smf-synthetic", "lpgd[constants=theory]", target=5000, budget=150),
+    Case("smf-synthetic", "lpgd", target=4732.5, budget=20),
+    Case("smf-cancer", "lpgd-warm", target=125, budget=150),
+    Case("smf-cancer", "ipalm", target=108, budget=70),
     Case("smf-mnist", "neural", target=1360, budget=40),
 ]

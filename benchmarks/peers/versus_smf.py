@@ -93,7 +93,7 @@ def main() -> None:
         return
     peer.TruncatedSVD = TruncatedSVD  # as shipped, its LPGD lacks this import
     inputs = list(_inputs())
-    for solver, rival in [("adaptive-bcd", "SMF_BCD"), ("lpgd", "SMF_LPGD")]:
+    for solver, rival in [("adaptive-bcd", "SMF_BCD"), ("lpgd[constants=theory]", "SMF_LPGD")]:
         trials = ((name, trial(problem, solver, 0)) for name, problem in inputs)
         report(
             f"SMF: {solver} against SupervisedMF, seconds per iteration",

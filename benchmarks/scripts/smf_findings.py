@@ -21,12 +21,12 @@ def gaussian_instance(seed: int, scaled: bool, **options: Any) -> Problem:
     labels = rng.random(100) < expit(codes @ rng.normal(size=3))
     data /= np.linalg.norm(data, 2) if scaled else 1
     constant: dict[str, Any] = {"covariates": np.full(100, 0.1), "intercept": False}
-    return sb.problem("smf", data=data, labels=labels, rank=3, **constant, **options)
+    return sb.problem("smf", data=data, labels=labels, rank=3, xi=1, **constant, **options)
 
 
 def contraction(problem: Any, iterations: int) -> float:
     """The factor by which LPGD's steps shrink, over the later half of those above rounding."""
-    stepper = prepare(problem, "lpgd").begin()
+    stepper = prepare(problem, "lpgd[constants=theory]").begin()
 
     def lifted(iteration: int) -> Array:
         stepper.advance(iteration)
@@ -69,7 +69,7 @@ def accuracies() -> Iterator[list[str]]:
         for xi in (0.001, 0.01, 0.1)
     ]
     lifted = [
-        ("lpgd", f"scale=spectral,xi={xi},ridge={xi},intercept={intercept}")
+        ("lpgd[constants=theory]", f"scale=spectral,xi={xi},ridge={xi},intercept={intercept}")
         for intercept in ("false", "true")
         for xi in (0.01, 1)
     ]

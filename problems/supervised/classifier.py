@@ -26,6 +26,10 @@ from stepbench.problems.supervised.scaling import Scale, Scaling
 from stepbench.protocols.operations import HIDDEN, Operations
 from stepbench.protocols.problem import LABEL, BlockLabels
 
+# By default, the data's leading component is worth so much loss for each sample. More, and it can
+# crowd the labels out of a low rank; less, and the fit is slow to follow.
+_LEADING_WORTH = 0.03
+
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class SMF(SupervisedObjective):
@@ -35,6 +39,7 @@ class SMF(SupervisedObjective):
     ----------
     scored : the classes whose F-score is reported.
     threshold : a probability; None learns the cut from the training samples.
+    learns_xi : whether `xi` is set from the training samples, once they are scaled.
     held_out : the scaled data, the auxiliary columns and the labels of this fold's test set.
     planted : the true W beta of simulated data.
     """
@@ -45,6 +50,7 @@ class SMF(SupervisedObjective):
     scale: Scale
     columns: tuple[str, ...] | None
     folds: int | None
+    learns_xi: bool = False
     fold_of: Array | None = None
     scaling: Scaling | None = None
     held_out: tuple[DataMatrix, Array, Array] | None = None
@@ -53,6 +59,11 @@ class SMF(SupervisedObjective):
     covariate_names: tuple[str, ...] | None = field(default=None, metadata=LABEL)
 
     operations: ClassVar[Operations] = dict.fromkeys(["planted", "held_out", "fold_of"], HIDDEN)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """What is switched off is no part of the definition."""
+        off = {"max_norms": not any(self.max_norms), "learns_xi": not self.learns_xi}
+        return {name: value for name, value in super().__getstate__().items() if not off.get(name)}
 
     def start(self, rng: Generator) -> Blocks:
         return factors.starting_point(self, rng, self.from_svd)
@@ -78,14 +89,19 @@ class SMF(SupervisedObjective):
         if self.scale != "none":
             scaling, data = Scaling.learn(data, self.scale)
         check_rank(data, self.rank)
-        return replace(self, data=data, scaling=scaling)
+        scaled = replace(self, data=data, scaling=scaling)
+        if not self.learns_xi:
+            return scaled
+        # Rounded, so that every machine poses the same problem.
+        xi = float(f"{_LEADING_WORTH * data.shape[0] / scaled._spectral_norm:.8g}")
+        return replace(scaled, xi=xi, learns_xi=False)
 
     def on(self, backend: Backend) -> Self:
         """A solver's copy has neither the test set nor the truth."""
         return super(SMF, replace(self, held_out=None, planted=None)).on(backend)
 
     def details(self) -> dict[str, Any]:
-        facts = {"shape": self.data.shape, "folds": self.folds}
+        facts = {"shape": self.data.shape, "folds": self.folds, "xi": self.xi}
         facts["f_score_of"] = [str(self.classes[code]) for code in self.scored]
         if self.image_shape and math.prod(self.image_shape) == self.data.shape[1]:
             facts |= {"image_shape": self.image_shape, "atoms_block": 0}

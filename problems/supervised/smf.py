@@ -1,6 +1,7 @@
 """Supervised matrix factorization of the user's data."""
 
 import sys
+from dataclasses import replace
 from typing import Annotated, Any, Literal, TypeAlias
 
 import msgspec
@@ -23,6 +24,7 @@ from stepbench.problems.supervised.scaling import Scale
 from stepbench.protocols.blocks import Bounds
 
 Weight: TypeAlias = Annotated[float, msgspec.Meta(ge=0, le=sys.float_info.max)]
+Xi: TypeAlias = Weight | Literal["auto"]
 Folds: TypeAlias = Annotated[int, msgspec.Meta(ge=2)] | None
 
 _FOLDS_TRIED = 10
@@ -32,7 +34,7 @@ def smf(
     data: Any,
     labels: Any,
     rank: Count,
-    xi: Weight = 1.0,
+    xi: Xi = "auto",
     ridge: Weight = 0.0,
     covariates: Any = None,
     intercept: Flag = True,
@@ -55,7 +57,8 @@ def smf(
 
     Parameters
     ----------
-    xi : the weight of the squared reconstruction error against the logistic loss.
+    xi : the weight of the squared reconstruction error against the logistic loss. `auto` is
+        0.03 n / s^2, for n training samples whose largest singular value is s after `scale`.
     model : `w` classifies the filtered data W' x, and `h` the codes.
     nonnegative : true for W and H, or names among W, H, beta and Gamma.
     bounds : a block's name to the least and the greatest value of its entries.
@@ -81,7 +84,8 @@ def smf(
         intercept=intercept,
         model=f"smf-{model}",
         rank=rank,
-        xi=xi,
+        xi=1.0 if xi == "auto" else xi,
+        learns_xi=xi == "auto",
         ridge=ridge,
         bounds=boxes,
         max_norms=block_norms(max_norm or {}, boxes),
@@ -96,9 +100,10 @@ def smf(
     )
     if not folds:
         return problem.scaled()
-    for fold in range(min(folds, _FOLDS_TRIED)):  # refuse now what a run would stumble over
-        problem.for_seed(fold)
-    return problem
+    # Refuse now what a run would stumble over. The whole shows the first fold's xi.
+    for fold in reversed(range(min(folds, _FOLDS_TRIED))):
+        trained = problem.for_seed(fold)
+    return replace(problem, xi=trained.xi)
 
 
 def _scored_classes(classes: list[Any], sizes: list[int], positive: Any) -> tuple[int, ...]:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
@@ -40,13 +40,6 @@ class SupervisedTerms(BlockProblem):
     operations: ClassVar[Operations] = dict.fromkeys(
         ["model", "rank", "xi", "ridge", "bounds", "max_norms", "intercept", "loss_curvature"], FREE
     )
-
-    def __getstate__(self) -> dict[str, Any]:
-        """A ball that is absent is no part of the definition."""
-        state = super().__getstate__()
-        if not any(self.max_norms):
-            state.pop("max_norms", None)
-        return state
 
     @property
     def loss_curvature(self) -> float:

@@ -10,7 +10,7 @@ from stepbench.core.points import Array
 from stepbench.options import Count, Natural, Share
 from stepbench.problems.inputs import check_size
 from stepbench.problems.supervised.classifier import SMF
-from stepbench.problems.supervised.smf import Folds, Weight, smf_of_zoo
+from stepbench.problems.supervised.smf import Folds, Xi, smf_of_zoo
 
 _TOPICS = 30
 _TELLING_TOPICS = 3
@@ -49,7 +49,7 @@ def smf_simulated_text(
     covariates: Natural = 8,
     positives: Share = 0.05,
     rank: Count = 10,
-    xi: Weight = 0.01,
+    xi: Xi = 0.01,
     folds: Folds = None,
     data_seed: Natural = 0,
     **settings: Any,

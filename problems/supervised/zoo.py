@@ -13,7 +13,7 @@ from stepbench.options import Count, Natural, NonNegative, Positive
 from stepbench.problems.datasets import breast_cancer, mnist
 from stepbench.problems.inputs import check_size
 from stepbench.problems.supervised.classifier import SMF
-from stepbench.problems.supervised.smf import Folds, Weight, smf_of_zoo
+from stepbench.problems.supervised.smf import Folds, Xi, smf_of_zoo
 
 
 def smf_synthetic(
@@ -22,7 +22,7 @@ def smf_synthetic(
     rank: Count = 2,
     classes: Annotated[int, msgspec.Meta(ge=2)] = 2,
     noise: Positive = 0.5,
-    xi: Weight | None = None,
+    xi: Xi | None = None,
     folds: Folds = None,
     data_seed: Natural = 0,
     **settings: Any,
@@ -58,7 +58,7 @@ def smf_synthetic(
 
 def smf_mnist(
     rank: Count = 2,
-    xi: Weight = 0.01,
+    xi: Xi = 0.01,
     samples: Count = 500,
     noise: NonNegative = 0.5,
     folds: Folds = None,
@@ -93,7 +93,7 @@ def smf_mnist(
     return replace(problem, image_shape=(28, 28))
 
 
-def smf_cancer(rank: Count = 2, xi: Weight = 0.01, folds: Folds = None, **settings: Any) -> SMF:
+def smf_cancer(rank: Count = 2, xi: Xi = 0.01, folds: Folds = None, **settings: Any) -> SMF:
     """SMF of the real Wisconsin breast cancer data, standardized. Options as for smf.
 
     Minimize sum_i loss(y_i, logits_i) + xi |X - W H|^2 + ridge (|C|^2 + |Gamma|^2), as `smf`

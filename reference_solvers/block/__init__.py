@@ -3,6 +3,7 @@
 REGISTRY = {
     "block-pgd": "gradient:block_pgd",
     "adaptive-bcd": "gradient:adaptive_bcd",
+    "ipalm": "ipalm:ipalm",
     "mu": "mu:mu",
     "hals": "hals:hals",
     "hals-extrapolated": "hals_extrapolated:hals_extrapolated",

@@ -1,7 +1,9 @@
 """SMF as a problem in one matrix of low rank."""
 
+from functools import cached_property
+
 from stepbench.core.errors import Unsupported
-from stepbench.core.points import Array, Blocks
+from stepbench.core.points import Array, Blocks, inner
 from stepbench.kernels.low_rank import Spectrum
 from stepbench.kernels.matrices import Multiplier
 from stepbench.kernels.projections import project_box
@@ -13,9 +15,11 @@ class Lifting:
 
     (left, right) is (W, H') in SMF-W, and (H', W) in SMF-H. A gradient step takes B to
     (1 - data_weight) B + data_weight * data, and C to shrinkage * C plus the loss's part.
+
+    If `balanced`, C and Gamma are held in units that give them the curvature of B, which is 2 xi.
     """
 
-    def __init__(self, problem: Supervised, step_size: float | None) -> None:
+    def __init__(self, problem: Supervised, balanced: bool = False) -> None:
         if any(bounds != (None, None) for bounds in problem.bounds[:3]):
             raise Unsupported("cannot keep W, H or beta nonnegative or within other bounds")
         if any(problem.max_norms):
@@ -24,35 +28,69 @@ class Lifting:
         samples = Multiplier(problem.data)
         self.data = samples.transposed() if self.filters else samples
         self.spectrum = Spectrum(self.data, problem.backend)
-        self._step_size = step_size or 1 / self._lipschitz()
-        self.data_weight = 2 * self._step_size * problem.xi
-        self.shrinkage = 1 - 2 * self._step_size * problem.ridge
+        # Z holds `_stretch` times C, and Gamma's step is `_pace` times C's.
+        self._stretch = self._pace = 1.0
+        if balanced and problem.xi:
+            if self._auxiliary_norm:
+                reach = self.spectrum.squared_norm() if self.filters else 1.0
+                ridge = 2 * problem.ridge / problem.loss_curvature
+                self._pace = (reach + ridge) / (self._auxiliary_norm + ridge)
+            self._stretch = (self._classifier_curvature / (2 * problem.xi)) ** 0.5
+
+    @property
+    def safe_step(self) -> float:
+        """1/L, which never raises the objective."""
+        return 1 / max(2 * self._problem.xi, self._classifier_curvature / self._stretch**2)
 
     def factors(self, x: Blocks) -> tuple[Array, ...]:
         """left, right, beta and Gamma."""
         W, H, beta, Gamma = x
-        return (W, H.T, beta, Gamma) if self.filters else (H.T, W, beta, Gamma)
+        return (*((W, H.T) if self.filters else (H.T, W)), self._stretch * beta, Gamma)
 
     def point(self, left: Array, right: Array, beta: Array, Gamma: Array) -> Blocks:
         W, codes = (left, right) if self.filters else (right, left)
-        return Blocks([W, codes.T, beta, Gamma])
+        return Blocks([W, codes.T, beta / self._stretch, Gamma])
 
     def per_sample(self, columns: Array) -> Array:
         """What columns like those of `left` or C give each sample: its features or logits."""
         return self.data.transposed_times(columns) if self.filters else columns
 
-    def descend(self, logits: Array, Gamma: Array) -> tuple[Array, Array]:
-        """The gradient step in the logits, and the next Gamma, given the logits of C alone."""
-        problem, auxiliary = self._problem, self._problem.auxiliary
-        logit_step = -self._step_size * problem.loss_gradient(logits + auxiliary @ Gamma)
-        Gamma = self.shrinkage * Gamma + auxiliary.T @ logit_step
-        return logit_step, project_box(problem.backend.xp, Gamma, *problem.bounds[3])
+    def weights(self, step: float) -> tuple[float, float]:
+        """data_weight and shrinkage."""
+        return 2 * step * self._problem.xi, 1 - 2 * step * self._problem.ridge / self._stretch**2
 
-    def _lipschitz(self) -> float:
-        """max(2 xi, 2 ridge + alpha s), where s is the squared norm of (C, Gamma) -> logits."""
-        problem, auxiliary, s = self._problem, self._problem.auxiliary, 1.0
+    def logits(self, scores: Array, Gamma: Array) -> Array:
+        """`scores` is `per_sample` of C."""
+        return scores / self._stretch + self._problem.auxiliary @ Gamma
+
+    def descend(self, errors: Array, Gamma: Array, step: float) -> tuple[Array, Array]:
+        """The gradient step in the scores, and the next Gamma, given the loss's gradient."""
+        problem = self._problem
+        slope = problem.auxiliary.T @ errors + 2 * problem.ridge * Gamma
+        Gamma = Gamma - (step * self._pace / self._stretch**2) * slope
+        inside = project_box(problem.backend.xp, Gamma, *problem.bounds[3])
+        return (-step / self._stretch) * errors, inside
+
+    def squared_moves(self, old: Blocks, new: Blocks) -> tuple[float, float]:
+        """How far B has moved, and how far C and Gamma together."""
+        (U, V, beta, Gamma), (U2, V2, beta2, Gamma2) = self.factors(old), self.factors(new)
+        pairs = [(U, V, U, V, 1), (U, V, U2, V2, -2), (U2, V2, U2, V2, 1)]
+        B = sum(sign * float(inner(A.T @ C, B.T @ D)) for A, B, C, D, sign in pairs)
+        classifier = (U2 @ beta2 - U @ beta, Gamma2 - Gamma)
+        return max(B, 0.0), float(inner(classifier, classifier))
+
+    @cached_property
+    def _auxiliary_norm(self) -> float:
+        """Spectral, squared."""
+        auxiliary, xp = self._problem.auxiliary, self._problem.backend.xp
+        return float(xp.linalg.eigvalsh(auxiliary.T @ auxiliary)[-1]) if auxiliary.size else 0.0
+
+    @cached_property
+    def _classifier_curvature(self) -> float:
+        """2 ridge + alpha s, where s is the squared norm of (C, Gamma) -> logits."""
+        problem, pace = self._problem, self._pace
         if self.filters:
-            s = self.spectrum.squared_norm(extra_rows=auxiliary.T)
-        elif auxiliary.shape[1]:
-            s += float(problem.backend.xp.linalg.eigvalsh(auxiliary.T @ auxiliary)[-1])
-        return max(2 * problem.xi, 2 * problem.ridge + problem.loss_curvature * s)
+            s = self.spectrum.squared_norm(extra_rows=pace**0.5 * problem.auxiliary.T)
+        else:
+            s = 1 + pace * self._auxiliary_norm
+        return 2 * problem.ridge * max(pace, 1) + problem.loss_curvature * s

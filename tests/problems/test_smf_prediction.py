@@ -145,7 +145,7 @@ def test_baselines_predict_as_scikit_learns_pipelines_do(classes, model, reduce)
 
 
 def test_baselines_under_nonnegativity():
-    data, labels = sample()
+    data, labels = sample(n=900)
     given = {"data": scipy.sparse.csr_array(data.clip(0)), "labels": labels, "scale": "rms"}
     free, signed = (smf(**given, covariates=data[:, 0], nonnegative=n) for n in (False, True))
     for solver in ("sklearn-logistic", "sklearn-nmf-logistic"):

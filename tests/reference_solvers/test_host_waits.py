@@ -11,7 +11,7 @@ from tests.instances import LABELS, instance
 from tests.strict_backend import StrictBackend
 
 FIXED_STEP = [
-    *("block-pgd", "adaptive-bcd", "mu", "hals", "bcd", "bmm", "lpgd-warm"),
+    *("block-pgd", "adaptive-bcd", "ipalm", "mu", "hals", "bcd", "bmm", "lpgd-warm"),
     *("pgd", "pgd-momentum", "pgd-adaptive", "frank-wolfe", "rgd", "inexact-rgd"),
     *("psgd", "sag", "mc-sag", "miso", "miso-mu"),
 ]

@@ -24,7 +24,7 @@ RUNS_ON = {
     "pgd pgd-backtracking pgd-momentum pgd-adaptive": {*LABELS}
     - {"precision", "nearest-isospectral"},
     "frank-wolfe": {"box-quadratic", "ball-quadratic", "simplex-quadratic"},
-    "block-pgd adaptive-bcd bcd bmm bcd-dr bmm-dr": NMF | CP | SMF,
+    "block-pgd adaptive-bcd ipalm bcd bmm bcd-dr bmm-dr": NMF | CP | SMF,
     "mu hals hals-extrapolated": NMF | CP,
     "sklearn-cd sklearn-mu": NMF,
     "tensorly-hals tensorly-mu": CP,

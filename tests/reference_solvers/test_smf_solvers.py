@@ -46,10 +46,11 @@ def test_adaptive_bcd_is_algorithm_1(model, k, n, p):
         assert np.linalg.norm(ours - expected) <= 1e-10 * np.linalg.norm(expected)
 
 
-def exact_lpgd(d, iterations, warm=False):
+def exact_lpgd(d, iterations, warm=False, step=None):
     (C, B, Gamma), filters = d.lift(d.x), d.model == "w"
     reach = squared_norm(np.vstack([d.X, d.Xa])) if filters else 1 + squared_norm(d.Xa)
-    step, axis, k = 1 / max(2 * d.xi, 2 * d.ridge + d.alpha * reach), int(filters), d.y.max()
+    step = step or 1 / max(2 * d.xi, 2 * d.ridge + d.alpha * reach)
+    axis, k = int(filters), d.y.max()
     for _ in range(iterations):
         K, last = d.errors(C, Gamma), np.concatenate([C, B], axis)
         C = C - step * ((d.X @ K.T if filters else K) + 2 * d.ridge * C)
@@ -82,7 +83,7 @@ def test_lpgd_matches_the_exact_projection(model, form, n, p, k, xi, flat):
     dense = Dense(model, k, n, p, xi=xi)
     if flat:  # pure noise has almost no gap at the cut, and this xi projects the data itself
         dense.X = np.random.default_rng(1).normal(size=(p, n))
-    ours = dense.lift(solve(dense, "lpgd", 6, form).point)
+    ours = dense.lift(solve(dense, "lpgd[constants=theory]", 6, form).point)
     expected = exact_lpgd(dense, 6)
     error, size = (
         sum(map(np.linalg.norm, z)) for z in (map(np.subtract, ours, expected), expected)
@@ -95,7 +96,7 @@ def test_lpgd_matches_the_exact_projection(model, form, n, p, k, xi, flat):
 @pytest.mark.parametrize("k", [1, 2])
 def test_lpgd_warm_projects_onto_one_subspace_iteration(model, form, k):
     dense = Dense(model, k, ridge=0.3)
-    ours = dense.lift(solve(dense, "lpgd-warm", 6, form).point)
+    ours = dense.lift(solve(dense, "lpgd-warm[constants=theory]", 6, form).point)
     for part, expected in zip(ours, exact_lpgd(dense, 6, warm=True), strict=True):
         assert np.allclose(part, expected, rtol=0, atol=1e-9)
 
@@ -107,6 +108,44 @@ def test_lpgd_warm_ends_where_lpgd_does(model):
     assert warm["objective"] == pytest.approx(exact["objective"], rel=1e-6)
 
 
+@pytest.mark.parametrize("model", "wh")
+@pytest.mark.parametrize("xi", [0, 0.01, 30])
+def test_each_default_iteration_of_lpgd_is_the_published_update_and_descends(model, xi):
+    dense, steps = Dense(model, k=2, xi=xi), set()
+    for new in islice(lpgd(dense.problem(), dense.x, None), 12):
+        C, _, Gamma = dense.lift(dense.x)
+        slope = dense.Xa @ dense.errors(C, Gamma).T + 2 * dense.ridge * Gamma
+        steps.add(step := np.linalg.norm(new[3] - Gamma) / np.linalg.norm(slope))
+        for ours, expected in zip(dense.lift(new), exact_lpgd(dense, 1, step=step), strict=True):
+            assert np.allclose(ours, expected, rtol=0, atol=1e-8)
+        assert dense.objective(new) < dense.objective(dense.x)
+        dense.x = new
+    assert len(steps) > 1
+
+
+@pytest.mark.parametrize("solver", ["lpgd", "lpgd-warm"])
+def test_the_default_steps_cope_with_raw_data(solver):
+    problem = sb.problem("smf-mnist[xi=10,samples=90,data_seed=7]")
+    start, best = sb.solve(problem, "auto", iterations=100).trace.objective.iloc[[0, -1]]
+    ours, theory = (
+        sb.solve(problem, spec, iterations=40).rows[-1]["objective"] - best
+        for spec in (solver, f"{solver}[constants=theory]")
+    )
+    assert ours < 0.003 * (start - best) < theory / 100
+
+
+@pytest.mark.parametrize("model", "wh")
+def test_lpgd_warm_descends_whatever_the_datas_units(model):
+    traces = []
+    for unit in (1, 1e-6):
+        dense = Dense(model, ridge=0, xi=0.1 / unit**2)
+        dense.X, dense.x = unit * dense.X, dense.x.replace(0, unit * dense.x[0])
+        dense.x = dense.x.replace(2, dense.x[2] / (unit**2 if model == "w" else 1))
+        traces.append(solve(dense, "lpgd-warm", 15).trace.objective.to_numpy())
+    assert traces[0] == pytest.approx(traces[1], rel=1e-8)
+    assert np.all(np.diff(traces[0]) < 0)
+
+
 def test_the_iterative_projection_runs_on_other_backends():
     dense = Dense(n=110, p=100)
     ours, expected = (solve(dense, "lpgd", 2, backend=b).point for b in (StrictBackend(), "numpy"))
@@ -116,11 +155,12 @@ def test_the_iterative_projection_runs_on_other_backends():
 def test_lpgd_converges_linearly_to_one_point_when_well_conditioned():
     dense = Dense(n=100, p=30, xi=1.0, ridge=1.0)
     dense.X /= np.linalg.norm(dense.X, 2)
-    problem = sb.problem("smf", data=dense.X.T, labels=dense.y, rank=3, ridge=1, intercept=False)
+    settings = {"rank": 3, "xi": 1, "ridge": 1, "intercept": False}
+    problem = sb.problem("smf", data=dense.X.T, labels=dense.y, **settings)
     ends = []
     for seed in range(2):
         rng = np.random.default_rng(seed)
-        points = list(islice(lpgd(problem, problem.start(rng), rng), 40))
+        points = list(islice(lpgd(problem, problem.start(rng), rng, constants="theory"), 40))
         assert np.all(np.diff([problem.objective(x) for x in points]) <= 1e-12)
         ends.append(points[-1][0] @ points[-1][1])
         assert np.linalg.norm(points[14][0] @ points[14][1] - ends[-1]) < 1e-9
