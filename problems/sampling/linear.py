@@ -15,6 +15,12 @@ from stepbench.protocols.operations import FREE, Operations, counted
 from stepbench.protocols.sampling import Loop
 
 
+def _gradients_in(
+    problem: Any, loop: Loop, visits: Array, *state: Any, gradients_per_visit: int = 1
+) -> int:
+    return gradients_per_visit * len(visits)
+
+
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class LinearModel(FiniteSum):
     """Component v sums loss(a_i' x, label_i) over rows first_rows[v] to first_rows[v + 1]."""
@@ -29,7 +35,7 @@ class LinearModel(FiniteSum):
     parameter: float = 0.0
 
     operations: ClassVar[Operations] = {
-        "run_loop": counted(component_gradients=lambda problem, loop, visits, *state: len(visits)),
+        "run_loop": counted(component_gradients=_gradients_in),
         **dict.fromkeys(["ridge", "nonconvex", "row_count", "is_sparse"], FREE),
         "mean_component_lipschitz": FREE,
     }
@@ -77,7 +83,12 @@ class LinearModel(FiniteSum):
         """`measure` at each row of `points`, on this copy's backend."""
 
     def run_loop(
-        self, loop: Loop, visits: Array, *state: Any, active_runs: Array | None = None
+        self,
+        loop: Loop,
+        visits: Array,
+        *state: Any,
+        gradients_per_visit: int = 1,
+        active_runs: Array | None = None,
     ) -> None:
         """`active_runs` pairs each run that moves with its column of `visits`; by default one."""
         active_runs = self._only_run if active_runs is None else active_runs

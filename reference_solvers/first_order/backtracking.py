@@ -30,19 +30,20 @@ def pgd_backtracking(
     Problems", SIAM J. Imaging Sci. 2(1), 2009.
     """
     step, value = step or trial_step(problem, x), problem.objective(x)
-    while True:
-        gradient = problem.gradient(x)
-        step *= 2
-        for _ in range(_MOST_HALVINGS):
-            trial = problem.project(x - step * gradient)
-            move, trial_value = trial - x, problem.objective(trial)
-            squared = float(inner(move, move))
-            if trial_value <= value + float(inner(gradient, move)) + squared / (2 * step):
-                break
-            step /= 2
-        else:
-            return
-        if not squared:
-            return
-        x, value = trial, trial_value
+    while found := backtrack(problem, x, value, problem.gradient(x), 2 * step):
+        x, value, step = found
         yield x
+
+
+def backtrack(
+    problem: Smooth, x: Point, value: float, gradient: Point, step: float
+) -> tuple[Point, float, float] | None:
+    """The next point with its value and its step size, unless rounding leaves no step."""
+    for _ in range(_MOST_HALVINGS):
+        trial = problem.project(x - step * gradient)
+        move, trial_value = trial - x, problem.objective(trial)
+        squared = float(inner(move, move))
+        if trial_value <= value + float(inner(gradient, move)) + squared / (2 * step):
+            return (trial, trial_value, step) if squared else None
+        step /= 2
+    return None

@@ -1,9 +1,6 @@
-"""What the sampling methods declare alike, and the scales in which their options are tuned."""
+"""What the sampling methods declare alike."""
 
 from typing import Any
-
-from stepbench.core.points import Point
-from stepbench.protocols.sampling import FiniteSum
 
 SAMPLING: dict[str, Any] = {
     "needs": ("visit", "component_gradient"),
@@ -11,11 +8,3 @@ SAMPLING: dict[str, Any] = {
     "in_place": False,
     "batchable": True,
 }
-
-
-def component_curvature(problem: FiniteSum, start: Point) -> float:
-    return problem.component_lipschitz
-
-
-def component_step(problem: FiniteSum, start: Point) -> float:
-    return 1 / problem.component_lipschitz

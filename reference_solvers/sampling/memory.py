@@ -23,6 +23,9 @@ class Table:
         self._values = [first, *map(initial, range(1, components))]
         self.mean: Point = sum(value / components for value in self._values)
 
+    def __getitem__(self, v: int) -> Point:
+        return self._values[v]
+
     def __setitem__(self, v: int, value: Point) -> None:
         self.mean = self.mean + (value - self._values[v]) / len(self._values)
         self._values[v] = value

@@ -10,14 +10,38 @@ from stepbench.options import NonNegative, Positive
 from stepbench.protocols.problem import Points
 from stepbench.protocols.sampling import DictionarySum, FiniteSum
 from stepbench.reference_solvers.sampling.compiled.tables import compiled_table
-from stepbench.reference_solvers.sampling.declarations import SAMPLING, component_curvature
+from stepbench.reference_solvers.sampling.constants import Constants, mean_curvature, miso_curvature
+from stepbench.reference_solvers.sampling.declarations import SAMPLING
 from stepbench.reference_solvers.sampling.memory import Staleness, Table
 from stepbench.reference_solvers.sampling.subproblems import lower_surrogate, project_within
 
 
-@declare(**SAMPLING, tune={"lipschitz": Range(1e-3, 2, unit=component_curvature)})
+def _curvature_if_used(problem: FiniteSum, start: Point) -> float | None:
+    return None if problem.offers("component_surrogate") else miso_curvature(problem, start)
+
+
+def _lag_weight(problem: FiniteSum, start: Point) -> float:
+    """What rho gains per visit of waiting. With more, the point lags and oscillates."""
+    if (L := _curvature_if_used(problem, start)) is None:
+        return 1.0
+    return L * min(1.0, L / mean_curvature(problem, start)) / 4
+
+
+def _default_rho(problem: FiniteSum, start: Point) -> float:
+    return problem.sampler.target_time * _lag_weight(problem, start)
+
+
+_CURVATURES = Range(0.03, 30, unit=_curvature_if_used)
+
+
+@declare(**SAMPLING, tune={"lipschitz": _CURVATURES})
 def miso(
-    problem: FiniteSum, x: Point, rng: Generator, *, lipschitz: Positive | None = None
+    problem: FiniteSum,
+    x: Point,
+    rng: Generator,
+    *,
+    lipschitz: Positive | None = None,
+    constants: Constants = "practical",
 ) -> Points:
     """Minimization by incremental surrogate optimization. It stores a point per component.
 
@@ -29,16 +53,25 @@ def miso(
     Parameters
     ----------
     lipschitz : float, optional
-        L. By default the problem's bound on every component's curvature.
+        L. By default 2 / M of the bound on every component's curvature; in cyclic order and on a
+        walk that mixes slowly, at least 3/4 of the curvature K of the mean.
+    constants : {"practical", "theory"}
+        `theory` takes for L that bound itself, so that each surrogate lies above its component.
 
     References
     ----------
     Mairal, "Incremental Majorization-Minimization Optimization with Application to Large-Scale
     Machine Learning", SIAM J. Optim. 25(2), 2015.
     """
-    if problem.offers("run_loop") or problem.offers("component_surrogate"):
-        return rmiso(problem, x, rng, rho=0.0, lipschitz=lipschitz)
-    return plain_miso(problem, x, lipschitz or problem.component_lipschitz)
+    if problem.offers("component_surrogate"):
+        return rmiso(problem, x, rng, rho=0.0)
+    if lipschitz is None:
+        lipschitz = (
+            problem.component_lipschitz if constants == "theory" else miso_curvature(problem, x)
+        )
+    if problem.offers("run_loop"):
+        return compiled_table(problem, x, rho=0.0, L=lipschitz)
+    return plain_miso(problem, x, lipschitz)
 
 
 def plain_miso(problem: FiniteSum, x: Point, L: float) -> Points:
@@ -51,7 +84,7 @@ def plain_miso(problem: FiniteSum, x: Point, L: float) -> Points:
         yield x
 
 
-@declare(**SAMPLING, tune={"rho": Range(0.01, 1000, unit=component_curvature)})
+@declare(**SAMPLING, tune={"lipschitz": _CURVATURES, "rho": Range(0.01, 10, unit=_default_rho)})
 def rmiso(
     problem: FiniteSum,
     x: Point,
@@ -61,6 +94,7 @@ def rmiso(
     rho: NonNegative | None = None,
     radius: Positive = 1.0,
     lipschitz: Positive | None = None,
+    constants: Constants = "practical",
 ) -> Points:
     """Regularized MISO, for any recurrent sampler.
 
@@ -79,33 +113,48 @@ def rmiso(
     radius : float
         Of the first step, for the variant `radius`.
     lipschitz : float, optional
-        L. By default the problem's bound on every component's curvature.
+        L. If it is not set, `constants` decides.
+    constants : {"practical", "theory"}
+        `theory` takes for L the bound on every component's curvature. `practical` takes the L of
+        `miso`, for the variant `radius` at least a quarter of the mean's curvature K, and it
+        weights both the target time and D_n by L min(1, L / K) / 4.
 
     References
     ----------
     Powell and Lyu, "Stochastic Optimization with Arbitrary Recurrent Data Sampling", ICML 2024.
     """
-    L, exact = lipschitz or problem.component_lipschitz, problem.offers("component_surrogate")
-    if rho is None:
-        rho = 0.0 if variant == "radius" else problem.sampler.target_time * (1.0 if exact else L)
-    dynamic, radius = variant == "dynamic", radius if variant == "radius" else math.inf
-    if problem.offers("run_loop"):
-        return compiled_table(problem, x, rho, staleness=float(dynamic), L=L, radius=radius)
+    exact = problem.offers("component_surrogate")
     if exact:
-        return dictionary_rmiso(cast(DictionarySum, problem), x, rho, dynamic, radius)
-    return plain_rmiso(problem, x, L, rho, dynamic, radius)
+        L = weight = aging = 1.0
+    elif lipschitz or constants == "theory":
+        L = weight = lipschitz or problem.component_lipschitz
+        aging = 1.0
+    else:
+        L, weight = miso_curvature(problem, x), _lag_weight(problem, x)
+        aging = weight
+        if variant == "radius":  # a step that is cut short lags too
+            L = max(L, mean_curvature(problem, x) / 4)
+    if rho is None:
+        rho = 0.0 if variant == "radius" else problem.sampler.target_time * weight
+    aging *= variant == "dynamic"
+    radius = radius if variant == "radius" else math.inf
+    if problem.offers("run_loop"):
+        return compiled_table(problem, x, rho, staleness=aging, L=L, radius=radius)
+    if exact:
+        return dictionary_rmiso(cast(DictionarySum, problem), x, rho, bool(aging), radius)
+    return plain_rmiso(problem, x, L, rho, aging, radius)
 
 
 def plain_rmiso(
-    problem: FiniteSum, x: Point, L: float, rho: float, dynamic: bool, radius: float
+    problem: FiniteSum, x: Point, L: float, rho: float, aging: float, radius: float
 ) -> Points:
     gradients = Table(problem.components, lambda v: problem.component_gradient(x, v))
     points = Table(problem.components, lambda v: x)
-    staleness = Staleness(problem.components) if dynamic else None
+    staleness = Staleness(problem.components) if aging else None
     for n in count(1):
         v = problem.visit()
         gradients[v], points[v] = problem.component_gradient(x, v), x
-        rho_n = rho + staleness.after(v) if staleness else rho
+        rho_n = rho + aging * staleness.after(v) if staleness else rho
         step = (L * (points.mean - x) - gradients.mean) / (L + rho_n)
         x = project_within(problem, x, step, radius / n**0.5)
         yield x

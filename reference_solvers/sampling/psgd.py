@@ -8,7 +8,8 @@ from stepbench.options import NonNegative, Positive
 from stepbench.protocols.problem import Points
 from stepbench.protocols.sampling import FiniteSum
 from stepbench.reference_solvers.sampling.compiled.running import compiled_running
-from stepbench.reference_solvers.sampling.declarations import SAMPLING, component_step
+from stepbench.reference_solvers.sampling.constants import component_step, is_in_epochs
+from stepbench.reference_solvers.sampling.declarations import SAMPLING
 
 
 @declare(**SAMPLING, tune={"step": Range(0.02, 100, unit=component_step)})
@@ -40,8 +41,7 @@ def psgd(
     """
     inverse_step = 1 / step if step else problem.component_lipschitz
     if decay is None:
-        in_epochs = problem.components > 1 and problem.sampler.name in ("reshuffle", "cyclic")
-        decay = 1 / 3 if in_epochs else 1 / 2
+        decay = 1 / 3 if problem.components > 1 and is_in_epochs(problem) else 1 / 2
     if problem.offers("run_loop"):
         return compiled_running(problem, x, decay, rho=inverse_step)
     return plain_psgd(problem, x, 1 / inverse_step, decay)

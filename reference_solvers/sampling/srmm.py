@@ -8,7 +8,8 @@ from stepbench.options import NonNegative, Positive
 from stepbench.protocols.problem import Points
 from stepbench.protocols.sampling import FiniteSum
 from stepbench.reference_solvers.sampling.compiled.running import compiled_running
-from stepbench.reference_solvers.sampling.declarations import SAMPLING, component_curvature
+from stepbench.reference_solvers.sampling.constants import component_curvature
+from stepbench.reference_solvers.sampling.declarations import SAMPLING
 
 
 @declare(**SAMPLING, tune={"lipschitz": Range(1e-3, 2, unit=component_curvature)})

@@ -1,4 +1,4 @@
-"""Methods that use the Hessian of an unconstrained problem, and SciPy's minimizers."""
+"""Methods that use the Hessian, and SciPy's minimizers."""
 
 REGISTRY = {
     "newton": "newton:newton",

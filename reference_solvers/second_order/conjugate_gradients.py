@@ -7,6 +7,7 @@ from typing import NamedTuple
 from stepbench.core.backend import Backend
 from stepbench.core.points import Array
 from stepbench.core.rounding import in_precision
+from stepbench.reference_solvers.second_order.flat import length
 
 # A step this much longer than another comes from a curvature that is zero but for rounding.
 _SINGULAR = 1e12
@@ -48,9 +49,9 @@ def truncated_cg(
             raise FloatingPointError("a product with the Hessian is not finite")
         to_boundary = _to_boundary(step, direction, radius)
         at_boundary = to_boundary < math.inf and squared_norm >= to_boundary * curvature
-        step_size = (
-            to_boundary if at_boundary else squared_norm / abs(curvature) if curvature else 1.0
-        )
+        # With no curvature to set its length, a step has the length 1.
+        divisor = abs(curvature) or squared_norm * length(direction) or 1.0
+        step_size = to_boundary if at_boundary else squared_norm / divisor
         shortest = min(shortest, step_size)
         if radius == math.inf and step_size > singular * shortest:
             break

@@ -11,13 +11,13 @@ from stepbench.core.points import Array
 _UNTHREADED = 64
 
 
-def solve_if_definite(matrix: Array, right: Array, xp: Any) -> Array | None:
+def solve_if_definite(matrix: Array, right: Array, xp: Any, noise: float = 0.0) -> Array | None:
     """The solution, or None unless the matrix is positive definite beyond rounding."""
     try:
         factor = xp.linalg.cholesky(matrix)
     except np.linalg.LinAlgError:  # CuPy returns NaN instead, which fails the next test
         return None
-    rounding = _rounding(matrix, xp) * xp.linalg.diagonal(matrix)
+    rounding = max(noise, _rounding(matrix, xp)) * xp.linalg.diagonal(matrix)
     if not xp.all(xp.linalg.diagonal(factor) ** 2 > rounding):
         return None
     if xp is np:
@@ -25,12 +25,12 @@ def solve_if_definite(matrix: Array, right: Array, xp: Any) -> Array | None:
     return xp.linalg.solve(matrix, right)  # the array API has no triangular solve
 
 
-def solve_symmetric(matrix: Array, right: Array, xp: Any) -> Array:
-    """The solution; for a singular matrix, the shortest one in the least-squares sense."""
-    if (solution := solve_if_definite(matrix, right, xp)) is not None:
+def solve_symmetric(matrix: Array, right: Array, xp: Any, noise: float = 0.0) -> Array:
+    """The solution; for a matrix that is singular but for relative `noise`, the shortest one."""
+    if (solution := solve_if_definite(matrix, right, xp, noise)) is not None:
         return solution
     values, vectors = xp.linalg.eigh(matrix)
-    kept = abs(values) > _rounding(matrix, xp) * xp.max(abs(values))
+    kept = abs(values) > max(noise, _rounding(matrix, xp)) * xp.max(abs(values))
     return vectors @ ((right @ vectors) / xp.where(kept, values, xp.full_like(values, xp.inf)))
 
 

@@ -2,18 +2,27 @@ import math
 
 from numpy.random import Generator
 
-from stepbench.core.points import Array
+from stepbench.core.points import Point
 from stepbench.core.solvers import Range, declare
 from stepbench.options import Positive
 from stepbench.protocols.curvature import Curved
 from stepbench.protocols.problem import Points
 from stepbench.reference_solvers.second_order.dense import solve_if_definite
-from stepbench.reference_solvers.second_order.descent import Descent
+from stepbench.reference_solvers.second_order.descent import descent_from
+
+# Small enough to solve most convex problems as Newton's method would.
+_FIRST_DAMPING = 1e-6
 
 
-@declare(needs=["hessian", "objective", "gradient"], epoch=1, tune={"damping": Range(1e-6, 1e3)})
+def _curvature(problem: Curved, start: Point) -> float:
+    return float(problem.lipschitz(start))
+
+
+@declare(
+    needs=["objective", "gradient"], epoch=1, tune={"damping": Range(1e-10, 1, unit=_curvature)}
+)
 def levenberg_marquardt(
-    problem: Curved, x: Array, rng: Generator, *, damping: Positive = 1.0
+    problem: Curved, x: Point, rng: Generator, *, damping: Positive | None = None
 ) -> Points:
     """Newton's method with Levenberg and Marquardt's damping, on the full Hessian.
 
@@ -23,23 +32,21 @@ def levenberg_marquardt(
 
     Parameters
     ----------
-    damping : float
-        The first gamma.
+    damping : float, optional
+        The first gamma. By default 1e-6 times the Hessian's largest entry.
 
     References
     ----------
     Marquardt, "An Algorithm for Least-Squares Estimation of Nonlinear Parameters", J. SIAM 11(2),
     1963.
     """
-    state, xp = Descent(problem, x), problem.backend.xp
-    hessian = problem.hessian(x)
-    identity = xp.eye(x.shape[0], dtype=x.dtype, device=x.device)
-    # In tiny units, a damping of 1 would round every step to nothing.
-    damping = min(damping, 1e6 * float(xp.max(abs(hessian))) or damping)
-    while state.goes_on:
-        if state.x is not x:
-            x = state.x
-            hessian = problem.hessian(x)
+    state, xp = descent_from(problem, x, "hessian"), problem.backend.xp
+    model = formed_at = None
+    for _ in state.iterations():
+        if model is not state.model or formed_at is not state.x:
+            model, formed_at, hessian = state.model, state.x, state.model.hessian(state.x)
+        identity = xp.eye(hessian.shape[0], dtype=hessian.dtype, device=hessian.device)
+        damping = damping or _FIRST_DAMPING * float(xp.max(abs(hessian))) or state.grad_norm or 1.0
         while (
             step := solve_if_definite(hessian + damping * identity, -state.gradient, xp)
         ) is None:
@@ -51,4 +58,4 @@ def levenberg_marquardt(
             damping *= 4
         elif ratio > 0.75:
             damping = max(damping / 2, problem.backend.tiny)
-        yield state.x
+        yield state.point

@@ -1,18 +1,16 @@
 from numpy.random import Generator
 
-from stepbench.core.points import Array
+from stepbench.core.points import Point
 from stepbench.core.solvers import declare
 from stepbench.options import Count
 from stepbench.protocols.curvature import Curved
 from stepbench.protocols.problem import Points
-from stepbench.reference_solvers.second_order.descent import Descent
+from stepbench.reference_solvers.second_order.descent import descent_from
 from stepbench.reference_solvers.second_order.sketched_cg import SketchedCG
 
 
-@declare(
-    needs=["hessian_rows", "hessian_diagonal", "hessian_product", "objective", "gradient"], epoch=1
-)
-def newton_cg_rpcholesky(problem: Curved, x: Array, rng: Generator, *, rank: Count = 512) -> Points:
+@declare(needs=["objective", "gradient"], epoch=1)
+def newton_cg_rpcholesky(problem: Curved, x: Point, rng: Generator, *, rank: Count = 512) -> Points:
     """Newton-CG preconditioned by randomly pivoted Cholesky: the fast one at low numerical rank.
 
     Solve H d = -g roughly by CG, and follow d with Armijo's line search. The preconditioner inverts
@@ -32,7 +30,8 @@ def newton_cg_rpcholesky(problem: Curved, x: Array, rng: Generator, *, rank: Cou
     Frangella, Tropp and Udell, "Randomized Nystrom Preconditioning", SIAM J. Matrix Anal. Appl.
     44(2), 2023.
     """
-    state, cg = Descent(problem, x), SketchedCG(problem, x, rng, rank)
-    while state.goes_on:
-        state.search(cg.solve(state.x, state.gradient, state.forcing))
-        yield state.x
+    state = descent_from(problem, x, "hessian_rows", "hessian_diagonal", "hessian_product")
+    cg = SketchedCG(rng, rank)
+    for _ in state.iterations():
+        state.search(cg.solve(state.model, state.x, state.gradient, state.forcing))
+        yield state.point

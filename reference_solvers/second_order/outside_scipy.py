@@ -1,8 +1,8 @@
 """SciPy's minimizers, from our start and with their own stopping rules off."""
 
+import math
 import sys
 import warnings
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -11,15 +11,18 @@ from stepbench.core.errors import Unsupported
 from stepbench.core.points import Array, Point
 from stepbench.core.rounding import in_precision, require_float64
 from stepbench.core.solvers import black_box, declare
-from stepbench.kernels.spaces import flatten, unflatten
+from stepbench.kernels.spaces import box_of, unflatten
 from stepbench.options import Count
 from stepbench.protocols.curvature import Curved
 from stepbench.reference_solvers.peers import require_peer
-from stepbench.reference_solvers.second_order.descent import require_unconstrained
+from stepbench.reference_solvers.second_order.flat import as_vector_problem, length
 
 # With a tolerance of 0, SciPy divides by a gradient that has vanished.
 _VANISHED = 1e-100
-_FAR = 1e100
+# A method that stops with so little of its first gradient left may have met an absolute threshold.
+_SHRUNK = 1e-6
+# The default cap on the radius, 1,000, would keep it from a distant solution.
+_TRUST = {"gtol": _VANISHED, "max_trust_radius": 1e100}
 
 
 @declare(needs=["objective", "gradient"], epoch=1)
@@ -41,43 +44,22 @@ def fit_lbfgs(
     Byrd, Lu, Nocedal and Zhu, "A Limited Memory Algorithm for Bound Constrained Optimization", SIAM
     J. Sci. Comput. 16(5), 1995.
     """
-    optimize, bounds = require_peer(problem, "scipy.optimize"), None
-    if problem.offers("box"):
-        bounds = optimize.Bounds(*problem.box)
-    elif problem.offers("block") and problem.constrained:
-        bounds = optimize.Bounds(*_box_of_blocks(problem, start))
-    else:
-        require_unconstrained(problem)
-    options: dict[str, float] = {"maxiter": iterations, "maxfun": sys.maxsize, "maxcor": memory}
-    options |= {"ftol": 0, "gtol": _VANISHED}
-    flat = SimpleNamespace(
-        backend=problem.backend,
-        objective=lambda vector: problem.objective(unflatten(vector, start, np)),
-        gradient=lambda vector: flatten(problem.gradient(unflatten(vector, start, np)), np),
+    optimize = require_peer(problem, "scipy.optimize")
+    require_float64(problem.backend)
+    box = (
+        box_of(problem, start)
+        if problem.offers("box") or (problem.constrained and problem.offers("block"))
+        else None
     )
-    posed = flat if isinstance(start, tuple) or start.ndim != 1 else problem
-    found = _minimize(posed, flatten(start, np), "L-BFGS-B", options, bounds=bounds)
-    return unflatten(found, start, np)
+    if problem.constrained and not box:
+        raise Unsupported("needs free variables, a `box`, or blocks that are free or in a box")
+    options = {"maxfun": sys.maxsize, "maxcor": memory, "ftol": 0, "gtol": _VANISHED}
+    bounds = box and optimize.Bounds(*box)
+    return _minimize(problem, start, iterations, "L-BFGS-B", options, bounds=bounds)
 
 
-def _box_of_blocks(problem: Any, start: Point) -> tuple[Array, Array]:
-    """The bounds that `project` shows. A block's own `bounds` may be only part of its set."""
-
-    def project(vector: Array) -> Array:
-        return flatten(problem.project(unflatten(vector, start, np)), np)
-
-    entries = flatten(start, np)
-    lower, upper = (project(np.full(entries.size, far)) for far in (-_FAR, _FAR))
-    trial = entries + np.random.default_rng(0).standard_cauchy(entries.size) * abs(entries).max()
-    # A wide ball holds the first trial, but lets the second pass the corner that it showed.
-    trials = trial, np.where(np.arange(entries.size) % 2, _FAR, entries)
-    if not all(np.array_equal(project(far.copy()), far.clip(lower, upper)) for far in trials):
-        raise Unsupported("needs blocks that are free or in a box")
-    return np.where(lower > -_FAR, lower, -np.inf), np.where(upper < _FAR, upper, np.inf)
-
-
-@declare(needs=["hessian_product", "objective", "gradient"], epoch=1)
-def fit_newton_cg(problem: Curved, start: Array, iterations: int, seed: int) -> Array:
+@declare(needs=["objective", "gradient"], epoch=1)
+def fit_newton_cg(problem: Curved, start: Point, iterations: int, seed: int) -> Point:
     """SciPy's Newton-CG with a line search, on Hessian products.
 
     Solve H d = -g by truncated CG, and search along d.
@@ -86,11 +68,13 @@ def fit_newton_cg(problem: Curved, start: Array, iterations: int, seed: int) -> 
     ----------
     Nocedal and Wright, "Numerical Optimization", 2nd ed., Springer 2006, chapter 7.
     """
-    return _on_products(problem, start, "Newton-CG", {"maxiter": iterations, "xtol": _VANISHED})
+    return _minimize(
+        problem, start, iterations, "Newton-CG", {"xtol": _VANISHED}, "hessian_product"
+    )
 
 
-@declare(needs=["hessian_product", "objective", "gradient"], epoch=1)
-def fit_trust_ncg(problem: Curved, start: Array, iterations: int, seed: int) -> Array:
+@declare(needs=["objective", "gradient"], epoch=1)
+def fit_trust_ncg(problem: Curved, start: Point, iterations: int, seed: int) -> Point:
     """SciPy's trust-region method with Steihaug's CG, on Hessian products.
 
     Lower g'd + d'Hd / 2 within |d| <= r by truncated CG, and adapt r.
@@ -100,11 +84,11 @@ def fit_trust_ncg(problem: Curved, start: Array, iterations: int, seed: int) -> 
     Steihaug, "The Conjugate Gradient Method and Trust Regions in Large Scale Optimization", SIAM J.
     Numer. Anal. 20(3), 1983.
     """
-    return _on_products(problem, start, "trust-ncg", _trust_options(iterations))
+    return _minimize(problem, start, iterations, "trust-ncg", _TRUST, "hessian_product")
 
 
-@declare(needs=["hessian_product", "objective", "gradient"], epoch=1)
-def fit_trust_krylov(problem: Curved, start: Array, iterations: int, seed: int) -> Array:
+@declare(needs=["objective", "gradient"], epoch=1)
+def fit_trust_krylov(problem: Curved, start: Point, iterations: int, seed: int) -> Point:
     """SciPy's trust-region method with Lanczos steps, on Hessian products.
 
     Minimize g'd + d'Hd / 2 within |d| <= r over a Krylov space, and adapt r.
@@ -115,12 +99,12 @@ def fit_trust_krylov(problem: Curved, start: Array, iterations: int, seed: int) 
     SIAM J. Optim. 9(2), 1999.
     """
     # Below this gradient its subproblem solver returns NaN, or steps that differ between runs.
-    options = _trust_options(iterations) | {"gtol": 1e-8}
-    return _on_products(problem, start, "trust-krylov", options)
+    options = _TRUST | {"gtol": 1e-8}
+    return _minimize(problem, start, iterations, "trust-krylov", options, "hessian_product")
 
 
-@declare(needs=["hessian", "objective", "gradient"], epoch=1)
-def fit_trust_exact(problem: Curved, start: Array, iterations: int, seed: int) -> Array:
+@declare(needs=["objective", "gradient"], epoch=1)
+def fit_trust_exact(problem: Curved, start: Point, iterations: int, seed: int) -> Point:
     """SciPy's trust-region method with nearly exact steps, on the dense Hessian.
 
     Solve (H + gamma I) d = -g for the gamma that keeps |d| <= r, and adapt r.
@@ -129,10 +113,7 @@ def fit_trust_exact(problem: Curved, start: Array, iterations: int, seed: int) -
     ----------
     Conn, Gould and Toint, "Trust-Region Methods", SIAM 2000, chapter 7.
     """
-    require_unconstrained(problem)
-    return _minimize(
-        problem, start, "trust-exact", _trust_options(iterations), hess=problem.hessian
-    )
+    return _minimize(problem, start, iterations, "trust-exact", _TRUST, "hessian")
 
 
 @declare(models=["least-squares"])
@@ -156,31 +137,64 @@ def fit_linear_cg(problem: Curved, start: Array, iterations: int, seed: int) -> 
     return start + step
 
 
-def _trust_options(iterations: int) -> dict[str, float]:
-    # The default cap on the radius, 1,000, would keep it from a distant solution.
-    return {"maxiter": iterations, "gtol": _VANISHED, "max_trust_radius": 1e100}
-
-
-def _on_products(problem: Curved, start: Array, method: str, options: dict[str, Any]) -> Array:
-    require_unconstrained(problem)
-    return _minimize(problem, start, method, options, hessp=problem.hessian_product)
-
-
 def _minimize(
-    problem: Any, start: Array, method: str, options: dict[str, Any], **extras: Any
-) -> Array:
-    optimize = require_peer(problem, "scipy.optimize")
+    problem: Any,
+    start: Point,
+    iterations: int,
+    method: str,
+    options: dict[str, Any],
+    hessian: str = "",
+    bounds: Any = None,
+) -> Point:
+    """SciPy's thresholds are absolute, so it gets the objective in units of the first gradient.
+
+    A Newton method that stops early, with a far smaller gradient, starts again in units of that.
+    """
+    minimize = require_peer(problem, "scipy.optimize").minimize
     require_float64(problem.backend)
+    flat, x = as_vector_problem(problem, start, *filter(None, [hessian]))
+    if problem.constrained and not bounds:
+        raise Unsupported(f"SciPy's {method} takes no constraints; `trust-region` does")
+    gradient = flat.gradient(x)
+    least = _VANISHED * length(gradient)
+    while iterations and least < (unit := length(gradient)) < math.inf:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", RuntimeWarning)  # about the precision that we ask for
+            posed = _in_units(flat, unit, x, gradient, hessian)
+            found = minimize(
+                x0=x,
+                method=method,
+                bounds=bounds,
+                options=options | {"maxiter": iterations},
+                **posed,
+            )
+        x, iterations = found.x, iterations - found.nit
+        if not (hessian and found.nit and iterations):
+            break
+        if length(gradient := flat.gradient(x)) > _SHRUNK * unit:
+            break
+    return unflatten(x, start, np)
+
+
+def _in_units(
+    problem: Any, unit: float, start: Array, first: Array, hessian: str
+) -> dict[str, Any]:
+    """The functions for `minimize`, divided by `unit`. `first` is the gradient at the start."""
+    known = [first]
 
     def objective(x: Array) -> float:
         # Near a solution, trust-krylov proposes NaN. This lets it refuse the step.
-        return problem.objective(x) if np.isfinite(x).all() else np.inf
+        return problem.objective(x) / unit if np.isfinite(x).all() else np.inf
 
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", RuntimeWarning)  # about the precision that we ask for
-        return optimize.minimize(
-            objective, start, jac=problem.gradient, method=method, options=options, **extras
-        ).x
+    def gradient(x: Array) -> Array:
+        return (known.pop() if known and np.array_equal(x, start) else problem.gradient(x)) / unit
+
+    functions: dict[str, Any] = {"fun": objective, "jac": gradient}
+    if hessian == "hessian":
+        functions["hess"] = lambda x: problem.hessian(x) / unit
+    elif hessian:
+        functions["hessp"] = lambda x, vector: problem.hessian_product(x, vector) / unit
+    return functions
 
 
 scipy_lbfgs = black_box(fit_lbfgs)

@@ -3,13 +3,13 @@ from typing import Literal
 
 from numpy.random import Generator
 
-from stepbench.core.points import Array
+from stepbench.core.points import Array, Point
 from stepbench.core.rounding import in_precision
 from stepbench.core.solvers import Range, declare
 from stepbench.options import Count, NonNegative
 from stepbench.protocols.curvature import Curved
 from stepbench.protocols.problem import Points
-from stepbench.reference_solvers.second_order.descent import Descent
+from stepbench.reference_solvers.second_order.descent import descent_from
 from stepbench.reference_solvers.second_order.rpcholesky import Sketch
 
 # Below this fraction of |F|^2, Woodbury's subtraction leaves too few digits.
@@ -17,13 +17,13 @@ _LEAST_DAMPING = 1e-12
 
 
 @declare(
-    needs=["hessian_rows", "hessian_diagonal", "objective", "gradient"],
+    needs=["objective", "gradient"],
     epoch=1,
     tune={"hessian_lipschitz": Range(1e-12, 10)},
 )
 def rlqn(
     problem: Curved,
-    x: Array,
+    x: Point,
     rng: Generator,
     *,
     rank: Count = 50,
@@ -54,15 +54,15 @@ def rlqn(
     Chen, Epperly, Tropp and Webber, "Randomly Pivoted Cholesky: Practical Approximation of a Kernel
     Matrix with Few Entry Evaluations", arXiv 2207.06503.
     """
-    state, xp = Descent(problem, x), problem.backend.xp
+    state, xp = descent_from(problem, x, "hessian_rows", "hessian_diagonal"), problem.backend.xp
 
     def direction() -> Array:
-        sketch, gradient = Sketch(problem, state.x, rng, rank, shift), state.gradient
+        sketch, gradient = Sketch(state.model, state.x, rng, rank, shift), state.gradient
         while not sketch.is_complete:
             sketch.grow(1)
         factor = sketch.factor
         if not factor.shape[0]:
-            return -gradient
+            return -gradient / (state.grad_norm or 1.0)
         values, vectors = xp.linalg.eigh(factor @ factor.T)
         least, largest = float(values[0]), float(values[-1])
         damping = math.sqrt(hessian_lipschitz * largest * state.grad_norm)
@@ -71,6 +71,6 @@ def rlqn(
         weights = vectors @ ((factor @ gradient) @ vectors / (values + damping))
         return (weights @ factor - gradient) / damping
 
-    while state.goes_on:
+    for _ in state.iterations():
         state.search(direction())
-        yield state.x
+        yield state.point

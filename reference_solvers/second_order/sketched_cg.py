@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 from array_api_compat import array_namespace
@@ -28,15 +29,18 @@ _STALE = 0.2
 class SketchedCG:
     """A sketch serves until one solve takes its allowance of products. Then it is revised."""
 
-    def __init__(self, problem: Curved, x: Array, rng: Generator, rank: int) -> None:
-        self._problem, self._draw = problem, partial(Sketch, problem, rng=rng, most=rank)
+    def __init__(self, rng: Generator, rank: int) -> None:
+        self._draw = partial(Sketch, rng=rng, most=rank)
         # The sketch's solves so far, the products of the last, and the most that one should take.
         self._solves = self._products = self._allowance = 0
-        self._is_tiny = x.shape[0] <= _FIRST_BLOCK  # one block is the Hessian: draw it each time
-        self._adopt(self._draw(x), least_rank=1)
+        self._problem: Any = None
 
-    def solve(self, x: Array, gradient: Array, tolerance: float) -> Array:
-        """An approximate solution of H(x) d = -gradient."""
+    def solve(self, problem: Curved, x: Array, gradient: Array, tolerance: float) -> Array:
+        """An approximate solution of H(x) d = -gradient. Another `problem` gets a new sketch."""
+        if problem is not self._problem:
+            self._problem = problem
+            self._is_tiny = x.shape[0] <= _FIRST_BLOCK  # one block is the Hessian: always draw it
+            self._adopt(self._draw(problem, x), least_rank=1)
         if self._solves and (self._is_tiny or self._products >= self._allowance):
             self._revise(x)
         times: Callable[[Array], Array] = partial(self._problem.hessian_product, x)
@@ -53,7 +57,7 @@ class SketchedCG:
 
     def _revise(self, x: Array) -> None:
         """Draw a stale sketch anew, and double one that was too small."""
-        old, fresh = self._sketch, self._draw(x)
+        old, fresh = self._sketch, self._draw(self._problem, x)
         change = np.abs(fresh.diagonal - old.diagonal).sum()
         is_stale = change > (_STALE * np.abs(old.diagonal).sum() if self._can_grow else 0)
         was_small = self._can_grow and (self._solves == 1 or not is_stale)

@@ -13,7 +13,7 @@ from tests.strict_backend import StrictBackend
 FIXED_STEP = [
     *("block-pgd", "adaptive-bcd", "ipalm", "mu", "hals", "bcd", "bmm", "lpgd-warm"),
     *("pgd", "pgd-momentum", "pgd-adaptive", "frank-wolfe", "rgd", "inexact-rgd"),
-    *("psgd", "sag", "mc-sag", "miso", "miso-mu"),
+    *("psgd", "sag", "mc-sag", "miso", "miso-mu", "saga", "svrg", "adam", "adagrad"),
 ]
 _SUBSPACES = ("eigenspace-sparse", "eigenspace-synthetic", "completion")
 #: Pairings that do wait, with the reason. docs/gpu.md names them.

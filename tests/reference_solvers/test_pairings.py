@@ -18,6 +18,7 @@ DICTIONARIES = {"nmf-graph", "cp-stream"}
 SUMS = RIDGE | DICTIONARIES | {"logistic-graph", "tail", "tail-bowl"}
 LANDSCAPES = {"function", "least-squares", "rosenbrock", "quartic", "plateau", "saddle"}
 CURVED = RIDGE | LANDSCAPES | {"logistic-graph"}
+BLOCKS = NMF | CP | SMF
 
 RUNS_ON = {
     "auto": {*LABELS},
@@ -33,10 +34,14 @@ RUNS_ON = {
     "als-relaxed": {"completion"},
     "pymanopt-sd pymanopt-cg": MANIFOLDS - {"nearest-isospectral"},
     "pymanopt-tr": EIGENSPACES | {"completion"},
-    "psgd sag mc-sag miso rmiso srmm": SUMS,
+    "psgd sag mc-sag miso rmiso srmm saga svrg": SUMS,
+    "heavy-ball": {*LABELS} - {"precision", "nearest-isospectral"},
+    "adam adagrad": {*LABELS} - MANIFOLDS,
     "miso-mu miso-mu-extrapolated sklearn-sag sklearn-saga": RIDGE,
     "online-cp": DICTIONARIES,
-    "newton levenberg-marquardt trust-region rlqn newton-cg-rpcholesky": CURVED,
+    "newton levenberg-marquardt trust-region rlqn newton-cg-rpcholesky": CURVED
+    | BLOCKS
+    | {"s2mpj"},
     "scipy-newton-cg scipy-trust-ncg scipy-trust-krylov scipy-trust-exact": CURVED,
     "scipy-lbfgs": CURVED | NMF | CP | SMF | {"s2mpj", "box-quadratic"},
     "scipy-linear-cg": {"least-squares"},

@@ -69,15 +69,35 @@ def mc_sag_update(x, g, m, n, stale, problem):
     return x - g / (2 * problem.component_lipschitz * (problem.sampler.hitting_time + stale))
 
 
+def saga_formula(problem, x, rng):
+    table = np.array([problem.component_gradient(x, v) for v in range(problem.components)])
+    while True:
+        new = problem.component_gradient(x, v := problem.visit())
+        x, table[v] = x - 0.1 * (new - table[v] + table.mean(axis=0)), new
+        yield x
+
+
+def svrg_formula(problem, x, rng):
+    for n in range(10**6):
+        if n % 7 == 0:
+            snapshot = x
+            full = np.mean([problem.component_gradient(x, v) for v in range(problem.components)], 0)
+        new = problem.component_gradient(x, v := problem.visit())
+        x = x - 0.1 * (new - problem.component_gradient(snapshot, v) + full)
+        yield x
+
+
 FORMULAS = {
+    "saga[step=0.1]": saga_formula,
+    "svrg[step=0.1,period=7]": svrg_formula,
     "psgd[step=0.2,decay=0.5]": psgd_formula,
     "srmm[rho=2]": srmm_formula,
     "sag[step=0.05]": with_tables(lambda x, g, *_: x - 0.05 * g),
-    "mc-sag": with_tables(mc_sag_update),
-    "miso": regularized(lambda rho, stale: 0),
-    "rmiso": regularized(lambda rho, stale: rho),
-    "rmiso[variant=dynamic]": regularized(lambda rho, stale: rho + stale),
-    "rmiso[variant=radius,radius=0.01]": with_tables(within_radius),
+    "mc-sag[constants=theory]": with_tables(mc_sag_update),
+    "miso[constants=theory]": regularized(lambda rho, stale: 0),
+    "rmiso[constants=theory]": regularized(lambda rho, stale: rho),
+    "rmiso[variant=dynamic,constants=theory]": regularized(lambda rho, stale: rho + stale),
+    "rmiso[variant=radius,radius=0.01,constants=theory]": with_tables(within_radius),
 }
 
 
@@ -143,7 +163,15 @@ def test_a_point_in_blocks_takes_the_steps_of_one_vector(solver, backend):
     assert_allclose(np.hstack(split.point), whole.point, atol=1e-12)
 
 
-@pytest.mark.parametrize("solver", ["miso", "srmm[rho=2]", "psgd[step=0.2,decay=0.5]"])
+@pytest.mark.parametrize(
+    "solver",
+    [
+        "miso[constants=theory]",
+        "svrg[step=0.1,period=7]",
+        "srmm[rho=2]",
+        "psgd[step=0.2,decay=0.5]",
+    ],
+)
 def test_the_ridge_is_part_of_each_component(solver):
     runs = [sb.solve(SPARSE, s, iterations=100) for s in (solver, FORMULAS[solver])]
     assert_allclose(runs[0].point, runs[1].point, atol=1e-12)
@@ -177,7 +205,7 @@ def test_with_one_component_they_are_pgd(solver):
 
 @given(st.integers(0, 999), st.sampled_from(["miso", "rmiso"]))
 def test_the_miso_surrogate_never_rises_and_stays_above_f(seed, solver):
-    trial = prepare(GRAPH, solver, seed=seed)
+    trial = prepare(GRAPH, f"{solver}[constants=theory]", seed=seed)
     problem, stepper, visits = trial.problem, trial.begin(), trial.visits()
     L, points, values = problem.component_lipschitz, [trial.start] * 6, []
 
@@ -195,7 +223,9 @@ def test_the_miso_surrogate_never_rises_and_stays_above_f(seed, solver):
     assert (np.diff(values) <= 1e-12).all()
 
 
-@pytest.mark.parametrize("solver", ["miso-mu", "sag", "sklearn-sag", "sklearn-saga"])
+@pytest.mark.parametrize(
+    "solver", ["miso-mu", "sag", "saga", "svrg", "sklearn-sag", "sklearn-saga"]
+)
 @pytest.mark.parametrize("start", [None, np.linspace(-1, 1, 12)])
 def test_ridge_solvers_find_the_optimum(solver, start):
     problem = sb.problem(SPARSE)
@@ -225,7 +255,7 @@ def test_with_a_strong_ridge_nothing_is_extrapolated():
     assert np.array_equal(runs[0].point, runs[1].point)
 
 
-@pytest.mark.parametrize("solver", ["sag", "miso-mu", "miso-mu-extrapolated"])
+@pytest.mark.parametrize("solver", ["sag", "saga", "svrg", "miso-mu", "miso-mu-extrapolated"])
 @pytest.mark.parametrize("spec", [SPARSE, SPARSE.replace("0.3", "1")])
 def test_float32_reaches_the_optimum_to_its_own_precision(solver, spec):
     exact = sb.solve(spec, "newton").point

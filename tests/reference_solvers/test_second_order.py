@@ -48,7 +48,7 @@ def test_newton_finds_a_quadratics_stationary_point_in_one_step(matrix):
 
 @pytest.mark.parametrize(
     ("solver", "ceiling"),
-    [("newton", 6), *zip(SAFEGUARDED, [27, 30, 60, 30], strict=True)],
+    [("newton", 6), *zip(SAFEGUARDED, [35, 30, 60, 30], strict=True)],
 )
 def test_rosenbrock(solver, ceiling):
     assert sb.solve("rosenbrock", solver, iterations=ceiling).trace.stationarity.iloc[-1] < 1e-8
@@ -79,11 +79,11 @@ def test_a_cholesky_that_returns_nan_as_cupys_does_means_indefinite(monkeypatch)
 
 
 @pytest.mark.parametrize("solver", ["newton", *SAFEGUARDED])
-def test_constrained_problems_are_skipped(solver):
-    for label in ["s2mpj", "ball-quadratic", "nmf-synthetic", "completion"]:
+def test_without_a_hessian_or_blocks_or_on_a_manifold_they_are_skipped(solver):
+    for label, reason in {"ball-quadratic": "needs `hessian", "completion": "manifold"}.items():
         run = sb.solve(instance(label), solver)
         assert run.status == "skipped"
-        assert ("unconstrained" if label == "s2mpj" else "needs `hessian") in run.message
+        assert reason in run.message
 
 
 @pytest.mark.parametrize("solver", SAFEGUARDED)
@@ -167,12 +167,14 @@ def test_rlqn_needs_memory_of_the_order_of_its_factor():
 @pytest.mark.parametrize(
     "method", ["L-BFGS-B", "Newton-CG", "trust-ncg", "trust-krylov", "trust-exact"]
 )
-def test_scipys_adapters_give_scipys_iterates(method):
-    second = {} if method == "L-BFGS-B" else {"hess": scipy.optimize.rosen_hess}
+def test_scipys_adapters_give_its_iterates_in_units_of_the_first_gradient(method):
+    rosen = scipy.optimize.rosen, scipy.optimize.rosen_der, scipy.optimize.rosen_hess
+    unit = np.linalg.norm(rosen[1](np.array([-1.2, 1])))
+    second = {} if method == "L-BFGS-B" else {"hess": lambda x: rosen[2](x) / unit}
     expected = scipy.optimize.minimize(
-        scipy.optimize.rosen,
+        lambda x: rosen[0](x) / unit,
         [-1.2, 1],
-        jac=scipy.optimize.rosen_der,
+        jac=lambda x: rosen[1](x) / unit,
         method=method,
         options={"maxiter": 6},
         **second,

@@ -28,6 +28,27 @@ def unflatten(vector: Array, like: Point, xp: Any) -> Point:
     return Blocks([xp.reshape(vector[end - array.size : end], array.shape) for array, end in ends])
 
 
+def box_of(problem: Any, start: Point) -> tuple[Array, Array] | None:
+    """The flattened bounds on the host, if `project` shows a box. A block's may be only a part."""
+    backend = problem.backend
+    if problem.offers("box"):
+        lower, upper = map(backend.to_host, problem.box)
+        return lower, upper
+
+    def project(vector: Array) -> Array:
+        point = unflatten(backend.asarray(vector), start, backend.xp)
+        return backend.to_host(flatten(problem.project(point), backend.xp))
+
+    entries, far = backend.to_host(flatten(start, backend.xp)), backend.tiny ** (-1 / 3)
+    lower, upper = (project(np.full(entries.size, end)) for end in (-far, far))
+    near = entries + np.random.default_rng(0).standard_cauchy(entries.size) * abs(entries).max()
+    # A wide ball holds the first trial, but lets the second pass the corner that it showed.
+    trials = np.array([near, np.where(np.arange(entries.size) % 2, far, entries)], backend.dtype)
+    if not all(np.array_equal(project(trial), trial.clip(lower, upper)) for trial in trials):
+        return None
+    return np.where(lower > -far / 2, lower, -np.inf), np.where(upper < far / 2, upper, np.inf)
+
+
 class Residual(NamedTuple):
     #: The gradient, less what the constraints absorb.
     vector: Array

@@ -9,7 +9,6 @@ from stepbench.protocols.smooth import Smooth
 class Curved(Smooth, Protocol):
     """A twice differentiable objective. Only `hessian` may take p x p memory."""
 
-    #: Newton steps can stall outside a solution when projected, so they need this to be False.
     constrained: bool
 
     def hessian(self, x: Array) -> Array:

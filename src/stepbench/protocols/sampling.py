@@ -100,8 +100,10 @@ class LinearSum(FiniteSum, Protocol):
     def lipschitz(self, x: Array) -> float:
         """A bound on the Hessian's norm of the mean, which holds everywhere."""
 
-    def run_loop(self, loop: Loop, visits: Array, *state: Any) -> None:
-        """Run a compiled loop over the visits. Each counts as one component gradient."""
+    def run_loop(
+        self, loop: Loop, visits: Array, *state: Any, gradients_per_visit: int = 1
+    ) -> None:
+        """Run a compiled loop over the visits, each of which counts as so many gradients."""
 
 
 class DictionarySum(FiniteSum, Protocol):

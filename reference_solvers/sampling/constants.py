@@ -1,0 +1,83 @@
+"""The sampling methods' default constants, which follow the problem's scale and its sampler.
+
+Theory's constants cover the worst case, and take many times the visits on ordinary data. The
+practical ones rest on two limits. One visit may not overshoot its own component, whose curvature
+is at most L. And a table's mean gradient is stale, so it may not move far along the curvature of
+the mean, which can be hundreds of times below L.
+"""
+
+from typing import Literal, TypeAlias
+
+from stepbench.core.errors import Unsupported
+from stepbench.core.points import Point
+from stepbench.protocols.sampling import FiniteSum
+
+Constants: TypeAlias = Literal["practical", "theory"]
+
+# In cyclic order, SAG turns unstable at pi^2 / 2 on equal Hessians, and near 2.5 on sorted data.
+_REACH, _CYCLIC_REACH = 3.0, 2.0
+
+
+def component_curvature(problem: FiniteSum, start: Point) -> float:
+    return problem.component_lipschitz
+
+
+def component_step(problem: FiniteSum, start: Point) -> float:
+    return 1 / problem.component_lipschitz
+
+
+def mean_curvature(problem: FiniteSum, start: Point) -> float:
+    """The Lipschitz constant of the whole sum's gradient."""
+    L = problem.component_lipschitz
+    return min(L, float(problem.lipschitz(start))) if problem.offers("gradient") else L
+
+
+def is_independent(problem: FiniteSum) -> bool:
+    return problem.sampler.name == "iid"
+
+
+def is_in_epochs(problem: FiniteSum) -> bool:
+    """Whether each epoch visits every component once."""
+    return problem.sampler.name in ("reshuffle", "cyclic")
+
+
+def is_mixed(problem: FiniteSum) -> bool:
+    """Whether the next component is all but unrelated to the last.
+
+    Independent visits have the target time M. A sweep has less, and a walk that lingers far more.
+    """
+    try:
+        return problem.components - 1 <= problem.sampler.target_time <= 2 * problem.components
+    except Unsupported:
+        return False
+
+
+def renewal_time(problem: FiniteSum) -> float:
+    """The visits in which a table is renewed."""
+    M = problem.components
+    return M if is_in_epochs(problem) else max(M, problem.sampler.target_time)
+
+
+def sag_step(problem: FiniteSum, start: Point) -> float:
+    """Independent visits age a table geometrically, which damps it at any step size."""
+    longest = component_step(problem, start)
+    if is_independent(problem):
+        return longest
+    reach = _CYCLIC_REACH if problem.sampler.name == "cyclic" else _REACH
+    return min(longest, reach / (mean_curvature(problem, start) * renewal_time(problem)))
+
+
+def miso_curvature(problem: FiniteSum, start: Point) -> float:
+    """With this in place of L, a new gradient moves the point by the step size 1 / (2 L)."""
+    L = problem.component_lipschitz
+    least = 0.0 if is_mixed(problem) else 0.75 * mean_curvature(problem, start)
+    return min(L, max(2 * L / problem.components, least))
+
+
+def saga_step(problem: FiniteSum, start: Point) -> float:
+    return component_step(problem, start) / 2 if is_mixed(problem) else sag_step(problem, start) / 2
+
+
+def svrg_step(problem: FiniteSum, start: Point) -> float:
+    longest = component_step(problem, start) / 2
+    return longest if is_mixed(problem) else min(longest, sag_step(problem, start))
