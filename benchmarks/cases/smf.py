@@ -6,7 +6,7 @@ CASES = [
     Case("smf-simulated-text", "adaptive-bcd", target=8990, budget=80),
     Case("smf-cancer", "adaptive-bcd", target=118, budget=80),
     Case("smf-cancer", "auto", target=106, budget=70),
-    Case("smf-synthetic", "block-pgd", target=6690, budget=200),
+    Case("smf-synthetic", "block-pgd", target=6690, budget=100),
     Case(
         "smf-mnist[scale=spectral,ridge=0.01,intercept=false]",
         "lpgd[constants=theory]",

@@ -1,3 +1,5 @@
+from typing import Literal
+
 import numpy as np
 from numpy.random import Generator
 
@@ -13,7 +15,12 @@ from stepbench.reference_solvers.first_order.steps import STEP_RANGE
 
 @declare(needs=["block"], epoch=1, in_place=False, tune={"step": STEP_RANGE})
 def block_pgd(
-    problem: Blockwise, x: Blocks, rng: Generator, *, step: Positive | None = None
+    problem: Blockwise,
+    x: Blocks,
+    rng: Generator,
+    *,
+    step: Positive | None = None,
+    constants: Literal["practical", "theory"] = "practical",
 ) -> Points:
     """Block projected gradient descent, with one constant step for all blocks.
 
@@ -22,19 +29,31 @@ def block_pgd(
     Parameters
     ----------
     step : float, optional
-        The step size. By default 1/L, with L = `problem.lipschitz(start)`.
+        The step size.
+    constants : {"practical", "theory"}
+        The step, if none is given. `theory` is 1/L, with L = `problem.lipschitz(start)`.
+        `practical` is 2/L, or m/L on a factorization into m factors, but no longer than any
+        block's own first step.
 
     References
     ----------
     Beck and Tetruashvili, "On the Convergence of Block Coordinate Descent Type Methods", SIAM J.
     Optim. 23(4), 2013.
     """
-    step_size, one = step or 1 / problem.lipschitz(x), problem.backend.asarray(np.ones(()))
+    step_size = step or (1 / problem.lipschitz(x) if constants == "theory" else _step(problem, x))
+    one = problem.backend.asarray(np.ones(()))
 
     def update(block: Block, value: Array) -> Array:
         return projected_step(block, value, step_size, one)
 
     yield from cycle(problem, x, update)
+
+
+def _step(problem: Blockwise, x: Blocks) -> float:
+    """The joint L adds up the blocks'. Theirs alone will not do, since they grow with the fit."""
+    L, shares = problem.lipschitz(x), len(x) if problem.offers("nonnegative_data") else 2
+    largest = max(float(problem.block(x, index).lipschitz) for index in range(len(x)))
+    return 1 / min(max(largest, L / shares), L)
 
 
 @declare(needs=["block"], epoch=1, in_place=False, tune={"scale": Range(0.7, 2.6)})

@@ -5,7 +5,7 @@ from numpy.random import Generator
 from stepbench.core.errors import Unsupported
 from stepbench.core.points import Array, Blocks, norm
 from stepbench.core.solvers import Range, declare
-from stepbench.kernels.matrices import Multiplier
+from stepbench.kernels.matrices import Multiplier, squared_norm
 from stepbench.options import NonNegative, Positive
 from stepbench.protocols.blocks import Bounds
 from stepbench.protocols.problem import Points
@@ -40,6 +40,7 @@ def neural(
     *,
     rate: Positive = 0.1,
     decay: NonNegative = 0.1,
+    unit: Positive | None = None,
 ) -> Points:
     """Lee, Lyu and Yao's two-network heuristic for SMF-W, with explicit gradients.
 
@@ -51,9 +52,12 @@ def neural(
     Parameters
     ----------
     rate : float
-        Adagrad's. The default suits data with entries of about 1.
+        Adagrad's.
     decay : float
         The classifier's weight decay.
+    unit : float, optional
+        It runs on the same objective, with the data divided by this: its constants suit entries
+        of about 1. By default their root mean square; the authors' code has 1.
 
     References
     ----------
@@ -70,30 +74,32 @@ def neural(
     backend, xp, data = problem.backend, problem.backend.xp, Multiplier(problem.data)
     (W, H, beta, Gamma), (samples, features) = x, data.matrix.shape
     mean = 2 / (samples * features)
+    unit = unit or (squared_norm(data.matrix, xp) / (samples * features)) ** 0.5
 
     def clip(block: Array, bounds: Bounds) -> Array:
         return block if bounds[0] is None else xp.maximum(block, _FLOOR)
 
     def reconstruction_gradient(W: Array, H: Array) -> Array:
-        gradient = data.transposed_times(-mean * H.T)
+        gradient = data.transposed_times(-mean / unit * H.T)
         gradient += W @ (mean * (H @ H.T))
         return gradient
 
     size = float(norm(W)) or 1.0
-    W, H, beta = W / size, H * size, beta * size  # the same model, at the norm that W is held to
+    # The same model, at the norm that W is held to.
+    W, H, beta = W / size, H * (size / unit), beta * (size * unit)
     classify, rebuild, recode = (_Adagrad(rate, xp) for _ in range(3))
-    filtered = data.times(W)
+    filtered = data.times(W) / unit
     while True:
         errors = problem.loss_gradient(filtered @ beta + problem.auxiliary @ Gamma) / samples
-        merged = classify(W, data.transposed_times(errors) @ beta.T + decay * W)
-        merged += problem.xi * rebuild(W, reconstruction_gradient(W, H))
+        merged = classify(W, data.transposed_times(errors / unit) @ beta.T + decay * W)
+        merged += problem.xi * unit**2 * rebuild(W, reconstruction_gradient(W, H))
         H = recode(H, mean * (W.T @ W @ H - filtered.T))
         W = clip(merged / (float(norm(merged)) or 1.0), signs[0])
-        filtered, gram, polish = data.times(W), W.T @ W, _Adagrad(_CODE_RATE, xp)
+        filtered, gram, polish = data.times(W) / unit, W.T @ W, _Adagrad(_CODE_RATE, xp)
         if not xp.all(xp.isfinite(filtered)):
             raise FloatingPointError("W is not finite")
         fitted = fit_logistic(problem, backend.to_host(filtered), solver="newton-cholesky")
         beta, Gamma = map(backend.asarray, fitted)
         for _ in range(_CODE_STEPS):
             H = clip(polish(H, mean * (gram @ H - filtered.T)), signs[1])
-        yield Blocks([W, H, beta, Gamma])
+        yield Blocks([W, unit * H, beta / unit, Gamma])

@@ -1,5 +1,7 @@
 """The defaults of SMF and of its baselines follow the data's size and units."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 import scipy.sparse
@@ -27,10 +29,10 @@ def test_each_fold_sets_xi_from_its_own_scaled_samples(form, scale):
     assert smf(form(data), labels, scale=scale, folds=3, xi=1).for_seed(1).xi == 1
 
 
-@pytest.mark.parametrize("model", "wh")
-@pytest.mark.parametrize(
-    "solver", ["adaptive-bcd", "sklearn-logistic", "sklearn-pca-logistic", "sklearn-nmf-logistic"]
-)
+SOLVERS = ["adaptive-bcd", "sklearn-logistic", "sklearn-pca-logistic", "sklearn-nmf-logistic"]
+
+
+@pytest.mark.parametrize(("model", "solver"), [*product("wh", SOLVERS), ("w", "neural")])
 def test_the_datas_units_change_no_result(model, solver):
     data, labels = sample()
     plain, *scaled = (

@@ -161,3 +161,14 @@ def test_no_iteration_allocates_the_size_of_the_data(solver, density):
     stepper = trial.begin()
     stepper.advance(2)
     assert 0 < trial.backend.peak_memory(lambda: stepper.advance(5)) < data.nbytes / 10
+
+
+@pytest.mark.parametrize("size", [1, 0.01])
+def test_block_pgds_default_step_outruns_the_theorys_and_still_descends(small, size):
+    start = size * small.start(np.random.default_rng(0))
+    ours, theory = (
+        sb.solve(small, spec, start=start, iterations=60).trace.objective.to_numpy()
+        for spec in ("block-pgd", "block-pgd[constants=theory]")
+    )
+    assert np.all(np.diff(ours) < 0)
+    assert ours[-1] < theory[-1]

@@ -45,7 +45,7 @@ class Unconstrained(sb.Problem):
         )
 
 
-@pytest.mark.parametrize("solver", ["adaptive-bcd", "bcd"])
+@pytest.mark.parametrize("solver", ["adaptive-bcd", "bcd", "bcd[inner=exact]", "ipalm"])
 def test_a_block_without_bounds_is_not_clipped(solver):
     centre = np.array([[-1.0, 2.0], [3.0, -4.0]])
     run = sb.solve(Unconstrained(centre=centre), solver, iterations=2)

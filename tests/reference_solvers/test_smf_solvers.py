@@ -208,7 +208,7 @@ def test_neural_follows_its_recipe():
     # Adagrad's first step is the rate times the gradient's sign.
     copies = W - 0.1 * np.sign(slope), W - 0.1 * np.sign((W @ H - d.X) @ H.T)
     shared = copies[0] + d.xi * copies[1]
-    ours = solve(d, "neural", 1).point
+    ours = solve(d, "neural[unit=1]", 1).point
     assert np.allclose(ours[0], shared / np.linalg.norm(shared), atol=1e-7)
     features = np.vstack([ours[0].T @ d.X, d.Xa[1:]]).T
     refit = LogisticRegression(tol=1e-9).fit(features, d.y)
