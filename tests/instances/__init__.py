@@ -19,3 +19,17 @@ NAMES = {spec.partition("[")[0] for spec, _ in _OPTIONS.values()}
 def instance(label):
     spec, options = _OPTIONS[label]
     return sb.problem(spec, label=label, **options)
+
+
+def labels_for(solver):
+    """All, but a Hessian of blocks takes two gradients for each variable: there, the smallest."""
+    if solver not in (
+        "newton",
+        "levenberg-marquardt",
+        "rlqn",
+        "newton-cg-rpcholesky",
+        "trust-region",
+    ):
+        return LABELS
+    smallest = ("nmf-flat", "cp-order-4", "smf-plain")
+    return [label for label in LABELS if label in smallest or not instance(label).offers("block")]

@@ -9,7 +9,7 @@ from stepbench.catalog import names as catalog
 from stepbench.catalog.trials import prepare
 from stepbench.core.points import arrays_of
 from stepbench.study.contract import solver_faults
-from tests.instances import LABELS, NAMES, instance
+from tests.instances import NAMES, instance, labels_for
 from tests.strict_backend import StrictBackend
 
 # Baselines are one-shot classifiers: they have no start, and minimize another objective.
@@ -20,7 +20,7 @@ OURS = [name for name, home in catalog.registry("solver").items() if ".outside_"
 @pytest.mark.parametrize("solver", SOLVERS)
 def test_solver_keeps_the_contract(solver):
     faults = {}
-    for label in LABELS:
+    for label in labels_for(solver):
         try:
             faults[label] = list(solver_faults(prepare(instance(label), solver)))
         except sb.Unsupported:
@@ -39,7 +39,7 @@ def test_solver_keeps_the_contract(solver):
 )
 def test_other_backends_give_numpys_iterates(solver, backend):
     compared = 0
-    for label in LABELS:
+    for label in labels_for(solver):
         expected = sb.solve(instance(label), solver, iterations=3)
         if expected.status == "skipped":
             continue

@@ -7,14 +7,14 @@ import stepbench as sb
 from stepbench.catalog import names as catalog
 from stepbench.catalog.trials import prepare
 from stepbench.core.points import arrays_of
-from tests.instances import LABELS, instance
+from tests.instances import instance, labels_for
 
 
 @pytest.mark.parametrize("solver", catalog.registry("solver"))
 def test_float32_is_kept_or_refused(solver):
     if solver == "pgd-adaptive":  # its default first step depends on the precision
         solver += "[step=0.002]"
-    for label in LABELS:
+    for label in labels_for(solver):
         double = sb.solve(instance(label), solver, iterations=3)
         if double.status == "skipped":
             continue

@@ -6,7 +6,7 @@ import pytest
 
 import stepbench as sb
 from stepbench.catalog import names as catalog
-from tests.instances import LABELS, instance
+from tests.instances import LABELS, instance, labels_for
 
 NMF = {"nmf-flat", "nmf-sparse", "nmf-synthetic", "nmf-mnist"}
 CP = {"cp-order-4", "cp-synthetic"}
@@ -57,12 +57,12 @@ UNCOUNTED = ("sklearn-", "tensorly-", "lpgd", "neural", "lanczos", "als-relaxed"
 @pytest.mark.parametrize("name", catalog.registry("solver"))
 def test_a_solver_runs_on_just_these_problems(name):
     solver, runs = sb.solver(name), {}
-    for label in LABELS:
+    for label in labels_for(name):
         problem = instance(label)
         run = sb.solve(problem, solver, iterations=problem.epoch if solver.in_epochs else 2)
         if run.status != "skipped":
             runs[label] = run
-    assert set(runs) == EXPECTED[name]
+    assert set(runs) == EXPECTED[name] & {*labels_for(name)}
     assert {label: run.message for label, run in runs.items() if run.status == "error"} == {}
     unknown = {label for label, run in runs.items() if math.isnan(run.rows[-1]["gradients"])}
     if name == "auto":
