@@ -15,6 +15,7 @@ from stepbench.reports.metrics import (
     FAILURES,
     SCORES,
     Metric,
+    draws_of,
     get_metric,
     is_batched,
     losses,
@@ -123,15 +124,17 @@ class Comparison:
             loss = loss.mask(np.isfinite(loss) & ~self.runs.reached)
         runs = runs.assign(loss=loss)
         cell = runs.cell.to_numpy()
+        draws = _by_fold(runs, draws_of(self.runs, metric)) if metric.name in SCORES else runs
         cells = cells.assign(
-            **median_intervals(runs.loss, cell),
+            **median_intervals(draws.loss, draws.cell.to_numpy()),
+            draws=np.bincount(draws.cell),
             lost=np.bincount(cell, np.isinf(runs.loss)),
             shared=(cells.batched > 0) & metric.is_shared_by_batch,
         )
         cells["unused"] = self._is_unused(metric, cell, cells["median"])
         cells["unknown"] = cells["median"].isna() & ~cells.unused
         cells["void"] = self._is_void(metric, cells)
-        cells = self._ranked(metric, cells, runs)
+        cells = self._ranked(metric, cells, draws)
         cells["loss"] = cells["median"]
         if metric.sign < 0:
             cells[["median", "low", "high"]] = -cells[["median", "high", "low"]].to_numpy()
@@ -173,8 +176,10 @@ class Comparison:
         return cells.assign(not_worse=not_worse(cells, size, _passes_test(cells, runs, metric)))
 
     def _problems_with(self, metric: Metric) -> pd.Series:
-        """Those on which some run has a score, or may have made a call of this kind."""
+        """Those on which some run has the score or the target's measure, or may make such calls."""
         runs = self.runs
+        if metric.is_cost and self.goal not in ("gap", "objective"):
+            runs = runs[runs[self.goal].notna().groupby(runs.problem).transform("any")]
         if metric.name in SCORES:
             return runs.problem[runs[metric.column].notna()]
         if metric.is_count and (made := runs[metric.column] > 0).any():
@@ -182,6 +187,13 @@ class Comparison:
             declared = [metric.column in kinds for kinds in blank.kinds]
             return pd.concat([runs.problem[made], blank.problem.loc[declared]])
         return runs.problem
+
+
+def _by_fold(runs: pd.DataFrame, draws: pd.Series) -> pd.DataFrame:
+    """A row for each cell and draw, with the median loss of its runs."""
+    folds = runs.assign(seed=draws).groupby(["cell", "seed"])
+    losses = median_intervals(runs.loss, folds.ngroup().to_numpy())["median"]
+    return folds.size().reset_index().assign(loss=losses)
 
 
 def _passes_test(cells: pd.DataFrame, runs: pd.DataFrame, metric: Metric) -> pd.Series:

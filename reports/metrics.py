@@ -139,3 +139,10 @@ def default_cost(runs: pd.DataFrame) -> str:
     """An iteration of a finite-sum method may read one component or all, so count those."""
     sums_only = len(finite_sums(runs)) == runs.problem.nunique()
     return "component_gradients" if sums_only else "iterations"
+
+
+def draws_of(runs: pd.DataFrame, metric: Metric) -> pd.Series:
+    """What makes runs independent: their seed, or for a score the fold that is held out."""
+    if metric.name not in SCORES:
+        return runs.seed
+    return runs.variant.where(runs.groupby("problem").variant.transform("nunique") > 1, runs.seed)

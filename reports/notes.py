@@ -84,17 +84,18 @@ def interval_name(seeds: Iterable[int]) -> str:
     """What the brackets or bands hold, given each cell's number of seeds."""
     kinds = {size >= SEEDS_FOR_LEVEL for size in seeds if size > 1}
     if len(kinds) == 2:
-        return f"95% interval, or range below {SEEDS_FOR_LEVEL} seeds"
+        return f"95% interval, or range below {SEEDS_FOR_LEVEL} seeds or folds"
     return "" if not kinds else "95% interval" if kinds.pop() else "range"
 
 
 def reading_rules(*frames: pd.DataFrame) -> str:
     """What the numbers are, and what each mark means that these cells have."""
     cells = pd.concat(frames)
-    interval = interval_name(cells.runs.unique())
+    interval = interval_name(cells.draws.unique())
     dashes = np.isinf(cells["median"]) & (cells.skipped < cells.runs) & ~cells.unused
     rules = {
         f"Median [{interval}] over seeds.": interval,
+        "A score counts each fold once.": (cells.draws < cells.runs).any(),
         "One seed, so no interval and no test.": not interval,
         "Bold: the best.": cells.best.any(),
         "Values too close to be measured apart are level.": any(

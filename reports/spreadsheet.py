@@ -54,6 +54,6 @@ def _part(comparison: Comparison, metric: Metric) -> pd.DataFrame:
         why = cells.join(first.rename("why"), on=["problem", "solver"]).why
         why = why.fillna("the reference is not settled").mask(cells.shared, "it ran in a batch")
         why = why.where(cells.unknown, "").mask(cells.unused, "unused")
-        chance = coverage(cells.runs.to_numpy())
+        chance = coverage(cells.draws.to_numpy())
     chances = pd.Series(chance, cells.index).where(cells.low.notna() & ~cells.unused)
     return cells.assign(metric=metric.name, coverage=chances, why_empty=why)

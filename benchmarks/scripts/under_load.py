@@ -45,7 +45,7 @@ def waits_for_a_child(problem: Any, x: Any, rng: Generator) -> Points:
 
 def _study() -> pd.DataFrame:
     solvers: list[Any] = ["hals", "mu", "sklearn-cd", sleeps, waits_for_a_child]
-    runs = sb.run("nmf-mnist[samples=1000]", solvers, seeds=3, iterations=50).runs
+    runs = sb.run("nmf-mnist[samples=1000]", solvers, seeds=3, iterations=50, settle=0).runs
     return runs.groupby("solver", sort=False)[["seconds", "lost_seconds"]].median(skipna=False)
 
 

@@ -10,7 +10,7 @@ from numpy.random import Generator
 
 from stepbench.core.backend import Backend
 from stepbench.core.errors import InputError
-from stepbench.core.frames import in_order_of, is_frame
+from stepbench.core.frames import as_frame, in_order_of, is_frame
 from stepbench.core.points import Array, Blocks, DataMatrix
 from stepbench.problems.inputs import as_matrix
 from stepbench.problems.supervised import factors
@@ -151,6 +151,7 @@ class SMF(SupervisedObjective):
         shapes = [(features, r), (r, samples), (r, k), (q, k)]
         if [block.shape for block in x] != shapes or not all(np.isfinite(b).all() for b in x):
             raise InputError(f"the point must be four finite arrays, of shapes {shapes}")
+        data, covariates = as_frame(data), as_frame(covariates)
         if covariates is None and self.covariate_names and is_frame(data):
             covariates = data
         elif is_frame(data):

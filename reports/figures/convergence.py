@@ -16,6 +16,7 @@ from stepbench.reports.metrics import (
     Metric,
     NothingToShow,
     default_cost,
+    draws_of,
     is_shared,
     only_batched,
     uses,
@@ -54,8 +55,8 @@ def convergence(panel: Panel, x: str | None = None, y: str = "gap") -> None:
         if curve.low.notna().any():
             band = curve.clip(bottom, top).where(shown.notna())
             panel.band(curve.index, band.low, band.high, style)
-    sizes = runs.groupby("solver").size()
-    interval = interval_name(sizes)
+    sizes, draws = runs.groupby("solver").size(), draws_of(runs, measure).groupby(runs.solver)
+    interval = interval_name(draws.nunique())
     notes = [
         f"Median and {interval} of {listing(sizes, ' or ')} seeds." if interval else "One seed."
     ]
@@ -91,7 +92,7 @@ def _curves(
     label, shared = runs.solver, is_shared(runs, cost)
     if cost.is_timed and runs.groupby("solver").host.nunique().max() > 1:
         label = runs.solver + " on " + runs.host
-    curves, left_out = {}, []
+    curves, left_out, draws = {}, [], draws_of(runs, measure)
     for key, members in runs.groupby([label, "solver"]).groups.items():
         if shared[members].any():
             continue
@@ -100,12 +101,14 @@ def _curves(
         if np.isnan(spent).any() or not (steps * spent).any() or not used[members].any():
             left_out += [] if failed[members].all() else [key[0]]
             continue
-        curve = median_curve(paths, failed[members])
+        curve = median_curve(paths, failed[members], draws[members].to_numpy())
         curves[key] = curve if measure.sign > 0 else -curve.rename(columns=_FLIP)
     return curves, left_out
 
 
-def median_curve(paths: list[NDArray[np.float64]], failed: Iterable[bool]) -> pd.DataFrame:
+def median_curve(
+    paths: list[NDArray[np.float64]], failed: Iterable[bool], draws: NDArray[np.int64]
+) -> pd.DataFrame:
     """The median value and its interval at each checkpoint, indexed by the median cost there.
 
     A path has rows of iterations, costs and values. After its end a run keeps its last value,
@@ -122,7 +125,9 @@ def median_curve(paths: list[NDArray[np.float64]], failed: Iterable[bool]) -> pd
             row[:] = np.interp(grid, steps, measured)
             row[(grid > steps[-1]) & has_failed] = np.inf
     costs = np.median([np.interp(grid, steps, spent) for steps, spent, _ in traced], axis=0)
-    place = np.tile(np.arange(len(grid)), len(paths))
+    if len(distinct := np.unique(draws)) < len(draws):
+        values = np.array([np.median(values[draws == draw], axis=0) for draw in distinct])
+    place = np.tile(np.arange(len(grid)), len(values))
     return median_intervals(pd.Series(values.ravel()), place).set_axis(costs)[costs > 0]
 
 

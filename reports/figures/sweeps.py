@@ -112,7 +112,7 @@ def _draw(panel: Panel, cells: pd.DataFrame, metric: Metric, title: str, x: str)
             panel.band(line.x, shown.low, shown.high, look)
         edge = [top if metric.sign > 0 else bottom] * missed.sum()
         ax.scatter(line.x[missed], edge, marker="x", color=look["color"], s=24, clip_on=False)
-    interval = interval_name(cells.runs)
+    interval = interval_name(cells.draws)
     notes = [f"Median and {interval} over seeds." if interval else "One seed."]
     notes += batch_rules(panel.comparison.runs, metric)
     if panel.comparison.unjudged and (metric.is_cost or metric.name == "gap"):

@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 import scipy.sparse
 from scipy.optimize import lsq_linear
@@ -188,6 +189,7 @@ def test_predict_finds_columns_by_name(source, tmp_path):
     expected = problem.predict(point, genes.to_numpy(), extras.to_numpy())
     assert np.mean(expected == table.state) > 0.9
     assert np.array_equal(problem.predict(point, table.iloc[:, ::-1]), expected)
+    assert np.array_equal(problem.predict(point, pa.table(table.iloc[:, ::-1])), expected)
     assert np.array_equal(problem.predict(point, genes, extras.iloc[::-1, ::-1]), expected)
     with pytest.raises(sb.InputError, match="lacks 1 of the training's columns: 'b'"):
         problem.predict(point, table.drop(columns="b"))

@@ -88,8 +88,8 @@ def test_convergence_draws_the_median_of_the_traces_on_the_given_axes(study):
 def test_a_failed_run_stays_in_the_median_and_a_stopped_one_keeps_its_value():
     whole = np.array([[0, 1, 2, 3], [0, 10, 20, 30], [9, 8, 7, 6.0]])
     paths = [whole, whole * [[1], [2], [1]], np.array([[0, 1], [0, 5], [9, 1.0]])]
-    assert median_curve(paths, [False] * 3).low.to_dict() == {10: 1, 20: 1, 30: 1}
-    assert median_curve(paths, [False, False, True]).to_dict("list") == {
+    assert median_curve(paths, [False] * 3, np.arange(3)).low.to_dict() == {10: 1, 20: 1, 30: 1}
+    assert median_curve(paths, [False, False, True], np.arange(3)).to_dict("list") == {
         "median": [8, 7, 6],
         "low": [1, 7, 6],
         "high": [8, INF, INF],

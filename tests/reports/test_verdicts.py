@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.stats import ttest_1samp
 
 import stepbench as sb
 from stepbench.reports.comparison import Comparison
@@ -332,3 +333,22 @@ def test_gaps_that_differ_by_rounding_read_alike():
     )
     assert rows(results.table("gap"))[2][1:] == ["**<1e-12** (1/1)"] * 2
     assert "$<1{\\cdot}10^{-12}$" in results.table("gap", format="latex")
+
+
+def test_repeats_of_a_fold_add_no_evidence():
+    behind = [0.0, 0.01, 0.02, 0.0, 0.03]
+    assert ttest_1samp(behind, 0).pvalue > 0.05 > ttest_1samp(behind * 2, 0).pvalue
+    records = [
+        run("p", name, seed, 5, variant=seed % 5, measures={"accuracy": 0.9 - loss[seed % 5]})
+        for name, loss in {"a": [0] * 5, "b": behind}.items()
+        for seed in range(10)
+    ]
+    assert marks(records, "accuracy") == ({"a"}, {"b"})
+    assert "Median [range]" in results_of(records).table("accuracy")
+
+
+def test_a_problem_without_the_targets_measure_is_left_out():
+    scored = run("p", "a", 0, 5, measures={"accuracy": 0.9})
+    results = results_of([scored, run("q", "a", 0, 5)])
+    assert "| q " not in results.table("iterations", target="accuracy=0.5")
+    assert "Problem q" not in results.table(target="accuracy=0.5")

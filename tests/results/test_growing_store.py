@@ -15,6 +15,7 @@ from stepbench.results import store
 from stepbench.results.provenance import cores, describe_machine
 from stepbench.results.schema import with_columns
 from tests.reports.fabricated import checkpoint, record, results_of
+from tests.results.test_random_histories import Bowl
 
 pytestmark = pytest.mark.usefixtures("one_worker")
 BOWL = "box-quadratic"
@@ -146,6 +147,21 @@ def test_force_and_an_unknown_time_run_again_and_prune_alone_deletes(tmp_path):
         cli("prune", tmp_path, "--drop", "pgd")
     cli("prune", tmp_path, "--drop", "pgd (iterations=2)", "--drop", "hals (iterations=2)")
     assert study(iterations=3) == (2, 1)
+
+
+def test_prune_spares_the_runs_that_only_a_typo_has_superseded(tmp_path):
+    for step in (0.1, "typo"):
+        sb.run(BOWL, descent(step), seeds=2, iterations=3, out=tmp_path)
+    assert "Deleted 0 runs" in cli("prune", tmp_path).stdout
+    cli("prune", tmp_path, "--drop", "mine")
+    assert list(sb.load(tmp_path).runs.status) == ["budget"] * 2
+
+
+def test_problems_without_a_name_are_told_apart_by_their_data(tmp_path):
+    for height in (1.0, 2.0, 3.0):
+        sb.run(Bowl(height=height, optimum=0.0), "pgd", seeds=1, iterations=0, out=tmp_path)
+    runs = sb.load(tmp_path).runs
+    assert (list(runs.objective), runs.problem.nunique()) == ([1, 2, 3], 3)
 
 
 def test_a_folder_of_format_1_can_be_added_to(tmp_path):

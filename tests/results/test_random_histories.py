@@ -106,7 +106,9 @@ class Folder:
     def prune(self):
         if self.made:
             prune(self.out)
-            self.made, self.seconds = self.current(), set()
+            typos = {name for name, (_, share, _) in self.newest.items() if not share}
+            spared = {run for run in self.made if run[0] in typos and run[1][1]}
+            self.made, self.seconds = self.current() | spared, set()
 
     def check(self):
         if not self.made:

@@ -66,6 +66,7 @@ WAYS = {
     "computed": ("n = importlib.import_module('ste' + 'p_a').N", "step_a.py", "N = {}"),
     "by_path": ("n = runpy.run_path('step_b' + '.py')['N']", "step_b.py", "N = {}"),
     "data": ("n = np.loadtxt(str(1) + '.txt')", "1.txt", "{}"),
+    "updatable": ("n = open(str(4) + '.txt', 'r+').read()", "4.txt", "{}"),
     "on_import": ("from reader import N as n", "2.txt", "{}"),
     "on_import_too": ("from reader import N as n", "2.txt", "{}"),
     "program": ("n = subprocess.check_output(['tool'])", "bin/tool", "#!/bin/sh\necho {}"),
@@ -86,7 +87,10 @@ def first_byte(name):
 
 def test_whatever_a_solver_reads_makes_it_run_again(write, monkeypatch, capsys):
     ways = {name: way for name, way in WAYS.items() if name != "library" or shutil.which("cc")}
-    bodies = {name: way[0] for name, way in ways.items()} | {"environment": "n = os.getenv('N')"}
+    bodies = {name: way[0] for name, way in ways.items()} | {
+        "environment": "n = os.getenv('N')",
+        "built_name": "n = os.environ[f'LAB_{chr(78)}']",
+    }
     write(
         {
             "mine.py": HEAD
@@ -100,6 +104,8 @@ def test_whatever_a_solver_reads_makes_it_run_again(write, monkeypatch, capsys):
             "site-packages/outer-1.dist-info/METADATA": "Name: outer\nVersion: 1",
         }
     )
+    # On a busy machine, a run with a child has no time, and would be made again for that.
+    monkeypatch.setattr("stepbench.study.reuse._serves", lambda *_: True)
     monkeypatch.syspath_prepend(Path("site-packages").absolute())
     monkeypatch.setenv("PATH", str(Path("bin").absolute()), prepend=os.pathsep)
 
@@ -110,9 +116,10 @@ def test_whatever_a_solver_reads_makes_it_run_again(write, monkeypatch, capsys):
         if "library" in ways:
             subprocess.run(["cc", "-shared", "-fPIC", "-o", "libn.so", "n.c"], check=True)
         monkeypatch.setenv("N", str(n))
+        monkeypatch.setenv("LAB_N", str(n))
         runs = study([f"mine.py:{name}" for name in bodies])
         assert list(runs.solver[runs.objective != n]) == []
-        return list(runs.seconds)
+        return list(runs.seconds.fillna(-1))
 
     first = numbers(1)
     numbers(2)
@@ -142,6 +149,39 @@ def logs(problem, x, rng):
     write({"1.txt": "2"})
     second = study(["mine.py:reads", "mine.py:logs"])
     assert list(first.seconds == second.seconds) == [False, True] * 2
+
+
+def test_a_file_that_comes_or_goes_makes_it_run_again(write):
+    source = """
+import os, pathlib, numpy as np
+
+def looks(problem, x, rng):
+    if not os.path.exists("logs"):
+        os.mkdir("logs")
+    yield np.full(1, float(pathlib.Path("flag" + str(1)).exists()))
+"""
+    write({"mine.py": source})
+    first = study("mine.py:looks")
+    write({"flag1": ""})
+    assert (set(first.objective), set(study("mine.py:looks").objective)) == ({0}, {1})
+    Path("flag1").unlink()
+    assert list(study("mine.py:looks").seconds) == list(first.seconds)
+
+
+def test_set_up_that_is_kept_on_disk_leaves_no_time(write):
+    source = """
+import os, numpy as np
+
+def keeps(problem, x, rng):
+    if not os.path.exists("kept.npy"):
+        np.save("kept.npy", x)
+    yield np.load("kept.npy")
+"""
+    write({"mine.py": source})
+    for _ in range(2):  # the second study finds the file full
+        runs = study("mine.py:keeps")
+        assert runs.seconds.isna().all()
+        assert runs.why_no_seconds.str.endswith("kept.npy").all()
 
 
 MODULE = """

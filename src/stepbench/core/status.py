@@ -43,3 +43,5 @@ KINDS = (
     "block_projections",
     "block_values",
 )
+#: These may come from the machine or from a slip, and say nothing of the method.
+BROKEN = (Status.ERROR, Status.TIMEOUT, Status.SKIPPED)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import closing, suppress
@@ -26,6 +27,8 @@ from stepbench.measure.meter import Meter, awaited
 from stepbench.measure.user_state import UserState
 from stepbench.protocols.problem import Problem
 
+#: The audit event that is raised whenever a solver starts over.
+FRESH_START = "stepbench.fresh_start"
 _STREAMS = ("start", "sampler", "solver")
 # Tracing slows a solver down, so it is done apart, in a short replay.
 _TRACED_ITERATIONS = 5
@@ -158,6 +161,7 @@ class Stepper(ABC):
         self.state.restore(keep_logs=keep_logs)
 
     def _reset(self) -> None:
+        sys.audit(FRESH_START)
         trial = self.trial
         self.work, self.private = Work(trial.problem.kinds), trial.problem.on(trial.backend)
         seals = not trial.solver.declaration.in_place and trial.backend.name != "numpy"

@@ -11,11 +11,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from stepbench.core.status import Status
+from stepbench.core.status import BROKEN
 from stepbench.results.record import SETTINGS
 from stepbench.results.schema import with_columns
 
-_PAIR = ["problem", "solver"]
+_PAIR = ["problem", "instance", "solver"]
 _CODE = [*_PAIR, "fingerprint", "version", "dependencies"]
 _SLOT = [*_PAIR, "solver_options", "seed", *SETTINGS]
 
@@ -26,15 +26,15 @@ def ages(table: pa.Table) -> np.ndarray:
     A run is superseded by newer code for its problem and solver, or by a repeat of itself.
     """
     runs = table.select(list({*_CODE, *_SLOT, "status"})).to_pandas()[::-1]
-    runs["tuned"] = runs.tuned != ""
+    runs = runs.assign(tuned=runs.tuned != "", instance=runs.instance.fillna(""))
     runs.loc[~(runs.jobs > 0), ["machine", "processor"]] = ""  # a cluster's are interchangeable
     runs["generation"] = _generations(runs[_CODE].fillna(""))
     # A repeat that broke does not undo a sound run of the same thing.
-    runs["is_broken"] = runs.status.isin([Status.ERROR, Status.TIMEOUT, Status.SKIPPED])
+    runs["is_broken"] = runs.status.isin(BROKEN)
     runs = runs.sort_values("is_broken", kind="stable")
     repeat = runs.groupby([*_SLOT, "generation"], dropna=False, sort=False).cumcount()
     order = runs.generation * len(runs) + repeat
-    age = order.groupby([runs.problem, runs.solver]).rank(method="dense") - 1
+    age = order.groupby([runs[key] for key in _PAIR]).rank(method="dense") - 1
     return age.sort_index().to_numpy(int)
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from stepbench.core.errors import unknown_name
+from stepbench.core.status import BROKEN
 from stepbench.results import store
 from stepbench.results.history import view
 from stepbench.results.runs import Runs
@@ -20,7 +21,10 @@ def all_runs(folder: Path) -> pd.DataFrame:
 def prune(
     folder: Path, solvers: Sequence[str] = (), problems: Sequence[str] = (), dry_run: bool = False
 ) -> pd.DataFrame:
-    """Delete the superseded runs, and the current ones with these exact names. Returns them."""
+    """Delete the superseded runs, and the current ones with these exact names. Returns them.
+
+    Code that has only ever broken, as by a typo, replaces nothing for good.
+    """
     store.stored_runs(folder)  # before a lock makes the folder
     with store.open_folder(folder, merges=False) as writer:
         runs = all_runs(folder)
@@ -29,7 +33,9 @@ def prune(
             for name in set(names) - set(runs[column]):
                 raise unknown_name(column, name, runs[column].unique())
             is_named &= runs[column].isin(names) if names else True
-        is_deleted = runs.superseded | is_named
+        is_sound = ~runs.superseded & ~runs.status.isin(BROKEN)
+        is_replaced = is_sound.groupby([runs.problem_label, runs.solver_label]).transform("any")
+        is_deleted = (runs.superseded & (is_replaced | runs.status.isin(BROKEN))) | is_named
         if not dry_run:
             writer.keep_only(store.stored_runs(folder).filter(~is_deleted.to_numpy()))
     return runs[is_deleted]

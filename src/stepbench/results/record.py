@@ -33,6 +33,8 @@ class Record(TypedDict, total=False):
     #: The names of the problem and the solver, without options or label.
     family: str
     method: str
+    #: For a problem that has no name, a digest of its data: other data is another problem.
+    instance: str
     #: JSON, as are `tuned`, `details` and `versions`.
     problem_options: str
     solver_options: str

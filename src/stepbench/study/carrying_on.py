@@ -76,7 +76,7 @@ class CarryOn:
             is_done = count >= _LEAST_ITERATIONS and rest.remaining <= aim * room
             if is_done or stepper.finished:
                 return rest
-            if (left := deadline - monotonic()) <= 0:
+            if (left := deadline + stepper.meter.clock.reading.lost - monotonic()) <= 0:
                 # An uneven descent has no estimate at times: the last that still holds stands in.
                 held = [floor for floor in floors if floor <= rest.value]
                 return rest._replace(remaining=rest.value - held[-1]) if held else rest

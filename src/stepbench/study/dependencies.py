@@ -21,6 +21,10 @@ Stamp: TypeAlias = tuple[int, int, int] | None
 class Kind(StrEnum):
     FILE = "file"
     FOLDER = "folder"
+    #: Only whether there is such a file or folder.
+    PRESENCE = "presence"
+    #: A file in which a run keeps work for the next, so that its content is no input.
+    CACHE = "cache"
     PROGRAM = "program"
     MODULE = "module"
     PACKAGE = "package"
@@ -40,6 +44,10 @@ class Dependency(NamedTuple):
 
     def digest(self) -> str:
         """What it is now, as seen from this process."""
+        if self.kind == Kind.CACHE:
+            return ""
+        if self.kind == Kind.PRESENCE:
+            return "present" if stamp(self.name) else ABSENT
         place: str | None = self.name
         if self.kind == Kind.PROGRAM:
             place = shutil.which(self.name)

@@ -64,7 +64,8 @@ class Study:
     is_tuning: bool = False
 
     def identity(self, problem: Problem, job: Job) -> Record:
-        return identity(problem, job, self.pool.version(job.solver), self.workers)
+        known = identity(problem, job, self.pool.version(job.solver), self.workers)
+        return known | {"instance": self.pool.instances[problem.name]}
 
     def report(self, finished: int, total: int) -> None:
         if self.progress:
@@ -79,6 +80,8 @@ def carry_out(plan: Plan, study: Study, out: Path | None) -> Results:
         settler = Settler(read_references(out), study.settle, study.timeout, study.force)
         stored = out and store.read_folder(out)
         bundles, order = [], list[int]()
+        if stored:
+            study.pool.learn_from(pc.unique(stored["dependencies"]).to_pylist())
         if writer and stored and not study.force:
             rows = reusable(stored, [(study.identity(*entry), entry[1]) for entry in plan])
             if rows:

@@ -90,7 +90,14 @@ class Reach(Digester):
         sources = (file.read_bytes() for file in self.sources.values())
         names = {name.decode() for source in sources for name in _ENVIRONMENT.findall(source)}
         names |= self._texts if self._names & {"environ", "getenv"} else set()
-        return {name: os.environ[name] for name in sorted(names & os.environ.keys())}
+        # A name may be built, as in f"LAB_{key.upper()}".
+        names |= {name.upper() for name in names}
+        prefixes = tuple(name for name in names if name.endswith("_") and name.strip("_"))
+        return {
+            name: value
+            for name, value in sorted(os.environ.items())
+            if name in names or name.startswith(prefixes)
+        }
 
     def persistent_id(self, value: Any) -> Any:
         if isinstance(value, np.ndarray):

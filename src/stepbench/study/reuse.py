@@ -10,7 +10,7 @@ from typing import Any
 import pyarrow as pa
 
 from stepbench.core.specs import format_value
-from stepbench.core.status import Status
+from stepbench.core.status import BROKEN
 from stepbench.protocols.problem import Problem
 from stepbench.results.provenance import describe_machine
 from stepbench.results.record import SETTINGS, Record
@@ -27,8 +27,6 @@ _KEY = (
     "target",
     *SETTINGS,
 )
-# These may come from the machine or the installation, so they are always tried again.
-_NEVER_REUSED = (Status.ERROR, Status.TIMEOUT, Status.SKIPPED)
 
 
 def identity(problem: Problem, job: Job, version: str, workers: int) -> Record:
@@ -75,7 +73,7 @@ def reusable(stored: pa.Table, wanted: Sequence[tuple[Record, Job]]) -> dict[int
     runs = stored.select([*_KEY, "status", "point", "why_no_seconds", "dependencies"]).to_pylist()
     rows = defaultdict(list)
     for row, run in enumerate(runs):
-        if run["status"] not in _NEVER_REUSED:
+        if run["status"] not in BROKEN:
             rows[key_of(run)].append(row)
     digest = cache(lambda name: Dependency.parse(name).digest())
     holds = cache(lambda text: all(digest(k) == v for k, v in json.loads(text or "{}").items()))

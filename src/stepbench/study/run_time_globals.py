@@ -64,7 +64,7 @@ def changed(
             continue
         if digest != _UNSENDABLE:
             found[place] = digest
-        elif first not in map(_digest, _UNFILLED):
+        elif first not in [*map(_digest, _UNFILLED)]:
             raise InputError(
                 f"{'.'.join(filter(None, place))} was set at run time to something that cannot be "
                 "sent to a worker process. Set it in its file, or make it inside the function"

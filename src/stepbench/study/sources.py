@@ -4,12 +4,13 @@ import importlib
 import json
 import pickle
 from collections.abc import Callable, Iterable
-from dataclasses import replace
+from dataclasses import fields, replace
 from functools import partial
 from typing import Any
 
 import cloudpickle
 
+from stepbench.core.errors import InputError
 from stepbench.core.fingerprints import value_fingerprint
 from stepbench.core.solvers import Solver
 from stepbench.measure.stepping import random_stream
@@ -28,7 +29,7 @@ class Sources:
 
     def __init__(self, pool: Pool, problems: list[Problem], solvers: list[Solver]) -> None:
         importlib.invalidate_caches()
-        self._pool = pool
+        self._pool, self._caches = pool, frozenset[str]()
         self.problems = [problem.changed() for problem in problems]
         self._of_problem = {p.name: Reach(p.changed(name="", options=())) for p in self.problems}
         self._of_solver: dict[Any, tuple[Solver, Reach]] = {}
@@ -44,6 +45,7 @@ class Sources:
         for solver in solvers:
             self.version(solver)
         fingerprints = [_leaving_no_state(p, lambda p: p.fingerprint) for p in self.problems]
+        self.instances = {problem.name: _instance(problem) for problem in self.problems}
         opened = self._opened_by_problems()
         for at, problem in enumerate(self.problems):
             reach = self._of_problem[problem.name]
@@ -53,8 +55,16 @@ class Sources:
         """A digest of its code. Plain options are left out: with others, it is the same code."""
         code, reach = self._code(solver)
         if code not in self._versions:
-            self._versions[code] = self._digest(code.fingerprint, reach, [])
+            try:
+                self._versions[code] = self._digest(code.fingerprint, reach, [])
+            except InputError as error:
+                raise InputError(f"solver {solver.name}: {error}") from None
         return self._versions[code]
+
+    def learn_from(self, stored: Iterable[str | None]) -> None:
+        """Take the caches that stored runs name in their `dependencies`: they are still full."""
+        used = [Dependency.parse(name) for text in stored for name in json.loads(text or "{}")]
+        self._caches |= {name for kind, name in used if kind == Kind.CACHE}
 
     def watched(self, work: Any, problem: Problem, solvers: Iterable[Solver]) -> Any:
         """The work, made to report what it depends on, unless all its code is ours."""
@@ -65,7 +75,7 @@ class Sources:
         is_dynamic = any(reach.is_dynamic for reach in reaches)
         unrelated = frozenset() if is_dynamic else self._modules - modules
         named = frozenset(file for reach in reaches for file in reach.files)
-        return watch.Watched(work, modules, unrelated, named)
+        return watch.Watched(work, modules, unrelated, named, self._caches)
 
     def map(self, tasks: Iterable[Task], meanwhile: Callable[[], object]) -> Answers:
         return self._pool.map(self._prepared(tasks) if self._is_foreign else tasks, meanwhile)
@@ -134,6 +144,15 @@ class _OnLoad:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return self._call
+
+
+def _instance(problem: Problem) -> str:
+    """A name says that a problem is still the same one. With none, only its data can."""
+    if problem.name != Problem.name:
+        return ""
+    own = {field.name for field in fields(problem)} - {field.name for field in fields(Problem)}
+    data = {name: value for name in sorted(own) if not callable(value := getattr(problem, name))}
+    return value_fingerprint([type(problem).__name__, data])
 
 
 def _load_problem(assigned: bytes, problem: bytes) -> Any:

@@ -4,6 +4,7 @@ An audit hook notes names and stamps, which is cheap. Digests are taken after th
 """
 
 import json
+import math
 import os
 import re
 import sys
@@ -14,19 +15,23 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, wraps
 from pathlib import Path
 from typing import Any
 
 from stepbench.core.fingerprints import folder_of
 from stepbench.core.imports import is_installed, release_of, scripts_beside
+from stepbench.measure.stepping import FRESH_START
 from stepbench.protocols.problem import Problem
 from stepbench.results.record import Record
 from stepbench.study.dependencies import Dependency, Kind, Stamp, stamp
+from stepbench.study.own_files import OwnFiles
 
 _SHELL_WORD = re.compile(r""""([^"]*)"|'([^']*)'|([^\s;&|<>()"'=]+)""")
 _LIBRARY = re.compile(r"\.(so(\.\d+)*|dylib)$")
 _CACHES = (".pyc", ".nbi", ".nbc", ".cubin")
+_CODE = (*_CACHES, ".py", ".so", ".dylib")
+_STDLIB = sysconfig.get_path("stdlib")
 # Stands for all native libraries in the process, since one may load others unseen.
 _NATIVE = Dependency(Kind.FILE, "")
 
@@ -40,21 +45,34 @@ class Watched:
     modules : the user's modules that its code imports by name.
     unrelated : those that only other runs of the study import.
     named : files that its code names, which a native library may open unseen.
+    caches : files in which stored runs were seen to keep work for later runs.
     """
 
     work: Callable[[Problem], list[Record]]
     modules: frozenset[str]
     unrelated: frozenset[str]
     named: frozenset[str]
+    caches: frozenset[str]
 
     def __call__(self, problem: Problem) -> list[Record]:
         watch = install()
-        watch.begin()
+        watch.begin(self.caches)
         before = {name: stamp(name) for name in self.named}
         records = self.work(problem)
         unchanged = {name: at for name, at in before.items() if at == stamp(name)}
-        found = json.dumps(watch.end(self.modules, self.unrelated, unchanged), sort_keys=True)
-        return [record | {"dependencies": found} for record in records]
+        found = watch.end(self.modules, self.unrelated, unchanged)
+        if caches := watch.own.caches():
+            found |= {str(Dependency(Kind.CACHE, name)): "" for name in caches}
+            records = [_without_seconds(record, caches[0]) for record in records]
+        return [record | {"dependencies": json.dumps(found, sort_keys=True)} for record in records]
+
+
+def _without_seconds(record: Record, cache: str) -> Record:
+    if not record.get("trace"):
+        return record
+    why = f"it reads work that the warm-up or an earlier run left in a file, {Path(cache).name}"
+    trace = [row | {"seconds": row["seconds"] and math.nan} for row in record["trace"]]
+    return record | {"trace": trace, "why_no_seconds": why}
 
 
 @cache
@@ -66,6 +84,8 @@ def install() -> "_Watch":
         "sqlite3.connect": lambda path: watch.note(Kind.FILE, path),
         "os.listdir": watch.on_listing,
         "os.scandir": watch.on_listing,
+        FRESH_START: watch.own.restart,
+        "os.mkdir": lambda path, *_: None if stamp(path) else watch.on_write(path),
         "os.rename": lambda _, path, *__: watch.on_write(path),
         "import": lambda _, path, *__: watch.on_library(path),
         "ctypes.dlopen": watch.on_library,
@@ -79,7 +99,21 @@ def install() -> "_Watch":
             handlers[event](*arguments)
 
     sys.addaudithook(hook)
+    _report_stat(watch.on_probe)
     return watch
+
+
+def _report_stat(report: Callable[[Any], None]) -> None:
+    """`exists` and its kin all call `os.stat`, which has no audit event."""
+
+    @wraps(plain := os.stat)
+    def stat(path: Any, **options: Any) -> os.stat_result:
+        report(path)
+        return plain(path, **options)
+
+    for supported in (os.supports_fd, os.supports_dir_fd, os.supports_follow_symlinks):
+        supported.add(stat)
+    os.stat = stat
 
 
 class _Watch:
@@ -89,20 +123,21 @@ class _Watch:
             "/proc",
             "/sys",
             "/dev",
-            sysconfig.get_path("stdlib"),
+            _STDLIB,
             folder_of("core").parent,
         ]
         self._not_users = tuple(f"{Path(folder)}/" for folder in [*fixed, *ours])
         self._seen: dict[Dependency, Stamp] = {}
         # A module is imported once in a worker, but each run that uses it depends on what it read.
         self._on_import: dict[str, dict[Dependency, Stamp]] = defaultdict(dict)
-        self._written: set[str] = set()
+        self.own, self._updated = OwnFiles(), set[str]()
         self._first_modules, self._first_libraries = set(sys.modules), set(_mapped_libraries())
         self._libraries: dict[str, Stamp] = {}
         self._packages: dict[str, bytes | None] = {}
         self._home, self._began, self._has_spawned, self._is_paused = Path.cwd(), 0, False, False
 
-    def begin(self) -> None:
+    def begin(self, caches: frozenset[str]) -> None:
+        self.own.begin(caches)
         self._seen, self._began, self._has_spawned = {}, time.time_ns(), False
 
     def _is_users(self, path: str) -> bool:
@@ -128,9 +163,11 @@ class _Watch:
     def on_open(self, path: Any, _: Any, flags: int) -> None:
         if isinstance(path, int) or not self._is_users(name := os.fsdecode(path)):
             return
-        if flags & (os.O_WRONLY | os.O_CREAT | os.O_RDWR):
+        if flags & (os.O_WRONLY | os.O_TRUNC | os.O_EXCL | os.O_APPEND):
             self.on_write(name)
             return
+        if flags & os.O_RDWR:  # an input, unless it turns out to have changed
+            self._updated.add(name)
         if name in sys.path and not _is_file(name):  # searched for as an archive
             return
         callers = _stack()
@@ -139,23 +176,30 @@ class _Watch:
             raise FileNotFoundError(name)
         if not name.endswith(".py") or all(code.co_name != "updatecache" for code in callers):
             self.note(Kind.FILE, name)  # but not for a line of a traceback or a warning
+            if not (self._is_paused or name.endswith(_CODE) or _is_importing()):
+                self.own.read(name)
 
     def on_write(self, path: Any) -> None:
         """What a run writes is its output, or its own cache."""
-        with suppress(OSError):
-            place = Path(os.fsdecode(path)).absolute()
-            self._written |= {str(place), str(place.parent)}
+        if not isinstance(path, int):
+            self.own.wrote(os.fsdecode(path))
 
     def on_listing(self, path: Any) -> None:
-        """Libraries search the import path by themselves, so only the user's own listings count."""
-        stdlib = sysconfig.get_path("stdlib")
-        for file in (code.co_filename for code in _stack()):
-            if "importlib" in file:
-                return
-            if not file.startswith((stdlib, "<frozen")):
-                if self._is_users(file):
-                    self.note(Kind.FOLDER, path or ".")
-                return
+        if self._is_asked_by_user():
+            self.note(Kind.FOLDER, path or ".")
+
+    def on_probe(self, path: Any) -> None:
+        if self._is_asked_by_user():
+            self.note(Kind.PRESENCE, path)
+
+    def _is_asked_by_user(self) -> bool:
+        """Libraries search for modules and settings by themselves, which does not count."""
+        frame: Any = sys._getframe(3)  # past the handler and the hook that called it
+        while frame and "importlib" not in (file := frame.f_code.co_filename):
+            if not file.startswith((_STDLIB, "<frozen")):
+                return self._is_users(file)
+            frame = frame.f_back
+        return False
 
     def on_library(self, path: Any) -> None:
         if path and self._is_users(name := os.fsdecode(path)):
@@ -218,7 +262,7 @@ class _Watch:
             elif not self._is_output(name, stamped, now := stamp(name)):
                 key = Dependency(Kind.MODULE, module_of[name]) if name in module_of else dependency
                 # What changed under the run's hands matches nothing, so the run is made again.
-                is_steady = now == stamped or kind == Kind.FOLDER
+                is_steady = now == stamped or kind in (Kind.FOLDER, Kind.PRESENCE)
                 digests[str(key)] = dependency.digest() if is_steady else uuid.uuid4().hex[:16]
         return digests
 
@@ -226,7 +270,7 @@ class _Watch:
         """Whether the run, or a program that it started, made this file."""
         is_new = now is not None and now[2] >= self._began - 10**7  # file times lag by a tick
         is_gone = now is None and stamped is not None
-        is_written = str(Path(name).absolute()) in self._written
+        is_written = name in self.own or (name in self._updated and now != stamped)
         return is_written or is_gone or (self._has_spawned and is_new)
 
 
@@ -236,6 +280,10 @@ def _stack() -> Iterator[Any]:
     while frame := frame.f_back:
         if frame.f_globals is not globals():
             yield frame.f_code
+
+
+def _is_importing() -> bool:
+    return any(code.co_name == "_find_and_load" for code in _stack())
 
 
 def _is_file(path: str) -> bool:

@@ -11,7 +11,7 @@ import msgspec
 
 from stepbench.catalog.data_files.layout import Layout
 from stepbench.core.errors import InputError
-from stepbench.core.frames import in_order_of, is_frame
+from stepbench.core.frames import as_frame, in_order_of, is_frame
 from stepbench.core.options import annotations_of, checked, parameters_of
 from stepbench.protocols.problem import Names
 
@@ -47,6 +47,7 @@ class DataOptions:
             return Reading()
         if isinstance(given.get("data"), os.PathLike):
             given["data"] = os.fspath(given["data"])
+        given |= {key: as_frame(given[key]) for key in _ARRAYS if key in given}
         data = given.get("data")
         framed = is_frame(data)
         if not isinstance(data, str) and not (framed and isinstance(given.get("labels"), str)):
