@@ -21,15 +21,18 @@ def instance(label):
     return sb.problem(spec, label=label, **options)
 
 
+#: On blocks, these take the Hessian from differences, two gradients for each product.
+SECOND_ORDER = ("newton", "levenberg-marquardt", "trust-region", "rlqn", "newton-cg-rpcholesky")
+
+
 def labels_for(solver):
-    """All, but a Hessian of blocks takes two gradients for each variable: there, the smallest."""
-    if solver not in (
-        "newton",
-        "levenberg-marquardt",
-        "rlqn",
-        "newton-cg-rpcholesky",
-        "trust-region",
-    ):
+    """All, but for those only the smallest blocks. Undamped steps are chaotic on most of them."""
+    if solver not in SECOND_ORDER:
         return LABELS
-    smallest = ("nmf-flat", "cp-order-4", "smf-plain")
+    smallest = ["nmf-flat"] + ["cp-order-4", "smf-plain"] * (solver != "newton")
     return [label for label in LABELS if label in smallest or not instance(label).offers("block")]
+
+
+def takes_differences(solver, label):
+    """Then only two thirds of the digits can agree."""
+    return solver in SECOND_ORDER and instance(label).offers("block")

@@ -9,7 +9,7 @@ from stepbench.catalog import names as catalog
 from stepbench.catalog.trials import prepare
 from stepbench.core.points import arrays_of
 from stepbench.study.contract import solver_faults
-from tests.instances import NAMES, instance, labels_for
+from tests.instances import NAMES, instance, labels_for, takes_differences
 from tests.strict_backend import StrictBackend
 
 # Baselines are one-shot classifiers: they have no start, and minimize another objective.
@@ -48,7 +48,9 @@ def test_other_backends_give_numpys_iterates(solver, backend):
             continue
         assert run.status == expected.status, f"{label}: {run.message}\n{run.traceback}"
         for ours, theirs in zip(arrays_of(run.point), arrays_of(expected.point), strict=True):
-            assert np.linalg.norm(ours - theirs) <= 1e-9 * np.linalg.norm(theirs), label
+            share = 1e-6 if takes_differences(solver, label) else 1e-9
+            # A point that has all but reached 0 keeps the rounding of the start.
+            assert np.linalg.norm(ours - theirs) <= share * np.linalg.norm(theirs) + 1e-15, label
         compared += 1
     assert compared
 

@@ -7,7 +7,7 @@ import stepbench as sb
 from stepbench.catalog import names as catalog
 from stepbench.catalog.trials import prepare
 from stepbench.core.points import arrays_of
-from tests.instances import instance, labels_for
+from tests.instances import instance, labels_for, takes_differences
 
 
 @pytest.mark.parametrize("solver", catalog.registry("solver"))
@@ -24,7 +24,8 @@ def test_float32_is_kept_or_refused(solver):
             continue
         assert single.status == double.status, f"{label}: {single.message}\n{single.traceback}"
         first, last = double.trace.objective.iloc[[0, -1]]
-        allowed = 1e-3 * abs(first - last) + 1e-5 * abs(first)
+        share = 1e-2 if takes_differences(solver, label) else 1e-3
+        allowed = share * abs(first - last) + 1e-5 * abs(first)
         assert abs(single.trace.objective.iloc[-1] - last) <= allowed, label
         stepper = prepare(instance(label), solver, dtype="float32").begin()
         stepper.advance(3)
