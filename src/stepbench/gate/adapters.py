@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,11 @@ from stepbench.core.errors import InputError
 from stepbench.core.points import arrays_of, as_point
 from stepbench.gate.rendering import render
 from stepbench.protocols.problem import Problem
+from stepbench.tracking.signatures import as_black_box
 
 # What libraries call the things that a fit is given. These only fill in a draft for the user.
 _GUESSES = {
+    "problem": "problem",
     "problem.data": "X A V M Y data tensor matrix",
     "problem.objective": "f fun func objective cost",
     "problem.gradient": "jac grad gradient fprime",
@@ -36,7 +39,8 @@ def takes_a_problem(function: Any) -> bool:
     """Whether it was written for stepbench, so that a failure is not a matter of glue."""
     if not callable(function) or inspect.isgeneratorfunction(function):
         return True
-    return list(_parameters(function))[:1] == ["problem"]
+    names = list(_parameters(function))
+    return names[:1] == ["problem"] and (len(names) > 2 or bool(as_black_box(function, {})))
 
 
 def adapter_for(function: Callable[..., Any], location: str, problem: Problem) -> str:
@@ -49,6 +53,9 @@ def adapter_for(function: Callable[..., Any], location: str, problem: Problem) -
         and (name in guesses or p.default is p.empty)
     ]
     source, _, name = location.rpartition(":")
+    if Path(source).is_absolute():
+        file = Path(source)
+        source = str(file.relative_to(Path.cwd())) if file.is_relative_to(Path.cwd()) else file.name
     module = source.removesuffix(".py").removeprefix("src/").replace("/", ".")
     start = as_point(problem.start(np.random.default_rng(0)))
     shapes = ", ".join(str(array.shape) for array in arrays_of(start))

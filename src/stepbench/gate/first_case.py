@@ -112,7 +112,7 @@ def _calibrate(request: Request, progress: Callable[[str], None]) -> Any:
     if takes_a_problem(function):
         raise failure
     raise NeedsAdapter(
-        f"{location} is no solver as stepbench calls one. Save the adapter above as adapter.py, "
-        "complete it, and run init with --adapter adapter.py:fit",
+        f"{failure}\n{location} needs an adapter. Save the one above as adapter.py, complete it, "
+        "and run init with --adapter adapter.py:fit",
         adapter_for(function, location, problem),
     )

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 from collections.abc import Callable
 from itertools import pairwise
 from pathlib import Path
@@ -45,6 +46,8 @@ class History(Struct):
     overall: Step | None = None
     #: Why a commit was not measured, by its hash.
     left_out: dict[str, str] = {}
+    #: Every comparison that was made between two of the commits, for a later run to go on from.
+    made: list[Step] = []
 
 
 def encode(history: History) -> str:
@@ -56,7 +59,8 @@ def read(file: Path) -> History | None:
     """What `encode` wrote, if the file exists."""
 
     def restore(entry: dict[str, Any]) -> dict[str, Any]:
-        return {key: value for key, value in entry.items() if value is not None}
+        known = {key: value for key, value in entry.items() if value is not None}
+        return {"ratio": math.inf} | known if entry.get("verdict") == "regression" else known
 
     try:
         return msgspec.convert(json.loads(file.read_bytes(), object_hook=restore), History)
@@ -83,13 +87,13 @@ class Historian:
             *(p.pattern for p in bench.selection.patterns),
         ]
         self._history = History(hashlib.sha256(repr(asked).encode()).hexdigest()[:16], commits)
-        is_valid = earlier is not None and earlier.recipe == self._history.recipe
-        steps = [*earlier.steps, earlier.overall] if earlier and is_valid else []
-        self._known = {
-            (step.base, step.head): step
-            for step in steps
-            if step and all(finding.verdict != "inconclusive" for finding in step.findings)
-        }
+        hashes = {commit.hash for commit in commits}
+        self._history.made = [
+            step
+            for step in (earlier.made if earlier and earlier.recipe == self._history.recipe else [])
+            if {step.base, step.head} <= hashes
+            and all(finding.verdict != "inconclusive" for finding in step.findings)
+        ]
 
     def run(self, bisect: bool) -> History:
         """With `bisect`, a stretch whose ends agree is not looked into."""
@@ -111,7 +115,7 @@ class Historian:
         if bisect:
             self._bisect(commits)
         for base, head in [] if bisect else pairwise(commits):
-            self._add(self._step(base, head))
+            history.steps.append(self._step(base, head))
         if len(history.steps) > 1:
             history.overall = self._step(commits[0], commits[-1])
 
@@ -121,24 +125,22 @@ class Historian:
             self._bisect(commits[: middle + 1])
             self._bisect(commits[middle:])
         else:
-            self._add(step)
-
-    def _add(self, step: Step) -> None:
-        self._history.steps.append(step)
-        self._save(self._history)
+            self._history.steps.append(step)
 
     def _step(self, base: str, head: str) -> Step:
-        if (base, head) not in self._known:
-            bench, hashes = self._bench, [commit.hash for commit in self._history.commits]
-            bench.progress(f"commit {hashes.index(head)} of {len(hashes) - 1}")
-            launches = self._build(base), self._build(head)
-            with bench.side(launches[0]) as before, bench.side(launches[1]) as after:
-                subjects = self._subjects(before, after, head)
-                findings = compare_subjects(
-                    subjects, before, after, bench.selection, bench.progress
-                )
-            self._known[base, head] = Step(base, head, findings)
-        return self._known[base, head]
+        bench, history = self._bench, self._history
+        for step in history.made:
+            if (step.base, step.head) == (base, head):
+                return step
+        hashes = [commit.hash for commit in history.commits]
+        bench.progress(f"commit {hashes.index(head)} of {len(hashes) - 1}")
+        launches = self._build(base), self._build(head)
+        with bench.side(launches[0]) as before, bench.side(launches[1]) as after:
+            subjects = self._subjects(before, after, head)
+            findings = compare_subjects(subjects, before, after, bench.selection, bench.progress)
+        history.made.append(step := Step(base, head, findings))
+        self._save(history)
+        return step
 
     def _subjects(self, before: Side, after: Side, head: str) -> list[Subject]:
         """Today's, from whichever commit can import them. Failing that, the later one's own."""

@@ -51,8 +51,6 @@ def new_case(root: Path, suite: str, wish: Wish, example: str = "") -> NewCase:
     specs = [wish.problem, wish.solver or f"{root / example}:my_solver"]
     files: dict[str, str] = {}
     if wish.is_adapter:
-        if _file_of(specs[1]) is None:
-            raise InputError(f"--adapter takes FILE.py:FUNCTION, not {specs[1]!r}")
         measured = [_respelt(spec, lambda file: file) for spec in specs]
         listed = [_respelt(spec, lambda file: _copy(file, root, suite, files)) for spec in specs]
     else:
@@ -60,6 +58,8 @@ def new_case(root: Path, suite: str, wish: Wish, example: str = "") -> NewCase:
     is_example = wish.solver is None and not (root / example).exists()
     request = Request(root, measured[0], None if is_example else measured[1], wish.is_adapter)
     fields, calls = measure(request, wish.progress)
+    if wish.is_adapter and _file_of(specs[1]) is None:  # only now, so that it can get a draft
+        raise InputError(f"--adapter takes FILE.py:FUNCTION; give {specs[1]} as --solver")
     fields |= {"adapter": True} if wish.is_adapter else {}
     files |= {example: render("solver.py")} if is_example else {}
     line = render("case", problem=listed[0], solver=listed[1], fields=fields)

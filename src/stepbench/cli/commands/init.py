@@ -43,6 +43,8 @@ def command(
             if case:
                 _write(root, case.files)
                 print(f"For this one, add the line:\n\n    {case.line},")
+                if case.calls:
+                    print(f"\nFor asv to draw its counts, `calls` must name {case.calls}.")
             _write(root, pages)
             return
         url = stepbench_url(stepbench_from)
