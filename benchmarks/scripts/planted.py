@@ -75,6 +75,7 @@ from stepbench.gate.suite import asv_suite
 NMF, FIRST_SEED = "nmf-synthetic[samples=200,features=100]", 10_000 * int(os.environ["TRIAL"])
 TIME = dict(target=1e9, budget=100, own_stop=True, metrics=["time"])
 WALK = dict(target=0.61514, budget=20_000, stride=200, seeds=8, seed=FIRST_SEED)
+WALK["metrics"] = ["visits"]
 
 Cases = asv_suite([
     Case(NMF, "library:updates[planted=false]", name="time: the same", **TIME),
