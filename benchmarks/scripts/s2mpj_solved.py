@@ -23,7 +23,7 @@ from stepbench.protocols.problem import Problem
 
 def final_objective(problem: Problem, solver: Solver, iterations: int) -> float:
     if solver.name.startswith("pgd") and not hasattr(problem, "box"):
-        return math.inf  # they stand in only where our second-order solvers do not run
+        return math.inf  # they are compared on the boxes only
     run = drive(prepare(problem, solver), Budget(iterations), stops=[iterations])
     return run.rows[-1]["objective"] if run.status == "budget" else math.inf
 
