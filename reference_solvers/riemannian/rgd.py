@@ -1,5 +1,5 @@
 from itertools import count
-from typing import Any
+from typing import Any, Literal
 
 from numpy.random import Generator
 
@@ -54,12 +54,13 @@ def inexact_rgd(
     relative_error: NonNegative = 0.1,
     error: NonNegative = 0.0,
     decay: NonNegative = 2.0,
+    direction: Literal["random", "opposing"] = "random",
     exact_retraction: Flag = False,
 ) -> Points:
     """Riemannian gradient descent with approximate gradients and retractions.
 
-    x <- Retract(x, -step * (g + e_n)), by the manifold's cheap retraction. e_n is a random tangent
-    vector of length relative_error * |g| + error / n^decay.
+    x <- Retract(x, -step * (g + e_n)), by the manifold's cheap retraction. e_n is a tangent vector
+    of length relative_error * |g| + error / n^decay.
 
     Parameters
     ----------
@@ -67,6 +68,8 @@ def inexact_rgd(
         The step size. By default 1/L, with L = `problem.lipschitz(start)`.
     relative_error, error, decay : float
         The length of e_n.
+    direction : {"random", "opposing"}
+        Of e_n. Against g, it takes the most from a step's descent.
     exact_retraction : bool
         Use the exact retraction, so that only the gradient is inexact.
 
@@ -82,9 +85,11 @@ def inexact_rgd(
     for iteration in count(1):
         gradient = problem.riemannian_gradient(x)
         if relative_error or error:
-            noise = manifold.tangent(
-                x, problem.backend.asarray(rng.standard_normal(gradient.shape))
-            )
+            if direction == "opposing" and norm(gradient):
+                noise = -gradient
+            else:
+                drawn = problem.backend.asarray(rng.standard_normal(gradient.shape))
+                noise = manifold.tangent(x, drawn)
             length = relative_error * norm(gradient) + error * iteration**-decay
             gradient = gradient + length / norm(noise) * noise
         x = problem.retract(x, -step * gradient, exact=exact_retraction)

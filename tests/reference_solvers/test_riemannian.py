@@ -46,6 +46,12 @@ def test_inexact_rgd_with_no_errors_is_rgd():
     np.testing.assert_array_equal(first, second)
 
 
+def test_an_opposing_error_of_half_the_gradient_halves_the_step():
+    opposed = "inexact-rgd[step=0.2,relative_error=0.5,direction=opposing,exact_retraction=true]"
+    runs = (sb.solve(instance("precision"), s, iterations=5) for s in ("rgd[step=0.1]", opposed))
+    np.testing.assert_allclose(*(run.point for run in runs), atol=1e-13)
+
+
 def test_errors_are_harmless_only_if_they_shrink():
     problem = sb.problem("eigenspace-synthetic[size=60]")
     assert final(problem, "inexact-rgd", 80, relative_error=0.9).stationarity < 1e-6

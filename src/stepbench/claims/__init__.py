@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 NAMES = (
     "curvature",
     "step-sizes",
+    "smf-complexity",
     "lpgd-rate",
     "smf-timing",
     "smf-accuracy",

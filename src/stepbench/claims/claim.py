@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ class Check(NamedTuple):
 
     Attributes
     ----------
-    case : a clause that completes "holds only when".
+    case : a clause that completes "holds when".
     passed : None for a case outside the claim, which is shown and not judged.
     part : names one half of a claim that says two things.
     """
@@ -35,6 +35,9 @@ class Claim:
 
     Attributes
     ----------
+    statement : what the source says, and no more.
+    source : the talk and its slides.
+    untested : the parts that cannot be tested fairly, each with the reason.
     measure : runs the study. Its frame, the evidence, is all that `judge` and `draw` see.
     """
 
@@ -42,6 +45,7 @@ class Claim:
     source: str
     study: str
     criterion: str
+    untested: Mapping[str, str] = field(default_factory=dict)
     remark: str = ""
     measure: Callable[[Lab], pd.DataFrame]
     judge: Callable[[pd.DataFrame], Iterable[Check]]
@@ -58,7 +62,10 @@ def verdicts(checks: Iterable[Check]) -> dict[str, str]:
 
 
 def _verdict(checks: list[Check]) -> str:
-    passing = [check.case for check in checks if check.passed]
-    if len(passing) == len(checks):
-        return "holds"
-    return "holds only when " + ", or ".join(passing) if passing else "does not show"
+    passing, failing = (
+        ", or ".join(check.case for check in checks if check.passed == passed)
+        for passed in (True, False)
+    )
+    if passing and failing:
+        return f"holds when {passing}, and does not show when {failing}"
+    return "holds" if passing else "does not show"

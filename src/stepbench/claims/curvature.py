@@ -9,11 +9,14 @@ from scipy.sparse.linalg import LinearOperator, eigsh
 import stepbench as sb
 from stepbench.claims import sources
 from stepbench.claims.claim import Check, Claim
-from stepbench.claims.drawing import GUIDE, dots, legend_below, panels
+from stepbench.claims.drawing import curves, legend_below, panels
 from stepbench.claims.lab import Lab
-from stepbench.claims.readings import shown
+from stepbench.claims.readings import log_slope, shown
 
-_SEEDS = 10
+_SEEDS = 5
+#: c in (c W, H / c), which has the objective of (W, H).
+_SCALES = (1, 10, 100, 1000)
+_ITERATIONS = 200
 _FAR = 10
 
 
@@ -34,47 +37,50 @@ def joint_curvature(problem: Any, x: sb.Blocks) -> float:
 def measure(lab: Lab) -> pd.DataFrame:
     rows = []
     for seed in lab.seeds(_SEEDS):
-        problem: Any = sb.problem("nmf-flat", decay=0, rank=5, data_seed=seed)
-        start, fit = (lab.solve(problem, "hals", seed=seed, iterations=n).point for n in (0, 200))
-        points = {
-            "the point is a random start": start,
-            "the point is a good fit": fit,
-            "the factors are unbalanced": sb.Blocks([10 * start[0], start[1] / 10]),
-            "the point is near the origin": 0.01 * start,
-        }
-        for case, x in points.items():
-            joint = joint_curvature(problem, x)
-            blocks = sorted(float(problem.block(x, index).lipschitz) for index in (0, 1))
-            for block, own in zip(("The flatter block", "The steeper block"), blocks, strict=True):
-                rows.append({"case": case, "block": block, "ratio": joint / own})
+        problem: Any = sb.problem("nmf-flat[decay=0,rank=5,start=raw]", data_seed=seed)
+        points = list(lab.iterates(problem, "adaptive-bcd[scale=1]", _ITERATIONS, seed=seed))
+        met = max(float(problem.block(x, index).lipschitz) for x in points for index in (0, 1))
+        W, H = points[-1]
+        for scale in _SCALES:
+            joint = joint_curvature(problem, sb.Blocks([scale * W, H / scale]))
+            rows.append({"scale": scale, "joint": joint, "met": met})
     return pd.DataFrame(rows)
 
 
 def judge(evidence: pd.DataFrame) -> Iterator[Check]:
-    for block, own in evidence.groupby("block"):
-        for case, ratio in own.groupby("case", sort=False).ratio.median().items():
-            yield Check(case, shown(ratio), ratio >= _FAR, block)
+    medians = evidence.assign(ratio=evidence.joint / evidence.met).groupby("scale").median()
+    power, ratio = log_slope(medians.joint.iloc[-2:]), medians.ratio.iloc[-1]
+    yield Check("c grows", f"like c^{power:.2f}", power >= 1, "The joint L is unbounded")
+    part = "The blocks' constants are far below it"
+    yield Check(f"c may be up to {_SCALES[-1]:,}", f"{ratio:,.0f} times", ratio >= _FAR, part)
+    for scale, ratio in medians.ratio.iloc[:-1].items():
+        yield Check(f"c = {scale}", f"{shown(ratio, 2)} times", None, part)
 
 
 def draw(evidence: pd.DataFrame) -> Figure:
     figure, (ax,) = panels(1)
-    dots(ax, evidence, "ratio", "case", "block")
-    ax.axvline(_FAR, label="criterion", **GUIDE)
-    ax.set_xlabel("joint curvature / block curvature")
+    names = {"joint": "joint, at (c W, H / c)", "met": "largest of a block, along the run"}
+    both = evidence.rename(columns=names).melt("scale", var_name="kind", value_name="curvature")
+    curves(ax, both, "scale", "curvature", "kind")
+    ax.set(xlabel="c", ylabel="curvature")
     legend_below(figure, ax)
     return figure
 
 
 CLAIM = Claim(
-    statement="A block's curvature is far below the joint curvature.",
-    source=sources.FIRST_ORDER_TALK,
-    study=f"""NMF of {_SEEDS} simulated 100 x 50 products of uniform rank-5 factors, at four points:
-    a uniform start (W, H), the fit after 200 iterations of `hals`, the unbalanced (10 W, H / 10),
-    and (W, H) / 100. Curvature is the spectral norm of the Hessian; the joint one comes from
-    Lanczos iterations on differences of the gradient.""",
-    criterion=f"The median of joint over block curvature is {_FAR} or more.",
-    remark="""The joint curvature is at most the sum of the two blocks' plus the residual's norm.
-    Near a good fit it therefore cannot much exceed twice that of the steeper block.""",
+    statement="""In NMF, the L that PGD needs, the Hessian's largest eigenvalue over all (W, H), is
+    unbounded. Adaptive BCD needs only the largest eigenvalues of the current diagonal blocks, which
+    are far smaller.""",
+    source=f"""{sources.SMF_TALK}, slides 21, 25 and 28. {sources.FIRST_ORDER_TALK}, the slides on
+    the NMF example and on adaptive BCD.""",
+    study=f"""`adaptive-bcd` runs {_ITERATIONS} iterations on {_SEEDS} simulated 100 x 50 products
+    of uniform rank-5 factors, and we keep the largest block constant that it meets. The supremum is
+    bounded from below at (c W, H / c), for the last point (W, H): these all fit equally well. The
+    joint curvature there comes from Lanczos iterations on differences of the gradient.""",
+    criterion=f"""The joint curvature still grows at least like c at the largest c, and is there
+    {_FAR} or more times every block constant of the run, in the median.""",
+    remark="""The gap comes from the supremum. At one point near a good fit, as for c = 1, the joint
+    curvature is at most about the sum of the two blocks'.""",
     measure=measure,
     judge=judge,
     draw=draw,

@@ -1,6 +1,5 @@
-import math
 from collections.abc import Iterator
-from typing import Any
+from itertools import product
 
 import pandas as pd
 from matplotlib.figure import Figure
@@ -8,78 +7,86 @@ from matplotlib.figure import Figure
 import stepbench as sb
 from stepbench.claims import sources
 from stepbench.claims.claim import Check, Claim
-from stepbench.claims.drawing import GUIDE, dots, panels
+from stepbench.claims.drawing import curves, legend_below, panels
 from stepbench.claims.lab import Lab
-from stepbench.claims.readings import cost_to, shown, with_share
-from stepbench.core.status import Status
+from stepbench.claims.readings import FLOOR, shown_exponent, with_share, worst_exponent
 
-_ERRORS = {
-    "the gradient is exact": "relative_error=0",
-    "the error is half the gradient": "relative_error=0.5",
-    "the error falls like 1/n²": "relative_error=0,error=1,decay=2",
-    "the error stays at 0.01": "relative_error=0,error=0.01,decay=0",
-}
 _PROBLEMS = {
-    "the problem is a 200 x 5 eigenspace": "eigenspace-synthetic",
-    "the problem is a 1000 x 20 eigenspace": "eigenspace-synthetic[size=1000,rank=20]",
-    "the problem is a 200 x 200 completion": "completion",
-    "the problem is a 100 x 100 precision matrix": "precision[size=100]",
+    "eigenspace": "eigenspace-synthetic[size=200,rank=5,spectrum=gapped]",
+    "completion": "completion[rows=100,columns=100,rank=3,observed=0.4]",
+    "precision matrix": "precision[size=20]",
 }
-_SEEDS, _ITERATIONS, _LEVEL = 9, 1500, 1e-6
-_PARTS = {"iteration": ("Costs no iterations", 1.25), "seconds": ("Saves time", 0.8)}
+#: The error's length: a share of the current gradient's, a share of the first's, and its decay.
+_ERRORS = {
+    "are half the gradient": (0.5, 0, 0),
+    "fall like n^-1.1": (0, 0.5, 1.1),
+    "fall like n^-0.6": (0, 0.5, 0.6),
+    "stay constant": (0, 0.01, 0),
+}
+_UNBOUNDED = "stay constant"
+_DIRECTIONS = {"random": "random", "opposing": "adversarial"}
+_SEEDS, _ITERATIONS = 2, 1000
 
 
 def measure(lab: Lab) -> pd.DataFrame:
-    variants = [sb.solver(f"inexact-rgd[{spec}]", label=case) for case, spec in _ERRORS.items()]
-    counted = _ratios(lab, {"eigenspace": "eigenspace-synthetic"}, variants, "iteration")
-    timed = _ratios(lab, _PROBLEMS, variants[:1], "seconds")
-    return pd.concat([counted.assign(case=counted.solver), timed])[["cost", "case", "ratio"]]
-
-
-def _ratios(lab: Lab, cases: dict[str, str], variants: list[Any], cost: str) -> pd.DataFrame:
-    """Each inexact run's cost over that of `rgd` from the same start."""
-    results = lab.run(
-        cost, cases, ["rgd", *variants], seeds=_SEEDS, iterations=_ITERATIONS, tolerance=_LEVEL
-    )
-    runs = lab.by_case(results.runs)
-    spent = with_share(results.traces).groupby("run").apply(cost_to, _LEVEL, cost)
-    runs["spent"] = spent.where(runs.status == Status.CONVERGED, math.inf)
-    exact = runs[runs.solver == "rgd"].set_index(["case", "seed"]).spent.rename("exact")
-    runs = runs[runs.solver != "rgd"].join(exact, on=["case", "seed"])
-    # Where exact RGD fails too, nothing was shown.
-    ratio = (runs.spent / runs.exact).where(runs.exact < math.inf, math.inf)
-    return runs.assign(cost=cost, ratio=ratio)
+    traces: list[pd.DataFrame] = []
+    for (name, spec), seed in product(_PROBLEMS.items(), lab.seeds(_SEEDS)):
+        problem = sb.problem(spec, data_seed=seed)
+        first = lab.solve(problem, "rgd", seed=seed, iterations=0)
+        for errors, direction in product(_ERRORS, _DIRECTIONS):
+            relative, share, decay = _ERRORS[errors]
+            solver = sb.solver(
+                "inexact-rgd",
+                step=1 / problem.lipschitz(first.point),
+                relative_error=relative,
+                error=share * first.rows[0]["stationarity"],
+                decay=decay,
+                direction=direction,
+                exact_retraction=False,
+            )
+            run = lab.solve(problem, solver, seed=seed, iterations=_ITERATIONS, tolerance=FLOOR)
+            traces.append(
+                run.trace[["iteration", "stationarity"]].assign(
+                    run=len(traces), problem=name, errors=errors, direction=_DIRECTIONS[direction]
+                )
+            )
+    return with_share(pd.concat(traces, ignore_index=True))
 
 
 def judge(evidence: pd.DataFrame) -> Iterator[Check]:
-    for (cost, case), ratio in (
-        evidence.groupby(["cost", "case"], sort=False).ratio.median().items()
-    ):
-        part, most = _PARTS[cost]
-        yield Check(case, shown(ratio), ratio <= most, part)
+    for (errors, direction), own in evidence.groupby(["errors", "direction"], sort=False):
+        q = worst_exponent(own)
+        passed = None if errors == _UNBOUNDED else q <= 2
+        yield Check(f"{direction} errors {errors}", shown_exponent(q), passed, "The bound")
 
 
 def draw(evidence: pd.DataFrame) -> Figure:
     figure, axes = panels(2)
-    for ax, (cost, own) in zip(axes, evidence.groupby("cost"), strict=True):
-        dots(ax, own, "ratio", "case")
-        ax.axvline(_PARTS[cost][1], **GUIDE)
-        ax.set(title=_PARTS[cost][0], xlabel=f"{cost.removesuffix('s')}s, inexact / exact")
+    first = evidence[(evidence.problem == evidence.problem.iloc[0]) & (evidence.iteration > 0)]
+    for ax, (direction, own) in zip(axes, first.groupby("direction", sort=False), strict=True):
+        curves(ax, own[own.share > 1e-6], "iteration", "share", "errors")
+        title = f"{own.problem.iloc[0]}, {direction} errors"
+        ax.set(title=title, xlabel="iteration", ylabel="gradient norm / its start")
+    legend_below(figure, axes[0])
     return figure
 
 
 CLAIM = Claim(
-    statement="Inexact gradients and retractions cost RGD no iterations, and save time.",
-    source=f"{sources.FIRST_ORDER_TALK}; {sources.INEXACT_RGD}",
-    study=f"""`inexact-rgd` against `rgd`, both with the step 1/L, on simulated problems, until
-    stationarity is 1e-6 of its start; {_SEEDS} seeds. Iterations are counted on the 200 x 5
-    eigenspace, with the cheap retraction and random errors in the gradient. Time is taken with the
-    cheap retraction alone, since adding errors to an exact gradient cannot save any. No code of the
-    authors was found, so the retractions and the errors are **substitutes**.""",
-    criterion="""The median of inexact over exact cost is at most 1.25 for iterations, and at most
-    0.8 for time.""",
-    remark="""The paper proves the bound O(eps^-2) for errors with a bounded sum. A run that is
-    slower than exact RGD, whose rate here is linear, does not refute that bound.""",
+    statement="""Riemannian gradient descent may use approximate gradients and retractions, in
+    theory and in practice. By the paper's abstract, it still needs only O(eps^-2) iterations if the
+    total optimality gap of its subproblems is bounded.""",
+    source=f"{sources.FIRST_ORDER_TALK}, the slide on inexact RGD; {sources.INEXACT_RGD}.",
+    study=f"""`inexact-rgd` with the step 1/L and a cheap retraction, for {_ITERATIONS:,} iterations
+    on {_SEEDS} draws each of a simulated eigenspace, matrix completion and precision matrix. We
+    found no code of the authors, so these and the errors are ours. An error in the gradient costs
+    its subproblem a gap in proportion to its square. Falling errors start at half the first
+    gradient: n^-1.1 is summable, and of n^-0.6 only the squares are. Adversarial errors point
+    against the gradient. A constant error, 1% of the first gradient, is outside the claim.""",
+    criterion="The largest exponent of all runs is at most 2.",
+    untested={
+        "The gain in practice": """it depends on which approximations are used and what they save,
+        and we have neither the authors' nor their problems."""
+    },
     measure=measure,
     judge=judge,
     draw=draw,

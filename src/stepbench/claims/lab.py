@@ -2,16 +2,19 @@
 
 import inspect
 import json
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from typing import Any, Self
 
 import pandas as pd
+from numpy.random import default_rng
 
 import stepbench as sb
 from stepbench.core.fingerprints import folder_of, source_fingerprint, value_fingerprint
 from stepbench.core.status import Status
+from stepbench.measure.counting import Guard, Work
 from stepbench.results.provenance import describe_machine
 
 _SEEDS_PER_SET = 1000
@@ -20,11 +23,10 @@ _BROKEN = (Status.ERROR, Status.TIMEOUT, Status.SKIPPED)
 # What evidence depends on, besides its own study and whatever a stored run depends on.
 _ALSO_MEASURING = (
     ("claims", "lab.py"),
+    ("claims", "powell.py"),
     ("claims", "readings.py"),
-    ("reports", "complexity.py"),
     ("reports", "exponents.py"),
     ("reports", "rates.py"),
-    ("catalog", "suites/complexity.toml"),
 )
 
 
@@ -51,19 +53,22 @@ class Lab:
         solvers: Iterable[Any],
         *,
         datasets: int = 1,
-        seeds: int = 1,
+        seeds: int | range = 1,
+        settle: float = 0,
         **settings: Any,
     ) -> sb.Results:
-        """Run the solvers on `datasets` draws of each case's spec. See `by_case`."""
+        """Run the solvers on `datasets` draws of each case's spec. See `by_case`.
+
+        Only a study that reads gaps needs to `settle` their references.
+        """
         draws = {f"{case} #{seed}": (case, seed) for case in cases for seed in self.seeds(datasets)}
         self._cases.update(draws)
         problems = [
             sb.problem(cases[case], data_seed=seed, label=name)
             for name, (case, seed) in draws.items()
         ]
-        results = sb.run(
-            problems, solvers, seeds=self.seeds(seeds), out=self.folder / part, **settings
-        )
+        seeds, out = self.seeds(seeds) if isinstance(seeds, int) else seeds, self.folder / part
+        results = sb.run(problems, solvers, seeds=seeds, settle=settle, out=out, **settings)
         for run in results.runs[results.runs.status.isin(_BROKEN)].itertuples():
             raise StudyFailed(f"{run.status}: {run.solver} on {run.problem}: {run.message}")
         return results
@@ -79,6 +84,20 @@ class Lab:
         if run.status in _BROKEN:
             raise StudyFailed(f"{run.status}: {run.message}")
         return run
+
+    def start(self, problem: sb.Problem, seed: int) -> Any:
+        """As in a measured run. `default_rng(seed)` would redraw the data's planted solution."""
+        return self.solve(problem, "pgd", seed=seed, iterations=0).point
+
+    def iterates(
+        self, problem: sb.Problem, solver: str, count: int, *, start: Any = None, seed: int = 0
+    ) -> Iterator[Any]:
+        """The start and the next `count` points, for a study that does its own measuring."""
+        method, rng = sb.solver(solver), default_rng(seed)
+        start = self.start(problem, seed) if start is None else start
+        view = Guard(problem, problem, Work(problem.kinds), {}, seals=False).view()
+        yield start
+        yield from islice(method.function(view, start, rng, **method.options), count)
 
     def evidence(self, measure: Callable[[Self], pd.DataFrame]) -> pd.DataFrame:
         """The claim's evidence: measured, or stored by the same code on the same machine."""

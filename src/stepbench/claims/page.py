@@ -8,27 +8,40 @@ from pathlib import Path
 
 import pandas as pd
 
+from stepbench.claims import sources
 from stepbench.claims.claim import Check, Claim, verdicts
 from stepbench.results.provenance import describe_machine
 
-_INTRODUCTION = """
-Each claim is a short study, with a criterion that was fixed before the study first ran. A claim
-**holds** if every case meets the criterion, and **does not show** if none does. Otherwise it
-**holds only when** one of the passing cases applies. A claim that says two things gets a verdict
-for each. Verdicts speak of the cases that were tried, with this package's solvers, and not of the
-theorems. The claims are in our words, after the talks, the authors' code and the papers' abstracts.
+_INTRODUCTION = f"""
+The claims come from two talks by Hanbaek Lyu: "{sources.FIRST_ORDER_TITLE}" (May 2024), whose
+slides are named by their headings or content, and "{sources.SMF_TITLE}" (SIAM MDS 2024), whose
+slides are numbered as in its PDF. Each is put in our words. We read the talks, the authors' public
+code and abstracts of their papers, and not the papers' full texts.
+
+The studies run this package's solvers, with the authors' instances and settings where those are
+public. **Our criteria and instances were chosen after pilot runs**, so a study illustrates a claim
+and is no blind test of it. The authors have not reviewed this page.
+
+A part of a claim **holds** if every judged case meets the criterion, and **does not show** if none
+does; in between, the verdict names the cases. It is **not tested** if a fair test needs data, code
+or definitions that we lack, which says nothing against it. No verdict is about a proof: for a bound
+O(...), "holds" means that these runs kept to its order, and a finite run could not refute it.
+
+Several studies report an **exponent**: the q in N ~ eps^-q, where N is the iterations to
+stationarity eps. Unless a study says otherwise, it is fitted to the least stationarity so far, over
+the last nine tenths of the run, which ends at 1e-10 of the start. A linear rate gives a q near 0.
 """
 _USAGE = """
 | Command | Does |
 | --- | --- |
 | `stepbench claims` | Runs all studies, prints the summary, and writes this page into `--out`, by default `results/claims` |
 | `stepbench claims radius rlqn` | The same for some claims |
-| `stepbench claims --set 1` | Uses another set of seeds. Set k starts at seed 1000 k, for data, starts and walks. Tuning has three seeds of its own, the same for all sets. |
+| `stepbench claims --set 1` | Uses another set of seeds. Set k starts at seed 1000 k, for data, starts and walks. |
 | `stepbench claims --set 0 --set 1 --set 2 --page docs/claims.md` | Writes the page of the manual, and its figures into `images` beside it |
 
 The same command resumes after an interruption, and measures again once the code or the machine has
 changed. It exits with 0 whatever the verdicts, with 1 if a run broke, and with 2 for a wrong call.
-`smf-timing`, `inexact-rgd` and `rlqn` measure time, so run them on an idle machine.
+`rlqn` measures time, so run it on an idle machine.
 """  # noqa: E501
 _MARKS = {True: "✓ ", False: "✗ ", None: ""}
 
@@ -68,7 +81,7 @@ class Outcome:
                 for verdict, sets in given.items()
             )
             sentences.append(f"{part}: {text}." if part else f"{text[0].upper()}{text[1:]}.")
-        return " ".join(sentences)
+        return " ".join(sentences + [f"{part}: not tested." for part in self.claim.untested])
 
 
 def summary(outcomes: list[Outcome], linked: bool = False) -> str:
@@ -94,34 +107,44 @@ def write_page(outcomes: list[Outcome], page: Path, command: str) -> None:
             figure = outcome.claim.draw(outcome.evidence[first])
             figure.savefig(images / f"claims-{outcome.name}.png", dpi=90)
     made = f"""`{command}` wrote this page, on one thread of: {describe_machine()["processor"]}. In
-    the tables, ✓ meets the criterion, ✗ does not, and a row with neither is not judged. Figures
-    show set {first}: a dot is a seed, a cross at the edge never got there, and a line with a band
-    is the median and the range."""
-    blocks = ["# Claims", summary(outcomes, linked=True), _wrap(_INTRODUCTION), _wrap(made)]
+    the tables, ✓ meets the criterion, ✗ does not. Figures show set {first}: a dot is a seed, a
+    cross at the edge never got there, and a line with a band is the median and the range."""
+    blocks = ["# Claims", summary(outcomes, linked=True)]
+    blocks += map(_wrap, [*_INTRODUCTION.split("\n\n"), made])
     blocks += [block for outcome in outcomes for block in _section(outcome)]
     page.write_text("\n\n".join([*blocks, "## Running the studies", _USAGE.lstrip()]), "utf-8")
 
 
 def _section(outcome: Outcome) -> list[str]:
-    claim, cells = outcome.claim, dict[tuple[str, str], list[str]]()
+    claim, asides = outcome.claim, _checks_table(outcome, judged=False)
+    return [
+        f"## {outcome.name}",
+        _wrap(f"**Claim.** {claim.statement}"),
+        _wrap(f"**Source.** {claim.source}"),
+        _wrap(f"**Study.** {claim.study}"),
+        _wrap(f"**Criterion.** {claim.criterion}"),
+        _wrap(f"**Verdict.** {outcome.verdict}"),
+        *_checks_table(outcome, judged=True),
+        *(_wrap(f"**Not tested.** {part}: {reason}") for part, reason in claim.untested.items()),
+        *(["**Shown, and not judged.**", *asides] if asides else []),
+        f"![The measurements behind {outcome.name}](images/claims-{outcome.name}.png)",
+        *([_wrap(claim.remark)] if claim.remark else []),
+    ]
+
+
+def _checks_table(outcome: Outcome, judged: bool) -> list[str]:
+    """The table of the judged checks or of the others, if there are any."""
+    cells: dict[tuple[str, str], list[str]] = {}
     for checks in outcome.checks.values():
         for check in checks:
-            cell = _MARKS[check.passed] + check.measured
-            cells.setdefault((check.part, check.case), []).append(cell)
+            if judged == (check.passed is not None):
+                cell = _MARKS[check.passed] + check.measured
+                cells.setdefault((check.part, check.case), []).append(cell)
     parts = list(dict.fromkeys(part for part, _ in cells))
     rows = [[*key, *cells[key]] for key in sorted(cells, key=lambda key: parts.index(key[0]))]
     header = ["Part", "Case", *(f"Set {number}" for number in outcome.checks)]
     skip = parts == [""]
-    return [
-        f"## {outcome.name}",
-        _wrap(f"**Claim.** {claim.statement} Source: {claim.source}."),
-        _wrap(f"**Study.** {claim.study}"),
-        _wrap(f"**Criterion.** {claim.criterion}"),
-        _wrap(f"**Verdict.** {outcome.verdict}"),
-        _table(header[skip:], [row[skip:] for row in rows]),
-        f"![The measurements behind {outcome.name}](images/claims-{outcome.name}.png)",
-        *([_wrap(claim.remark)] if claim.remark else []),
-    ]
+    return [_table(header[skip:], [row[skip:] for row in rows])] if rows else []
 
 
 def _table(header: list[str], rows: list[list[str]]) -> str:

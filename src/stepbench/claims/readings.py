@@ -8,6 +8,10 @@ import pandas as pd
 
 from stepbench.core.status import SUCCESSES
 
+#: Below this share of its start, stationarity is mostly rounding.
+FLOOR = 1e-10
+_STALLED = 10
+
 
 def final(runs: pd.DataFrame, column: str, worst: float = math.inf) -> pd.Series:
     """Each run's last value, or `worst` for one that failed."""
@@ -39,8 +43,28 @@ def log_slope(values: pd.Series) -> float:
     return float(np.polyfit(np.log(values.index.to_numpy(float)), np.log(values), 1)[0])
 
 
+def exponent(trace: pd.DataFrame) -> float:
+    """q in N ~ eps^-q, from the least `share` so far over a run's last nine tenths.
+
+    The run ends where it meets the floor. One that stalls or breaks down gives infinity.
+    """
+    least = trace.set_index("iteration").share.cummin()
+    if (least <= FLOOR).any():
+        least = least.loc[: (least <= FLOOR).idxmax()].clip(lower=FLOOR)
+    slope = log_slope(least[least.index >= max(least.index[-1] / 10, 1)])
+    return -1 / slope if slope < -1e-9 else math.inf
+
+
+def worst_exponent(traces: pd.DataFrame) -> float:
+    return max(exponent(trace) for _, trace in traces.groupby("run"))
+
+
 def shown(value: Any, digits: int = 3) -> str:
     """A cost or a ratio for a table, where infinity means that the level was not reached."""
     if not math.isfinite(value):
         return "not reached"
     return f"{float(f'{value:.{digits}g}'):,g}"
+
+
+def shown_exponent(q: float) -> str:
+    return f"{q:.2f}" if q <= _STALLED else "levels off"

@@ -1,5 +1,6 @@
 import json
 from collections.abc import Iterator
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -11,92 +12,106 @@ from stepbench.claims.claim import Check, Claim
 from stepbench.claims.drawing import curves, panels
 from stepbench.claims.lab import Lab
 from stepbench.claims.readings import cost_to, final, log_slope, shown, with_share
+from stepbench.problems.smooth.least_squares import LeastSquares
+from stepbench.problems.spectra import orthonormal
 
-_TIMED = "least-squares[samples={},features={},rank=100,conditioning=100]"
-_CHEAP, _DEAR, _BY_RANK = "a Hessian row costs O(p)", "a Hessian row costs O(p²)", "k grows"
-_SHAPES = {_CHEAP: [(100, p) for p in (2000, 4000, 8000, 16_000)]} | {
-    _DEAR: [(p, p) for p in (500, 1000, 2000)]
-}
-_POWERS = {_CHEAP: ("Linear in p", 1.5), _DEAR: ("Linear in p", 1.5)} | {
-    _BY_RANK: ("At most quadratic in k", 2.5)
-}
-_SPECTRA = {"rank 20": "least-squares", "i^-2": "least-squares[spectrum=power,conditioning=40000]"}
-_SHOWN = {
-    ("rank 20", "k = 30"): "k (30) exceeds the Hessian's rank (20)",
-    ("rank 20", "k = 10"): "k (10) is below the Hessian's rank (20)",
-    ("i^-2", "k = 30"): "k = 30, on 200 eigenvalues i^-2",
-    ("rank 20", "scipy-linear-cg"): "linear CG, on rank 20",
-}
-_LEVEL, _FAST, _ITERATIONS = 1e-8, 50, 150
+_TIMED = "least-squares[samples=100,features={},rank=100,conditioning=100]"
+_SIZES, _RANKS = (2000, 4000, 8000, 16_000), (10, 20, 40, 80)
+_BY_SIZE, _BY_RANK = "p grows", "k grows"
+_FULL, _EFFECTIVE = "the full condition number grows", "the effective one grows"
+#: What varies, then the full and the effective condition number.
+_SPECTRA = [(_FULL, full, full, 10) for full in (1e2, 1e4, 1e6, 1e8)] + [
+    (_EFFECTIVE, effective, 1e6, effective) for effective in (3, 10, 30, 100)
+]
+_VARIABLES, _LARGE, _RANK = 200, 10, 20
+_SEEDS, _LEVEL = 3, 1e-6
+_COST, _RATE = "The cost", "The local rate"
 
 
-def _rlqn(*ranks: int) -> list[object]:
-    return [sb.solver("rlqn", rank=rank, label=f"k = {rank}") for rank in ranks]
+def _rlqn(rank: int) -> object:
+    """A quadratic's Hessian is constant and semidefinite, so it needs neither constant."""
+    return sb.solver("rlqn", rank=rank, rule="eigen", hessian_lipschitz=0, shift=0)
+
+
+def _quadratic(full: float, effective: float, seed: int) -> LeastSquares:
+    """The gradient starts evenly spread over the eigenvectors, so that none can be left out."""
+    large = np.geomspace(full, effective, _LARGE, endpoint=False)
+    roots = np.sqrt(np.append(large, np.geomspace(effective, 1, _VARIABLES - _LARGE)) / full)
+    rng = np.random.default_rng(seed)
+    data = roots[:, None] * orthonormal(rng, _VARIABLES, _VARIABLES)
+    return LeastSquares(
+        size=_VARIABLES, data=data, response=rng.choice([-1, 1], len(roots)) / roots
+    )
 
 
 def measure(lab: Lab) -> pd.DataFrame:
-    cases = {(c, p): _TIMED.format(n, p) for c, shapes in _SHAPES.items() for n, p in shapes}
-    by_size = lab.by_case(lab.run("size", cases, _rlqn(20), seeds=3, iterations=4).runs)
-    by_size = by_size.assign(case=by_size.case.str[0], size=by_size.case.str[1])
-    one = {_BY_RANK: _TIMED.format(100, 4000)}
-    by_rank = lab.by_case(lab.run("rank", one, _rlqn(10, 20, 40, 80), seeds=3, iterations=4).runs)
+    sizes = {str(size): _TIMED.format(size) for size in _SIZES}
+    by_size = lab.by_case(lab.run("size", sizes, [_rlqn(_RANK)], seeds=3, iterations=4).runs)
+    by_size = by_size.assign(size=by_size.case.astype(int), case=_BY_SIZE)
+    one, solvers = {_BY_RANK: _TIMED.format(4000)}, [_rlqn(rank) for rank in _RANKS]
+    by_rank = lab.by_case(lab.run("rank", one, solvers, seeds=3, iterations=4).runs)
     by_rank["size"] = [json.loads(options)["rank"] for options in by_rank.solver_options]
     timed = pd.concat([by_size, by_rank], ignore_index=True)
-    timed["milliseconds"] = 1e3 * final(timed, "seconds") / timed.iterations
+    timed["cost"] = 1e3 * final(timed, "seconds") / timed.iterations
 
-    solvers = [*_rlqn(30, 10), "scipy-linear-cg"]
-    results = lab.run("rate", _SPECTRA, solvers, seeds=5, iterations=_ITERATIONS, tolerance=_LEVEL)
-    traces = with_share(lab.by_case(results.traces))
-    traces["case"] = [_SHOWN.get(pair) for pair in zip(traces.case, traces.solver, strict=True)]
-    traces = traces[traces.case.notna()][["case", "run", "iteration", "seconds", "share"]]
-    return pd.concat([timed[["case", "size", "milliseconds"]], traces])
+    rows = []
+    for (case, size, full, effective), seed in product(_SPECTRA, lab.seeds(_SEEDS)):
+        problem = _quadratic(full, effective, seed)
+        run = lab.solve(problem, _rlqn(_RANK), seed=seed, iterations=3000, tolerance=_LEVEL)
+        cost = cost_to(with_share(run.trace.assign(run=0)), _LEVEL)
+        rows.append({"case": case, "size": size, "cost": cost})
+    return pd.concat([timed[["case", "size", "cost"]], pd.DataFrame(rows)])
 
 
 def judge(evidence: pd.DataFrame) -> Iterator[Check]:
-    for case, own in evidence.groupby("case", sort=False):
-        if case in _POWERS:
-            (part, most), power = (
-                _POWERS[case],
-                log_slope(own.groupby("size").milliseconds.median()),
-            )
-            yield Check(case, f"power {power:.2f}", power <= most, part)
-            continue
-        iterations, seconds = (
-            np.median([cost_to(trace, _LEVEL, cost) for _, trace in own.groupby("run")])
-            for cost in ("iteration", "seconds")
-        )
-        reached = f"{iterations:.0f} iterations, {1e3 * seconds:.0f} ms"
-        measured = reached if np.isfinite(iterations) else shown(iterations)
-        claimed = case in list(_SHOWN.values())[:2]
-        yield Check(case, measured, iterations <= _FAST if claimed else None, "Fast at low rank")
+    costs = evidence.groupby(["case", "size"]).cost.median()
+    for case, most in ((_BY_SIZE, 1.5), (_BY_RANK, 2.5)):
+        power = log_slope(costs[case])
+        yield Check(case, f"power {power:.2f}", power <= most, _COST)
+    full, effective = log_slope(costs[_FULL]), log_slope(costs[_EFFECTIVE])
+    for case, power, passed in (
+        (_FULL, full, full < 0.25),
+        (_EFFECTIVE, effective, max(full, 0) < effective < 1.25),
+    ):
+        measured = f"power {power:.2f}: {', '.join(shown(cost, 2) for cost in costs[case])}"
+        yield Check(case, measured, passed, _RATE)
 
 
 def draw(evidence: pd.DataFrame) -> Figure:
-    figure, (by_size, by_rank, rate) = panels(3, height=3.9)
-    curves(by_size, evidence[evidence.case.isin(_SHAPES)], "size", "milliseconds", "case")
-    curves(by_rank, evidence[evidence.case == _BY_RANK], "size", "milliseconds", "case")
-    traces = evidence[evidence.share.notna()]
-    first = traces[traces.run == traces.groupby("case").run.transform("first")]
-    curves(rate, first, "iteration", "share", "case", log="y")
-    by_size.set(xlabel="p", ylabel="milliseconds an iteration", title="k = 20")
-    by_rank.set(xlabel="k", ylabel="milliseconds an iteration", title="p = 4,000")
-    rate.set(xlabel="iteration", ylabel="gradient norm / its start", title="one run of each case")
-    for ax in (by_size, rate):
-        ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.2), frameon=False)
+    figure, axes = panels(2, 2, height=2.6)
+    labels = {
+        _BY_SIZE: (f"p, at k = {_RANK}", "milliseconds an iteration"),
+        _BY_RANK: ("k, at p = 4,000", "milliseconds an iteration"),
+        _FULL: ("full condition number, at an effective 10", "iterations"),
+        _EFFECTIVE: ("effective condition number, at a full 1e6", "iterations"),
+    }
+    for ax, (case, (xlabel, ylabel)) in zip(axes, labels.items(), strict=True):
+        curves(ax, evidence[evidence.case == case], "size", "cost", "case")
+        ax.set(xlabel=xlabel, ylabel=ylabel)
+    axes[2].set_ylim(axes[3].get_ylim())
+    axes[2].sharey(axes[3])
     return figure
 
 
 CLAIM = Claim(
-    statement="""RLQN costs O(k² p) an iteration, and converges fast where the Hessian has low
-    numerical rank.""",
-    source=sources.FIRST_ORDER_TALK,
-    study=f"""Simulated `least-squares`. No code or rule for the parameters was found, so `rlqn` is
-    a **reconstruction**, at its defaults. An iteration reads k rows of the Hessian, and its time
-    includes them: each costs O(p) with 100 samples, and O(p²) with p samples. Convergence is on 200
-    samples and 500 variables, until the gradient is 1e-8 of its start, for at most {_ITERATIONS}
-    iterations. The Hessian of rank 20 has eigenvalues from 1 to 1e-6.""",
-    criterion=f"""The median time grows with a power of at most 1.5 in p and 2.5 in k: halfway to
-    the next order, and a lower power passes. Fast means a median of at most {_FAST} iterations.""",
+    statement="""An iteration of RLQN with a rank-k factor costs O(k² p). Its local rate is fast,
+    depending on an effective condition number, and it has a matching global rate.""",
+    source=f"{sources.FIRST_ORDER_TALK}, the slides on RLQN, which credit Duan and Lyu.",
+    study=f"""We found no code, so `rlqn` is the slides' update with our own line search and
+    damping. Time is taken on least squares with 100 samples, where reading a row of the Hessian
+    costs O(p). The slides do not define the effective condition number; we read it as that of the
+    spectrum without the few large eigenvalues that the factor can capture. So k is {_RANK}, on
+    quadratics in {_VARIABLES} variables with {_LARGE} large eigenvalues. The full condition number
+    goes from 1e2 to 1e8 with the effective one at 10, then the effective one from 3 to 100 with the
+    full one at 1e6. The table gives the power by which the cost grows, and the median iterations of
+    {_SEEDS} seeds until the gradient is 1e-6 of its start.""",
+    criterion="""Time grows with a power of at most 1.5 in p and 2.5 in k, halfway to the next
+    order. Iterations grow with a power below 0.25 in the full condition number, where gradient
+    descent has 1. In the effective one they do grow, and with a power below 1.25.""",
+    untested={
+        "The global rate": """the slides give neither the rate nor the rules for the step, the shift
+        and the damping that it needs."""
+    },
     measure=measure,
     judge=judge,
     draw=draw,

@@ -1,70 +1,109 @@
 import math
 from collections.abc import Iterator
+from itertools import product
 
 import pandas as pd
 from matplotlib.figure import Figure
 
+import stepbench as sb
 from stepbench.claims import sources
 from stepbench.claims.claim import Check, Claim
 from stepbench.claims.drawing import dots, legend_below, panels
-from stepbench.claims.lab import Lab
+from stepbench.claims.lab import Lab, StudyFailed
 from stepbench.claims.readings import shown
 
-_GRAPHS = {graph: f"logistic-graph[graph={graph}]" for graph in ("lonely", "complete")}
-_TUNING = {"the parameters are the theory's": False, "all are tuned alike": True}
-_SEEDS, _VISITS = 11, 50_000
-_CLEARLY = 1.5
+_SPEC = "logistic-graph[graph={},sampler=walk,nodes=50,nonconvex=0.01,ridge=0]"
+_TRIALS, _SEEDS, _VISITS, _GAP = 3, 11, 10_000, 1e-3
+_THEIRS, _TUNED = "the settings are the authors'", "both are tuned alike"
+_RMISO = "rmiso[variant=constant,lipschitz={:g},rho={:g}]"
+_MC_SAG = "mc-sag[lipschitz={:g},hitting_time={:g}]"
+_LIPSCHITZ = [4.0**-power for power in range(7)]
+
+
+def _candidates(graph: str) -> dict[tuple[str, str], list[str]]:
+    return {
+        (_THEIRS, "RMISO"): [_RMISO.format(1, 50)],
+        (_THEIRS, "MC-SAG"): [_MC_SAG.format(1 if graph == "lonely" else 0.4, 50)],
+        (_TUNED, "RMISO"): [_RMISO.format(*at) for at in product(_LIPSCHITZ, (2, 10, 50, 250))],
+        (_TUNED, "MC-SAG"): [_MC_SAG.format(*at) for at in product(_LIPSCHITZ, (1, 50, 350, 2500))],
+    }
+
+
+def _visits(lab: Lab, graph: str, specs: list[str], seeds: range) -> pd.DataFrame:
+    """Per run, the first checkpoint from which the gap stays within the target."""
+    solvers = [sb.solver(spec, label=spec) for spec in specs]
+    part, cases = f"{graph}-{seeds[0]}", {graph: _SPEC.format(graph)}
+    results = lab.run(part, cases, solvers, seeds=seeds, iterations=_VISITS, batch=True, settle=30)
+    if not (results.references.finest <= _GAP).all():
+        raise StudyFailed(f"unsettled: the least value of {cases[graph]} is not known")
+    traces = results.traces
+    last_miss = traces.iteration.where(~(traces.gap <= _GAP)).groupby(traces.run).transform("max")
+    costs = traces.iteration.where(traces.iteration > last_miss, math.inf).groupby(traces.run).min()
+    return results.runs.assign(cost=costs.where(results.runs.iterations == _VISITS, math.inf))
 
 
 def measure(lab: Lab) -> pd.DataFrame:
-    frames = []
-    for case, tune in _TUNING.items():
-        part, solvers = "tuned" if tune else "theory", ["rmiso", "mc-sag", "sag"]
-        results = lab.run(part, _GRAPHS, solvers, seeds=_SEEDS, iterations=_VISITS, tune=tune)
-        runs = lab.by_case(results.runs)
-        frames.append(runs.assign(graph=runs.case, case=case, cost=results.costs("iteration")))
-    return pd.concat(frames)[["graph", "case", "solver", "seed", "tuned", "cost"]]
+    frames, seeds = [], lab.seeds(_TRIALS + _SEEDS)
+    for graph in ("lonely", "complete"):
+        candidates = _candidates(graph)
+        everyone = sorted({spec for specs in candidates.values() for spec in specs})
+        trials = _visits(lab, graph, everyone, seeds[:_TRIALS]).groupby("solver").cost.mean()
+        chosen = {key: min(specs, key=trials.__getitem__) for key, specs in candidates.items()}
+        runs = _visits(lab, graph, sorted(set(chosen.values())), seeds[_TRIALS:])
+        for (case, method), spec in chosen.items():
+            frames.append(runs[runs.solver == spec].assign(graph=graph, case=case, method=method))
+    return pd.concat(frames)[["graph", "case", "method", "solver", "cost"]]
 
 
 def judge(evidence: pd.DataFrame) -> Iterator[Check]:
-    for graph, on_graph in evidence.groupby("graph", sort=False):
-        for case, own in on_graph.groupby("case", sort=False):
-            visits = own.groupby("solver").cost.median()
-            ours, theirs = visits["rmiso"], visits["mc-sag"]
-            measured = f"{shown(ours, 2)} against {shown(theirs, 2)}; SAG {shown(visits['sag'], 2)}"
-            if graph == "lonely":
-                # Of a solver that missed the target, we only know that it needs over the budget.
-                wins = _CLEARLY * ours <= min(theirs, _VISITS)
-                yield Check(case, measured, wins, "Wins on the lonely graph")
-            else:
-                slower, faster = max(ours, theirs), min(ours, theirs)
-                ties = math.isfinite(slower) and slower < _CLEARLY * faster
-                yield Check(case, measured, ties, "Ties on the complete graph")
+    for (graph, case), own in evidence.groupby(["graph", "case"], sort=False):
+        visits = own.groupby("method").cost.median()
+        measured = " against ".join(
+            shown(cost) if cost < math.inf else f"over {_VISITS:,}"
+            for cost in visits[["RMISO", "MC-SAG"]]
+        )
+        if graph == "lonely":
+            part = "Ahead of MC-SAG on the lonely graph"
+            yield Check(case, measured, visits["RMISO"] < visits["MC-SAG"], part)
+        else:
+            yield Check(case, measured, None, "The complete graph")
 
 
 def draw(evidence: pd.DataFrame) -> Figure:
     figure, (ax,) = panels(1, height=3.8)
-    rows = evidence.assign(row=evidence.graph + " graph; " + evidence.case)
-    dots(ax, rows.sort_values("graph", ascending=False, kind="stable"), "cost", "row", "solver")
+    dots(
+        ax,
+        evidence.assign(row=evidence.graph + " graph; " + evidence.case),
+        "cost",
+        "row",
+        "method",
+    )
     ax.set_xlabel("visits to the target")
     legend_below(figure, ax)
     return figure
 
 
 CLAIM = Claim(
-    statement="RMISO beats MC-SAG on the lonely graph, and ties on the complete one.",
-    source=f"The experiments of {sources.RMISO}",
-    study=f"""`logistic-graph`, a simulated **substitute** for the authors' a9a data: a walk on 50
-    nodes of one label each. The lonely graph is a clique with one node attached by one edge. The
-    cost is the median visits to a gap of 0.001 over {_SEEDS} walks, of at most {_VISITS:,}. First
-    each solver has its defaults, which follow the theory. Then each chooses among nine values of
-    one option on three other walks: RMISO its rho, MC-SAG its hitting time, and plain SAG, which is
-    there for scale, its constant step.""",
-    criterion=f"""RMISO wins if MC-SAG needs {_CLEARLY} times its visits or more. They tie if both
-    reach the target, and neither needs {_CLEARLY} times the other's visits.""",
-    remark="""MC-SAG's step is 1 / (2 L (hitting time + D)), where D is the longest wait of any
-    node, so D holds it back whatever the hitting time. The authors' experiments also set L by
-    hand, and here both methods take it from the problem.""",
+    statement="""Under any recurrent sampling, MISO needs O(eps^-2) iterations, with a much better
+    constant than was known. Plots for a lonely and a complete graph follow, without comment. In the
+    authors' public plots, the regularized form RMISO is ahead of MC-SAG on the lonely one.""",
+    source=f"""{sources.FIRST_ORDER_TALK}, the slides headed "Minimization by Incremental Surrogate
+    Optimization"; {sources.RMISO}; the plots in {sources.RMISO_CODE}.""",
+    study=f"""The order is tested under [complexity](#complexity). Here `logistic-graph` has the
+    authors' loss, penalty, graphs and walk, on 50 nodes of one label each, with simulated rows in
+    place of their a9a data. The lonely graph is a clique with one node attached by one edge. The
+    settings of their plots are L = 1 and rho = 50 for RMISO; for MC-SAG, a hitting time of 50 and
+    L = 1, or 0.4 on the complete graph. Those were chosen for a9a, so each method also picks among
+    28 settings on {_TRIALS} other walks: L from 1 down to 1/4096, and four values of rho or of the
+    hitting time. The table gives the median visits of RMISO against MC-SAG, over {_SEEDS} walks of
+    {_VISITS:,}, until the gap to a [settled reference](results.md#the-reference) stays below
+    {_GAP}.""",
+    criterion="""RMISO needs fewer visits. No winner is claimed on the complete graph, so none is
+    judged.""",
+    untested={
+        "The better constant": "it compares two proofs, which runs cannot do.",
+        "The curves on a9a": "that data set does not come with this package.",
+    },
     measure=measure,
     judge=judge,
     draw=draw,

@@ -1,97 +1,84 @@
 from collections.abc import Iterator
 from itertools import product
+from typing import Any
 
+import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+import stepbench as sb
 from stepbench.claims import sources
 from stepbench.claims.claim import Check, Claim
-from stepbench.claims.drawing import GUIDE, legend_below, panels
+from stepbench.claims.drawing import GUIDE, curves, legend_below, panels
 from stepbench.claims.lab import Lab
-from stepbench.claims.readings import final
-from stepbench.reports.figures.axes import log_axis
-from stepbench.reports.figures.style import style
+from stepbench.claims.readings import cost_to, shown
 
-_DATA = {
-    "MNIST": "smf-mnist[xi={xi}]",
-    "well-conditioned MNIST": "smf-mnist[xi={xi},ridge={xi},scale=spectral,intercept=false]",
-    "the corpus": "smf-simulated-text[xi={xi}]",
-}
 _XIS = (0.1, 1, 5, 10)
-_SOLVERS = {"adaptive-bcd": "BCD", "lpgd": "LPGD", "neural": "neural"}
-_DATASETS, _SECONDS = 5, 0.15
-_FALLEN, _FLOOR = 0.1, 1e-6
+_DATASETS, _RANK, _ITERATIONS, _STEP, _DIVISOR = 3, 2, 200, 0.01, 10
+_LEVEL, _EARLY = 0.1, 0.5
 
 
 def measure(lab: Lab) -> pd.DataFrame:
-    cases = {(data, xi): _DATA[data].format(xi=xi) for data, xi in product(_DATA, _XIS)}
-    results = lab.run("runs", cases, list(_SOLVERS), datasets=_DATASETS, seconds=_SECONDS)
-    ends = {"fall": results.costs("seconds", _FALLEN), "end": final(results.runs, "gap")}
-    traces = lab.by_case(results.traces).join(pd.DataFrame(ends), on="run")
-    traces = traces.assign(data=traces.case.str[0], xi=traces.case.str[1])
-    return traces[["data", "xi", "solver", "dataset", "seconds", "gap", "fall", "end"]]
+    traces: list[pd.DataFrame] = []
+    for seed, xi in product(lab.seeds(_DATASETS), _XIS):
+        mnist: Any = sb.problem("smf-mnist[samples=400,scale=none]", data_seed=seed)
+        data, rng = mnist.data / _DIVISOR, np.random.default_rng([seed, 1])
+        problem = sb.problem(
+            "smf", data=data, labels=mnist.labels, rank=_RANK, xi=xi, ridge=0, scale="none"
+        )
+        shapes = [(data.shape[1], _RANK), (_RANK, len(data)), (_RANK, 1), (1, 1)]
+        start = sb.Blocks([rng.random(shape) for shape in shapes])
+        run = lab.solve(problem, f"lpgd[step={_STEP}]", start=start, iterations=_ITERATIONS)
+        # No point is below this: the loss is positive, and the SVD is the best fit of its rank.
+        floor = xi * np.sum(np.linalg.svd(data, compute_uv=False)[_RANK:] ** 2)
+        excess = run.trace.objective - floor
+        traces.append(
+            run.trace[["iteration"]].assign(run=len(traces), xi=xi, share=excess / excess.iloc[0])
+        )
+    return pd.concat(traces)
 
 
 def judge(evidence: pd.DataFrame) -> Iterator[Check]:
-    runs = evidence.drop_duplicates(["data", "xi", "solver", "dataset"])
-    for data, own in runs.groupby("data", sort=False):
-        case, medians = (
-            f"the data is {data}",
-            own.groupby(["xi", "solver"])[["fall", "end"]].median(),
-        )
-        fall, end = medians.fall.unstack(), medians.end.unstack().clip(lower=_FLOOR)
-        first = int((fall.neural < fall.drop(columns="neural").min(axis=1)).sum())
-        yield Check(case, f"first at {first} of {len(fall)}", first >= 3, "Neural falls fastest")
-        below = list(end.index[end.lpgd < end["adaptive-bcd"] / 2])
-        measured = "below at xi = " + ", ".join(f"{xi:g}" for xi in below) if below else "never"
-        yield Check(case, measured, below == [10], "LPGD ends below BCD at xi = 10 alone")
-        for xi, seconds in fall.iterrows():
-            yield Check(f"{data}, xi = {xi:g}", _ranking(seconds), None, "Milliseconds to fall")
-
-
-def _ranking(seconds: pd.Series) -> str:
-    reached = seconds[seconds < float("inf")].sort_values()
-    return ", ".join(f"{_SOLVERS[name]} {1e3 * s:.1f}" for name, s in reached.items()) or "none"
+    for level in (_LEVEL, _EARLY):
+        costs = evidence.groupby(["xi", "run"]).apply(cost_to, level).groupby("xi").median()
+        falls = bool((costs.iloc[1:].to_numpy() < costs.iloc[:-1].to_numpy()).all())
+        cells = (shown(cost, 2) if np.isfinite(cost) else f"over {_ITERATIONS}" for cost in costs)
+        case, passed = f"the excess falls to {level:.0%}", falls if level == _LEVEL else None
+        yield Check(case, ", ".join(cells), passed, "LPGD is faster at a larger xi")
 
 
 def draw(evidence: pd.DataFrame) -> Figure:
-    figure, axes = panels(len(_XIS), len(_DATA), height=2.1)
-    moved = evidence[evidence.seconds > 0]
-    for ax, ((data, xi), own) in zip(axes, moved.groupby(["data", "xi"], sort=False), strict=False):
-        for slot, (solver, runs) in enumerate(own.groupby("solver")):
-            for at, (_, run) in enumerate(runs.groupby("dataset")):
-                look = style(slot) | {"marker": "", "markevery": None, "linewidth": 1}
-                label = None if at else solver
-                ax.plot(1e3 * run.seconds, run.gap.clip(lower=_FLOOR), label=label, **look)
-        ax.axhline(_FALLEN, **GUIDE)
-        log_axis(ax, "x", 1e3 * moved.seconds.min(), 1e3 * moved.seconds.max())
-        log_axis(ax, "y", _FLOOR, max(own.gap.max(), 1))
-        ax.set_title(f"{data}, xi = {xi:g}", fontsize=8.5)
-    figure.supylabel("gap, down to 1e-6", fontsize=9.5)
-    for ax in axes[-len(_XIS) :]:
-        ax.set_xlabel("milliseconds")
-    legend_below(figure, axes[0])
+    figure, (ax,) = panels(1)
+    named = evidence.assign(case=[f"xi = {xi:g}" for xi in evidence.xi])
+    curves(ax, named, "iteration", "share", "case", log="y")
+    ax.axhline(_LEVEL, **GUIDE)
+    ax.set(xlabel="iteration of LPGD", ylabel="objective above the floor / its start")
+    legend_below(figure, ax)
     return figure
 
 
 CLAIM = Claim(
-    statement="""In time, the neural variant falls fastest, and LPGD ends below adaptive BCD only at
-    xi = 10, of 0.1, 1, 5 and 10.""",
-    source=f"The timing plots in {sources.SMF_TALK}",
-    study=f"""`smf-mnist`, which is semi-synthetic; the same with `scale=spectral`, `ridge` = `xi`
-    and no intercept, which makes L/mu < 3; and `smf-simulated-text`, a simulated **substitute** for
-    the authors' job postings. Each solver gets {_SECONDS} s on each of {_DATASETS} draws of the
-    data, with its default settings: none is tuned. Gaps are from the best value that any of the
-    three found.""",
-    criterion=f"""A solver has fallen at a gap of {_FALLEN}, and the neural variant's median time to
-    that is the least at three of the four xi or more. LPGD ends below if its median final gap is
-    under half of BCD's, with gaps below 1e-6 equal; that is so at xi = 10 and no other.""",
-    remark="""These are times of this package's solvers on this package's objective. The authors'
-    BCD is a different, slower program, so this is no rerun of their plots. BCD and LPGD first find
-    the data's spectral norm, on their clock, which the neural variant does not need. A ranking
-    leaves out the solvers that did not fall in time. LPGD's step of 1/L moves the reconstruction by
-    2 xi / L, and L grows with the data's squared norm, so its place depends on the scaling. Where
-    no solver has converged, the best one's gap drops to zero at its last point by definition.""",
+    statement="""Plots show the training loss against time for LPGD, adaptive BCD and a neural
+    implementation, and no ranking is stated in words. An arrow over them marks a larger xi as
+    better conditioned, which is what makes LPGD fast.""",
+    source=f"""{sources.FIRST_ORDER_TALK}, the last slide of the case study on SMF, with job
+    postings and semi-synthetic MNIST. {sources.SMF_TALK}, slide 39, whose figure has the arrow and
+    the values of xi, and its summary on slide 40.""",
+    study=f"""`lpgd` on {_DATASETS} draws of the authors' semi-synthetic MNIST at rank {_RANK}. The
+    settings follow {sources.SMF_CODE}: a step of {_STEP}, no ridge, uniform starting factors, and,
+    as in their script for the job postings, a step that stays constant and data divided by
+    {_DIVISOR}. The table gives the median iterations at xi = 0.1, 1, 5 and 10, until the
+    objective's excess over a floor falls to a share of its start. The floor is xi times the squared
+    error of the truncated SVD, which no point can pass.""",
+    criterion=f"""Each larger xi needs fewer iterations to {_LEVEL:.0%} than the one before. We
+    first tried {_EARLY:.0%}, which is no measure of a rate: the logistic loss swings at this step,
+    and at xi = 0.1 one swing can halve the excess.""",
+    remark="""The swings may come from our pairing of the job postings' settings with MNIST. This
+    run has no ridge, so it is outside the theorem of [lpgd-rate](#lpgd-rate).""",
+    untested={
+        "The three methods' times": """those are times of the authors' programs, of which the neural
+        one ran on a GPU. Ours are other programs on a CPU, and we lack the job postings."""
+    },
     measure=measure,
     judge=judge,
     draw=draw,

@@ -1,10 +1,9 @@
 """The talks and papers that the claims come from."""
 
-FIRST_ORDER_TALK = 'Lyu, "How to improve first-order optimization methods", talk, May 2024'
-SMF_TALK = (
-    'Lyu, "Exponentially convergent algorithms for supervised matrix factorization", talk, '
-    "SIAM MDS 2024"
-)
+FIRST_ORDER_TITLE = "How to improve first-order optimization methods"
+SMF_TITLE = "Exponentially convergent algorithms for supervised matrix factorization"
+FIRST_ORDER_TALK = "The talk of May 2024"
+SMF_TALK = "The SIAM MDS talk"
 LPGD = (
     'Lee, Lyu and Yao, "Exponentially Convergent Algorithms for Supervised Matrix Factorization", '
     "NeurIPS 2023"
@@ -24,3 +23,7 @@ INEXACT_RGD = (
 RMISO = (
     'Powell and Lyu, "Stochastic optimization with arbitrary recurrent data sampling", ICML 2024'
 )
+
+RADIUS_CODE = "[the authors' code](https://github.com/HanbaekLyu/BMM-DR)"
+RMISO_CODE = "[the authors' code](https://github.com/wgraysonp/RMISO)"
+SMF_CODE = "[the authors' code](https://github.com/ljw9510/SMF)"

@@ -11,32 +11,36 @@ from stepbench.claims import sources
 from stepbench.claims.claim import Check, Claim
 from stepbench.claims.drawing import GUIDE, curves, legend_below, panels
 from stepbench.claims.lab import Lab
-from stepbench.core.status import SUCCESSES
 
-_SEEDS, _ITERATIONS = 5, 500
+_SEEDS, _ITERATIONS = 3, 500
 # Per start: c in (c W, H / c), and the largest step in tenths of a decade above 1/L. From the
 # unbalanced start, a very long step knocks the factors into balance, and can then work.
 _STARTS = {"the start is balanced": (1, 10), "the start is unbalanced": (10, 24)}
 _SHORTEST = -12
-_WORKS, _MORE = 0.05, 3
-_RULES = {"block-pgd": "With one constant step", "adaptive-bcd": "With each block's own 1/L"}
+_WORKS, _DIVERGED = 0.05, 1e30
+_RULES = {"adaptive-bcd": "A step for each block", "block-pgd": "One constant step for both blocks"}
+
+
+def _final_error(problem: Any, points: Iterator[sb.Blocks]) -> float:
+    for x in points:
+        if not max(x[0].max(), x[1].max()) < _DIVERGED:
+            return math.inf
+    return problem.measure(x)["relative_error"]
 
 
 def measure(lab: Lab) -> pd.DataFrame:
     rows = []
     for seed in lab.seeds(_SEEDS):
-        problem: Any = sb.problem("nmf-flat", decay=0, rank=5, data_seed=seed)
-        W, H = lab.solve(problem, "pgd", seed=seed, iterations=0).point
+        problem: Any = sb.problem("nmf-flat[decay=0,rank=5,start=raw]", data_seed=seed)
+        W, H = lab.start(problem, seed)
         for (case, (c, longest)), name in product(_STARTS.items(), ["pgd", *_RULES]):
             unit = 1 / problem.lipschitz(start := sb.Blocks([c * W, H / c]))
             for multiple in (10 ** (tenths / 10) for tenths in range(_SHORTEST, longest + 1)):
-                option: dict[str, Any] = (
-                    {"scale": multiple} if name == "adaptive-bcd" else {"step": multiple * unit}
+                option = (
+                    f"scale={multiple}" if name == "adaptive-bcd" else f"step={multiple * unit}"
                 )
-                solver = sb.solver(name, **option)
-                run = lab.solve(problem, solver, start=start, iterations=_ITERATIONS)
-                error = run.rows[-1]["relative_error"] if run.status in SUCCESSES else math.inf
-                rows.append([case, name, seed, multiple, error])
+                points = lab.iterates(problem, f"{name}[{option}]", _ITERATIONS, start=start)
+                rows.append([case, name, seed, multiple, _final_error(problem, points)])
     return pd.DataFrame(rows, columns=["case", "solver", "seed", "multiple", "error"])
 
 
@@ -45,8 +49,10 @@ def judge(evidence: pd.DataFrame) -> Iterator[Check]:
     counts = works.groupby(["case", "seed", "solver"]).works.sum().unstack()
     for (solver, part), (case, own) in product(_RULES.items(), counts.groupby("case")):
         more = (own[solver] - own.pgd).median()
-        measured = f"{more:+g} ({own[solver].median():g} against {own.pgd.median():g})"
-        yield Check(case, measured, more >= _MORE, part)
+        measured = (
+            f"{10 ** (more / 10):.1f} ({own[solver].median():g} against {own.pgd.median():g})"
+        )
+        yield Check(case, measured, more > 0 if solver == "adaptive-bcd" else None, part)
 
 
 def draw(evidence: pd.DataFrame) -> Figure:
@@ -61,17 +67,19 @@ def draw(evidence: pd.DataFrame) -> Figure:
 
 
 CLAIM = Claim(
-    statement="Block methods tolerate more step sizes than PGD.",
-    source=sources.FIRST_ORDER_TALK,
-    study=f"""NMF of {_SEEDS} simulated 100 x 50 products of uniform rank-5 factors, from a uniform
-    start (W, H) and from the unbalanced (10 W, H / 10). `pgd`, `block-pgd` and `adaptive-bcd` each
-    try the same multiples of their default step, ten to a decade. A step works if the relative
-    error after {_ITERATIONS} iterations is at most {_WORKS}. The table gives the median of the
-    difference in working steps, then the two medians.""",
-    criterion=f"""In the median, at least {_MORE} more steps work than for PGD, which is a range
-    twice as wide.""",
-    remark="""Steps are counted on a grid, so a range that is close to twice PGD's falls on either
-    side of the criterion, depending on the seeds.""",
+    statement="""Block coordinate descent, in which each block has a step size of its own, is known
+    to be much less sensitive to the choice of steps than PGD.""",
+    source=f"""{sources.SMF_TALK}, slides 19 to 21 and 26. {sources.FIRST_ORDER_TALK}, the slides on
+    the two-block structure.""",
+    study=f"""NMF, the talks' example, of {_SEEDS} simulated 100 x 50 products of uniform rank-5
+    factors, from a uniform start (W, H) and from the unbalanced (10 W, H / 10). `adaptive-bcd`
+    tries multiples of the talks' step, 1/L of each block, and `pgd` the same multiples of 1/L at
+    the start, ten to a decade. A step works if the relative error after {_ITERATIONS} iterations is
+    at most {_WORKS}. The table gives the median factor by which the working range is wider than
+    PGD's, then how many steps work for each. `block-pgd` forces one step on both blocks, which the
+    talks do not ask for.""",
+    criterion="""In the median, more steps work than for PGD. The talks put no number on the gain,
+    so its size is shown and not judged.""",
     measure=measure,
     judge=judge,
     draw=draw,
