@@ -29,7 +29,9 @@ _GROUPS = [
     ),
     Group("cp-synthetic[shape=({},60,50),rank=10]", 600, "hals-extrapolated"),
     Group(
-        "smf-synthetic[samples={},features=300,rank=8]", 3000, "adaptive-bcd lpgd lpgd-warm neural"
+        "smf-synthetic[samples={},features=300,rank=8]",
+        3000,
+        "adaptive-bcd lpgd[constants=theory] lpgd-warm neural",
     ),
     Group(_LOGISTIC, 10_000, "psgd", memory="1"),
     Group(_LOGISTIC, 10_000, "sag mc-sag miso rmiso miso-mu"),

@@ -2,6 +2,7 @@
 
 REGISTRY = {
     "lpgd": "lpgd:lpgd",
+    "lpgd-bb": "lpgd_bb:lpgd_bb",
     "lpgd-warm": "lpgd:lpgd_warm",
     "neural": "neural:neural",
     "sklearn-logistic": "outside_baselines:logistic",

@@ -2,12 +2,17 @@
 
 from functools import cached_property
 
+import numpy as np
+
 from stepbench.core.errors import Unsupported
 from stepbench.core.points import Array, Blocks, inner
 from stepbench.kernels.low_rank import Spectrum
 from stepbench.kernels.matrices import Multiplier
 from stepbench.kernels.projections import project_box
 from stepbench.protocols.supervised import Supervised
+
+# No step is over so many times 1/L, even with no fit and no ridge.
+_LONGEST = 1e8
 
 
 class Lifting:
@@ -28,6 +33,7 @@ class Lifting:
         samples = Multiplier(problem.data)
         self.data = samples.transposed() if self.filters else samples
         self.spectrum = Spectrum(self.data, problem.backend)
+        self._into_classifier: Array | None = None
         # Z holds `_stretch` times C, and Gamma's step is `_pace` times C's.
         self._stretch = self._pace = 1.0
         if balanced and problem.xi:
@@ -41,6 +47,12 @@ class Lifting:
     def safe_step(self) -> float:
         """1/L, which never raises the objective."""
         return 1 / max(2 * self._problem.xi, self._classifier_curvature / self._stretch**2)
+
+    @property
+    def longest_step(self) -> float:
+        """The step that ends the fit, or the ridge's shrinking, at once."""
+        problem = self._problem
+        return 1 / max(2 * problem.xi, 2 * problem.ridge, 1 / (_LONGEST * self.safe_step))
 
     def factors(self, x: Blocks) -> tuple[Array, ...]:
         """left, right, beta and Gamma."""
@@ -62,6 +74,30 @@ class Lifting:
     def logits(self, scores: Array, Gamma: Array) -> Array:
         """`scores` is `per_sample` of C."""
         return scores / self._stretch + self._problem.auxiliary @ Gamma
+
+    def logits_at(self, x: Blocks) -> Array:
+        left, _, beta, Gamma = self.factors(x)
+        return self.logits(self.per_sample(left @ beta), Gamma)
+
+    def update(
+        self, x: Blocks, errors: Array, step: float, accuracy: float, basis: Array | None
+    ) -> tuple[Blocks, Array]:
+        """LPGD's next point, given the loss's gradient, and a `basis` for the next projection."""
+        xp = self._problem.backend.xp
+        (left, right, beta, Gamma), (weight, shrinkage) = self.factors(x), self.weights(step)
+        size, (rank, classes) = right.shape[0], beta.shape
+        if self._into_classifier is None:  # sent to the device once
+            columns = np.eye(size + classes, classes, -size)
+            self._into_classifier = self._problem.backend.asarray(columns)
+        score_step, Gamma = self.descend(errors, Gamma, step)
+        # The step leads to weight * [data, 0] + lefts @ rights'.
+        lefts = xp.concat(
+            [left, self.data.times(score_step) if self.filters else score_step], axis=1
+        )
+        rights = xp.concat([(1 - weight) * right, shrinkage * beta.T])
+        rights = xp.concat([rights, self._into_classifier], axis=1)
+        left, rights, basis = self.spectrum.truncate(lefts, rights, weight, rank, accuracy, basis)
+        return self.point(left, rights[:size, :], rights[size:, :].T, Gamma), basis
 
     def descend(self, errors: Array, Gamma: Array, step: float) -> tuple[Array, Array]:
         """The gradient step in the scores, and the next Gamma, given the loss's gradient."""

@@ -1,12 +1,11 @@
-from collections.abc import Callable
+import math
+from itertools import islice
 from typing import Literal, TypeAlias
 
-import numpy as np
 from numpy.random import Generator
 
-from stepbench.core.points import Array, Blocks, inner
+from stepbench.core.points import Blocks
 from stepbench.core.solvers import Range, declare
-from stepbench.kernels.lbfgs import noise_in
 from stepbench.options import Positive
 from stepbench.protocols.problem import Points
 from stepbench.protocols.supervised import Supervised
@@ -16,8 +15,8 @@ from stepbench.reference_solvers.supervised.lifting import Lifting
 Constants: TypeAlias = Literal["practical", "theory"]
 
 _STEP_RANGE = Range(0.5, 1000, unit=lambda problem, start: Lifting(problem).safe_step)
-# A step that raises the objective is divided by so much. None is over so many times 1/L.
-_BACKTRACK, _LONGEST = 4, 1e8
+# The steps to try beside the stable one, as shares of the longest, and the iterations for each.
+_SHARES, _TRIAL_LENGTH = (0.03, 0.15), 20
 
 
 @declare(models=MODELS, tune={"step": _STEP_RANGE})
@@ -39,11 +38,11 @@ def lpgd(
     Parameters
     ----------
     step : float, optional
-        One step size for every iteration.
+        The step size of every iteration. If none is given, the run's message names the one taken.
     constants : {"practical", "theory"}
-        The step, if none is given. `theory` is 1/L, for the L of the lifted problem. `practical`
-        is one over the curvature along the last move, between 1/L and 1 / (2 max(xi, ridge)), and
-        is shortened until the objective falls.
+        `theory` is 1/L, for the L of the lifted problem. `practical` is 1.5/L, and at most
+        1 / (2 max(xi, ridge)). Where the fit would crawl at that, it is the best of three
+        steps in a trial of 20 iterations each, which counts in the run's time.
     accuracy : float
         Bounds the projection's residuals, relative to its largest singular value.
 
@@ -51,58 +50,38 @@ def lpgd(
     ----------
     Lee, Lyu and Yao, "Exponentially Convergent Algorithms for Supervised Matrix Factorization",
     NeurIPS 2023.
-    Barzilai and Borwein, "Two-Point Step Size Gradient Methods", IMA J. Numer. Anal. 8(1), 1988.
     """
-    Z, xp, basis = Lifting(problem), problem.backend.xp, None
-    size, (rank, classes) = Z.factors(x)[1].shape[0], x[2].shape
-    into_classifier = problem.backend.asarray(np.eye(size + classes, classes, -size))
+    Z = Lifting(problem)
+    if step is None:
+        step = Z.safe_step if constants == "theory" else _practical_step(problem, Z, x, accuracy)
+        problem.remark(text=f"step={step!r}")
+    yield from _iterates(problem, Z, x, step, accuracy)
 
-    def update(x: Blocks, errors: Array, step_size: float) -> Blocks:
-        nonlocal basis
-        (left, right, beta, Gamma), (weight, shrinkage) = Z.factors(x), Z.weights(step_size)
-        score_step, Gamma = Z.descend(errors, Gamma, step_size)
-        # The step leads to weight * [data, 0] + lefts @ rights'.
-        lefts = xp.concat([left, Z.data.times(score_step) if Z.filters else score_step], axis=1)
-        rights = xp.concat([(1 - weight) * right, shrinkage * beta.T])
-        rights = xp.concat([rights, into_classifier], axis=1)
-        left, rights, basis = Z.spectrum.truncate(lefts, rights, weight, rank, accuracy, basis)
-        return Z.point(left, rights[:size, :], rights[size:, :].T, Gamma)
 
-    if step is None and constants == "practical":
-        yield from _with_spectral_steps(problem, Z, x, update)
-    step = step or Z.safe_step
+def _iterates(problem: Supervised, Z: Lifting, x: Blocks, step: float, accuracy: float) -> Points:
+    basis = None
     while True:
-        yield (x := update(x, problem.loss_gradient(_logits(Z, x)), step))
-
-
-def _logits(Z: Lifting, x: Blocks) -> Array:
-    left, _, beta, Gamma = Z.factors(x)
-    return Z.logits(Z.per_sample(left @ beta), Gamma)
-
-
-def _with_spectral_steps(
-    problem: Supervised, Z: Lifting, x: Blocks, update: Callable[[Blocks, Array, float], Blocks]
-) -> Points:
-    """No one step will do: the fit wants 1 / (2 xi), and the classifier oscillates above 2/L."""
-    shortest = Z.safe_step
-    step = longest = 1 / max(2 * problem.xi, 2 * problem.ridge, 1 / (_LONGEST * shortest))
-    value, logits = problem.objective(x), _logits(Z, x)
-    errors = problem.loss_gradient(logits)
-    while True:
-        new = update(x, errors, step)
-        if not (fall := value - (lower := problem.objective(new))) > 0 and step > shortest:
-            step = max(step / _BACKTRACK, shortest)
-            del new  # with many features, each copy of W counts
-            continue
-        new_errors = problem.loss_gradient(new_logits := _logits(Z, new))
-        fit, classifier = Z.squared_moves(x, new)
-        curvature = float(inner(new_logits - logits, new_errors - errors))
-        curvature += 2 * (problem.xi * fit + problem.ridge * classifier)
-        # Once rounding hides the fall, nothing would show that a long step is too long.
-        is_seen = curvature > 0 and fall > noise_in(value, problem.backend)
-        step = min(max((fit + classifier) / curvature, shortest), longest) if is_seen else shortest
-        x, value, logits, errors = new, lower, new_logits, new_errors
+        x, basis = Z.update(x, problem.loss_gradient(Z.logits_at(x)), step, accuracy, basis)
         yield x
+
+
+def _practical_step(problem: Supervised, Z: Lifting, x: Blocks, accuracy: float) -> float:
+    """Above 2/L the classifier oscillates, which may cost much or, on separable data, nothing."""
+    stable = min(1.5 * Z.safe_step, Z.longest_step)
+    steps = [stable, *(share * Z.longest_step for share in _SHARES)]
+    if stable > min(steps):  # fast enough, and unlike a longer step it leaves no oscillation
+        return stable
+
+    def outcome(step: float) -> float:
+        points = islice(_iterates(problem, Z, x, step, accuracy), _TRIAL_LENGTH - 2, _TRIAL_LENGTH)
+        try:
+            values = [float(problem.objective(point)) for point in points]
+        except FloatingPointError:
+            return math.inf
+        return max(values) if math.isfinite(sum(values)) else math.inf  # the top of a swing
+
+    problem.remark(text=f"tried {len(steps)} steps for {_TRIAL_LENGTH} iterations each")
+    return min(steps, key=outcome)
 
 
 @declare(models=MODELS, tune={"step": _STEP_RANGE})

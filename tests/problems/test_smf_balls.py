@@ -48,7 +48,7 @@ def test_a_point_outside_its_ball_is_infeasible():
     assert sb.solve('smf-cancer[max_norm={"W": 1}]', leaves).status == "infeasible"
 
 
-@pytest.mark.parametrize("solver", ["lpgd", "lpgd-warm", "neural", "scipy-lbfgs"])
+@pytest.mark.parametrize("solver", ["lpgd", "lpgd-bb", "lpgd-warm", "neural", "scipy-lbfgs"])
 @pytest.mark.parametrize("radius", [0.5, 1e9])
 def test_a_solver_that_cannot_keep_a_ball_is_skipped(solver, radius):
     assert sb.solve(Dense(max_norm={"W": radius}).problem(), solver).status == "skipped"

@@ -45,7 +45,7 @@ RUNS_ON = {
     "scipy-newton-cg scipy-trust-ncg scipy-trust-krylov scipy-trust-exact": CURVED,
     "scipy-lbfgs": CURVED | NMF | CP | SMF | {"s2mpj", "box-quadratic"},
     "scipy-linear-cg": {"least-squares"},
-    "lpgd lpgd-warm sklearn-pca-logistic": SMF - {"smf-simulated-text"},
+    "lpgd lpgd-bb lpgd-warm sklearn-pca-logistic": SMF - {"smf-simulated-text"},
     "neural": SMF - {"smf-synthetic"},
     "sklearn-logistic sklearn-nmf-logistic": SMF,
 }

@@ -8,6 +8,7 @@ from sklearn.linear_model import LogisticRegression
 import stepbench as sb
 from benchmarks.scripts.smf_memory import peak_share
 from stepbench.reference_solvers.supervised.lpgd import lpgd
+from stepbench.reference_solvers.supervised.lpgd_bb import lpgd_bb
 from tests.problems.smf_formulas import Dense, squared_norm
 from tests.strict_backend import StrictBackend
 
@@ -104,15 +105,15 @@ def test_lpgd_warm_projects_onto_one_subspace_iteration(model, form, k):
 @pytest.mark.parametrize("model", "wh")
 def test_lpgd_warm_ends_where_lpgd_does(model):
     dense = Dense(model, ridge=2.0)
-    warm, exact = (solve(dense, solver, 900).rows[-1] for solver in ("lpgd-warm", "lpgd"))
+    warm, exact = (solve(dense, solver, 900).rows[-1] for solver in ("lpgd-warm", "lpgd-bb"))
     assert warm["objective"] == pytest.approx(exact["objective"], rel=1e-6)
 
 
 @pytest.mark.parametrize("model", "wh")
 @pytest.mark.parametrize("xi", [0, 0.01, 30])
-def test_each_default_iteration_of_lpgd_is_the_published_update_and_descends(model, xi):
+def test_each_iteration_of_lpgd_bb_is_the_published_update_and_descends(model, xi):
     dense, steps = Dense(model, k=2, xi=xi), set()
-    for new in islice(lpgd(dense.problem(), dense.x, None), 12):
+    for new in islice(lpgd_bb(dense.problem(), dense.x, None), 12):
         C, _, Gamma = dense.lift(dense.x)
         slope = dense.Xa @ dense.errors(C, Gamma).T + 2 * dense.ridge * Gamma
         steps.add(step := np.linalg.norm(new[3] - Gamma) / np.linalg.norm(slope))
@@ -123,15 +124,36 @@ def test_each_default_iteration_of_lpgd_is_the_published_update_and_descends(mod
     assert len(steps) > 1
 
 
-@pytest.mark.parametrize("solver", ["lpgd", "lpgd-warm"])
-def test_the_default_steps_cope_with_raw_data(solver):
+@pytest.mark.parametrize("model", "wh")
+@pytest.mark.parametrize("xi", [0, 0.01, 30])
+def test_lpgd_keeps_the_one_step_that_it_names(model, xi):
+    dense = Dense(model, k=2, xi=xi)
+    run = solve(dense, "lpgd", 6)
+    named = run.message.split("; ")[-1]
+    assert all(map(np.array_equal, run.point, solve(dense, f"lpgd[{named}]", 6).point))
+    expected = exact_lpgd(dense, 6, step=float(named.removeprefix("step=")))
+    for ours, part in zip(dense.lift(run.point), expected, strict=True):
+        assert np.linalg.norm(ours - part) <= 1e-6 * np.linalg.norm(part)
+
+
+def test_lpgd_declines_long_steps_that_ruin_the_classifier():
+    run = sb.solve("smf-cancer", "lpgd", iterations=30)
+    assert "tried 3 steps" in run.message
+    assert np.all(np.diff(run.trace.objective) < 0)
+
+
+@pytest.mark.parametrize(
+    ("solver", "gap"), [("lpgd", 0.03), ("lpgd-bb", 0.003), ("lpgd-warm", 0.003)]
+)
+def test_the_default_steps_cope_with_raw_data(solver, gap):
     problem = sb.problem("smf-mnist[xi=10,samples=90,data_seed=7]")
     start, best = sb.solve(problem, "auto", iterations=100).trace.objective.iloc[[0, -1]]
     ours, theory = (
         sb.solve(problem, spec, iterations=40).rows[-1]["objective"] - best
-        for spec in (solver, f"{solver}[constants=theory]")
+        for spec in (solver, "lpgd[constants=theory]")
     )
-    assert ours < 0.003 * (start - best) < theory / 100
+    assert ours < gap * (start - best)
+    assert theory > 0.3 * (start - best)
 
 
 @pytest.mark.parametrize("model", "wh")
@@ -152,7 +174,8 @@ def test_the_iterative_projection_runs_on_other_backends():
     assert np.allclose(ours[0], expected[0], rtol=0, atol=1e-9)
 
 
-def test_lpgd_converges_linearly_to_one_point_when_well_conditioned():
+@pytest.mark.parametrize("constants", ["practical", "theory"])
+def test_lpgd_converges_linearly_to_one_point_when_well_conditioned(constants):
     dense = Dense(n=100, p=30, xi=1.0, ridge=1.0)
     dense.X /= np.linalg.norm(dense.X, 2)
     settings = {"rank": 3, "xi": 1, "ridge": 1, "intercept": False}
@@ -160,7 +183,7 @@ def test_lpgd_converges_linearly_to_one_point_when_well_conditioned():
     ends = []
     for seed in range(2):
         rng = np.random.default_rng(seed)
-        points = list(islice(lpgd(problem, problem.start(rng), rng, constants="theory"), 40))
+        points = list(islice(lpgd(problem, problem.start(rng), rng, constants=constants), 40))
         assert np.all(np.diff([problem.objective(x) for x in points]) <= 1e-12)
         ends.append(points[-1][0] @ points[-1][1])
         assert np.linalg.norm(points[14][0] @ points[14][1] - ends[-1]) < 1e-9
@@ -170,11 +193,11 @@ def test_lpgd_converges_linearly_to_one_point_when_well_conditioned():
 @pytest.mark.parametrize("model", "wh")
 def test_lpgd_and_bcd_reach_one_objective(model):
     dense = Dense(model, ridge=2.0)
-    lifted, factored = solve(dense, "lpgd", 900), solve(dense, "bcd", 60)
+    lifted, factored = solve(dense, "lpgd-bb", 900), solve(dense, "bcd", 60)
     assert lifted.rows[-1]["objective"] == pytest.approx(factored.rows[-1]["objective"], rel=1e-4)
 
 
-@pytest.mark.parametrize("solver", ["lpgd", "lpgd-warm"])
+@pytest.mark.parametrize("solver", ["lpgd", "lpgd-bb", "lpgd-warm"])
 def test_lpgd_survives_a_rank_above_the_datas(solver):
     dense = Dense(n=120, p=110, rank=5, xi=1e4)
     dense.X = np.outer(dense.X[:, 0], dense.X[0])
@@ -216,7 +239,7 @@ def test_neural_follows_its_recipe():
     assert np.linalg.norm(solve(d, "neural", 7).point[0]) == pytest.approx(1)
 
 
-@pytest.mark.parametrize("solver", ["adaptive-bcd", "lpgd"])
+@pytest.mark.parametrize("solver", ["adaptive-bcd", "lpgd", "lpgd-bb"])
 @pytest.mark.parametrize(
     ("spec", "most"),
     [

@@ -32,6 +32,9 @@ class Supervised(Blockwise, Protocol):
     def loss_curvature(self) -> float:
         """A bound on the Hessian of one sample's loss in its logits."""
 
+    def remark(self, text: str) -> None:
+        """Add to the run's message."""
+
     def loss_gradient(self, logits: Array) -> Array:
         """Probabilities less one-hot labels, n x k: the loss's gradient in the logits."""
 

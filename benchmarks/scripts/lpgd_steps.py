@@ -1,0 +1,54 @@
+"""The gap that `lpgd` leaves at its default step, beside the best constant step of a grid."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from sklearn.datasets import load_wine
+from tabulate import tabulate
+
+import stepbench as sb
+from stepbench.catalog.trials import prepare
+from stepbench.reference_solvers.supervised.lifting import Lifting
+
+ITERATIONS = 40
+SPECS = [
+    "smf-mnist[xi=10]",
+    "smf-mnist[xi=0.1]",
+    "smf-mnist[samples=90,model=h]",
+    "smf-cancer",
+    "smf-cancer[model=h]",
+    "smf-synthetic",
+]
+
+
+def inputs() -> Iterator[tuple[str, sb.Problem]]:
+    for spec in SPECS:
+        yield f"`{spec}`", sb.problem(spec)
+    rng, ill = np.random.default_rng(11), np.arange(60) < 30
+    genes = rng.normal(size=(60, 4)) @ rng.normal(size=(4, 2000)) + rng.normal(size=(60, 2000))
+    genes[ill, :200] += 1
+    yield "Simulated genes, 60 x 2,000", sb.problem("smf", data=genes, labels=ill, rank=2)
+    data, labels = load_wine(return_X_y=True)
+    wine = sb.problem("smf", data=data, labels=labels, rank=2, xi=1, scale="standard")
+    yield "Wine, standardized, `xi=1`", wine
+
+
+def value(problem: sb.Problem, solver: str, iterations: int = ITERATIONS) -> float:
+    trial = prepare(problem, solver)
+    return trial.problem.measure(trial.after(iterations).point)["objective"]
+
+
+def gaps(problem: Any) -> list[float]:
+    Z = Lifting(problem)
+    grid = [*(Z.safe_step * np.array([1.9, 3, 10])), *(Z.longest_step / 2.0 ** np.arange(7))]
+    theory, default, bb = (value(problem, s) for s in ("lpgd[constants=theory]", "lpgd", "lpgd-bb"))
+    best = min(theory, default, *(value(problem, f"lpgd[step={step}]") for step in grid))
+    first, least = value(problem, "lpgd", 0), min(value(problem, "auto", 200), best, bb)
+    return [(end - least) / (first - least) for end in (theory, default, best, bb)]
+
+
+if __name__ == "__main__":
+    rows = [[name, *gaps(problem)] for name, problem in inputs()]
+    header = ["Problem", "1/L", "Default", "Best constant step", "`lpgd-bb`"]
+    print(tabulate(rows, header, "github", floatfmt=".2g"))
