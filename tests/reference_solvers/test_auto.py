@@ -1,7 +1,7 @@
 """`auto` against known answers and against the other solvers, on the zoo and on users' problems."""
 
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import islice, pairwise
 
 import numpy as np
 import pytest
@@ -10,9 +10,11 @@ from hypothesis import strategies as st
 from numpy.linalg import norm
 from numpy.testing import assert_allclose
 from scipy.optimize import nnls
+from sklearn.datasets import load_breast_cancer
 
 import stepbench as sb
 from stepbench.catalog.trials import prepare
+from stepbench.kernels.lbfgs import lbfgs
 from stepbench.problems.factorization.nmf import NMF
 from tests.instances import LABELS, instance
 
@@ -62,6 +64,26 @@ def test_it_ends_as_low_as_lbfgs_on_the_cancer_data(fold):
     ours, theirs, blockwise = map(end, ["auto", "scipy-lbfgs", "adaptive-bcd"])
     assert ours <= theirs * (1 + 1e-9)
     assert theirs < blockwise
+
+
+def test_it_copes_with_smf_in_large_units():
+    data, labels = load_breast_cancer(return_X_y=True)
+    problems = (sb.problem("smf", data=u * data, labels=labels, rank=2) for u in (1e-3, 1, 1e3))
+    small, raw, large = (sb.solve(p, "auto", iterations=30).rows[-1]["objective"] for p in problems)
+    assert raw == pytest.approx(large, rel=1e-4)
+    assert raw < 1.5 * small
+
+
+@pytest.mark.parametrize(("name", "shape"), [("nmf", (12, 9)), ("cp", (6, 5, 4))])
+def test_lbfgs_copes_with_unbalanced_factors(name, shape):
+    rng = np.random.default_rng(0)
+    problem = sb.problem(name, data=rng.random(shape), rank=2)
+    x = sb.Blocks(problem.start(rng))
+    even, uneven = (
+        min(iterate.value for iterate in islice(lbfgs(problem, start), 150))
+        for start in (x, x.replace(0, 1e5 * x[0]).replace(1, x[1] / 1e5))
+    )
+    assert uneven == pytest.approx(even, rel=1e-6)
 
 
 @dataclass(frozen=True, kw_only=True)

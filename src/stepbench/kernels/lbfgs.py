@@ -40,11 +40,11 @@ def lbfgs(problem: Any, x: Point) -> Iterator[Iterate]:
     """
     space = space_of(problem, x)
     now = _iterate(space, x, problem.objective(x))
-    inverse, least_norm, idle_steps = _InverseHessian(space), math.inf, 0
+    inverse, least_norm, idle_steps = _InverseHessian(space, x), math.inf, 0
     while idle_steps < _MOST_IDLE_STEPS:
         found = _line_search(problem, space, now, inverse.direction(now.residual))
         if found is None and inverse.pairs:
-            inverse = _InverseHessian(space)
+            inverse = _InverseHessian(space, now.x)
             continue
         if found is None:
             return
@@ -113,9 +113,9 @@ class _InverseHessian:
     The diagonal's update is from Gilbert and Lemarechal, Math. Programming 45, 1989.
     """
 
-    def __init__(self, space: Space) -> None:
+    def __init__(self, space: Space, x: Point) -> None:
         self.pairs: deque[tuple[Array, Array, float]] = deque()
-        self._diagonal: Array | float = space.step_size
+        self._diagonal: Array | float = space.scales(x)
         self._xp, self._epsilon = space.backend.xp, space.backend.epsilon
 
     def direction(self, residual: Residual) -> Array:

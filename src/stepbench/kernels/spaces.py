@@ -12,6 +12,8 @@ from stepbench.core.errors import Unsupported
 from stepbench.core.points import Array, Blocks, Point, arrays_of, as_point
 
 _MOST_DIFFERENCES = 2000
+# L-BFGS soon learns scales that differ by less, and on SMF then often finds a lower minimum.
+_WIDE_SPREAD = 1e6
 
 
 def flatten(point: Point, xp: Any) -> Array:
@@ -71,6 +73,10 @@ class Space(ABC):
         L = float(self._problem.lipschitz(self._start)) if knows else 1.0
         return 1 / L if 0 < L < math.inf else 1.0
 
+    def scales(self, x: Point) -> Array | float:
+        """A first guess at the inverse Hessian's diagonal at x."""
+        return self.step_size
+
     @abstractmethod
     def residual(self, x: Point) -> Residual:
         """How far x is from stationary."""
@@ -116,6 +122,19 @@ class _Projected(Space):
         return backend.asarray(np.array(gradient))
 
 
+class _Blockwise(_Projected):
+    """Blocks may be in different units, so that no one step size moves them all."""
+
+    def scales(self, x: Point) -> Array | float:
+        """Each block's own 1/L, if they lie far apart. One that nothing depends on has none."""
+        backend = self.backend
+        bounds = [float(self._problem.block(x, index).lipschitz) for index in range(len(x))]
+        steps = [1 / L if backend.tiny**0.5 < L < math.inf else self.step_size for L in bounds]
+        if max(steps) < _WIDE_SPREAD * min(steps):
+            return self.step_size
+        return backend.asarray(np.repeat(steps, [block.size for block in x]))
+
+
 class _Retracted(Space):
     """Old steps are not transported: they keep their coordinates, and a direction is projected."""
 
@@ -130,4 +149,6 @@ class _Retracted(Space):
 
 
 def space_of(problem: Any, start: Point) -> Space:
-    return (_Retracted if problem.offers("riemannian_gradient") else _Projected)(problem, start)
+    if problem.offers("riemannian_gradient"):
+        return _Retracted(problem, start)
+    return (_Blockwise if problem.offers("block") else _Projected)(problem, start)
