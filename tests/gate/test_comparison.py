@@ -202,7 +202,7 @@ def test_a_slower_stochastic_solver_is_caught_over_more_seeds(found):
         ("hopeless", "regression", "is new, and misses"),
         ("dropped", "removed", "unknown function"),
         ("skips", "skipped", "it skips itself"),
-        ("easier", "not comparable", "the problem changed: the start"),
+        ("easier", "not comparable", "the problem changed: its height, the start"),
         ("other", "not comparable", "the problem changed"),
     ],
 )
