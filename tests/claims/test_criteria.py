@@ -52,8 +52,8 @@ def lpgd_rate(decay=lambda n: 0.5**n, apart=0.0, above=0.0):
     )
 
 
-def smf_timing(rates=(0.999, 0.96, 0.9, 0.8)):
-    n = np.arange(201)
+def smf_timing():
+    n, rates = np.arange(201), (0.999, 0.96, 0.9, 0.8)
     return pd.concat(
         pd.DataFrame({"iteration": n, "share": rate**n, "xi": xi, "run": xi})
         for xi, rate in zip((0.1, 1, 5, 10), rates, strict=True)
@@ -136,16 +136,18 @@ def judged(name, **changes):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_evidence_that_fits_the_claim_makes_it_hold_and_can_be_drawn(name):
-    assert set(judged(name).values()) == {"holds"}
+    assert set(judged(name).values()) == (set() if name == "smf-timing" else {"holds"})
     assert all(ax.lines for ax in CLAIMS[name].draw(made_up(name)).axes[:2])
 
 
 NO = "does not show"
-UNBOUNDED, FAR = "The joint L is unbounded", "The blocks' constants are far below it"
-OWN_STEPS, FASTER = "A step for each block", "LPGD is faster at a larger xi"
+UNBOUNDED, FAR = "The joint L is unbounded", "The blocks' constants are far below the supremum"
+OWN_STEPS = "Adaptive block steps work over a wider range"
+LEVELS = "With a radius, it levels off in rho, in our proximal form"
+GROWS = "Without a radius, the cost grows at most like 1/rho, in our proximal form"
 BETTER, RATE = "Better for the labels than factoring first", "The rate, on a model of ours"
 HELPS = "The radius helps in the authors' CP experiment"
-LONELY = "Ahead of MC-SAG on the lonely graph"
+LONELY = "Ahead of MC-SAG on the lonely graph, on our simulated data"
 ONLY_PCA = "holds when the rival is PCA, and does not show when the rival is NMF"
 # Each data set has one xi that suits it alone, so choosing on the data set itself would pass.
 LUCKY = 0.7 + 0.25 * np.eye(4)
@@ -166,24 +168,22 @@ LUCKY = 0.7 + 0.25 * np.eye(4)
         ("lpgd-rate", {"decay": lambda n: 1.0**n}, "", NO),
         ("lpgd-rate", {"apart": 1e-3}, "", NO),
         ("lpgd-rate", {"above": 1e-6}, "", NO),
-        ("smf-timing", {"rates": (0.999, 0.96, 0.8, 0.9)}, FASTER, NO),
-        ("smf-timing", {"rates": (1, 1, 1, 1)}, FASTER, NO),
         ("smf-accuracy", {"nmf": 0.93}, BETTER, ONLY_PCA),
         ("smf-accuracy", {"smf": [(1, 0.6, 1, 0.6)]}, BETTER, NO),
         ("smf-accuracy", {"smf": LUCKY}, BETTER, NO),
         ("smf-estimation", {"error": lambda n: n**-0.33}, RATE, NO),
         ("smf-estimation", {"error": lambda n: n**-0.5 + 0.03}, RATE, NO),
         ("smf-estimation", {"error": lambda n: INF if n == 200 else n**-0.5}, RATE, NO),
-        ("radius", {"limited": lambda rho: -math.log(rho)}, "BCD-DR's bound", NO),
-        ("radius", {"limited": lambda rho: INF}, "BCD-DR's bound", NO),
-        ("radius", {"plain": lambda rho: rho**-1.5}, "BCD's bound", NO),
+        ("radius", {"limited": lambda rho: -math.log(rho)}, LEVELS, NO),
+        ("radius", {"limited": lambda rho: INF}, LEVELS, NO),
+        ("radius", {"plain": lambda rho: rho**-1.5}, GROWS, NO),
         ("radius", {"dr": 0.1}, HELPS, NO),
         ("inexact-rgd", {"decay": lambda n: (n + 1) ** -0.4}, "The bound", NO),
         ("inexact-rgd", {"decay": lambda n: 0.5**n + 1e-3}, "The bound", NO),
         ("rlqn", {"by_size": 2, "by_rank": 3}, "The cost", NO),
-        ("rlqn", {"full": 1, "effective": 0}, "The local rate", NO),
-        ("complexity", {"psgd": 4.5}, "PSGD", NO),
-        ("complexity", {"fit": "no fit"}, "PSGD", NO),
+        ("rlqn", {"full": 1, "effective": 0}, "The local rate, on our reading", NO),
+        ("complexity", {"psgd": 4.5}, "PSGD, with our steps", NO),
+        ("complexity", {"fit": "no fit"}, "PSGD, with our steps", NO),
         ("complexity", {"tables": 2.5}, "SAG and MISO", NO),
         ("complexity", {"memory": (1, 2, 2)}, "Memory", NO),
         ("rmiso", {"lonely": (500, 300)}, LONELY, NO),

@@ -89,7 +89,8 @@ def judge(evidence: pd.DataFrame) -> Iterator[Check]:
         bound = _FITS[fit.case][-1]
         measured = f"{fit.exponent:.2f}" if fit.fit == "power" else fit.fit
         passed = None if bound is None else fit.fit == "linear" or fit.exponent <= bound + _SLACK
-        yield Check(fit.case, measured, passed, "PSGD" if "psgd" in fit.case else "SAG and MISO")
+        part = "PSGD, with our steps" if "psgd" in fit.case else "SAG and MISO"
+        yield Check(fit.case, measured, passed, part)
     for (solver, case), curve in evidence[evidence.share.notna()].groupby(["solver", "case"]):
         q = exponent(curve)
         measured = f"{shown_exponent(q)}; {shown(cost_to(curve, _LEVEL), 2)} visits"
@@ -126,7 +127,8 @@ CLAIM = Claim(
     {_WALKS} runs of {_WALKED:,} on the nonconvex `logistic-graph`, with 50 components of one
     label each, where the sampler matters: see the visits until eps is {_LEVEL} of its start. MISO
     has the problem's L. The slides give SAG no step, so for each sampler it has the best of
-    {_STEPS} constant ones, from 1/L down. Memory is
+    {_STEPS} constant ones, from 1/L down. Only SAG is tuned, so its visits do not compare with
+    MISO's. Memory is
     the peak at M = {_NODES[0]} and {_NODES[1]:,}.""",
     criterion=f"""The exponent, or the power of M, is at most its bound plus {_SLACK}, which allows
     for the fit's error.""",

@@ -51,10 +51,10 @@ def judge(evidence: pd.DataFrame) -> Iterator[Check]:
     medians = evidence.assign(ratio=evidence.joint / evidence.met).groupby("scale").median()
     power, ratio = log_slope(medians.joint.iloc[-2:]), medians.ratio.iloc[-1]
     yield Check("c grows", f"like c^{power:.2f}", power >= 1, "The joint L is unbounded")
-    part = "The blocks' constants are far below it"
-    yield Check(f"c may be up to {_SCALES[-1]:,}", f"{ratio:,.0f} times", ratio >= _FAR, part)
-    for scale, ratio in medians.ratio.iloc[:-1].items():
-        yield Check(f"c = {scale}", f"{shown(ratio, 2)} times", None, part)
+    measured = f"{'over' if ratio >= _FAR else 'under'} {_FAR} times"
+    part = "The blocks' constants are far below the supremum"
+    yield Check("c may grow", measured, ratio >= _FAR, part)
+    yield Check("Joint over block curvature at c = 1", shown(medians.ratio.iloc[0], 2), None)
 
 
 def draw(evidence: pd.DataFrame) -> Figure:
@@ -79,7 +79,8 @@ CLAIM = Claim(
     joint curvature there comes from Lanczos iterations on differences of the gradient.""",
     criterion=f"""The joint curvature still grows at least like c at the largest c, and is there
     {_FAR} or more times every block constant of the run, in the median.""",
-    remark="""The gap comes from the supremum. At one point near a good fit, as for c = 1, the joint
+    remark="""The supremum is infinite, so the size of the gap only reflects our c. At
+    one point near a good fit, as for c = 1, the joint
     curvature is at most about the sum of the two blocks'.""",
     measure=measure,
     judge=judge,

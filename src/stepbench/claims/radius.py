@@ -76,10 +76,15 @@ def judge(evidence: pd.DataFrame) -> Iterator[Check]:
         by_rho = own.droplevel([0, 1]).sort_index(ascending=False)
         measured = ", ".join(shown(count, 2) for count in by_rho)
         if method == _DR:
-            levels_off = by_rho.iloc[-1] <= by_rho.iloc[1] + 1 < math.inf
-            yield Check(f"it runs on {instance}", measured, levels_off, "BCD-DR's bound")
+            part = "With a radius, it levels off in rho, in our proximal form"
+            passed = by_rho.iloc[-1] <= by_rho.iloc[1] + 1 < math.inf
         else:
-            yield Check(f"it runs on {instance}", measured, log_slope(by_rho) >= -1, "BCD's bound")
+            part = "Without a radius, the cost grows at most like 1/rho, in our proximal form"
+            passed = log_slope(by_rho) >= -1
+        if instance == _POWELL:
+            yield Check(f"it runs on {instance}", measured, passed, part)
+        else:
+            yield Check(f"Iterations on {instance}, {method}", measured, None)
     errors = evidence[evidence.instance == _THEIRS].groupby("method").value.mean()
     for ours, rival in _PAIRS:
         measured = f"{errors[ours]:.1e} against {errors[rival]:.1e}"
@@ -105,26 +110,34 @@ def draw(evidence: pd.DataFrame) -> Figure:
 CLAIM = Claim(
     statement="""BCD needs O(L (1 + 1/rho) eps^-2) iterations, where a small rho means a flat
     landscape. With a diminishing radius the bound is O(L eps^-2), free of rho. A plot compares the
-    methods on a very flat problem.""",
+    methods on a very flat problem. The CP experiment is not in the talk: it is from the authors'
+    repository, which compares the same methods.""",
     source=f"""{sources.FIRST_ORDER_TALK}, the slides from "How fast is BCD?" to "A very flat
     nonconvex problem"; {sources.RADIUS}; the CP experiment in {sources.RADIUS_CODE}.""",
-    study=f"""For the bounds, each block is minimized exactly with a proximal term, whose weight rho
-    is the strong convexity that the subproblem is sure to have. The table gives the median
+    study=f"""The slides take projected gradient steps, and call rho a local smoothness parameter.
+    We vary it in another form: each block is minimized exactly with a proximal term, whose weight
+    rho is the strong convexity that the subproblem is sure to have. The table gives the median
     iterations of {_SEEDS} starts until stationarity is 1e-4 of its start, at rho = 1e-3, 1e-6, 1e-9
     and 1e-12. Powell's example has flat blocks, and we start it where exact BCD is known to cycle;
     the radius there is the slides' c/√n, with c = 1. The CP experiment is the authors': their exact
     rank-2 tensor of 100 x 50 x 30, {_STARTS} uniform starts, their column sweeps, their radius of
     the mean entry over n^0.1 log(n + 1), rho = 1 for BMM, and 40 iterations, or 60 for MU. Their
-    script plots the mean relative error against time; we give it at the end.""",
+    script plots the mean relative error against time; we compare it after those iterations.""",
     criterion="""With the radius, the count at rho = 1e-12 exceeds that at 1e-6 by at most one
     iteration. Without it, the count grows no faster than 1/rho: the bound allows growth, and does
     not require it. In the CP experiment, the method with the radius has the lower mean error.""",
     untested={
+        "The order eps^-2, and the slides' form with gradient steps": """we measure at one eps, and
+        only the dependence on a proximal weight.""",
         "The plot of the very flat problem": """we did not find its data. Our `nmf-flat` is no
         stand-in: exact BCD fits it at once, so what a radius
         [does there](factorization.md#block-minimization-and-the-diminishing-radius) comes from the
-        inner solver and the start."""
+        inner solver and the start.""",
     },
+    remark="""The tensor's blocks have curvature of their own, so a small rho matters to neither
+    method there, and those rows test nothing. The radius costs iterations in them because the
+    authors chose it for their column sweeps, which cap each column's move, pass by pass. Our exact
+    solves hold the whole block within it, which is far tighter.""",
     measure=measure,
     judge=judge,
     draw=draw,

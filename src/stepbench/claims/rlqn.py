@@ -74,7 +74,7 @@ def judge(evidence: pd.DataFrame) -> Iterator[Check]:
         (_EFFECTIVE, effective, max(full, 0) < effective < 1.25),
     ):
         measured = f"power {power:.2f}: {', '.join(shown(cost, 2) for cost in costs[case])}"
-        yield Check(case, measured, passed, _RATE)
+        yield Check(case, measured, passed, f"{_RATE}, on our reading")
 
 
 def draw(evidence: pd.DataFrame) -> Figure:
@@ -109,8 +109,10 @@ CLAIM = Claim(
     order. Iterations grow with a power below 0.25 in the full condition number, where gradient
     descent has 1. In the effective one they do grow, and with a power below 1.25.""",
     untested={
+        "The authors' local rate": """their effective condition number, damping and step rule are
+        not on the slides, and those above are ours.""",
         "The global rate": """the slides give neither the rate nor the rules for the step, the shift
-        and the damping that it needs."""
+        and the damping that it needs.""",
     },
     measure=measure,
     judge=judge,

@@ -63,7 +63,7 @@ def judge(evidence: pd.DataFrame) -> Iterator[Check]:
             for cost in visits[["RMISO", "MC-SAG"]]
         )
         if graph == "lonely":
-            part = "Ahead of MC-SAG on the lonely graph"
+            part = "Ahead of MC-SAG on the lonely graph, on our simulated data"
             yield Check(case, measured, visits["RMISO"] < visits["MC-SAG"], part)
         else:
             yield Check(case, measured, None, "The complete graph")
@@ -85,7 +85,8 @@ def draw(evidence: pd.DataFrame) -> Figure:
 
 CLAIM = Claim(
     statement="""Under any recurrent sampling, MISO needs O(eps^-2) iterations, with a much better
-    constant than was known. Plots for a lonely and a complete graph follow, without comment. In the
+    constant than was known. Plots for a lonely and a complete graph follow, and the slides rank
+    nothing. In the
     authors' public plots, the regularized form RMISO is ahead of MC-SAG on the lonely one.""",
     source=f"""{sources.FIRST_ORDER_TALK}, the slides headed "Minimization by Incremental Surrogate
     Optimization"; {sources.RMISO}; the plots in {sources.RMISO_CODE}.""",
@@ -104,6 +105,8 @@ CLAIM = Claim(
         "The better constant": "it compares two proofs, which runs cannot do.",
         "The curves on a9a": "that data set does not come with this package.",
     },
+    remark="""Once L is tuned for both, the results hardly differ between the two graphs, so they
+    do not show an effect of the lonely node.""",
     measure=measure,
     judge=judge,
     draw=draw,

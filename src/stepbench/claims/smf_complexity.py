@@ -74,11 +74,12 @@ def draw(evidence: pd.DataFrame) -> Figure:
     figure, (ax,) = panels(1, height=3.8)
     runs = evidence.groupby(["case", "seed"]).stationarity
     least = evidence.assign(
-        least=runs.cummin() / runs.transform("first"), case=evidence.case.str.replace("`", "")
+        least=(runs.cummin() / runs.transform("first")).clip(lower=1e-5),
+        case=evidence.case.str.replace("`", ""),
     )
-    curves(ax, least[(least.iteration > 0) & (least.least > 1e-5)], "iteration", "least", "case")
+    curves(ax, least[least.iteration > 0], "iteration", "least", "case")
     ax.plot([1, _STAGES[-1]], [1, _STAGES[-1] ** -0.5], label="slope -1/2", **GUIDE)
-    ax.set(xlabel="iteration", ylabel="least stationarity so far / its start")
+    ax.set(xlabel="iteration", ylabel="least so far / its start, down to 1e-5")
     legend_below(figure, ax, columns=2)
     return figure
 
@@ -89,7 +90,8 @@ CLAIM = Claim(
     source=f"{sources.SMF_TALK}, slides 30 to 32; {sources.LANDSCAPE}.",
     study=f"""`adaptive-bcd`, the slides' Algorithm 1, from {_SEEDS} random starts. MNIST is the
     authors' semi-synthetic recipe at rank 2, with nonnegative W and H as in {sources.SMF_CODE}, and
-    xi spans the values on slide 39. With norm balls it is centred, and xi is 0.1. These runs
+    xi spans the values on slide 39. With norm balls it is centred, and xi is 0.1.
+    `smf-cancer` is the Wisconsin breast cancer table, and not the authors' microarrays. These runs
     cross plateaus, where a fitted exponent says nothing, so we check an inequality that implies the
     order. It is checked afresh on iterations 0 to 5, 5 to 50 and 50 to 500, so that a good start
     cannot hide a stall.""",
@@ -97,6 +99,10 @@ CLAIM = Claim(
     projected gradient in those N iterations, and L the largest constant of a single block. The
     slides give no constant; this one is that of gradient descent. The table gives the largest ratio
     of the left side to the right.""",
+    untested={
+        "Dependence on the blocks' conditioning alone": """we do not vary the joint conditioning
+        while the blocks' stays fixed."""
+    },
     measure=measure,
     judge=judge,
     draw=draw,

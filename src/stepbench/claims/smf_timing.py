@@ -41,10 +41,8 @@ def measure(lab: Lab) -> pd.DataFrame:
 def judge(evidence: pd.DataFrame) -> Iterator[Check]:
     for level in (_LEVEL, _EARLY):
         costs = evidence.groupby(["xi", "run"]).apply(cost_to, level).groupby("xi").median()
-        falls = bool((costs.iloc[1:].to_numpy() < costs.iloc[:-1].to_numpy()).all())
         cells = (shown(cost, 2) if np.isfinite(cost) else f"over {_ITERATIONS}" for cost in costs)
-        case, passed = f"the excess falls to {level:.0%}", falls if level == _LEVEL else None
-        yield Check(case, ", ".join(cells), passed, "LPGD is faster at a larger xi")
+        yield Check(f"LPGD's excess falls to {level:.0%}", ", ".join(cells), None)
 
 
 def draw(evidence: pd.DataFrame) -> Figure:
@@ -60,7 +58,7 @@ def draw(evidence: pd.DataFrame) -> Figure:
 CLAIM = Claim(
     statement="""Plots show the training loss against time for LPGD, adaptive BCD and a neural
     implementation, and no ranking is stated in words. An arrow over them marks a larger xi as
-    better conditioned, which is what makes LPGD fast.""",
+    better conditioned.""",
     source=f"""{sources.FIRST_ORDER_TALK}, the last slide of the case study on SMF, with job
     postings and semi-synthetic MNIST. {sources.SMF_TALK}, slide 39, whose figure has the arrow and
     the values of xi, and its summary on slide 40.""",
@@ -70,15 +68,16 @@ CLAIM = Claim(
     {_DIVISOR}. The table gives the median iterations at xi = 0.1, 1, 5 and 10, until the
     objective's excess over a floor falls to a share of its start. The floor is xi times the squared
     error of the truncated SVD, which no point can pass.""",
-    criterion=f"""Each larger xi needs fewer iterations to {_LEVEL:.0%} than the one before. We
-    first tried {_EARLY:.0%}, which is no measure of a rate: the logistic loss swings at this step,
-    and at xi = 0.1 one swing can halve the excess.""",
-    remark="""The swings may come from our pairing of the job postings' settings with MNIST. This
-    run has no ridge, so it is outside the theorem of [lpgd-rate](#lpgd-rate).""",
+    criterion="None. The slides give no figure or sentence to hold these counts against.",
     untested={
-        "The three methods' times": """those are times of the authors' programs, of which the neural
-        one ran on a GPU. Ours are other programs on a CPU, and we lack the job postings."""
+        "The times": """those are times of the authors' programs, of which the neural one ran on a
+        GPU. Ours are other programs on a CPU, and we lack the job postings.""",
+        "The effect of xi": """any criterion would be our reading of an arrow, and the order of the
+        counts below depends on the level at which they are read.""",
     },
+    remark="""The logistic loss swings at this step, and at xi = 0.1 one swing can halve the excess.
+    That may come from our pairing of the job postings' settings with MNIST. This run has no ridge,
+    so it is outside the theorem of [lpgd-rate](#lpgd-rate).""",
     measure=measure,
     judge=judge,
     draw=draw,

@@ -18,7 +18,10 @@ _SEEDS, _ITERATIONS = 3, 500
 _STARTS = {"the start is balanced": (1, 10), "the start is unbalanced": (10, 24)}
 _SHORTEST = -12
 _WORKS, _DIVERGED = 0.05, 1e30
-_RULES = {"adaptive-bcd": "A step for each block", "block-pgd": "One constant step for both blocks"}
+_RULES = {
+    "adaptive-bcd": "Adaptive block steps work over a wider range",
+    "block-pgd": "One constant step for both blocks",
+}
 
 
 def _final_error(problem: Any, points: Iterator[sb.Blocks]) -> float:
@@ -78,8 +81,11 @@ CLAIM = Claim(
     at most {_WORKS}. The table gives the median factor by which the working range is wider than
     PGD's, then how many steps work for each. `block-pgd` forces one step on both blocks, which the
     talks do not ask for.""",
-    criterion="""In the median, more steps work than for PGD. The talks put no number on the gain,
-    so its size is shown and not judged.""",
+    criterion="In the median, more steps work than for PGD.",
+    untested={
+        "Much more robust, with a free step for each block": """the slides put no number on the gain
+        and name no steps. We try only multiples of the adaptive rule that they give next."""
+    },
     measure=measure,
     judge=judge,
     draw=draw,
