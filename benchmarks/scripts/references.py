@@ -16,7 +16,7 @@ from stepbench.study.carrying_on import CarryOn
 from stepbench.study.jobs import Job
 from stepbench.study.settling import concluded
 
-_STARTS, _SECONDS_EACH = 8, 5.0
+_STARTS, _SECONDS_EACH = 8, 20.0
 
 
 def problems() -> list[Problem]:
