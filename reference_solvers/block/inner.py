@@ -25,7 +25,7 @@ def project_near(backend: Backend, block: Any, point: Array, old: Array, radius:
 
 
 def gradient_steps(
-    problem: Blockwise, block: Block, old: Array, rho: float, radius: float, steps: int
+    steps: int, problem: Blockwise, block: Block, old: Array, rho: float, radius: float
 ) -> Array:
     """Steps of 1 / (L + rho), each projected onto the block's set and the ball around `old`."""
     value, L = old, block.lipschitz + rho

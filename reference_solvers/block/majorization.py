@@ -21,9 +21,9 @@ Inner: TypeAlias = Literal["accurate", "exact", "step", "sweeps"]
 Schedule: TypeAlias = Literal["log", "power"]
 
 _INNER: dict[str, Callable[..., Array]] = {
-    "accurate": partial(gradient_steps, steps=30),
+    "accurate": partial(gradient_steps, 30),
     "exact": solve_exactly,
-    "step": partial(gradient_steps, steps=1),
+    "step": partial(gradient_steps, 1),
     "sweeps": damped_sweeps,
 }
 # Defaults are fractions of what the start shows, so that units do not matter. On `nmf-flat` they

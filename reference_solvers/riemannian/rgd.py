@@ -88,8 +88,9 @@ def inexact_rgd(
             if direction == "opposing" and norm(gradient):
                 noise = -gradient
             else:
-                drawn = problem.backend.asarray(rng.standard_normal(gradient.shape))
-                noise = manifold.tangent(x, drawn)
+                noise = manifold.tangent(
+                    x, problem.backend.asarray(rng.standard_normal(gradient.shape))
+                )
             length = relative_error * norm(gradient) + error * iteration**-decay
             gradient = gradient + length / norm(noise) * noise
         x = problem.retract(x, -step * gradient, exact=exact_retraction)

@@ -25,7 +25,7 @@ def flatten(point: Point, xp: Any) -> Array:
 def unflatten(vector: Array, like: Point, xp: Any) -> Point:
     """The vector as a point of that form."""
     if not isinstance(like, tuple):
-        return xp.reshape(vector, like.shape)
+        return vector if like.ndim == 1 else xp.reshape(vector, like.shape)
     ends = zip(like, accumulate(array.size for array in like), strict=True)
     return Blocks([xp.reshape(vector[end - array.size : end], array.shape) for array, end in ends])
 
