@@ -141,13 +141,20 @@ def test_evidence_that_fits_the_claim_makes_it_hold_and_can_be_drawn(name):
 
 
 NO = "does not show"
-UNBOUNDED, FAR = "The joint L is unbounded", "The blocks' constants are far below the supremum"
-OWN_STEPS = "Adaptive block steps work over a wider range"
-LEVELS = "With a radius, it levels off in rho, in our proximal form"
-GROWS = "Without a radius, the cost grows at most like 1/rho, in our proximal form"
-BETTER, RATE = "Better for the labels than factoring first", "The rate, on a model of ours"
-HELPS = "The radius helps in the authors' CP experiment"
+UNBOUNDED, FAR = (
+    "The joint L is unbounded",
+    "The blocks' constants are far below the supremum, on our reading",
+)
+OWN_STEPS = "Adaptive block steps work over a wider range, in our NMF test"
+LEVELS = "With a radius, it levels off in rho, in our Powell example"
+GROWS = "Without a radius, the cost grows at most like 1/rho, in our Powell example"
+BETTER, RATE = (
+    "Better for the labels than factoring first, on semi-synthetic MNIST with xi tuned",
+    "The rate, on a model of ours",
+)
+HELPS = "The radius helps in the authors' CP experiment, at fixed iterations"
 LONELY = "Ahead of MC-SAG on the lonely graph, on our simulated data"
+LINEAR = "The linear rate, with our scaling, ridge and step"
 ONLY_PCA = "holds when the rival is PCA, and does not show when the rival is NMF"
 # Each data set has one xi that suits it alone, so choosing on the data set itself would pass.
 LUCKY = 0.7 + 0.25 * np.eye(4)
@@ -161,13 +168,13 @@ LUCKY = 0.7 + 0.25 * np.eye(4)
         ("curvature", {"met": NAN}, FAR, NO),
         ("step-sizes", {"adaptive": 5}, OWN_STEPS, NO),
         ("step-sizes", {"adaptive": 0, "otherwise": INF}, OWN_STEPS, NO),
-        ("smf-complexity", {"stalls_at": 60}, "The bound", NO),
-        ("smf-complexity", {"stalls_at": 0}, "The bound", NO),
-        ("lpgd-rate", {"decay": lambda n: (n + 1) ** -4}, "", NO),  # gets there, sublinearly
-        ("lpgd-rate", {"decay": lambda n: 0.5**n + 1e-7}, "", NO),
-        ("lpgd-rate", {"decay": lambda n: 1.0**n}, "", NO),
-        ("lpgd-rate", {"apart": 1e-3}, "", NO),
-        ("lpgd-rate", {"above": 1e-6}, "", NO),
+        ("smf-complexity", {"stalls_at": 60}, "The bound, with our constant", NO),
+        ("smf-complexity", {"stalls_at": 0}, "The bound, with our constant", NO),
+        ("lpgd-rate", {"decay": lambda n: (n + 1) ** -4}, LINEAR, NO),  # gets there, sublinearly
+        ("lpgd-rate", {"decay": lambda n: 0.5**n + 1e-7}, LINEAR, NO),
+        ("lpgd-rate", {"decay": lambda n: 1.0**n}, LINEAR, NO),
+        ("lpgd-rate", {"apart": 1e-3}, LINEAR, NO),
+        ("lpgd-rate", {"above": 1e-6}, LINEAR, NO),
         ("smf-accuracy", {"nmf": 0.93}, BETTER, ONLY_PCA),
         ("smf-accuracy", {"smf": [(1, 0.6, 1, 0.6)]}, BETTER, NO),
         ("smf-accuracy", {"smf": LUCKY}, BETTER, NO),
@@ -178,13 +185,23 @@ LUCKY = 0.7 + 0.25 * np.eye(4)
         ("radius", {"limited": lambda rho: INF}, LEVELS, NO),
         ("radius", {"plain": lambda rho: rho**-1.5}, GROWS, NO),
         ("radius", {"dr": 0.1}, HELPS, NO),
-        ("inexact-rgd", {"decay": lambda n: (n + 1) ** -0.4}, "The bound", NO),
-        ("inexact-rgd", {"decay": lambda n: 0.5**n + 1e-3}, "The bound", NO),
-        ("rlqn", {"by_size": 2, "by_rank": 3}, "The cost", NO),
+        (
+            "inexact-rgd",
+            {"decay": lambda n: (n + 1) ** -0.4},
+            "The bound, on our problems and errors",
+            NO,
+        ),
+        (
+            "inexact-rgd",
+            {"decay": lambda n: 0.5**n + 1e-3},
+            "The bound, on our problems and errors",
+            NO,
+        ),
+        ("rlqn", {"by_size": 2, "by_rank": 3}, "The cost, in our code", NO),
         ("rlqn", {"full": 1, "effective": 0}, "The local rate, on our reading", NO),
         ("complexity", {"psgd": 4.5}, "PSGD, with our steps", NO),
         ("complexity", {"fit": "no fit"}, "PSGD, with our steps", NO),
-        ("complexity", {"tables": 2.5}, "SAG and MISO", NO),
+        ("complexity", {"tables": 2.5}, "SAG and MISO, on our problem and steps", NO),
         ("complexity", {"memory": (1, 2, 2)}, "Memory", NO),
         ("rmiso", {"lonely": (500, 300)}, LONELY, NO),
         ("rmiso", {"lonely": (INF, INF)}, LONELY, NO),

@@ -89,14 +89,23 @@ def judge(evidence: pd.DataFrame) -> Iterator[Check]:
         bound = _FITS[fit.case][-1]
         measured = f"{fit.exponent:.2f}" if fit.fit == "power" else fit.fit
         passed = None if bound is None else fit.fit == "linear" or fit.exponent <= bound + _SLACK
-        part = "PSGD, with our steps" if "psgd" in fit.case else "SAG and MISO"
+        part = (
+            "PSGD, with our steps"
+            if "psgd" in fit.case
+            else "SAG and MISO, on our problem and steps"
+        )
         yield Check(fit.case, measured, passed, part)
     for (solver, case), curve in evidence[evidence.share.notna()].groupby(["solver", "case"]):
         q = exponent(curve)
         measured = f"{shown_exponent(q)}; {shown(cost_to(curve, _LEVEL), 2)} visits"
         is_open = (solver, case) == _OPEN
         case = f"`{solver}` {case}, on `logistic-graph` ({'open' if is_open else 'bound 2'})"
-        yield Check(case, measured, None if is_open else q <= 2 + _SLACK, "SAG and MISO")
+        yield Check(
+            case,
+            measured,
+            None if is_open else q <= 2 + _SLACK,
+            "SAG and MISO, on our problem and steps",
+        )
     for solver, own in evidence[evidence.memory.notna()].groupby("solver", sort=False):
         power, bound = log_slope(own.groupby("nodes").memory.median()), _MEMORY[solver]
         case = f"the solver is `{solver}` (bound {'M p' if bound else 'p'})"

@@ -52,7 +52,7 @@ def judge(evidence: pd.DataFrame) -> Iterator[Check]:
     power, ratio = log_slope(medians.joint.iloc[-2:]), medians.ratio.iloc[-1]
     yield Check("c grows", f"like c^{power:.2f}", power >= 1, "The joint L is unbounded")
     measured = f"{'over' if ratio >= _FAR else 'under'} {_FAR} times"
-    part = "The blocks' constants are far below the supremum"
+    part = "The blocks' constants are far below the supremum, on our reading"
     yield Check("c may grow", measured, ratio >= _FAR, part)
     yield Check("Joint over block curvature at c = 1", shown(medians.ratio.iloc[0], 2), None)
 

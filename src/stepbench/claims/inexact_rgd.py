@@ -57,7 +57,12 @@ def judge(evidence: pd.DataFrame) -> Iterator[Check]:
     for (errors, direction), own in evidence.groupby(["errors", "direction"], sort=False):
         q = worst_exponent(own)
         passed = None if errors == _UNBOUNDED else q <= 2
-        yield Check(f"{direction} errors {errors}", shown_exponent(q), passed, "The bound")
+        yield Check(
+            f"{direction} errors {errors}",
+            shown_exponent(q),
+            passed,
+            "The bound, on our problems and errors",
+        )
 
 
 def draw(evidence: pd.DataFrame) -> Figure:
@@ -84,8 +89,9 @@ CLAIM = Claim(
     against the gradient. A constant error, 1% of the first gradient, is outside the claim.""",
     criterion="The largest exponent of all runs is at most 2.",
     untested={
+        "The authors' own setting": "we found no code of theirs.",
         "The gain in practice": """it depends on which approximations are used and what they save,
-        and we have neither the authors' nor their problems."""
+        and we have neither the authors' nor their problems.""",
     },
     measure=measure,
     judge=judge,

@@ -70,7 +70,8 @@ def judge(evidence: pd.DataFrame) -> Iterator[Check]:
         linear = runs.apply(_is_linear)
         agree = (runs.apart.last() <= _SAME_POINT) & (runs.above.last() <= _SAME_VALUE)
         measured += f"; of {len(agree)} runs, {linear.sum()} are linear and {agree.sum()} agree"
-        yield Check(case, measured, bool(linear.all() and agree.all()))
+        part = "The linear rate, with our scaling, ridge and step"
+        yield Check(case, measured, bool(linear.all() and agree.all()), part)
 
 
 def _is_linear(trace: pd.DataFrame) -> bool:

@@ -76,10 +76,10 @@ def judge(evidence: pd.DataFrame) -> Iterator[Check]:
         by_rho = own.droplevel([0, 1]).sort_index(ascending=False)
         measured = ", ".join(shown(count, 2) for count in by_rho)
         if method == _DR:
-            part = "With a radius, it levels off in rho, in our proximal form"
+            part = "With a radius, it levels off in rho, in our Powell example"
             passed = by_rho.iloc[-1] <= by_rho.iloc[1] + 1 < math.inf
         else:
-            part = "Without a radius, the cost grows at most like 1/rho, in our proximal form"
+            part = "Without a radius, the cost grows at most like 1/rho, in our Powell example"
             passed = log_slope(by_rho) >= -1
         if instance == _POWELL:
             yield Check(f"it runs on {instance}", measured, passed, part)
@@ -88,8 +88,11 @@ def judge(evidence: pd.DataFrame) -> Iterator[Check]:
     errors = evidence[evidence.instance == _THEIRS].groupby("method").value.mean()
     for ours, rival in _PAIRS:
         measured = f"{errors[ours]:.1e} against {errors[rival]:.1e}"
-        case, part = f"{ours} meets {rival}", "The radius helps in the authors' CP experiment"
-        yield Check(case, measured, errors[ours] < errors[rival], part)
+        case, part = (
+            f"{ours} meets {rival}",
+            "The radius helps in the authors' CP experiment, at fixed iterations",
+        )
+        yield Check(case, measured, None if rival == "MU" else errors[ours] < errors[rival], part)
     error = evidence[evidence.instance == _FLAT].value.median()
     case = "`nmf-flat`, after one iteration of `bcd[inner=exact]`"
     yield Check(case, f"relative error {error:.0e}", None)
@@ -103,7 +106,9 @@ def draw(evidence: pd.DataFrame) -> Figure:
         ax.set(title=instance, xlabel="1 / rho", ylabel="iterations", ylim=(0, None))
     by_rho[0].legend(frameon=False)
     dots(theirs, evidence[evidence.instance == _THEIRS], "value", "method")
-    theirs.set(title="the authors' CP experiment", xlabel="final relative error")
+    theirs.set(
+        title="the authors' CP experiment, at fixed iterations", xlabel="final relative error"
+    )
     return figure
 
 

@@ -25,7 +25,7 @@ _SPECTRA = [(_FULL, full, full, 10) for full in (1e2, 1e4, 1e6, 1e8)] + [
 ]
 _VARIABLES, _LARGE, _RANK = 200, 10, 20
 _SEEDS, _LEVEL = 3, 1e-6
-_COST, _RATE = "The cost", "The local rate"
+_COST, _RATE = "The cost, in our code", "The local rate"
 
 
 def _rlqn(rank: int) -> object:

@@ -105,8 +105,8 @@ CLAIM = Claim(
         "The better constant": "it compares two proofs, which runs cannot do.",
         "The curves on a9a": "that data set does not come with this package.",
     },
-    remark="""Once L is tuned for both, the results hardly differ between the two graphs, so they
-    do not show an effect of the lonely node.""",
+    remark="""Once L is tuned for both, the results hardly differ between the two graphs on our
+    data. That says nothing of the lonely node's effect on a9a, which is not tested.""",
     measure=measure,
     judge=judge,
     draw=draw,

@@ -50,7 +50,7 @@ def judge(evidence: pd.DataFrame) -> Iterator[Check]:
         gain = tuned - others[solver]
         measured = f"{tuned.mean():.2f} against {others[solver].mean():.2f}"
         measured += f" ({gain.mean():+.2f} ± {_margin(gain):.2f})"
-        part = "Better for the labels than factoring first"
+        part = "Better for the labels than factoring first, on semi-synthetic MNIST with xi tuned"
         yield Check(f"the rival is {name}", measured, gain.mean() > _margin(gain), part)
     for xi, accuracy in smf.mean().items():
         yield Check(f"SMF at xi = {xi:g}", f"{accuracy:.2f}", None)
@@ -70,8 +70,8 @@ def draw(evidence: pd.DataFrame) -> Figure:
 
 CLAIM = Claim(
     statement="""The directions of most variance may be the wrong ones for the labels, and SMF finds
-    a low-rank representation that takes them into account. On cancer data it classifies better than
-    PCA, and finds known cancer genes.""",
+    a low-rank representation that takes them into account. On cancer data it finds known
+    cancer genes.""",
     source=f"{sources.SMF_TALK}, slides 5 to 11; {sources.LPGD}.",
     study=f"""{_DATASETS} draws of the authors' semi-synthetic MNIST at rank 2, each with 400 images
     to train on and 100 held out, as in {sources.SMF_CODE}. By design, its labels follow a direction

@@ -54,7 +54,7 @@ def measure(lab: Lab) -> pd.DataFrame:
 def judge(evidence: pd.DataFrame) -> Iterator[Check]:
     for case, own in evidence.groupby("case", sort=False):
         used = max(max(_shares_of_the_bound(run)) for _, run in own.groupby("seed"))
-        yield Check(case, shown(used, 2), used <= 1, "The bound")
+        yield Check(case, shown(used, 2), used <= 1, "The bound, with our constant")
 
 
 def _shares_of_the_bound(run: pd.DataFrame) -> Iterator[float]:

@@ -19,7 +19,7 @@ _STARTS = {"the start is balanced": (1, 10), "the start is unbalanced": (10, 24)
 _SHORTEST = -12
 _WORKS, _DIVERGED = 0.05, 1e30
 _RULES = {
-    "adaptive-bcd": "Adaptive block steps work over a wider range",
+    "adaptive-bcd": "Adaptive block steps work over a wider range, in our NMF test",
     "block-pgd": "One constant step for both blocks",
 }
 
