@@ -15,7 +15,7 @@ Inputs = list[tuple[sb.Problem, int]]
 _NMF = "nmf-synthetic[samples=100,features=50,rank=5]"
 ZOO: dict[str, dict[str, int]] = {
     "first_order": {"logistic-synthetic[samples=500]": 100, "box-quadratic": 100, _NMF: 100},
-    "block": {_NMF: 40, "cp-synthetic[shape=(20,15,10),rank=3]": 40, "smf-cancer": 40},
+    "block": {_NMF: 20, "cp-synthetic[shape=(20,15,10),rank=3]": 20, "smf-cancer": 20},
     "supervised": {"smf-synthetic[samples=200]": 40, "smf-mnist[samples=100,xi=10]": 40},
     "sampling": {
         "logistic-synthetic[samples=500]": 15_000,
@@ -66,7 +66,8 @@ def _reshuffled_logistic(rng: Generator) -> Recipe:
 
 def _logistic_on_a_cycle(rng: Generator) -> Recipe:
     name, options = _logistic(rng)
-    return name, options | {"sampler": "walk", "graph": "cycle", "nodes": 15}
+    nodes = np.arange(len(options["labels"])) % 15
+    return name, options | {"sampler": "walk", "graph": "cycle", "nodes": nodes}
 
 
 def _counts(rng: Generator) -> Recipe:
@@ -92,7 +93,7 @@ def _stream(rng: Generator) -> Recipe:
 
 _FRESH: dict[str, list[tuple[Callable[[Generator], Recipe], int]]] = {
     "first_order": [(_logistic, 100), (_counts, 100)],
-    "block": [(_counts, 40), (_supervised, 40)],
+    "block": [(_counts, 20), (_supervised, 20)],
     "supervised": [(_supervised, 40)],
     "sampling": [
         (_logistic, 15_000),

@@ -67,9 +67,9 @@ class Tuner:
         chosen = {option: best.settings.get(option) for option in varied}
         facts = {
             "trials": str(len(self._trials)),
-            "not tuned": " and ".join(self.left_out()),
-            "at the edge of its grid": " and ".join(
-                key for key in varied if self._is_at_edge(best, key)
+            "not tuned": _joined(self.left_out()),
+            "at the edge of its grid": _joined(
+                [key for key in varied if self._is_at_edge(best, key)]
             ),
             "doubt": _doubt(score, len(self._seeds)),
             "on the reported start": "which is the same for every seed" * self._has_one_start(),
@@ -95,7 +95,7 @@ class Tuner:
         axes = {name: axis_of(trial, name, ranges[name]) for name in ranges if name in free}
         self._axes = {option: axis for option, axis in axes.items() if axis}
         if free:
-            return f"no range for {' or '.join(free)}" + " on this problem" * bool(axes)
+            return f"no range for {_joined(free, 'or')}" + " on this problem" * bool(axes)
         return "options fixed" if solver.options else "no options"
 
     def _new(self, base: Solver, places: Iterable[Array], count: int) -> list[Solver]:
@@ -131,6 +131,10 @@ class Tuner:
 def _varied(solvers: list[Solver]) -> list[str]:
     settings = [solver.settings for solver in solvers]
     return [key for key in settings[0] if len({format_value(it.get(key)) for it in settings}) > 1]
+
+
+def _joined(names: list[str], word: str = "and") -> str:
+    return f" {word} ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
 def _doubt(score: Score, seeds: int) -> str:
