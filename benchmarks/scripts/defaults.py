@@ -1,6 +1,6 @@
 """Each reference solver's iterations at its defaults, over its iterations when tuned.
 
-`python -m benchmarks.scripts.defaults [FAMILY ...]` measures those families, or all, and prints the
+`python -m benchmarks.scripts.defaults [PART ...]` measures those parts, or all, and prints the
 table of all that its folder holds.
 """
 
@@ -22,17 +22,18 @@ from stepbench.core.status import SUCCESSES, Status
 from stepbench.results.gaps import attained
 from stepbench.study.tuning.axes import ranges_of
 
-SEEDS = 3
+SEEDS, TRIALS = 3, 10
 AIM = 3
 #: The default runs this many times as long as the tuned solver.
 PATIENCE = 10
 #: Of the fresh inputs. Raise it once a default has been changed with these in view.
-DRAW = 0
+DRAW = 1
 
 
-def tunable(family: str) -> list[str]:
-    """The family's solvers that have something to tune."""
-    names = [name for name, place in registry("solver").items() if place.split(".")[2] == family]
+def tunable(part: str) -> list[str]:
+    """The part's solvers that have something to tune."""
+    package = inputs.PACKAGES.get(part, part)
+    names = [name for name, place in registry("solver").items() if place.split(".")[2] == package]
     return [name for name in names if ranges_of(sb.solver(name))]
 
 
@@ -44,7 +45,7 @@ def compare(
     Both runs must come within the problem's target gap of where the tuned one ends.
     """
     study: dict[str, Any] = {"seeds": SEEDS, "settle": 0, "batch": True, "out": out}
-    tuned = sb.run(problems, solvers, iterations=budget, tune=True, **study)
+    tuned = sb.run(problems, solvers, iterations=budget, tune=True, trials=TRIALS, **study)
     default = sb.run(problems, solvers, iterations=PATIENCE * budget, **study)
     fitting = tuned.runs[tuned.runs.status != Status.SKIPPED]
     for (solver, problem), runs in fitting.groupby(["solver", "problem"], sort=False):
@@ -66,14 +67,14 @@ def _values(results: sb.Results, run: int) -> pd.Series:
     return attained(results.runs, trace).set_axis(trace.iteration)[np.array(trace.run == run)]
 
 
-def measure(family: str, draw: int, out: Path) -> pd.DataFrame:
-    zoo, by_budget = inputs.zoo(family), defaultdict(list)
-    for problem, budget in [*zoo, *inputs.fresh(family, draw)]:
+def measure(part: str, draw: int, out: Path) -> pd.DataFrame:
+    zoo, by_budget = inputs.zoo(part), defaultdict(list)
+    for problem, budget in [*zoo, *inputs.fresh(part, draw)]:
         by_budget[budget].append(problem)
     rows = [
         row
         for budget, problems in by_budget.items()
-        for row in compare(problems, tunable(family), budget, out / family)
+        for row in compare(problems, tunable(part), budget, out / part)
     ]
     ratios = pd.DataFrame(rows, columns=["solver", "problem", "ratio", "is_bound", "tuned"])
     return ratios.assign(is_fresh=~ratios.problem.isin([problem.name for problem, _ in zoo]))
@@ -102,13 +103,13 @@ def _span(ratios: pd.DataFrame) -> str:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("families", nargs="*", metavar="FAMILY", help=", ".join(inputs.ZOO))
+    parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(inputs.ZOO))
     parser.add_argument("--draw", type=int, default=DRAW, help="of the fresh inputs")
     parser.add_argument("--out", type=Path, default=Path("results/defaults"))
     given = parser.parse_args()
-    if unknown := set(given.families) - set(inputs.ZOO):
-        parser.error(f"no family {min(unknown)}; choose from {', '.join(inputs.ZOO)}")
-    for name in given.families or inputs.ZOO:
+    if unknown := set(given.parts) - set(inputs.ZOO):
+        parser.error(f"no part {min(unknown)}; choose from {', '.join(inputs.ZOO)}")
+    for name in given.parts or inputs.ZOO:
         measure(name, given.draw, given.out).to_csv(given.out / f"{name}.csv", index=False)
     files = [given.out / f"{name}.csv" for name in inputs.ZOO]
     print(table(pd.concat([pd.read_csv(f) for f in files if f.exists()], ignore_index=True)))

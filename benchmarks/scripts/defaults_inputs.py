@@ -18,24 +18,26 @@ ZOO: dict[str, dict[str, int]] = {
     "block": {_NMF: 20, "cp-synthetic[shape=(20,15,10),rank=3]": 20, "smf-cancer": 20},
     "supervised": {"smf-synthetic[samples=200]": 40, "smf-mnist[samples=100,xi=10]": 40},
     "sampling": {
-        "logistic-synthetic[samples=500]": 15_000,
-        "logistic-synthetic[samples=500,sampler=reshuffle]": 15_000,
-        "logistic-graph[graph=lonely]": 15_000,
-        "cp-stream": 100,
+        "logistic-synthetic[samples=200]": 5000,
+        "logistic-synthetic[samples=200,sampler=reshuffle]": 5000,
     },
+    "walks": {"logistic-graph[graph=lonely]": 5000, "cp-stream": 100},
     "second_order": {"rosenbrock[size=10]": 30, "least-squares[samples=60,features=100]": 30},
     "riemannian": {"eigenspace-synthetic[size=60]": 100, "completion[rows=60,columns=60]": 100},
 }
 
+#: A part is named after its package of solvers, except for these.
+PACKAGES = {"walks": "sampling"}
 
-def zoo(family: str) -> Inputs:
-    return [(sb.problem(spec), budget) for spec, budget in ZOO[family].items()]
+
+def zoo(part: str) -> Inputs:
+    return [(sb.problem(spec), budget) for spec, budget in ZOO[part].items()]
 
 
-def fresh(family: str, draw: int) -> Inputs:
+def fresh(part: str, draw: int) -> Inputs:
     """Data unlike the zoo's, whose size, scale and values all follow from `draw`."""
     inputs = []
-    for number, (build, budget) in enumerate(_FRESH[family]):
+    for number, (build, budget) in enumerate(_FRESH[part]):
         name, options = build(np.random.default_rng([draw, number]))
         label = " ".join([build.__name__.strip("_"), f"#{draw}"])
         inputs.append((sb.problem(name, label=label, **options), budget))
@@ -55,7 +57,7 @@ def _features(rng: Generator, samples: int) -> tuple[Array, Array]:
 
 
 def _logistic(rng: Generator) -> Recipe:
-    data, labels = _features(rng, int(rng.integers(200, 500)))
+    data, labels = _features(rng, int(rng.integers(150, 300)))
     return "logistic", {"data": data, "labels": labels, "ridge": 1e-3 * float(np.mean(data**2))}
 
 
@@ -95,12 +97,8 @@ _FRESH: dict[str, list[tuple[Callable[[Generator], Recipe], int]]] = {
     "first_order": [(_logistic, 100), (_counts, 100)],
     "block": [(_counts, 20), (_supervised, 20)],
     "supervised": [(_supervised, 40)],
-    "sampling": [
-        (_logistic, 15_000),
-        (_reshuffled_logistic, 15_000),
-        (_logistic_on_a_cycle, 15_000),
-        (_stream, 100),
-    ],
+    "sampling": [(_logistic, 5000), (_reshuffled_logistic, 5000)],
+    "walks": [(_logistic_on_a_cycle, 5000), (_stream, 100)],
     "second_order": [(_logistic, 30)],
     "riemannian": [(_covariance, 100)],
 }
