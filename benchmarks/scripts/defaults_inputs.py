@@ -22,7 +22,7 @@ ZOO: dict[str, dict[str, int]] = {
         "logistic-synthetic[samples=200,sampler=reshuffle]": 5000,
     },
     "walks": {"logistic-graph[graph=lonely]": 5000, "cp-stream": 100},
-    "second_order": {"rosenbrock[size=10]": 30, "least-squares[samples=60,features=100]": 30},
+    "second_order": {"rosenbrock[size=10]": 60, "least-squares[samples=60,features=100]": 30},
     "riemannian": {"eigenspace-synthetic[size=60]": 100, "completion[rows=60,columns=60]": 100},
 }
 
