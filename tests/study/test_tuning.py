@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import stepbench as sb
+from benchmarks.scripts.defaults import compare
 from stepbench.options import Count, Share
 from stepbench.reports.reproduce import reproduction
 from stepbench.study.tuning.scores import Curve, scores
@@ -229,3 +230,11 @@ def test_a_fixed_start_is_declared_in_the_caption():
     )
     said = ["on the reported start" in json.loads(tuned) for tuned in results.runs.tuned]
     assert said == [True, False]
+
+
+def test_default_over_tuned_is_the_ratio_of_the_two_rates(tmp_path):
+    problem = Bowl(optimum=0.0, target=1e-6)
+    ((*_, ratio, is_bound, _),) = compare([problem], [mine], 100, tmp_path)
+    step = float(json.loads(sb.load(tmp_path).runs.tuned.max())["step"])
+    default, tuned = (math.ceil(math.log(1e-6) / math.log((1 - s) ** 2)) for s in (0.01, step))
+    assert (ratio, is_bound) == (pytest.approx(default / tuned, rel=0.06), False)
