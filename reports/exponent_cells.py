@@ -20,7 +20,7 @@ EXPLANATIONS = {
     Why.TOO_SHORT: "a power law needs over 316 iterations that all seeds share, and a linear rate "
     "a steady tenfold fall; give more iterations and no tolerance",
     Why.AT_ROUNDING: "stationarity fell to rounding before a rate could show",
-    Why.RISING: "stationarity grows",
+    Why.RISING: "stationarity grows over the fitted range as a whole, whatever its last slope",
     Why.FLAT: "stationarity falls more slowly than N^-0.05, if at all",
     Why.ERRATIC: "jumps or scatter hide the slope; more seeds may help",
     Why.SLOWING: "the curve flattens on log axes",

@@ -14,6 +14,7 @@ from stepbench.reference_solvers.sampling.stream import (
     entry_scale,
     gradient_source,
     harmless_epsilon,
+    off_sums,
     on_sums,
     weighted_projection,
 )
@@ -21,7 +22,11 @@ from stepbench.reference_solvers.sampling.stream import (
 
 @declare(
     **STREAMING,
-    tune={"step": Range(1e-4, 3, unit=entry_scale), "decay": Range(0.1, 1, unit=on_sums)},
+    tune={
+        "step": Range(1e-4, 3, unit=entry_scale),
+        "decay": Range(0.1, 1, unit=on_sums),
+        "beta1": Range(0.2, 0.98, unit=off_sums),
+    },
 )
 def adam(
     problem: Any,

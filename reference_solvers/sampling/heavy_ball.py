@@ -12,6 +12,7 @@ from stepbench.reference_solvers.sampling.stream import (
     STREAMING,
     curvature,
     gradient_source,
+    off_sums,
     on_sums,
 )
 
@@ -22,7 +23,11 @@ def _inverse_curvature(problem: Any, start: Point) -> float:
 
 @declare(
     **STREAMING,
-    tune={"step": Range(1e-3, 10, unit=_inverse_curvature), "decay": Range(0.1, 1, unit=on_sums)},
+    tune={
+        "step": Range(1e-3, 10, unit=_inverse_curvature),
+        "decay": Range(0.1, 1, unit=on_sums),
+        "momentum": Range(0.2, 0.98, unit=off_sums),
+    },
 )
 def heavy_ball(
     problem: Any,

@@ -31,6 +31,11 @@ def curvature(problem: Any, start: Point) -> float:
     )
 
 
+def off_sums(problem: Any, start: Point) -> float | None:
+    """With full gradients there is no decay to tune, and momentum takes its trials."""
+    return None if on_sums(problem, start) else 1.0
+
+
 def on_sums(problem: Any, start: Point) -> float | None:
     """The unit of an option that only a finite sum needs tuned."""
     return 1.0 if problem.offers("visit") else None
