@@ -146,10 +146,28 @@ def test_a_case_chooses_its_metrics_and_a_slip_is_no_pass(tmp_path, run):
     base = commit(tmp_path, library() | gate())
     choices = "metrics=['iterations', 'inner'], thresholds={'inner': 2}"
     commit(tmp_path, library(held=15_000, inner=2) | gate(fields=choices))
-    assert run("compare", base, "--deterministic")[::2] == (0, {})
+    status, report, changed = run("compare", base, "--deterministic")
+    assert (status, changed) == (1, {"traced memory": "regression", "inner": "regression"})
+    assert "thresholds from {} to {'inner': 2}" in report
+    commit(tmp_path, library(held=25_000, inner=4))
+    assert run("compare", "HEAD~1", "--deterministic")[::2] == (0, {})
     write(tmp_path, gate(fields="metrics=['iteratons']"))
-    status, report, _ = run("compare", base, "--deterministic")
+    status, report, _ = run("compare", "HEAD~1", "--deterministic")
     assert (status, "did you mean 'iterations'" in report) == (1, True)
+
+
+def test_an_adapter_that_follows_a_new_convention_hides_no_regression(tmp_path, run):
+    before_the_gate = commit(tmp_path, library() | {"problem.py": PROBLEM})
+    cases = gate("'glue/g.py:fit'", "adapter=True")
+    base = commit(tmp_path, cases | {"glue/g.py": GLUE})
+    rescaled = library(rate=0.85)["library.py"].replace("**iterations", "**(iterations * 100)")
+    commit(
+        tmp_path,
+        {"library.py": rescaled, "glue/g.py": GLUE.replace("ns, seed)\n", "ns / 100, seed)\n")},
+    )
+    status, _, changed = run("compare", base, "--deterministic")
+    assert (status, changed["iterations"]) == (1, "regression")
+    assert run("compare", before_the_gate, "--deterministic")[::2] == (2, {"run": "not comparable"})
 
 
 def test_more_iterations_pass_only_in_less_time(tmp_path, run):
@@ -198,3 +216,4 @@ def test_history_names_the_commits_from_before_the_gate(tmp_path, run):
         patch.setattr("stepbench.gate.history.compare_subjects", None)
         assert run("history", f"{first}..HEAD", "--deterministic", "--resume")[1] == text
     assert run("history", f"{first}..HEAD", "--deterministic", "--bisect")[1] == text
+    assert run("compare", first, innocent, "--deterministic")[::2] == (0, {})

@@ -57,6 +57,12 @@ def test_accuracy_is_ordered_for_any_sign_of_the_objective(objective, share):
     assert list(map(verdict, changes)) == ["regression", "unchanged", "improvement"]
 
 
+@pytest.mark.parametrize("objective", [-0.002, -50])
+def test_a_ratio_of_accuracy_is_never_negative(objective):
+    found = JUDGE.accuracy(0.0, outcomes([5], -0.001), outcomes([5], objective))
+    assert (found.verdict, str(found.ratio), str(found.low)) == ("improvement", "0.0", "0.0")
+
+
 def test_a_faster_commit_with_a_wrong_answer_is_a_regression():
     findings = JUDGE.outcomes(1.0, outcomes([50]), outcomes([20], objective=0.5))
     assert conclude(findings)[0] == "regression"
@@ -141,7 +147,10 @@ def test_time_drops_interruptions_but_keeps_the_solvers_own_waiting():
         ("", entry(), "accepted"),
         ("not toml", entry(), "accepted"),
         (entry(), entry() + entry(reason="again"), "accepted"),
+        (entry(), entry() * 2, "accepted"),
         (entry(), entry(), "regression"),
+        (entry(), entry(reason="reworded"), "regression"),
+        (entry() * 2, entry() + entry(reason="reworded"), "regression"),
         ("", entry(ratio=1.1), "regression"),
         ("", entry(extra='metric = "time"'), "regression"),
     ],
@@ -175,6 +184,12 @@ def test_a_bound_on_a_ratio_does_not_excuse_a_removal(ratio, is_lost):
     acceptances.apply(acceptances.added("", f'[[accept]]\ncase="c"\nreason="r"\n{ratio}'), findings)
     assert findings[0].is_lost == is_lost
     assert (findings[1].verdict == "accepted") == ("inf" in ratio)
+
+
+def test_a_refused_case_cannot_be_accepted():
+    findings = [Finding("c", "run", "refused"), Finding("d", "iterations", "unchanged")]
+    acceptances.apply(acceptances.added("", entry(ratio="inf")), findings)
+    assert conclude(findings)[0] == "cases were lost"
 
 
 def test_a_failure_that_was_accepted_does_not_block_later_commits():

@@ -25,6 +25,7 @@ _GUESSES = {
     "seed": "seed random_state rng",
     "0": "tol tolerance",
 }
+_GUESSED = {name: value for value, names in _GUESSES.items() for name in names.split()}
 
 
 class NeedsAdapter(InputError):
@@ -43,9 +44,26 @@ def takes_a_problem(function: Any) -> bool:
     return names[:1] == ["problem"] and (len(names) > 2 or bool(as_black_box(function, {})))
 
 
+def cannot_be_a_solver(function: Any, problem: Problem) -> bool:
+    """Whether its parameters ask for other things than a solver is given."""
+    parameters = _parameters(function) if callable(function) else {}
+    if takes_a_problem(function) or not parameters:
+        return False
+    first, *others = parameters.values()
+    if first.name in _GUESSED or _is_array(problem, first.name):
+        return True
+    is_short = len(others) < 2 or others[1].default is not first.empty
+    is_open = any(p.kind is p.VAR_POSITIONAL for p in parameters.values())
+    return is_short and not is_open and not {"rng", "seed"} & {p.name for p in others[1:3]}
+
+
 def adapter_for(function: Callable[..., Any], location: str, problem: Problem) -> str:
     """The source of a `fit` that calls the function, with `...` where no argument was guessed."""
-    guesses = {name: value for value, names in _GUESSES.items() for name in names.split()}
+    guesses = {
+        name: guess
+        for name, parameter in _parameters(function).items()
+        if (guess := _guess(parameter, problem))
+    }
     arguments = [
         ("" if p.kind is p.POSITIONAL_ONLY else f"{name}=") + guesses.get(name, "...")
         for name, p in _parameters(function).items()
@@ -68,6 +86,21 @@ def adapter_for(function: Callable[..., Any], location: str, problem: Problem) -
         arguments=arguments,
         form=f"{form} {shapes}",
     )
+
+
+def _guess(parameter: inspect.Parameter, problem: Problem) -> str:
+    """A field of the same name comes before the usual guess, except for what the gate varies."""
+    name, usual = parameter.name, _GUESSED.get(parameter.name, "")
+    if usual in ("problem", "start", "iterations", "seed", "0"):
+        return usual
+    is_needed = parameter.default is parameter.empty
+    if _is_array(problem, name) or (is_needed and hasattr(problem, name)):
+        return f"problem.{name}"
+    return "" if usual == "problem.data" and not hasattr(problem, "data") else usual
+
+
+def _is_array(problem: Problem, name: str) -> bool:
+    return hasattr(getattr(problem, name, None), "shape")
 
 
 def _parameters(function: Callable[..., Any]) -> dict[str, inspect.Parameter]:

@@ -61,6 +61,9 @@ class Builder:
             ignored.write_text("*\n")
         return FileLock(self._home.with_suffix(".lock"))
 
+    def has_environment(self) -> bool:
+        return (self._home / "asv-env-info.json").exists()  # which asv writes last
+
     def create_environment(self) -> None:
         with self._asv():
             self._env.create()

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 from stepbench.gate import trades
-from stepbench.gate.judging import Pair, late_failure, obstacle
+from stepbench.gate.judging import Pair, late_failure, obstacle, refusal
 from stepbench.gate.probes import Failed, Subject
 from stepbench.gate.sides import Side
 from stepbench.gate.survey import Survey
@@ -54,7 +54,7 @@ def compare_subjects(
     for subject, before, after in _surveys(subjects, base, head, selection, progress):
         name, has_failed = subject.name, before.failure is not None
         listed = base.listed if base and base.has_list and has_failed else None
-        if found := obstacle(name, before, after, listed):
+        if found := refusal(subject, after) or obstacle(name, before, after, listed):
             findings[name] = [found]
             continue
         pairs.append(pair := Pair(subject, before, after))
@@ -75,6 +75,9 @@ def compare_subjects(
         except Failed as failure:
             findings[name].append(late_failure(name, failure, pair.base.probe))
         findings[name] += [time] if time else []
+        if base and pair.base.probe is not base.today:
+            for finding in findings[name]:
+                finding.add_note("the base ran the case as it listed it")
         findings[name] = findings[name] or [
             Finding(name, "run", "skipped", note="none of its metrics was measured")
         ]

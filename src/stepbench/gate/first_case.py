@@ -14,9 +14,10 @@ from typing import Any
 from stepbench.catalog import names as catalog
 from stepbench.core.errors import InputError, explain
 from stepbench.core.specs import parse_spec
-from stepbench.gate.adapters import NeedsAdapter, adapter_for, takes_a_problem
+from stepbench.gate.adapters import NeedsAdapter, adapter_for, cannot_be_a_solver, takes_a_problem
 from stepbench.gate.calibration import DoesNotRun, calibrate
 from stepbench.gate.rendering import TEMPLATES
+from stepbench.protocols.problem import Problem
 from stepbench.tracking.checkout import load_problem, load_solver
 
 _MOST_SECONDS = 50.0
@@ -101,6 +102,10 @@ def _calibrate(request: Request, progress: Callable[[str], None]) -> Any:
     except InputError as error:
         failure = error
     else:
+        # An optimizer or a declared solver comes wrapped, and is known to fit.
+        is_bare = ":" in location and solver.function is catalog.lookup("solver", location)
+        if is_bare and cannot_be_a_solver(solver.function, problem):
+            raise _needs_adapter(solver.function, location, problem)
         try:
             return calibrate(problem, solver, progress)
         except DoesNotRun as error:
@@ -111,8 +116,12 @@ def _calibrate(request: Request, progress: Callable[[str], None]) -> Any:
         raise failure from None
     if takes_a_problem(function):
         raise failure
-    raise NeedsAdapter(
-        f"{failure}\n{location} needs an adapter. Save the one above as adapter.py, complete it, "
+    raise _needs_adapter(function, location, problem, f"taken as a solver, {failure}\n")
+
+
+def _needs_adapter(function: Any, location: str, problem: Problem, why: str = "") -> NeedsAdapter:
+    return NeedsAdapter(
+        f"{why}{location} needs an adapter. Save the one above as adapter.py, complete it, "
         "and run init with --adapter adapter.py:fit",
         adapter_for(function, location, problem),
     )

@@ -38,20 +38,28 @@ def obstacle(
         if base.failure:
             finding.verdict = "failing"
         return finding
-    misses = "count" in head.answers and not rules.reaches(head.answers["count"])
-    note = base.lacks or f"on the base, {base.failure}"
+    note = "the base lacks it" if base.lacks else f"on the base, {base.failure}"
     if is_new:
-        if misses:
+        if head.misses:
             return rules.failure(name, "is new, and misses its target")
-        return Finding(name, "run", "new", note=note)
+        return Finding(name, "run", "new", note=note, detail=base.lacks)
     if base.failure:
-        if misses:
+        if head.misses:
             return Finding(name, "run", "failing", note=f"misses its target; {note}")
-        was_at_fault = has_loaded and listed is not None and not base.failure.is_accident
+        is_excused = base.failure.is_accident or base.may_be_misfit
+        was_at_fault = has_loaded and listed is not None and not is_excused
         return Finding(name, "run", "fixed" if was_at_fault else "not comparable", note=note)
     if change := _change_of_problem(base.facts, head.facts):
         return Finding(name, "run", "not comparable", note=change)
     return None
+
+
+def refusal(subject: Subject, head: Survey) -> Finding | None:
+    """A case that any solver would pass."""
+    if subject.is_former or not head.facts.get("starts_at_target"):
+        return None
+    note = f"the start already meets the target, {subject.settings['target']}: choose a lower one"
+    return Finding(subject.name, "run", "refused", note=note)
 
 
 def _change_of_problem(base: dict[str, Any], head: dict[str, Any]) -> str:
@@ -91,9 +99,12 @@ class Pair:
             return [self._value(base["value"], head["value"])]
         known = {*rules.RULES, *base["count"][0], *head["count"][0]} - {"objective", "reached"}
         for metric in [*(subject.metrics or ()), *subject.thresholds]:
-            if metric not in known:  # or a slip would switch the case off
+            if metric not in known and not subject.is_former:  # a slip would switch the case off
                 return [rules.failure(subject.name, str(unknown_name("metric", metric, known)))]
         findings = self._counts()
+        if self.base.may_be_misfit and any(finding.verdict == "fixed" for finding in findings):
+            note = "the base misses the target with today's adapter, and has none of its own"
+            return [Finding(subject.name, "run", "not comparable", note=note)]
         if "traced_memory" in head:
             peaks = base["traced_memory"], head["traced_memory"]
             findings.append(self.judge.exact("traced memory", *peaks))

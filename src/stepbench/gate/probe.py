@@ -27,7 +27,7 @@ from pathlib import Path
 from typing import Any
 
 # What a case asks, as opposed to what it runs. Those of later releases may be missing.
-_SETTINGS = ("target", "budget", "seed", "seeds", "stride", "backend", "dtype")
+_SETTINGS = ("target", "budget", "seed", "seeds", "stride", "backend", "dtype", "own_stop")
 _CHOICES = ("timed", "metrics", "thresholds")
 # With these a run says more about the machine, such as a failed download, than about the commit.
 _ACCIDENTS = (ImportError, OSError, MemoryError)
@@ -40,8 +40,8 @@ class CaseSubject:
         self.case = case
 
     def adopt(self, settings: dict[str, Any]) -> None:
-        if any(getattr(self.case, key) != value for key, value in settings.items()):
-            self.case = dataclasses.replace(self.case, **settings)
+        if edits := {k: v for k, v in settings.items() if getattr(self.case, k, v) != v}:
+            self.case = dataclasses.replace(self.case, **edits)
 
     def identify(self) -> dict[str, Any]:
         """Why this commit cannot run it, or else what its problem and its solver are."""
@@ -52,6 +52,7 @@ class CaseSubject:
             "problem": identify(self.case.trial),
             "is_black_box": self.case.trial.solver.is_black_box,
             "own_stop": getattr(self.case, "runs_to_its_stop", False),
+            "starts_at_target": getattr(self.case, "starts_at_target", False),
         }
 
     def prepare(self) -> None:
@@ -163,7 +164,8 @@ def discover(folder: str, timeout: float) -> tuple[dict[str, Any], dict[str, dic
                 name = literal_eval(params[0])
                 subjects[name] = CaseSubject(case := suite.tracked_cases[name])
                 facts = {"name": name, "kind": "case"}
-                facts["settings"] = {key: getattr(case, key) for key in _SETTINGS}
+                facts["settings"] = {k: getattr(case, k) for k in _SETTINGS if hasattr(case, k)}
+                facts["has_glue"] = getattr(case, "adapter", False) or type(case.solver) is not str
                 facts |= {key: getattr(case, key) for key in _CHOICES if hasattr(case, key)}
             else:
                 subjects[name] = PlainSubject(benchmark, index)

@@ -57,6 +57,10 @@ class Subject:
     timed: bool = False
     metrics: Sequence[str] | None = None
     thresholds: Mapping[str, float] = field(default_factory=dict)
+    #: Whether its solver comes from the working tree, and so may not fit another commit.
+    has_glue: bool = False
+    #: Whether its settings are the base's, which today's change is not to blame for.
+    is_former: bool = False
 
     def judges(self, metric: str) -> bool:
         return self.metrics is None or metric in self.metrics

@@ -5,6 +5,7 @@ import shlex
 from contextlib import ExitStack
 
 from stepbench.gate.comparison import compare_subjects
+from stepbench.gate.edits import Edit
 from stepbench.gate.probes import Failed, Launch, Subject
 from stepbench.gate.sides import Side
 from stepbench.gate.verdict import acceptances
@@ -43,7 +44,7 @@ class Gate:
         subjects = self._selected(head)
         report.findings += compare_subjects(subjects, base, head, bench.selection, bench.progress)
         if base:
-            self._compare_lists(base, subjects, head.subjects())
+            self._compare_lists(base, head, subjects)
         self._excuse()
         for finding in report.findings:
             if finding.case != EVERY_CASE:
@@ -83,7 +84,7 @@ class Gate:
         self._report.findings.append(Finding(EVERY_CASE, "base", "unbuilt", note=note))
         self._report.detail = failure.detail
 
-    def _compare_lists(self, base: Side, selected: list[Subject], today: list[Subject]) -> None:
+    def _compare_lists(self, base: Side, head: Side, selected: list[Subject]) -> None:
         """How today's list of cases, which both commits ran, differs from the base's own."""
         report = self._report
         try:
@@ -92,18 +93,30 @@ class Gate:
             self._lose_base(f"the base's own cases do not import: {failure}", failure)
             return
         noted = {finding.case for finding in report.findings if finding.metric == "run"}
+        looser = []
         for subject in selected:
             if (before := old.pop(subject.name, None)) is None:
-                if subject.name not in noted:
+                if subject.name not in noted and subject.name in head.listed:
                     report.findings.append(Finding(subject.name, "run", "new", note="newly listed"))
-            elif (before.metrics, before.thresholds) != (subject.metrics, subject.thresholds):
-                report.notes.append(f"The metrics or thresholds were edited: {subject.name}")
-        kept = {subject.name for subject in today}
+            elif (edit := Edit(before, subject)).changes:
+                report.notes.append(f"Edited: {subject.name}: {edit}")
+                looser += [edit] * edit.is_looser
+        if looser:
+            self._undo(looser, base, head)
+        kept = {subject.name for subject in head.subjects()}
         report.findings += [
             Finding(name, "run", "removed", note="no longer listed")
             for name, subject in old.items()
             if name not in kept and self._bench.selection.includes(subject)
         ]
+
+    def _undo(self, edits: list[Edit], base: Side, head: Side) -> None:
+        bench, findings = self._bench, self._report.findings
+        bench.progress("comparing the edited cases on the base's settings too")
+        subjects = [edit.undone() for edit in edits]
+        former = compare_subjects(subjects, base, head, bench.selection, bench.progress)
+        for edit in edits:
+            findings += edit.hidden(former, findings)
 
     def _excuse(self) -> None:
         findings = self._report.findings

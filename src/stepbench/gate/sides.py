@@ -10,15 +10,16 @@ from stepbench.gate.survey import Survey, survey
 
 
 class Side:
-    """Today's cases are run. One that cannot be, as before a rename, is taken from the own list.
+    """Today's cases are run. One that fails or misses, as before a rename or a change of the
+    library's conventions, is taken from the own list.
 
     `own` launches the commit's own list of cases, if it has one.
     """
 
     def __init__(self, launch: Launch, own: Launch | None) -> None:
         self.today, self.has_list = Probe(launch), own is not None
-        is_same = own is None or digest_of(own.suite) == digest_of(launch.suite)
-        self._own = Probe(own) if own and not is_same else self.today
+        self._is_same = own is None or digest_of(own.suite) == digest_of(launch.suite)
+        self._own = Probe(own) if own else self.today
         self._listings: dict[Probe, list[Subject] | Failed] = {}
 
     def subjects(self) -> list[Subject]:
@@ -27,7 +28,7 @@ class Side:
 
     def own_subjects(self) -> list[Subject]:
         """Those that the commit itself listed. Raises `Failed` if they do not import."""
-        return self._listing(self._own) if self.has_list else []
+        return self._listing(self.today if self._is_same else self._own) if self.has_list else []
 
     @cached_property
     def listed(self) -> set[str]:
@@ -43,9 +44,15 @@ class Side:
                 found = survey(self.today, subject, deterministic, base)
         except Failed as failure:
             found = Survey(self.today, failure=failure)
-        if found.ran or self._own is self.today or subject.name not in self.listed:
+        if found.ran and not found.misses:
+            return found
+        if subject.name not in self.listed:
+            found.may_be_misfit = subject.has_glue
+            return found
+        if self._is_same and not subject.has_glue:  # which may lie outside the suite
             return found
         own = survey(self._own, subject, deterministic, base)
+        found.may_be_misfit = subject.has_glue and "prepare" not in own.answers
         return own if own.ran or (own.failure and found.lacks) else found
 
     def close(self) -> None:

@@ -5,6 +5,7 @@ from time import perf_counter
 from typing import Any
 
 from stepbench.gate.probes import Failed, Probe, Subject
+from stepbench.gate.verdict.rules import reaches
 
 # The head hangs if it takes this many times as long as the base did, plus some seconds: more
 # for loading, where the head may have to compile what the base had cached.
@@ -23,6 +24,8 @@ class Survey:
     failure: Failed | None = None
     answers: dict[str, Any] = field(default_factory=dict)
     seconds: dict[str, float] = field(default_factory=dict)
+    #: Whether it fell short through today's glue, and the commit has none of its own to try.
+    may_be_misfit: bool = False
 
     @property
     def lacks(self) -> str:
@@ -31,6 +34,10 @@ class Survey:
     @property
     def ran(self) -> bool:
         return not (self.lacks or self.failure)
+
+    @property
+    def misses(self) -> bool:
+        return "count" in self.answers and not reaches(self.answers["count"])
 
 
 def survey(probe: Probe, subject: Subject, deterministic: bool, base: Survey | None) -> Survey:

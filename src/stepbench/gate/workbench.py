@@ -23,7 +23,8 @@ class Workbench:
     @contextmanager
     def open(self) -> Iterator[None]:
         with self.builder.lock():
-            self.progress("preparing asv's environment, which takes minutes the first time")
+            if not self.builder.has_environment():
+                self.progress("preparing asv's environment, which takes minutes the first time")
             self.builder.create_environment()
             yield
 

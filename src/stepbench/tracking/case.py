@@ -25,6 +25,7 @@ from stepbench.core.solvers import Solver
 from stepbench.core.status import FEASIBLE
 from stepbench.measure.memory import MemoryMeter, peak_of
 from stepbench.measure.own_columns import logged
+from stepbench.measure.referee import judge_iterate
 from stepbench.measure.steady_heap import steady_heap
 from stepbench.measure.stepping import Stepper, Trial
 from stepbench.options import Count
@@ -58,7 +59,7 @@ class Case:
         A spec, a generator function, or a function `fit(problem, start, iterations, seed)`.
         A function `fit(problem)` or `fit(problem, seed)` has its own start and its own stop.
     target : float
-        The objective value to reach, at a feasible point.
+        The objective value to reach, at a feasible point. The start must not meet it.
     budget : int
         The most iterations. Accuracy and memory are measured over all of them.
     seed, seeds : int
@@ -147,6 +148,13 @@ class Case:
     def runs_to_its_stop(self) -> bool:
         """Whether the case or the solver's signature says so."""
         return self.own_stop or isinstance(self._solver.function, Unbudgeted)
+
+    @property
+    def starts_at_target(self) -> bool:
+        """Whether the first seed's start meets the target, which then asks nothing of a solver."""
+        trial = self.trial
+        measures = judge_iterate(trial.problem, trial.start, trial.backend)[1]
+        return bool(measures["infeasibility"] <= FEASIBLE and measures["objective"] <= self.target)
 
     @cached_property
     def trial(self) -> Trial:

@@ -2,6 +2,7 @@
 
 import math
 import tomllib
+from collections import Counter
 from typing import Annotated
 
 import msgspec
@@ -23,6 +24,11 @@ class Acceptance(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     ratio: Annotated[float, msgspec.Meta(gt=1)] | None = None
     metric: str = ""
 
+    @property
+    def terms(self) -> tuple[str, str, float | None]:
+        """What it is known by, so that to reword its reason does not renew it."""
+        return self.case, self.metric, self.ratio
+
     def names(self, finding: Finding) -> bool:
         return self.case == finding.case and self.metric in ("", finding.metric)
 
@@ -32,12 +38,17 @@ class _File(msgspec.Struct, forbid_unknown_fields=True):
 
 
 def added(base_text: str, head_text: str) -> list[Acceptance]:
-    """The entries that the head's file has and the base's lacks. Older ones are spent."""
+    """The entries that the head's file has beyond the base's. Older ones are spent."""
     try:
-        spent = _parse(base_text)
+        spent = Counter(entry.terms for entry in _parse(base_text))
     except InputError:  # they were never in force, and the head may be mending the file
-        spent = []
-    return [entry for entry in _parse(head_text) if entry not in spent]
+        spent = Counter()
+    entries = []
+    for entry in _parse(head_text):
+        spent[entry.terms] -= 1
+        if spent[entry.terms] < 0:
+            entries.append(entry)
+    return entries
 
 
 def _parse(text: str) -> list[Acceptance]:
@@ -51,7 +62,7 @@ def apply(acceptances: list[Acceptance], findings: list[Finding]) -> None:
     """Mark the regressions that are covered as accepted, and excuse the losses that are."""
     for entry in sorted(acceptances, key=lambda entry: -(entry.ratio or 0)):
         for finding in filter(entry.names, findings):
-            if finding.is_lost and entry.ratio in (None, math.inf):
+            if finding.can_be_excused and entry.ratio in (None, math.inf):
                 finding.excuse = entry.reason
             if not entry.ratio or finding.verdict not in ("regression", "inconclusive"):
                 continue
@@ -59,7 +70,7 @@ def apply(acceptances: list[Acceptance], findings: list[Finding]) -> None:
                 finding.verdict, remark = "accepted", entry.reason
             else:
                 remark = f"accepted only up to {entry.ratio:g}"
-            finding.note = "; ".join(filter(None, [finding.note, remark]))
+            finding.add_note(remark)
 
 
 def excuse_known_failures(head_text: str, findings: list[Finding]) -> None:

@@ -20,6 +20,7 @@ Verdict: TypeAlias = Literal[
     "fixed",
     "failing",
     "skipped",
+    "refused",
 ]
 #: The verdicts that rest on measurements of both commits.
 COMPARED = (
@@ -32,7 +33,7 @@ COMPARED = (
     "changed",
 )
 #: The verdicts behind which a regression could hide. Each fails the gate unless it has an excuse.
-LOST = ("unbuilt", "removed", "not comparable", "failing")
+LOST = ("unbuilt", "removed", "not comparable", "failing", "refused")
 #: The case of a finding on a whole commit.
 EVERY_CASE = "*"
 #: By the overall verdict.
@@ -71,6 +72,13 @@ class Finding(Struct):
     @property
     def is_lost(self) -> bool:
         return self.verdict in LOST and not self.excuse
+
+    @property
+    def can_be_excused(self) -> bool:
+        return self.is_lost and self.verdict != "refused"
+
+    def add_note(self, remark: str) -> None:
+        self.note = "; ".join(filter(None, [self.note, remark]))
 
 
 class MicroBenchmark(Struct):
@@ -112,6 +120,9 @@ def conclude(findings: list[Finding], may_all_be_new: bool = False) -> tuple[str
         return "regression", f"{regressed} got worse; {of_all}"
     if unbuilt := [finding for finding in lost if finding.verdict == "unbuilt"]:
         return "nothing was compared", unbuilt[0].note
+    if refused := cases("refused"):
+        reason = f"in {refused}, the start already meets the target; {of_all}"
+        return "cases were lost" if compared else "nothing was compared", reason
     if not (compared or cases("new", "fixed", "not comparable")):
         return "nothing was measured", "no case succeeds on the head commit"
     if lost:

@@ -18,7 +18,8 @@ _DETAIL_CHARACTERS = 2000
 CHANGE_HEADER = ["case", "metric", "base", "head", "ratio", "interval", "note"]
 ON_ACCURACY = (
     "Accuracy is the objective after the whole budget. Its ratio is 1 plus the rise, in units of "
-    "how far the base gets past the target: at 2, the head gets no further than the target."
+    "how far the base gets past the target: at 2, the head gets no further than the target. "
+    "A gain of a whole unit or more shows as 0."
 )
 _CHANGES = {
     "regression": "Regressions",
@@ -30,6 +31,7 @@ _CHANGES = {
 }
 _LISTS = {
     "unbuilt": "The base",
+    "refused": "Refused",
     "not comparable": "Not comparable",
     "failing": "Failing on the base too",
     "fixed": "Fixed",
@@ -76,7 +78,7 @@ def _sections(report: Report) -> Iterator[str]:
 def _advice(report: Report) -> Iterator[str]:
     worse = sorted(report.having("regression"), key=lambda finding: -finding.ratio)
     unsettled = report.having("inconclusive")[:_MOST_ROWS]
-    lost = [finding for finding in report.findings if finding.is_lost]
+    lost = [finding for finding in report.findings if finding.can_be_excused]
     if not (worse or unsettled or lost):
         return
     yield "## What to do"
@@ -112,12 +114,12 @@ def change_row(finding: Finding) -> list[str]:
     if finding.samples == 1 and finding.low == finding.high:
         interval = "exact"
     elif not math.isnan(finding.low):
-        interval = f"{finding.low:.2f} to {finding.high:.2f} (n = {finding.samples})"
+        interval = f"{finding.low:z.2f} to {finding.high:z.2f} (n = {finding.samples})"
     return [
         cell(finding.case),
         code_if_odd(finding.metric, in_table=True),
         *(_amount(finding.metric, value) for value in (finding.base, finding.head)),
-        f"{finding.ratio:.2f}" if finding.samples else "fails" * (finding.verdict == "regression"),
+        f"{finding.ratio:z.2f}" if finding.samples else "fails" * (finding.verdict == "regression"),
         interval,
         code_if_odd(finding.note, in_table=True),
     ]

@@ -104,11 +104,16 @@ class Judge:
 
         The unit is how far the base gets past the target: at a ratio of 2, the head only just
         reaches it. Where the base's seeds spread further than that, the unit is their spread.
+        A gain of a whole unit or more is a ratio of 0.
         """
         before, after = ([outcome["objective"] for outcome in side] for side in (base, head))
         rounding = abs(fmean(before)) * _ROUNDING / ACCURACY.tolerance
         scale = max(abs(target - fmean(before)), pstdev(before), rounding)
-        return self.rule("accuracy").judge(self.case, "accuracy", before, after, scale)
+        found = self.rule("accuracy").judge(self.case, "accuracy", before, after, scale)
+        found.ratio, found.low, found.high = (
+            0.0 if ratio <= 0 else ratio for ratio in (found.ratio, found.low, found.high)
+        )
+        return found
 
     def time(self, rounds: Sequence[tuple[float, float]]) -> Finding:
         """From each round's seconds of the base, and ratio of the head to them."""
