@@ -157,9 +157,9 @@ def test_a_case_chooses_its_metrics_and_a_slip_is_no_pass(tmp_path, run):
 
 
 def test_an_adapter_that_follows_a_new_convention_hides_no_regression(tmp_path, run):
-    before_the_gate = commit(tmp_path, library() | {"problem.py": PROBLEM})
-    cases = gate("'glue/g.py:fit'", "adapter=True")
-    base = commit(tmp_path, cases | {"glue/g.py": GLUE})
+    before_the_gate = commit(tmp_path, library())
+    cases = gate("'glue/g.py:fit'", "adapter=True", "'glue/p.py:bowl'")
+    base = commit(tmp_path, cases | {"glue/g.py": GLUE, "glue/p.py": PROBLEM})
     rescaled = library(rate=0.85)["library.py"].replace("**iterations", "**(iterations * 100)")
     commit(
         tmp_path,

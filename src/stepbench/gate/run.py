@@ -93,10 +93,14 @@ class Gate:
             self._lose_base(f"the base's own cases do not import: {failure}", failure)
             return
         noted = {finding.case for finding in report.findings if finding.metric == "run"}
+        # A case that is younger than both commits is no news of the head's.
+        is_current = head.has_list and report.head == self._bench.repository.git(
+            "rev-parse", "HEAD"
+        )
         looser = []
         for subject in selected:
             if (before := old.pop(subject.name, None)) is None:
-                if subject.name not in noted and subject.name in head.listed:
+                if subject.name not in noted and (is_current or subject.name in head.listed):
                     report.findings.append(Finding(subject.name, "run", "new", note="newly listed"))
             elif (edit := Edit(before, subject)).changes:
                 report.notes.append(f"Edited: {subject.name}: {edit}")
