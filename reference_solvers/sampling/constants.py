@@ -52,19 +52,25 @@ def is_mixed(problem: FiniteSum) -> bool:
         return False
 
 
-def renewal_time(problem: FiniteSum) -> float:
-    """The visits in which a table is renewed."""
+def renewal_time(problem: FiniteSum, hitting_time: float | None) -> float:
+    """The visits in which a table is renewed. A hitting time bounds an unknown target time."""
     M = problem.components
-    return M if is_in_epochs(problem) else max(M, problem.sampler.target_time)
+    try:
+        return M if is_in_epochs(problem) else max(M, problem.sampler.target_time)
+    except Unsupported:
+        if hitting_time is None:
+            raise
+        return max(M, hitting_time)
 
 
-def sag_step(problem: FiniteSum, start: Point) -> float:
+def sag_step(problem: FiniteSum, start: Point, hitting_time: float | None = None) -> float:
     """Independent visits age a table geometrically, which damps it at any step size."""
     longest = component_step(problem, start)
     if is_independent(problem):
         return longest
     reach = _CYCLIC_REACH if problem.sampler.name == "cyclic" else _REACH
-    return min(longest, reach / (mean_curvature(problem, start) * renewal_time(problem)))
+    renewal = renewal_time(problem, hitting_time)
+    return min(longest, reach / (mean_curvature(problem, start) * renewal))
 
 
 def miso_curvature(problem: FiniteSum, start: Point) -> float:

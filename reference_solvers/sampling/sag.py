@@ -63,7 +63,7 @@ def plain_sag(problem: FiniteSum, x: Point, step_size: float) -> Points:
 def _mc_sag_curvature(problem: FiniteSum, start: Point, hitting_time: float | None = None) -> float:
     """After the first epoch D_n >= M - 1, so with this L no later step exceeds that of `sag`."""
     wait = (hitting_time or problem.sampler.hitting_time) + problem.components - 1
-    return 1 / (2 * wait * sag_step(problem, start))
+    return 1 / (2 * wait * sag_step(problem, start, hitting_time))
 
 
 @declare(**SAMPLING, tune={"lipschitz": Range(0.01, 10, unit=_mc_sag_curvature)})
