@@ -31,8 +31,8 @@ def test_the_verdict_names_the_passing_cases_and_ignores_unjudged_ones():
 def test_sets_that_disagree_are_reported_as_such():
     claim, good = get_claims(["lpgd-rate"])["lpgd-rate"], lpgd_rate()
     split = Outcome("lpgd-rate", claim, {0: good, 1: lpgd_rate(apart=1), 2: good})
-    assert "| Holds (set 0, 2); does not show (set 1). | **no** |" in summary([split])
-    assert "| Holds. | yes |" in summary([Outcome("lpgd-rate", claim, {0: good, 1: good})])
+    assert ": holds (set 0, 2); does not show (set 1). | **no** |" in summary([split])
+    assert ": holds. | yes |" in summary([Outcome("lpgd-rate", claim, {0: good, 1: good})])
 
 
 def test_the_page_keeps_apart_what_is_judged_only_shown_and_not_tested(tmp_path):
