@@ -61,7 +61,7 @@ def _watch(entrant: Trial, target: float, limit: float) -> Arrival:
         return float(value)
 
     problem.objective = timed(objective)
-    if hasattr(problem, "hessian_product"):
+    if problem.offers("hessian_product"):
         problem.hessian_product = timed(problem.hessian_product)
     began = perf_counter()
     with suppress(_Stop):

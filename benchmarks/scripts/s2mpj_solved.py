@@ -22,7 +22,7 @@ from stepbench.protocols.problem import Problem
 
 
 def final_objective(problem: Problem, solver: Solver, iterations: int) -> float:
-    if solver.name.startswith("pgd") and not hasattr(problem, "box"):
+    if solver.name.startswith("pgd") and not problem.offers("box"):
         return math.inf  # they are compared on the boxes only
     run = drive(prepare(problem, solver), Budget(iterations), stops=[iterations])
     return run.rows[-1]["objective"] if run.status == "budget" else math.inf
@@ -58,7 +58,7 @@ def main() -> None:
             arguments.out.write_text(json.dumps(found))
     table = pd.DataFrame(found).T
     for on_box in (False, True):
-        group = [problem for problem in problems if hasattr(problem, "box") == on_box]
+        group = [problem for problem in problems if problem.offers("box") == on_box]
         part = table.loc[[problem.name for problem in group]]
         print_counts(part.loc[:, (part < math.inf).any()], group)
 
