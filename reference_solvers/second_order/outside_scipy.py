@@ -21,6 +21,8 @@ from stepbench.reference_solvers.second_order.flat import as_vector_problem, len
 _VANISHED = 1e-100
 # A method that stops with so little of its first gradient left may have met an absolute threshold.
 _SHRUNK = 1e-6
+# These stall at absolute thresholds without stopping, so their gradient starts far above those.
+_FIRST_NORM = {"trust-krylov": 1e4, "Newton-CG": 1e4}
 # The default cap on the radius, 1,000, would keep it from a distant solution.
 _TRUST = {"gtol": _VANISHED, "max_trust_radius": 1e100}
 
@@ -160,7 +162,7 @@ def _minimize(
     while iterations and least < (unit := length(gradient)) < math.inf:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", RuntimeWarning)  # about the precision that we ask for
-            posed = _in_units(flat, unit, x, gradient, hessian)
+            posed = _in_units(flat, unit / _FIRST_NORM.get(method, 1.0), x, gradient, hessian)
             found = minimize(
                 x0=x,
                 method=method,

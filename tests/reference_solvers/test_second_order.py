@@ -170,6 +170,7 @@ def test_rlqn_needs_memory_of_the_order_of_its_factor():
 def test_scipys_adapters_give_its_iterates_in_units_of_the_first_gradient(method):
     rosen = scipy.optimize.rosen, scipy.optimize.rosen_der, scipy.optimize.rosen_hess
     unit = np.linalg.norm(rosen[1](np.array([-1.2, 1])))
+    unit /= 1e4 if method in ("Newton-CG", "trust-krylov") else 1
     second = {} if method == "L-BFGS-B" else {"hess": lambda x: rosen[2](x) / unit}
     expected = scipy.optimize.minimize(
         lambda x: rosen[0](x) / unit,
