@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
+from types import FunctionType
 from typing import Any
 
 import numba
@@ -10,23 +12,33 @@ from numba.core import cgutils, types
 from numba.extending import intrinsic, register_jitable
 
 from stepbench.core.device import Device
+from stepbench.core.kernel_cache import KernelCache
 
 # Sums may be reordered, which vectorizes them. NaN and infinity keep their meaning.
 _ROUNDING_ONLY = {"reassoc", "contract", "nsz"}
 
 
-def compile_for_cpu(body: Callable[..., Any]) -> Callable[..., Any]:
+def compile_for_cpu(body: Any) -> Callable[..., Any]:
     """Compile a loop on first use, and keep the result on disk."""
-    return numba.njit(cache=True, fastmath=_ROUNDING_ONLY, error_model="numpy")(body)
+    # A copy, since the cache renames it.
+    own: Any = FunctionType(
+        body.__code__, body.__globals__, None, body.__defaults__, body.__closure__
+    )
+    own.compiled_with = options = {"fastmath": _ROUNDING_ONLY, "error_model": "numpy"}
+    kernel = numba.njit(**options)(own)
+    kernel._cache = KernelCache(own)
+    return kernel
 
 
-# A kernel that closes over an `njit` helper never loads from the disk cache; over this, it does.
-# Helpers allocate nothing, so they can skip the counting of references to their arrays.
-_helper = register_jitable(
-    fastmath=_ROUNDING_ONLY, error_model="numpy", forceinline=True, _nrt=False
-)
+def _helper(function: Any, fastmath: object = _ROUNDING_ONLY) -> Any:
+    """Helpers allocate nothing, so they can skip the counting of references to their arrays."""
+    options = {"fastmath": fastmath, "error_model": "numpy", "forceinline": True, "_nrt": False}
+    function.compiled_with = options  # for the cache's key
+    return register_jitable(**options)(function)
+
+
 # Sums that keep their order are not vectorized: gather instructions are slower than plain loads.
-_unvectorized = register_jitable(fastmath=False, error_model="numpy", forceinline=True, _nrt=False)
+_unvectorized = partial(_helper, fastmath=False)
 
 
 @_helper
