@@ -146,10 +146,12 @@ UNBOUNDED, FAR = (
     "The blocks' constants are far below the supremum, on our reading",
 )
 OWN_STEPS = "Adaptive block steps work over a wider range, in our NMF test"
-LEVELS = "With a radius, it levels off in rho, in our Powell example"
-GROWS = "Without a radius, the cost grows at most like 1/rho, in our Powell example"
+READING = "in our Powell example with rho as a proximal weight"
+LEVELS = f"With a radius, it levels off in rho, {READING}"
+GROWS = f"Without a radius, the cost grows at most like 1/rho, {READING}"
 BETTER, RATE = (
-    "Better for the labels than factoring first, on semi-synthetic MNIST with xi tuned",
+    "Better for the labels than factoring first, "
+    "on semi-synthetic MNIST centred by us, with xi tuned",
     "The rate, on a model of ours",
 )
 HELPS = "The radius helps in the authors' CP experiment, at fixed iterations"
@@ -199,10 +201,10 @@ LUCKY = 0.7 + 0.25 * np.eye(4)
         ),
         ("rlqn", {"by_size": 2, "by_rank": 3}, "The cost, in our code", NO),
         ("rlqn", {"full": 1, "effective": 0}, "The local rate, on our reading", NO),
-        ("complexity", {"psgd": 4.5}, "PSGD, with our steps", NO),
-        ("complexity", {"fit": "no fit"}, "PSGD, with our steps", NO),
+        ("complexity", {"psgd": 4.5}, "PSGD, on our problem and steps", NO),
+        ("complexity", {"fit": "no fit"}, "PSGD, on our problem and steps", NO),
         ("complexity", {"tables": 2.5}, "SAG and MISO, on our problem and steps", NO),
-        ("complexity", {"memory": (1, 2, 2)}, "Memory", NO),
+        ("complexity", {"memory": (1, 2, 2)}, "Memory, in our code, as M grows", NO),
         ("rmiso", {"lonely": (500, 300)}, LONELY, NO),
         ("rmiso", {"lonely": (INF, INF)}, LONELY, NO),
     ],

@@ -90,7 +90,7 @@ def judge(evidence: pd.DataFrame) -> Iterator[Check]:
         measured = f"{fit.exponent:.2f}" if fit.fit == "power" else fit.fit
         passed = None if bound is None else fit.fit == "linear" or fit.exponent <= bound + _SLACK
         part = (
-            "PSGD, with our steps"
+            "PSGD, on our problem and steps"
             if "psgd" in fit.case
             else "SAG and MISO, on our problem and steps"
         )
@@ -109,7 +109,8 @@ def judge(evidence: pd.DataFrame) -> Iterator[Check]:
     for solver, own in evidence[evidence.memory.notna()].groupby("solver", sort=False):
         power, bound = log_slope(own.groupby("nodes").memory.median()), _MEMORY[solver]
         case = f"the solver is `{solver}` (bound {'M p' if bound else 'p'})"
-        yield Check(case, f"M^{power:.2f}", power <= bound + _SLACK, "Memory")
+        part = "Memory, in our code, as M grows"
+        yield Check(case, f"M^{power:.2f}", power <= bound + _SLACK, part)
 
 
 def draw(evidence: pd.DataFrame) -> Figure:

@@ -16,6 +16,7 @@ from stepbench.claims.powell import iterations_on_powell
 from stepbench.claims.readings import cost_to, final, log_slope, shown, with_share
 
 _SHAPE, _RANK, _THEIR_SEED, _STARTS = (100, 50, 30), 2, 400, 50
+_OUR_READING = "in our Powell example with rho as a proximal weight"
 _RHOS = (1e-3, 1e-6, 1e-9, 1e-12)
 _SEEDS, _LEVEL, _ITERATIONS = 3, 1e-4, 1000
 _POWELL, _TENSOR, _THEIRS, _FLAT = "Powell's example", "the authors' tensor", "theirs", "flat"
@@ -76,10 +77,10 @@ def judge(evidence: pd.DataFrame) -> Iterator[Check]:
         by_rho = own.droplevel([0, 1]).sort_index(ascending=False)
         measured = ", ".join(shown(count, 2) for count in by_rho)
         if method == _DR:
-            part = "With a radius, it levels off in rho, in our Powell example"
+            part = f"With a radius, it levels off in rho, {_OUR_READING}"
             passed = by_rho.iloc[-1] <= by_rho.iloc[1] + 1 < math.inf
         else:
-            part = "Without a radius, the cost grows at most like 1/rho, in our Powell example"
+            part = f"Without a radius, the cost grows at most like 1/rho, {_OUR_READING}"
             passed = log_slope(by_rho) >= -1
         if instance == _POWELL:
             yield Check(f"it runs on {instance}", measured, passed, part)

@@ -50,7 +50,10 @@ def judge(evidence: pd.DataFrame) -> Iterator[Check]:
         gain = tuned - others[solver]
         measured = f"{tuned.mean():.2f} against {others[solver].mean():.2f}"
         measured += f" ({gain.mean():+.2f} ± {_margin(gain):.2f})"
-        part = "Better for the labels than factoring first, on semi-synthetic MNIST with xi tuned"
+        part = (
+            "Better for the labels than factoring first, "
+            "on semi-synthetic MNIST centred by us, with xi tuned"
+        )
         yield Check(f"the rival is {name}", measured, gain.mean() > _margin(gain), part)
     for xi, accuracy in smf.mean().items():
         yield Check(f"SMF at xi = {xi:g}", f"{accuracy:.2f}", None)
