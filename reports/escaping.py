@@ -2,6 +2,10 @@
 
 import re
 import unicodedata
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 # An underscore inside a word is no markup, and names read better without the backslash.
 _MARKDOWN = re.compile(r"[\\`*<>|&~$]|(?<=\])\(|(?<![^\W_])_|_(?![^\W_])")
@@ -48,3 +52,14 @@ def spreadsheet_text(text: str) -> str:
     """A leading apostrophe keeps a spreadsheet from running the text as a formula."""
     is_live = text.startswith(("\t", "\r")) or text.lstrip().startswith(("=", "+", "-", "@"))
     return f"'{text}" if is_live else text
+
+
+def spreadsheet_frame(frame: "pd.DataFrame") -> "pd.DataFrame":
+    """`spreadsheet_text` on every name and cell that is text."""
+
+    def safe(value: object) -> object:
+        return spreadsheet_text(value) if isinstance(value, str) else value
+
+    words = frame.select_dtypes(exclude="number").columns
+    frame = frame.assign(**{name: frame[name].map(safe) for name in words})
+    return frame.rename(index=safe, columns=safe)

@@ -80,7 +80,7 @@ def _reached(cell: Any) -> Number:
 
 
 def _best_first(comparison: Comparison, metric: Metric) -> pd.DataFrame:
-    """The cells by rank; in a contest with an unknown time, by that of the problem's own count."""
+    """The cells by held-out F-score if any, else by time; if that is unknown, by count."""
     cells = comparison.cells(metric, timed=True)
     untimed = (cells.unknown | (cells.batched > 0)).groupby(cells.contest).transform("any")
     if untimed.any():
@@ -92,4 +92,9 @@ def _best_first(comparison: Comparison, metric: Metric) -> pd.DataFrame:
         counted &= cells.problem.isin(finite_sums(comparison.runs))
         by_count = iterations["rank"].mask(counted, components["rank"])
         cells = cells.assign(rank=cells["rank"].mask(untimed, by_count))
+    if "f_score" in scores(comparison.runs):
+        # A baseline fits once and minimizes another objective, so only the score compares them.
+        scored = comparison.cells(get_metric("f_score"), timed=True)["rank"].reindex(cells.index)
+        classifies = scored.notna().groupby(cells.contest).transform("any")
+        cells = cells.assign(rank=cells["rank"].mask(classifies, scored))
     return best_first(cells)

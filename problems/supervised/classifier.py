@@ -3,18 +3,19 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from numpy.random import Generator
 
 from stepbench.core.backend import Backend
 from stepbench.core.errors import InputError
-from stepbench.core.frames import as_frame, in_order_of, is_frame
+from stepbench.core.options import checked
 from stepbench.core.points import Array, Blocks, DataMatrix
-from stepbench.problems.inputs import as_matrix
+from stepbench.options import Count
 from stepbench.problems.supervised import factors
-from stepbench.problems.supervised.checks import auxiliary_columns, by_name, check_rank
+from stepbench.problems.supervised.checks import check_rank
+from stepbench.problems.supervised.fitted import Fitted
 from stepbench.problems.supervised.objective import SupervisedObjective
 from stepbench.problems.supervised.prediction import (
     best_threshold,
@@ -25,6 +26,9 @@ from stepbench.problems.supervised.prediction import (
 from stepbench.problems.supervised.scaling import Scale, Scaling
 from stepbench.protocols.operations import HIDDEN, Operations
 from stepbench.protocols.problem import LABEL, BlockLabels
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 # By default, the data's leading component is worth so much loss for each sample. More, and it can
 # crowd the labels out of a low rank; less, and the fit is slow to follow.
@@ -127,7 +131,8 @@ class SMF(SupervisedObjective):
             measures["estimation_error"] = float(np.linalg.norm(x[0] @ x[2] - self.planted))
         if self.held_out and math.isfinite(measures["objective"]):
             data, auxiliary, truth = self.held_out
-            predicted = self._classify(x, data, auxiliary)
+            fitted = self._fitted(x)
+            predicted = decide(fitted.logits(data, auxiliary), fitted.cut)
             measures["accuracy"] = float(np.mean(predicted == truth))
             measures["f_score"] = f_score(truth, predicted, np.array(self.scored))
         return measures
@@ -141,31 +146,34 @@ class SMF(SupervisedObjective):
         covariates that it holds. With folds, `seed` is that of the run, which says whose scaling
         and threshold to use.
         """
-        if self.fold_of is not None:
-            if seed is None:
-                raise InputError("with folds, predict needs the run's seed, as in seed=0")
-            return self.for_seed(seed).predict(point, data, covariates)
-        x = Blocks([np.asarray(block, dtype=np.float64) for block in point])
-        (samples, features), k = self.data.shape, len(self.classes) - 1
-        q, r = self.auxiliary.shape[1], self.rank
-        shapes = [(features, r), (r, samples), (r, k), (q, k)]
-        if [block.shape for block in x] != shapes or not all(np.isfinite(b).all() for b in x):
-            raise InputError(f"the point must be four finite arrays, of shapes {shapes}")
-        data, covariates = as_frame(data), as_frame(covariates)
-        if covariates is None and self.covariate_names and is_frame(data):
-            covariates = data
-        elif is_frame(data):
-            covariates = in_order_of(data, covariates)
-        covariates = by_name(covariates, self.covariate_names, "covariates")
-        matrix = as_matrix(by_name(data, self.names.features or self.columns, "data"))
-        width = len(self.scaling.kept) if self.scaling else features
-        if matrix.shape[1] != width:
-            raise InputError(f"data has {matrix.shape[1]} features, but {width} were trained on")
-        auxiliary = auxiliary_columns(covariates, matrix.shape[0], self.intercept)
-        if auxiliary.shape[1] != q:
-            raise InputError(f"predict needs the {q - self.intercept} covariates of the training")
-        x = factors.canonical(self, x)
-        return np.array(self.classes)[self._classify(x, self._apply_scaling(matrix), auxiliary)]
+        return self.fitted(point, seed=seed).predict(data, covariates)
+
+    def predict_proba(
+        self, point: Blocks, data: Any, covariates: Any = None, *, seed: int | None = None
+    ) -> Array:
+        """As `predict`, but the probability of each of `classes`, a column each."""
+        return self.fitted(point, seed=seed).predict_proba(data, covariates)
+
+    def top_features(
+        self, point: Blocks, count: int = 10, *, seed: int | None = None
+    ) -> "pd.DataFrame":
+        """The features with the largest loadings in each factor, and that factor's effect."""
+        from stepbench.problems.supervised.loadings import top_features
+
+        trained, x = self._trained(point, seed)
+        width = len(trained.scaling.kept) if trained.scaling else len(x[0])
+        names = self.names.features or self.columns or [str(at + 1) for at in range(width)]
+        kept = np.flatnonzero(trained.scaling.kept) if trained.scaling else range(width)
+        return top_features(trained, x, [names[at] for at in kept], checked("count", count, Count))
+
+    def fitted(self, point: Blocks, *, seed: int | None = None) -> Fitted:
+        """The classifier at this point."""
+        trained, x = self._trained(point, seed)
+        return trained._fitted(x)
+
+    def without_folds(self) -> Self:
+        """The problem on all samples."""
+        return self if self.fold_of is None else replace(self, folds=None, fold_of=None).scaled()
 
     def encode(self, x: Blocks, data: DataMatrix) -> Array:
         return least_squares_codes(x[0].T @ x[0], data @ x[0], self.bounds[1])
@@ -173,20 +181,39 @@ class SMF(SupervisedObjective):
     def _apply_scaling(self, data: DataMatrix) -> Array:
         return self.scaling(data) if self.scaling else data
 
-    def _classify(self, x: Blocks, data: DataMatrix, auxiliary: Array) -> Array:
-        def logits(rows: Array, columns: Array) -> Array:
-            if self.model == "smf-w":
-                return rows @ (x[0] @ x[2]) + columns @ x[3]
-            return self.encode(x, rows) @ x[2] + columns @ x[3]
+    def _trained(self, point: Blocks, seed: int | None) -> tuple[Self, Blocks]:
+        """The problem that the point was trained on, and the point, checked and balanced."""
+        if self.fold_of is not None and seed is None:
+            raise InputError("with folds, this needs the run's seed, as in seed=0")
+        trained = self.for_seed(seed or 0)
+        x = Blocks([np.asarray(block, dtype=np.float64) for block in point])
+        (samples, features), k = trained.data.shape, len(self.classes) - 1
+        q, r = self.auxiliary.shape[1], self.rank
+        shapes = [(features, r), (r, samples), (r, k), (q, k)]
+        if [block.shape for block in x] != shapes or not all(np.isfinite(b).all() for b in x):
+            raise InputError(f"the point must be four finite arrays, of shapes {shapes}")
+        return trained, factors.canonical(trained, x)
 
+    def _fitted(self, x: Blocks) -> Fitted:
+        fitted = Fitted(
+            W=x[0],
+            beta=x[2],
+            Gamma=x[3],
+            filters=self.model == "smf-w",
+            code_bounds=self.bounds[1],
+            intercept=self.intercept,
+            classes=self.classes,
+            scaling=self.scaling,
+            features=tuple(self.names.features or self.columns or ()) or None,
+            covariates=self.covariate_names,
+        )
         if self.threshold is not None:
-            cut = math.log(self.threshold / (1 - self.threshold))
-        elif len(self.classes) == 2:
-            # H has seen the labels, so the training samples are scored as new ones would be.
-            cut = best_threshold(logits(self.data, self.auxiliary)[:, 0], self.labels)
-        else:
-            cut = 0.0
-        return decide(logits(data, auxiliary), cut)
+            return replace(fitted, cut=math.log(self.threshold / (1 - self.threshold)))
+        if len(self.classes) > 2:
+            return fitted
+        # H has seen the labels, so the training samples are scored as new ones would be.
+        cut = best_threshold(fitted.logits(self.data, self.auxiliary)[:, 0], self.labels)
+        return replace(fitted, cut=float(np.nan_to_num(cut)))  # JSON has no infinity
 
 
 def _chosen(names: Sequence[str] | None, places: Array) -> list[str] | None:

@@ -8,7 +8,6 @@ import msgspec
 import numpy as np
 
 from stepbench.core.errors import InputError, unknown_name
-from stepbench.core.options import check_options
 from stepbench.options import Checked, Count, Flag, Natural, Positive
 from stepbench.problems.inputs import as_matrix, check_size
 from stepbench.problems.labels import labels_as_classes
@@ -112,10 +111,3 @@ def _scored_classes(classes: list[Any], sizes: list[int], positive: Any) -> tupl
     if positive not in classes:
         raise unknown_name("positive class", positive, map(str, classes))
     return (classes.index(positive),)
-
-
-def smf_of_zoo(settings: dict[str, Any], **own: Any) -> SMF:
-    """`smf` with a zoo problem's own arguments, and whatever other options the user set."""
-    if fixed := settings.keys() & {"data", "labels"}:
-        raise InputError(f"it brings its own {min(fixed)}; for yours, use smf")
-    return smf(**check_options("smf", smf, own | settings))

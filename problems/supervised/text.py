@@ -9,8 +9,9 @@ from stepbench.core.errors import InputError
 from stepbench.core.points import Array
 from stepbench.options import Count, Natural, Share
 from stepbench.problems.inputs import check_size
+from stepbench.problems.instances import instance_of
 from stepbench.problems.supervised.classifier import SMF
-from stepbench.problems.supervised.smf import Folds, Xi, smf_of_zoo
+from stepbench.problems.supervised.smf import Folds, Xi, smf
 
 _TOPICS = 30
 _TELLING_TOPICS = 3
@@ -62,7 +63,8 @@ def smf_simulated_text(
     if positives == 1:
         raise InputError("positives=1 leaves one class only")
     counts, labels, flags = simulate_corpus(documents, words, covariates, positives, data_seed)
-    return smf_of_zoo(
+    return instance_of(
+        smf,
         settings,
         data=counts,
         labels=labels,

@@ -12,8 +12,9 @@ from stepbench.core.points import Array
 from stepbench.options import Count, Natural, NonNegative, Positive
 from stepbench.problems.datasets import breast_cancer, mnist
 from stepbench.problems.inputs import check_size
+from stepbench.problems.instances import instance_of
 from stepbench.problems.supervised.classifier import SMF
-from stepbench.problems.supervised.smf import Folds, Xi, smf_of_zoo
+from stepbench.problems.supervised.smf import Folds, Xi, smf
 
 
 def smf_synthetic(
@@ -42,7 +43,8 @@ def smf_synthetic(
     W = np.linalg.qr(rng.normal(size=(features, rank)))[0]
     beta = np.column_stack([(-1.0) ** np.arange(rank), rng.normal(size=(rank, classes - 2))])
     data = rng.normal(size=(samples, rank)) @ W.T + rng.normal(0, noise, (samples, features))
-    problem = smf_of_zoo(
+    problem = instance_of(
+        smf,
         settings,
         data=data,
         labels=_draw_labels(rng, data @ (W @ beta)),
@@ -80,7 +82,8 @@ def smf_mnist(
     )
     clean = rng.random((samples, 20)) @ np.vstack([twos, fives])
     scores = clean @ (fours - sevens).sum(axis=0)
-    problem = smf_of_zoo(
+    problem = instance_of(
+        smf,
         settings,
         labels=_draw_labels(rng, (scores - scores.mean())[:, None]),
         data=clean + rng.normal(0, noise, clean.shape),
@@ -100,8 +103,8 @@ def smf_cancer(rank: Count = 2, xi: Xi = 0.01, folds: Folds = None, **settings: 
     defines it.
     """
     data, labels = breast_cancer()
-    return smf_of_zoo(
-        settings, data=data, labels=labels, rank=rank, xi=xi, scale="standard", folds=folds
+    return instance_of(
+        smf, settings, data=data, labels=labels, rank=rank, xi=xi, scale="standard", folds=folds
     )
 
 

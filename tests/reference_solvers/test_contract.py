@@ -8,6 +8,7 @@ from benchmarks.cases import CASES
 from stepbench.catalog import names as catalog
 from stepbench.catalog.trials import prepare
 from stepbench.core.points import arrays_of
+from stepbench.problems import real
 from stepbench.study.contract import solver_faults
 from tests.instances import NAMES, instance, labels_for, takes_differences
 from tests.strict_backend import StrictBackend
@@ -56,7 +57,8 @@ def test_other_backends_give_numpys_iterates(solver, backend):
 
 
 def test_every_problem_has_a_small_instance():
-    assert set(catalog.registry("problem")) == NAMES
+    # The real ones are `nmf`, `cp` and `smf` on other data.
+    assert set(catalog.registry("problem")) - set(real.REGISTRY) == NAMES
 
 
 def test_every_solver_of_ours_is_tracked_by_asv():

@@ -16,7 +16,7 @@ def command(
     """Write the saved points as CSV files, with the data's names."""
     import pandas as pd
 
-    from stepbench.reports.escaping import spreadsheet_text
+    from stepbench.reports.escaping import spreadsheet_frame
     from stepbench.reports.views import load
     from stepbench.results.saved_points import unpack_blocks
     from stepbench.results.store import point_reader
@@ -29,8 +29,7 @@ def command(
         name = re.sub(r"[^\w=.-]+", "_", f"{run.problem} {run.solver}")[:150]
         stem = f"{name}_seed{run.seed}_{Path(run.point).stem[:6]}"
         for block, values in unpack_blocks(point_reader(folder)(run.point)).items():
-            frame = pd.DataFrame(values).rename(index=str, columns=str)
-            frame = frame.rename(index=spreadsheet_text, columns=spreadsheet_text)
+            frame = spreadsheet_frame(pd.DataFrame(values))
             try:
                 out.mkdir(parents=True, exist_ok=True)
                 frame.to_csv(file := out / f"{stem}_{block}.csv")
