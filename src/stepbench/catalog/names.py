@@ -11,6 +11,7 @@ from typing import Any, TypeAlias, TypeVar
 
 from stepbench.catalog.data_files.options import DataOptions
 from stepbench.catalog.defaults import completed
+from stepbench.catalog.recipes import noted
 from stepbench.catalog.user_code import load_function, names_user_code
 from stepbench.core.errors import InputError, explain, unknown_name
 from stepbench.core.options import check_options, checked_kinds, parameters_of
@@ -81,7 +82,7 @@ def problem(spec: ProblemLike, /, *, label: str | None = None, **options: Any) -
     >>> sb.problem("nmf-synthetic[rank=3]", samples=40)
     <problem nmf-synthetic[rank=3,samples=40]>
     """
-    return _only(_problem_grid(spec, label, options), spec)
+    return noted(_only(_problem_grid(spec, label, options), spec), spec, label, options)
 
 
 def solver(spec: SolverLike, /, *, label: str | None = None, **options: Any) -> Solver:
@@ -107,7 +108,7 @@ def solver(spec: SolverLike, /, *, label: str | None = None, **options: Any) -> 
     >>> sb.solver("pgd", step=0.1)
     <solver pgd[step=0.1]>
     """
-    return _only(_solver_grid(spec, label, options), spec)
+    return noted(_only(_solver_grid(spec, label, options), spec), spec, label, options)
 
 
 def problems(specs: ProblemLike | Iterable[ProblemLike]) -> list[Problem]:

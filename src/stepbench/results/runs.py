@@ -16,7 +16,7 @@ from stepbench.core.points import Point
 from stepbench.core.specs import format_spec, parse_spec, short_name
 from stepbench.core.status import KINDS
 from stepbench.results.gaps import gaps, reference_values
-from stepbench.results.provenance import SETTING
+from stepbench.results.provenance import SETTING, pooled_versions
 from stepbench.results.saved_points import unpack_point
 from stepbench.results.schema import stack
 from stepbench.results.settings import with_settings
@@ -138,7 +138,8 @@ class Runs:
         >>> list(results.provenance.backend)
         ['numpy']
         """
-        return self._runs[SETTING].drop_duplicates(ignore_index=True)
+        settings = self._runs[SETTING].assign(versions=pooled_versions(self._runs))
+        return settings.drop_duplicates(ignore_index=True)
 
     @cached_property
     def kinds(self) -> tuple[str, ...]:

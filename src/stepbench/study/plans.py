@@ -23,11 +23,11 @@ from stepbench.core.status import SUCCESSES, Status
 from stepbench.measure.driver import Run
 from stepbench.protocols.problem import Problem
 from stepbench.results import schema, store
-from stepbench.results.provenance import describe_checkout
+from stepbench.results.provenance import describe_checkout, with_libraries
 from stepbench.results.record import Record
 from stepbench.results.settled import FILE, encoded, read_references, with_references
 from stepbench.study.batches import in_batches
-from stepbench.study.dependencies import ABSENT
+from stepbench.study.dependencies import ABSENT, Dependency, Kind
 from stepbench.study.jobs import Job
 from stepbench.study.pools import Task
 from stepbench.study.records import outcome
@@ -151,10 +151,13 @@ def _record(known: Record, found: Record) -> Record:
     record = found | known
     record["budget_iterations"] = (known | found)["budget_iterations"]
     record["id"] = uuid.uuid4().hex[:16]
+    used = json.loads(record.get("dependencies", "{}"))
+    named = {Dependency.parse(name): digest for name, digest in used.items()}
+    packages = {name: version for (kind, name), version in named.items() if kind == Kind.PACKAGE}
+    record["versions"] = with_libraries(found["versions"], packages)
     if record["status"] == Status.SKIPPED:  # tried each time, and worth one row
         record["id"] = value_fingerprint(repr([key_of(record), record["message"]]))
     elif record["status"] == Status.ERROR:  # a file that was missing is no newer code
-        used = json.loads(record.get("dependencies", "{}"))
         record["dependencies"] = json.dumps({k: v for k, v in used.items() if v != ABSENT})
     return record
 

@@ -7,13 +7,15 @@ from stepbench.measure.budget import Budget
 from stepbench.measure.driver import Run
 from stepbench.measure.stepping import Trial
 from stepbench.protocols.problem import Problem
-from stepbench.results.provenance import describe_machine
+from stepbench.results.provenance import describe_machine, loaded_libraries, with_libraries
 from stepbench.results.record import Record
 from stepbench.results.saved_points import pack_point
 
 
 def outcome(run: Run) -> Record:
-    return describe_machine() | {
+    machine = describe_machine()
+    return machine | {
+        "versions": with_libraries(machine["versions"], loaded_libraries()),
         "status": Status(run.status),
         "message": run.message,
         "memory": run.memory,

@@ -37,10 +37,10 @@ class Sources:
         reaches = [*self._of_problem.values(), *(self._code(solver)[1] for solver in solvers)]
         self._is_foreign = any(reach.is_foreign for reach in reaches)
         self._modules = frozenset(name for reach in reaches for name in reach.sources)
-        self._assigned = pickle.dumps([])
+        self.assigned = pickle.dumps([])
         values = {place: value for reach in reaches for place, value in reach.values.items()}
         self._changed = run_time_globals.changed(values, self._fresh_digests)
-        self._assigned = cloudpickle.dumps([(place, values[place]) for place in self._changed])
+        self.assigned = cloudpickle.dumps([(place, values[place]) for place in self._changed])
         # Taken now, so that they describe what runs, and what cannot run is refused first.
         for solver in solvers:
             self.version(solver)
@@ -89,7 +89,7 @@ class Sources:
         for task in tasks:
             if task.problem is not last:
                 last = task.problem
-                packed = pickle.dumps(_OnLoad(_load_problem, self._assigned, last))
+                packed = pickle.dumps(_OnLoad(_load_problem, self.assigned, last))
             yield task._replace(problem=packed)
 
     def _code(self, solver: Solver) -> tuple[Solver, Reach]:

@@ -78,6 +78,7 @@ def _without_seconds(record: Record, cache: str) -> Record:
 @cache
 def install() -> "_Watch":
     """Start watching this process for good. Call it before any of the user's code is imported."""
+    _not_users()  # before the hook, since it imports
     watch = _Watch()
     handlers: dict[str, Callable[..., None]] = {
         "open": watch.on_open,
@@ -116,17 +117,20 @@ def _report_stat(report: Callable[[Any], None]) -> None:
     os.stat = stat
 
 
+def is_users(path: str) -> bool:
+    """Whether a file belongs to neither the system, Python, a library nor stepbench."""
+    return not (path.startswith(_not_users()) or is_installed(path))
+
+
+@cache
+def _not_users() -> tuple[str, ...]:
+    ours = [folder_of(name) for name in ("problems", "reference_solvers", "reports")]
+    fixed: list[Any] = ["/proc", "/sys", "/dev", _STDLIB, folder_of("core").parent]
+    return tuple(f"{Path(folder)}/" for folder in [*fixed, *ours])
+
+
 class _Watch:
     def __init__(self) -> None:
-        ours = [folder_of(name) for name in ("problems", "reference_solvers", "reports")]
-        fixed: list[Any] = [
-            "/proc",
-            "/sys",
-            "/dev",
-            _STDLIB,
-            folder_of("core").parent,
-        ]
-        self._not_users = tuple(f"{Path(folder)}/" for folder in [*fixed, *ours])
         self._seen: dict[Dependency, Stamp] = {}
         # A module is imported once in a worker, but each run that uses it depends on what it read.
         self._on_import: dict[str, dict[Dependency, Stamp]] = defaultdict(dict)
@@ -140,14 +144,11 @@ class _Watch:
         self.own.begin(caches)
         self._seen, self._began, self._has_spawned = {}, time.time_ns(), False
 
-    def _is_users(self, path: str) -> bool:
-        return not (path.startswith(self._not_users) or is_installed(path))
-
     def note(self, kind: Kind, given: Any) -> None:
         if self._is_paused or not isinstance(given, str | bytes | os.PathLike):
             return
         name = os.fsdecode(given)
-        if not self._is_users(name) or name.endswith(_CACHES):
+        if not is_users(name) or name.endswith(_CACHES):
             return
         if kind != Kind.PROGRAM and name and not name.startswith("/"):
             with suppress(OSError):  # a relative name stays so, and moves with the project
@@ -161,7 +162,7 @@ class _Watch:
                 self._on_import[file][dependency] = self._seen[dependency]
 
     def on_open(self, path: Any, _: Any, flags: int) -> None:
-        if isinstance(path, int) or not self._is_users(name := os.fsdecode(path)):
+        if isinstance(path, int) or not is_users(name := os.fsdecode(path)):
             return
         if flags & (os.O_WRONLY | os.O_TRUNC | os.O_EXCL | os.O_APPEND):
             self.on_write(name)
@@ -197,12 +198,12 @@ class _Watch:
         frame: Any = sys._getframe(3)  # past the handler and the hook that called it
         while frame and "importlib" not in (file := frame.f_code.co_filename):
             if not file.startswith((_STDLIB, "<frozen")):
-                return self._is_users(file)
+                return is_users(file)
             frame = frame.f_back
         return False
 
     def on_library(self, path: Any) -> None:
-        if path and self._is_users(name := os.fsdecode(path)):
+        if path and is_users(name := os.fsdecode(path)):
             if "/" in name:
                 self.note(Kind.FILE, name)
             self.note(*_NATIVE)
@@ -252,7 +253,7 @@ class _Watch:
                     seen.setdefault(Dependency(Kind.FILE, file), stamp(file))
         if _NATIVE in seen or "_cffi_backend" in sys.modules:
             seen.pop(_NATIVE, None)
-            for name in filter(self._is_users, set(_mapped_libraries()) - self._first_libraries):
+            for name in filter(is_users, set(_mapped_libraries()) - self._first_libraries):
                 first = self._libraries.setdefault(name, stamp(name))
                 seen.setdefault(Dependency(Kind.FILE, name), first)
         for dependency, stamped in seen.items():
