@@ -9,6 +9,7 @@ from stepbench.core.errors import Unsupported
 from stepbench.core.points import Array, Point
 from stepbench.protocols.problem import Points
 from stepbench.protocols.sampling import LinearSum
+from stepbench.reference_solvers.block.cycle import has_quadratic_blocks
 from stepbench.reference_solvers.block.gradient import adaptive_bcd
 from stepbench.reference_solvers.block.hals_extrapolated import hals_extrapolated
 from stepbench.reference_solvers.first_order.adaptive import pgd_adaptive
@@ -35,8 +36,10 @@ def specialists(problem: Any, x: Point) -> Iterator[Method]:
         return all(map(problem.offers, names))
 
     model = problem.model if offers("model") else None
-    if offers("block", "nonnegative_data", "nonzeros"):
+    if offers("block", "nonzeros") and has_quadratic_blocks(problem):
         yield "hals-extrapolated", hals_extrapolated
+    elif problem.nonsmooth:
+        return
     elif model == "eigenspace":
         yield "lanczos", lanczos
     elif offers("riemannian_gradient", "retract", "manifold"):

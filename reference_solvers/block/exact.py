@@ -9,7 +9,8 @@ from stepbench.kernels.nnls import solve_nnls
 from stepbench.kernels.projections import within_radius
 from stepbench.kernels.sweep import kernel_operands
 from stepbench.protocols.blocks import Block, QuadraticBlock
-from stepbench.reference_solvers.block.inner import project_near
+from stepbench.reference_solvers.block.cycle import has_quadratic_blocks
+from stepbench.reference_solvers.block.inner import prox_near
 
 _MOST_STEPS, _PATIENCE = 20_000, 100
 
@@ -18,7 +19,7 @@ def solve_exactly(problem: Any, block: Any, old: Array, rho: float, radius: floa
     """By active sets on a nonnegative least-squares block, else by accelerated gradient steps."""
     if not old.size:
         return old
-    if problem.offers("nonnegative_data"):
+    if has_quadratic_blocks(problem):
         return _active_sets(problem.backend, block, old, rho, radius)
     return _accelerated_steps(problem, block, old, rho, radius)
 
@@ -62,7 +63,7 @@ def _accelerated_steps(problem: Any, block: Block, old: Array, rho: float, radiu
     slope, L, t = gradient(old), bound, 1.0
     least, found_at = math.inf, 0
     for n in range(_MOST_STEPS):
-        new = project_near(backend, block, ahead - slope / L, old, radius)
+        new = prox_near(backend, block, ahead - slope / L, 1 / L, old, radius)
         if not math.isfinite(length := float(norm(move := new - ahead))):
             return new
         new_slope = gradient(new)

@@ -9,11 +9,11 @@ from stepbench.options import Positive
 from stepbench.protocols.blocks import Block, Blockwise
 from stepbench.protocols.problem import Points
 from stepbench.reference_solvers.block.cycle import cycle
-from stepbench.reference_solvers.block.step import projected_step
+from stepbench.reference_solvers.block.step import proximal_step
 from stepbench.reference_solvers.first_order.steps import STEP_RANGE
 
 
-@declare(needs=["block"], epoch=1, in_place=False, tune={"step": STEP_RANGE})
+@declare(needs=["block", "prox"], epoch=1, in_place=False, tune={"step": STEP_RANGE})
 def block_pgd(
     problem: Blockwise,
     x: Blocks,
@@ -22,9 +22,9 @@ def block_pgd(
     step: Positive | None = None,
     constants: Literal["practical", "theory"] = "practical",
 ) -> Points:
-    """Block projected gradient descent, with one constant step for all blocks.
+    """Block projected or proximal gradient descent, with one constant step for all blocks.
 
-    For each block U in turn, U <- Proj(U - step * gradient).
+    For each block U in turn, U <- Prox(U - step * gradient, step).
 
     Parameters
     ----------
@@ -44,7 +44,7 @@ def block_pgd(
     one = problem.backend.asarray(np.ones(()))
 
     def update(block: Block, value: Array) -> Array:
-        return projected_step(block, value, step_size, one)
+        return proximal_step(block, value, step_size, one)
 
     yield from cycle(problem, x, update)
 
@@ -56,12 +56,12 @@ def _step(problem: Blockwise, x: Blocks) -> float:
     return 1 / min(max(largest, L / shares), L)
 
 
-@declare(needs=["block"], epoch=1, in_place=False, tune={"scale": Range(0.7, 2.6)})
+@declare(needs=["block", "prox"], epoch=1, in_place=False, tune={"scale": Range(0.7, 2.6)})
 def adaptive_bcd(problem: Blockwise, x: Blocks, rng: Generator, *, scale: Positive = 1.0) -> Points:
     """Block coordinate descent with a step of 1/L, for each block's own current L.
 
-    For each block U in turn, U <- Proj(U - scale * gradient / L). No epsilon is added to L, so the
-    data's units do not matter.
+    For each block U in turn, U <- Prox(U - a * gradient, a) with a = scale / L. No epsilon is added
+    to L, so the data's units do not matter.
 
     Parameters
     ----------
@@ -75,6 +75,6 @@ def adaptive_bcd(problem: Blockwise, x: Blocks, rng: Generator, *, scale: Positi
     """
 
     def update(block: Block, value: Array) -> Array:
-        return projected_step(block, value, scale, block.lipschitz)
+        return proximal_step(block, value, scale, block.lipschitz)
 
     yield from cycle(problem, x, update)

@@ -10,12 +10,12 @@ from stepbench.protocols.problem import Points
 from stepbench.reference_solvers.block.cycle import cycle, require_factorization
 
 
-@declare(needs=["block"], epoch=1, in_place=False)
+@declare(needs=["block", "prox"], epoch=1, in_place=False)
 def hals(problem: Factorization, x: Blocks, rng: Generator) -> Points:
     """Hierarchical alternating least squares (Cichocki and Phan): one column sweep per block.
 
     Each block is the quadratic tr(U G U')/2 - tr(U'M). For each column j in turn, u_j <- max(0, u_j
-    + (M_j - U G_j) / G_jj), unless G_jj = 0.
+    + (M_j - U G_j) / G_jj), unless G_jj = 0. Penalties are part of G and M.
 
     References
     ----------

@@ -9,12 +9,13 @@ from stepbench.options import Count
 from stepbench.protocols.blocks import Factorization, QuadraticBlock
 from stepbench.protocols.problem import Points
 from stepbench.reference_solvers.block.cycle import require_factorization
+from stepbench.reference_solvers.block.step import prox
 
 # What forming a block costs whatever its size, in multiply-adds.
 _FIXED_COST = 1e6
 
 
-@declare(needs=["block"], epoch=1, in_place=False)
+@declare(needs=["block", "prox"], epoch=1, in_place=False)
 def hals_extrapolated(
     problem: Factorization, x: Blocks, rng: Generator, *, sweeps: Count | None = None
 ) -> Points:
@@ -44,7 +45,7 @@ def hals_extrapolated(
             count = sweeps or _worthwhile_sweeps(block, problem.nonzeros)
             solved = sweep_columns(problem.backend, block, ahead[index], count)
             judged = ahead.replace(index, solved)
-            beyond = block.project(solved + momentum * (solved - x[index]))
+            beyond = prox(block, solved + momentum * (solved - x[index]), 0.0)
             ahead = ahead.replace(index, beyond)
             x = x.replace(index, solved)
         # The last block gives the objective at this point with no further product.

@@ -7,37 +7,41 @@ from stepbench.core.backend import Backend
 from stepbench.core.points import Array
 from stepbench.kernels.projections import project_box_ball, within_radius
 from stepbench.protocols.blocks import Block, Blockwise, QuadraticBlock
-from stepbench.reference_solvers.block.step import projected_step
+from stepbench.reference_solvers.block.step import prox, proximal_step
 
 _SWEEPS = 5
 
 
-def project_near(backend: Backend, block: Any, point: Array, old: Array, radius: float) -> Array:
-    """The nearest point of the block's set within `radius` of `old`."""
+def prox_near(
+    backend: Backend, block: Any, point: Array, step: float, old: Array, radius: float
+) -> Array:
+    """The block's proximal map, among the points within `radius` of `old`."""
     if radius == math.inf:
-        return block.project(point)
+        return prox(block, point, step)
     if block.offers("bounds"):
         return project_box_ball(backend.xp, point, old, radius, *block.bounds)
-    # On any convex set, the ball's multiplier only shortens the move before it is projected.
-    return within_radius(
-        lambda s: block.project(old + s * (point - old)), 0.0, 1.0, old, radius, backend.epsilon
-    )
+
+    def shortened(share: float) -> Array:
+        """On any convex set, the ball's multiplier only shortens the move and the step."""
+        return prox(block, old + share * (point - old), share * step)
+
+    return within_radius(shortened, 0.0, 1.0, old, radius, backend.epsilon)
 
 
 def gradient_steps(
     steps: int, problem: Blockwise, block: Block, old: Array, rho: float, radius: float
 ) -> Array:
-    """Steps of 1 / (L + rho), each projected onto the block's set and the ball around `old`."""
+    """Proximal steps of 1 / (L + rho), each within the ball around `old`."""
     value, L = old, block.lipschitz + rho
     if not rho and radius == math.inf:
         for _ in range(steps):
-            value = projected_step(block, value, 1.0, L)
+            value = proximal_step(block, value, 1.0, L)
         return value
     step_size = 1 / L
     for _ in range(steps):
         gradient = block.gradient(value)
         moved = value - step_size * (gradient + rho * (value - old) if rho else gradient)
-        value = project_near(problem.backend, block, moved, old, radius)
+        value = prox_near(problem.backend, block, moved, step_size, old, radius)
     return value
 
 

@@ -9,7 +9,7 @@ from stepbench.core.solvers import Range, declare
 from stepbench.options import Positive
 from stepbench.protocols.blocks import Blockwise
 from stepbench.protocols.problem import Points
-from stepbench.reference_solvers.block.step import projected_step
+from stepbench.reference_solvers.block.step import block_of, prox, proximal_step
 
 Inertia: TypeAlias = Annotated[float, msgspec.Meta(ge=0, lt=1)]
 
@@ -17,7 +17,7 @@ _THEORY_INERTIA = 0.4
 
 
 @declare(
-    needs=["block"],
+    needs=["block", "prox"],
     epoch=1,
     in_place=False,
     tune={"alpha": Range(0.4, 0.99), "scale": Range(0.6, 1.6)},
@@ -34,8 +34,8 @@ def ipalm(
 ) -> Points:
     """Inertial proximal alternating linearized minimization (Pock and Sabach).
 
-    For each block U in turn, with D its last move and L its current Lipschitz constant, U <- Proj(U
-    + alpha D - scale * gradient(U + beta D) / tau). With no inertia it is `adaptive-bcd`.
+    For each block U in turn, with D its last move and L its current Lipschitz constant, U <- Prox(U
+    + alpha D - a * gradient(U + beta D), a), a = scale / tau. With no inertia it is `adaptive-bcd`.
 
     Parameters
     ----------
@@ -62,12 +62,12 @@ def ipalm(
         b = a if beta is None else beta
         size = scale * (2 * (1 - a) / (1 + 2 * b) if constants == "theory" else 1)
         for index in range(len(x)):
-            block, value = problem.block(x, index), x[index]
+            block, value = block_of(problem, x, index), x[index]
             move = value - previous[index]
             if a == b:
-                new = projected_step(block, value + a * move, size, block.lipschitz)
+                new = proximal_step(block, value + a * move, size, block.lipschitz)
             else:
-                gradient = block.gradient(value + b * move)
-                new = block.project(value + a * move - gradient / (block.lipschitz / size))
+                gradient, tau = block.gradient(value + b * move), block.lipschitz / size
+                new = prox(block, value + a * move - gradient / tau, 1 / tau)
             previous, x = previous.replace(index, value), x.replace(index, new)
         yield x

@@ -16,6 +16,7 @@ from stepbench.protocols.problem import Points
 from stepbench.reference_solvers.block.cycle import require_factorization
 from stepbench.reference_solvers.block.exact import solve_exactly
 from stepbench.reference_solvers.block.inner import damped_sweeps, gradient_steps
+from stepbench.reference_solvers.block.step import block_of
 
 Inner: TypeAlias = Literal["accurate", "exact", "step", "sweeps"]
 Schedule: TypeAlias = Literal["log", "power"]
@@ -34,7 +35,7 @@ _RHO_RANGE = Range(1e-6, 1, unit=lambda problem, start: problem.lipschitz(start)
 _RADIUS_RANGE = Range(0.01, 5, unit=lambda problem, start: norm(start))
 
 
-@declare(needs=["block"], epoch=1, in_place=False)
+@declare(needs=["block", "prox"], epoch=1, in_place=False)
 def bcd(problem: Blockwise, x: Blocks, rng: Generator, *, inner: Inner = "accurate") -> Points:
     """Block coordinate descent: minimize over each block in turn.
 
@@ -43,7 +44,7 @@ def bcd(problem: Blockwise, x: Blocks, rng: Generator, *, inner: Inner = "accura
     Parameters
     ----------
     inner : {"accurate", "exact", "step", "sweeps"}
-        How a block is lowered: by 30 projected gradient steps, to its minimum, by one step, or by
+        How a block is lowered: by 30 proximal gradient steps, to its minimum, by one step, or by
         the authors' five damped passes over the columns of a nonnegative least-squares block.
 
     References
@@ -54,7 +55,7 @@ def bcd(problem: Blockwise, x: Blocks, rng: Generator, *, inner: Inner = "accura
     yield from _minimize_blocks(problem, x, inner, 0.0, repeat(math.inf))
 
 
-@declare(needs=["block"], epoch=1, in_place=False, tune={"rho": _RHO_RANGE})
+@declare(needs=["block", "prox"], epoch=1, in_place=False, tune={"rho": _RHO_RANGE})
 def bmm(
     problem: Blockwise,
     x: Blocks,
@@ -70,7 +71,7 @@ def bmm(
     Parameters
     ----------
     inner : {"accurate", "exact", "step", "sweeps"}
-        How a block is lowered: by 30 projected gradient steps, to its minimum, by one step, or by
+        How a block is lowered: by 30 proximal gradient steps, to its minimum, by one step, or by
         the authors' five damped passes over the columns of a nonnegative least-squares block.
     rho : float, optional
         By default 1% of each block's first Lipschitz constant; with `sweeps`, at most 1.
@@ -83,7 +84,7 @@ def bmm(
     yield from _minimize_blocks(problem, x, inner, rho, repeat(math.inf))
 
 
-@declare(needs=["block"], epoch=1, in_place=False, tune={"radius": _RADIUS_RANGE})
+@declare(needs=["block", "prox"], epoch=1, in_place=False, tune={"radius": _RADIUS_RANGE})
 def bcd_dr(
     problem: Blockwise,
     x: Blocks,
@@ -102,7 +103,7 @@ def bcd_dr(
     Parameters
     ----------
     inner : {"accurate", "exact", "step", "sweeps"}
-        How a block is lowered: by 30 projected gradient steps, to its minimum, by one step, or by
+        How a block is lowered: by 30 proximal gradient steps, to its minimum, by one step, or by
         the authors' five damped passes over the columns of a nonnegative least-squares block.
     radius : float, optional
         By default 0.6 of a fitted block's norm, or a fifth of the start's if that is more.
@@ -120,7 +121,7 @@ def bcd_dr(
     yield from _minimize_blocks(problem, x, inner, 0.0, radii)
 
 
-@declare(needs=["block"], epoch=1, in_place=False, tune={"radius": _RADIUS_RANGE})
+@declare(needs=["block", "prox"], epoch=1, in_place=False, tune={"radius": _RADIUS_RANGE})
 def bmm_dr(
     problem: Blockwise,
     x: Blocks,
@@ -140,7 +141,7 @@ def bmm_dr(
     Parameters
     ----------
     inner : {"accurate", "exact", "step", "sweeps"}
-        How a block is lowered: by 30 projected gradient steps, to its minimum, by one step, or by
+        How a block is lowered: by 30 proximal gradient steps, to its minimum, by one step, or by
         the authors' five damped passes over the columns of a nonnegative least-squares block.
     rho : float, optional
         By default 1% of each block's first Lipschitz constant; with `sweeps`, at most 1.
@@ -183,7 +184,7 @@ def _minimize_blocks(
     rhos = {} if rho is None else dict.fromkeys(range(len(x)), rho)
     for radius in radii:
         for index in range(len(x)):
-            block = problem.block(x, index)
+            block = block_of(problem, x, index)
             if index not in rhos:
                 rhos[index] = min(_RHO_PER_LIPSCHITZ * float(block.lipschitz), most)
             x = x.replace(index, _INNER[inner](problem, block, x[index], rhos[index], radius))

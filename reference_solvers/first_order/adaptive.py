@@ -18,14 +18,14 @@ from stepbench.reference_solvers.first_order.steps import (
 _PROBE = 1e-6
 
 
-@declare(needs=["gradient", "project"], epoch=1, in_place=False)
+@declare(needs=["gradient", "prox"], epoch=1, in_place=False)
 def pgd_adaptive(
     problem: Smooth, x: Point, rng: Generator, *, step: Positive | None = None
 ) -> Points:
-    """Projected gradient descent whose step follows the local curvature, with no function values.
+    """Projected or proximal gradient descent whose step follows the curvature, with no values.
 
-    x <- Proj(x - a_n g), with a_n = min(sqrt(1 + a_(n-1) / a_(n-2)) a_(n-1), |dx| / (2 |dg|)) for
-    the latest differences dx and dg. It can go uphill.
+    x <- Prox(x - a_n g, a_n), with a_n = min(sqrt(1 + a_(n-1) / a_(n-2)) a_(n-1), |dx| / (2 |dg|))
+    for the latest differences dx and dg. It can go uphill.
 
     Parameters
     ----------
@@ -40,7 +40,7 @@ def pgd_adaptive(
     step_size, growth = on_device(problem, float(step or probe * trial_step(problem, x))), math.inf
     gradient = problem.gradient(x)
     while True:
-        previous, x = x, problem.project(x - gradient * step_size)
+        previous, x = x, problem.prox(x - gradient * step_size, step_size)
         yield x
         if holds_on_host((distance := norm(x - previous)) == 0):
             return

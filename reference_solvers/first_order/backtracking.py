@@ -10,14 +10,16 @@ from stepbench.reference_solvers.first_order.steps import trial_step
 _MOST_HALVINGS = 100
 
 
-@declare(needs=["objective", "gradient", "project"], epoch=1)
+@declare(needs=["objective", "gradient", "prox"], epoch=1)
 def pgd_backtracking(
     problem: Smooth, x: Point, rng: Generator, *, step: Positive | None = None
 ) -> Points:
-    """Projected gradient descent with a line search along the projection.
+    """Projected or proximal gradient descent with a line search.
 
     Double the step a, then halve it until f(x + d) <= f(x) + g'd + d'd / (2a), where
     d = Proj(x - a g) - x. It never raises the objective, and stops when rounding leaves no step.
+    With a nonsmooth part, d = Prox(x - a g, a) - x, and g gains that part's subgradient at x + d,
+    so that the test is f(x + d) <= f(x) - d'd / (2a).
 
     Parameters
     ----------
@@ -40,10 +42,11 @@ def backtrack(
 ) -> tuple[Point, float, float] | None:
     """The next point with its value and its step size, unless rounding leaves no step."""
     for _ in range(_MOST_HALVINGS):
-        trial = problem.project(x - step * gradient)
+        trial = problem.prox(x - step * gradient, step)
         move, trial_value = trial - x, problem.objective(trial)
         squared = float(inner(move, move))
-        if trial_value <= value + float(inner(gradient, move)) + squared / (2 * step):
+        slope = -squared / step if problem.nonsmooth else float(inner(gradient, move))
+        if trial_value <= value + slope + squared / (2 * step):
             return (trial, trial_value, step) if squared else None
         step /= 2
     return None

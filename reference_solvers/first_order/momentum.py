@@ -8,14 +8,14 @@ from stepbench.protocols.smooth import Smooth
 from stepbench.reference_solvers.first_order.steps import STEP_RANGE, choose, on_device
 
 
-@declare(needs=["gradient", "project"], epoch=1, tune={"step": STEP_RANGE}, in_place=False)
+@declare(needs=["gradient", "prox"], epoch=1, tune={"step": STEP_RANGE}, in_place=False)
 def pgd_momentum(
     problem: Smooth, x: Point, rng: Generator, *, step: Positive | None = None, restart: Flag = True
 ) -> Points:
-    """Projected gradient descent with Nesterov's momentum (FISTA), and restarts.
+    """Projected or proximal gradient descent with Nesterov's momentum (FISTA), and restarts.
 
-    x+ = Proj(y - step * gradient(y)), t+ = (1 + sqrt(1 + 4 t^2)) / 2, and y+ = x+ + (t - 1) (x+ -
-    x) / t+. The point y may lie outside the set.
+    x+ = Prox(y - step * gradient(y), step), t+ = (1 + sqrt(1 + 4 t^2)) / 2, and y+ = x+ + (t - 1)
+    (x+ - x) / t+. The point y may lie outside the set.
 
     Parameters
     ----------
@@ -34,7 +34,7 @@ def pgd_momentum(
     step = step or 1 / problem.lipschitz(x)
     ahead, t = x, on_device(problem, 1.0)
     while True:
-        previous, x = x, problem.project(ahead - step * problem.gradient(ahead))
+        previous, x = x, problem.prox(ahead - step * problem.gradient(ahead), step)
         move, t_next = x - previous, (1 + (1 + 4 * t * t) ** 0.5) / 2
         if restart:
             uphill = inner(ahead - x, move) > 0

@@ -8,11 +8,11 @@ from stepbench.protocols.smooth import Smooth
 from stepbench.reference_solvers.first_order.steps import STEP_RANGE
 
 
-@declare(needs=["gradient", "project"], epoch=1, tune={"step": STEP_RANGE}, in_place=False)
+@declare(needs=["gradient", "prox"], epoch=1, tune={"step": STEP_RANGE}, in_place=False)
 def pgd(problem: Smooth, x: Point, rng: Generator, *, step: Positive | None = None) -> Points:
-    """Projected gradient descent with a constant step, on all blocks jointly.
+    """Projected or proximal gradient descent with a constant step, on all blocks jointly.
 
-    x <- Proj(x - step * gradient(x)).
+    x <- Prox(x - step * gradient(x), step). With no nonsmooth part, Prox is the projection.
 
     Parameters
     ----------
@@ -25,5 +25,5 @@ def pgd(problem: Smooth, x: Point, rng: Generator, *, step: Positive | None = No
     """
     step = step or 1 / problem.lipschitz(x)
     while True:
-        x = problem.project(x - step * problem.gradient(x))
+        x = problem.prox(x - step * problem.gradient(x), step)
         yield x

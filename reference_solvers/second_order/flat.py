@@ -58,6 +58,8 @@ def _all_of(x: Array) -> range:
 class Flat(FromProducts):
     """All entries of a point in one vector. With no `hessian_product`, one takes two gradients."""
 
+    nonsmooth = False
+
     def __init__(self, problem: Any, start: Point) -> None:
         self._problem, self._start, self._xp = problem, start, problem.backend.xp
         self.backend, self.constrained = problem.backend, problem.constrained
@@ -73,6 +75,9 @@ class Flat(FromProducts):
 
     def project(self, x: Array) -> Array:
         return flatten(self._problem.project(self.point(1 * x)), self._xp)
+
+    def prox(self, x: Array, step: float) -> Array:
+        return self.project(x)
 
     def hessian_product(self, x: Array, vector: Array) -> Array:
         if self._problem.offers("hessian_product"):

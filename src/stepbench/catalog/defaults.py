@@ -47,6 +47,8 @@ def _check_declarations(problem: Problem) -> None:
     for name, operation in declared_by(type(problem)).items():
         if name not in STANDARD and not operation.hidden and not defines(problem, name):
             raise InputError(f"{owner} declares the operation {name!r}, but does not define it")
+    if problem.nonsmooth and defines(problem, "retract"):
+        raise InputError(f"{owner} defines `prox` on a manifold, where no referee can judge it")
     for kind in problem.kinds[len(KINDS) :]:
         if not is_free(kind):
             advice = f"write {kind}s" if f"{kind}s" in KINDS else "choose another name"

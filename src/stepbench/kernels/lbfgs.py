@@ -1,4 +1,4 @@
-"""L-BFGS on any constraint set or manifold, from values and gradients. Every point is feasible."""
+"""L-BFGS on any set or manifold, or with a nonsmooth part. Every point is feasible."""
 
 import math
 from collections import deque
@@ -61,9 +61,10 @@ def lbfgs(problem: Any, x: Point) -> Iterator[Iterate]:
 def nudged(problem: Any, x: Point, start: Point, rng: Generator) -> Point:
     """A feasible point a little way off, in a random direction, from which to leave a saddle."""
     space, entries = space_of(problem, x), sum(array.size for array in arrays_of(x))
-    size = space.residual(x).vector.shape[0]
+    residual = space.residual(x)
     spread = _NUDGE * (max(float(norm(x)), float(norm(start))) / math.sqrt(entries) or 1.0)
-    return space.move(x, problem.backend.asarray(rng.normal(0, spread, size)))[0]
+    vector = problem.backend.asarray(rng.normal(0, spread, residual.vector.shape[0]))
+    return space.move(x, residual, vector)[0]
 
 
 def _iterate(space: Space, x: Point, value: float) -> Iterate:
@@ -79,7 +80,7 @@ def _line_search(
     if not math.isfinite(float(now.residual.vector @ direction)):
         return None
     for _ in range(_MOST_TRIALS):
-        x, step = space.move(now.x, step_size * direction)
+        x, step = space.move(now.x, now.residual, step_size * direction)
         if not (predicted := float(now.residual.vector @ step)):
             break
         value = _value_or_infinity(problem, x) if predicted < 0 else math.inf
@@ -126,10 +127,12 @@ class _InverseHessian:
         vector = self._diagonal * vector
         for step, change, curvature in self.pairs:
             vector = vector + (weights.pop() - float(change @ vector) / curvature) * step
-        if residual.free is None or residual.normal is None:
+        if residual.free is None:
             return vector
         # Off the face that it presses against, the objective would rise at first order.
         vector = self._xp.where(residual.free, vector, 0.0)
+        if residual.normal is None:
+            return vector
         return vector + math.sqrt(float(vector @ vector)) * residual.normal
 
     def update(self, step: Array, change: Array) -> None:

@@ -16,6 +16,11 @@ def project_box(
     return point if upper is None else xp.minimum(point, upper)
 
 
+def soft_threshold(xp: Any, point: Array, threshold: float) -> Array:
+    """The proximal map of `threshold` times the sum of absolute entries."""
+    return point - xp.maximum(xp.minimum(point, threshold), -threshold)
+
+
 def project_box_ball(
     xp: Any,
     point: Array,

@@ -1,4 +1,4 @@
-"""A problem's feasible set, seen through flat vectors: a set with a projection, or a manifold."""
+"""A problem's feasible set, seen through flat vectors: by `project`, `prox` or `retract`."""
 
 import math
 from abc import ABC, abstractmethod
@@ -9,11 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from stepbench.core.errors import Unsupported
-from stepbench.core.points import Array, Blocks, Point, arrays_of, as_point
+from stepbench.core.points import Array, Blocks, Point, arrays_of, as_point, norm
 
 _MOST_DIFFERENCES = 2000
 # L-BFGS soon learns scales that differ by less, and on SMF then often finds a lower minimum.
 _WIDE_SPREAD = 1e6
+# In steps of 1/L. A longer proximal step would undo most of a move, by its curvature or rounding.
+_LONGEST_PROX = 100
 
 
 def flatten(point: Point, xp: Any) -> Array:
@@ -60,6 +62,8 @@ class Residual(NamedTuple):
     normal: Array | None = None
     #: How far the rounding of the point moves the objective, where a constraint holds it back.
     noise: float = 0.0
+    #: What the nonsmooth part adds to the gradient; None if there is none.
+    subgradient: Array | None = None
 
 
 class Space(ABC):
@@ -82,26 +86,29 @@ class Space(ABC):
         """How far x is from stationary."""
 
     @abstractmethod
-    def move(self, x: Point, vector: Array) -> tuple[Point, Array]:
-        """The feasible point to which the vector leads, and the step that was taken."""
+    def move(self, x: Point, residual: Residual, vector: Array) -> tuple[Point, Array]:
+        """The feasible point to which the vector leads from x, and the step that was taken."""
 
 
 class _Projected(Space):
     def residual(self, x: Point) -> Residual:
         problem, xp = self._problem, self.backend.xp
         gradient, entries = self._gradient(x), flatten(x, xp)
-        if not problem.constrained:
+        if not (problem.constrained or problem.nonsmooth):
             return Residual(gradient)
         trial = entries - self.step_size * gradient
-        inside = flatten(problem.project(unflatten(1 * trial, x, xp)), xp)
+        inside = flatten(problem.prox(unflatten(1 * trial, x, xp), self.step_size), xp)
         free = (inside != entries) | (inside == trial)
         # Written so, the gradient mapping is exactly the gradient where no constraint acts.
         mapping = xp.where(free, gradient + (trial - inside) / self.step_size, 0.0)
-        overshoot = math.sqrt(float((outward := trial - inside) @ outward))
         noise = self.backend.epsilon * float(abs(gradient) @ abs(entries))
-        return Residual(mapping, free, outward / overshoot if overshoot else None, noise)
+        if problem.nonsmooth:
+            return Residual(mapping, free, None, noise, (trial - inside) / self.step_size)
+        if not (overshoot := math.sqrt(float((outward := trial - inside) @ outward))):
+            return Residual(mapping, noise=noise)
+        return Residual(mapping, free, outward / overshoot, noise)
 
-    def move(self, x: Point, vector: Array) -> tuple[Point, Array]:
+    def move(self, x: Point, residual: Residual, vector: Array) -> tuple[Point, Array]:
         problem, xp = self._problem, self.backend.xp
         moved = unflatten((entries := flatten(x, xp)) + vector, x, xp)
         moved = as_point(problem.project(moved)) if problem.constrained else moved
@@ -112,6 +119,8 @@ class _Projected(Space):
         problem, backend, xp = self._problem, self.backend, self.backend.xp
         if problem.offers("gradient"):
             return 1 * flatten(problem.gradient(x), xp)
+        if problem.nonsmooth:
+            raise Unsupported("needs `gradient`: differences would count the nonsmooth part twice")
         if (size := (entries := flatten(x, xp)).shape[0]) > _MOST_DIFFERENCES:
             raise Unsupported(f"needs `gradient` beyond {_MOST_DIFFERENCES:,} variables")
         h, gradient = backend.epsilon ** (1 / 3) * (float(xp.max(abs(entries))) or 1.0), []
@@ -120,6 +129,20 @@ class _Projected(Space):
             up, down = (problem.objective(unflatten(entries + s, x, xp)) for s in (shift, -shift))
             gradient.append((up - down) / (2 * h))
         return backend.asarray(np.array(gradient))
+
+
+class _Proximal(_Projected):
+    """With a nonsmooth part. A move along the residual is a proximal gradient step."""
+
+    def move(self, x: Point, residual: Residual, vector: Array) -> tuple[Point, Array]:
+        """`prox` takes the subgradient off again, except where the move meets a kink."""
+        assert residual.subgradient is not None
+        xp, slope = self.backend.xp, float(norm(residual.vector))
+        step = float(norm(vector)) / slope if slope else self.step_size
+        step = min(step, _LONGEST_PROX * self.step_size)
+        outside = (entries := flatten(x, xp)) + vector + step * residual.subgradient
+        moved = as_point(self._problem.prox(unflatten(outside, x, xp), step))
+        return moved, flatten(moved, xp) - entries
 
 
 class _Blockwise(_Projected):
@@ -142,7 +165,7 @@ class _Retracted(Space):
         self._like = self._problem.riemannian_gradient(x)
         return Residual(1 * flatten(self._like, self.backend.xp))
 
-    def move(self, x: Point, vector: Array) -> tuple[Point, Array]:
+    def move(self, x: Point, residual: Residual, vector: Array) -> tuple[Point, Array]:
         problem, xp = self._problem, self.backend.xp
         tangent = problem.manifold.tangent(x, unflatten(vector, self._like, xp))
         return problem.retract(x, tangent), flatten(tangent, xp)
@@ -151,4 +174,6 @@ class _Retracted(Space):
 def space_of(problem: Any, start: Point) -> Space:
     if problem.offers("riemannian_gradient"):
         return _Retracted(problem, start)
+    if problem.nonsmooth:
+        return _Proximal(problem, start)
     return (_Blockwise if problem.offers("block") else _Projected)(problem, start)

@@ -9,7 +9,7 @@ from stepbench.core.errors import MissingOperation
 from stepbench.core.points import Array, seal
 from stepbench.core.visits import Visits, VisitsBySeed
 from stepbench.protocols.operations import Operation, Operations, declared_by, defines
-from stepbench.protocols.problem import Problem
+from stepbench.protocols.problem import ONLY_PROX, Problem
 
 # Bounds the memory of a batch, and how far a run can overshoot a budget in seconds.
 MOST_VISITS = 2**14
@@ -119,14 +119,19 @@ class Guard:
     def _part(self, part: Any, standard: Operations) -> View:
         kind: type = type(part)
         own = declared_by(kind)
+        withheld = ("project", "bounds") if self._problem.nonsmooth else ()
 
         def offers(name: str) -> bool:
-            operation = own.get(name) or standard.get(name)
+            operation = None if name in withheld else own.get(name) or standard.get(name)
             return operation is not None and not operation.hidden and defines(part, name)
 
         def fetch(name: str) -> Any:
             if (operation := own.get(name) or standard.get(name)) is None:
                 return self._undeclared(part, name)
+            if name in withheld:
+                raise MissingOperation(
+                    f"needs a block's `{name}`, but {self._problem.name} {ONLY_PROX}"
+                )
             if not offers(name):
                 owner = f"{self._problem.name}'s {type(part).__name__}"
                 raise MissingOperation(f"needs `{name}`, which {owner} does not offer")

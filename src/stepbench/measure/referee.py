@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from stepbench.core.backend import Backend
-from stepbench.core.points import Blocks, Point, arrays_of, map_point, norm
+from stepbench.core.points import Blocks, Point, arrays_of, as_point, map_point, norm
 from stepbench.core.status import MEASURES
 from stepbench.protocols.problem import Problem
 
@@ -72,8 +72,8 @@ def judge_iterate(
     """
     measures = judge(problem, point)
     rounded = backend.dtype == np.float32 and 0 < measures["infeasibility"] <= _FLOAT32_ROUNDING
-    if rounded and problem.offers("project"):
-        point = problem.project(point)
+    if rounded and problem.offers("prox"):
+        point = as_point(problem.prox(point, 0.0))
         return point, judge(problem, point)
     return point, measures
 

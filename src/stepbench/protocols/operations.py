@@ -86,7 +86,7 @@ Examples
 _BLOCK_WORK = Operation(obscures=("block_gradients", "block_projections", "block_values"))
 _BLOCK = {
     "gradient": counted(block_gradients=1),
-    "project": counted(block_projections=1),
+    **dict.fromkeys(["project", "prox"], counted(block_projections=1)),
     "step": counted(block_gradients=1, block_projections=1),
     "value": counted(block_values=1),
     **dict.fromkeys(["lipschitz", "orient"], FREE),
@@ -104,7 +104,8 @@ _SAMPLER = dict.fromkeys(["name", "hitting_time", "target_time"], FREE)
 STANDARD: Operations = {
     "objective": counted(values=1),
     "gradient": counted(gradients=1),
-    "project": counted(projections=1),
+    **dict.fromkeys(["project", "prox"], counted(projections=1)),
+    "nonsmooth": FREE,
     "linear_minimizer": counted(linear_minimizations=1),
     "block": Operation({"blocks": 1}, parts=_BLOCK),
     "hessian": counted(hessians=1),

@@ -1,4 +1,4 @@
-"""What a subclass that overrides `objective` or `project` can no longer take from its parent."""
+"""What a subclass that overrides `objective`, `project` or `prox` can no longer inherit."""
 
 import math
 from contextlib import suppress
@@ -42,9 +42,10 @@ def outdated(problem: Any) -> dict[str, str]:
     changes = []
     if child := overrider(kind):
         changes.append((child, "objective", _of_another_objective))
-    first_posed, (child, *_) = _owners(kind, "objective")[-1:], _owners(kind, "project")
-    if first_posed and kind.__mro__.index(child) < kind.__mro__.index(first_posed[0]):
-        changes.append((child, "project", _of_another_set))
+    for method, compare in (("project", _of_another_set), ("prox", _of_another_prox)):
+        first_posed, (child, *_) = _owners(kind, "objective")[-1:], _owners(kind, method)
+        if first_posed and kind.__mro__.index(child) < kind.__mro__.index(first_posed[0]):
+            changes.append((child, method, compare))
     found: dict[str, str] = {}
     for child, method, compare in changes:
         start = as_point(problem.start(np.random.default_rng(0)))
@@ -58,6 +59,10 @@ def _of_another_set(problem: Any, parent: Any, start: Point, direction: Point) -
         points = [start + reach * direction for reach in (0.05, 3, -1e6)]
         if not any(norm(as_point(problem.project(x)) - parent.project(x)) for x in points):
             return set()
+    return _SHORTCUTS | _GEOMETRY | ({"prox"} if problem.nonsmooth else set())
+
+
+def _of_another_prox(problem: Any, parent: Any, start: Point, direction: Point) -> set[str]:
     return _SHORTCUTS | _GEOMETRY
 
 

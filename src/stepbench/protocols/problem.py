@@ -26,6 +26,8 @@ from stepbench.protocols.overrides import is_renewed, outdated, overrider
 Points: TypeAlias = Iterator[Point]
 #: As a field's metadata: it only names things, and is no part of the definition.
 LABEL = {"stepbench": "label"}
+#: Why a nonsmooth problem withholds a projection, with which a solver would minimize another.
+ONLY_PROX = "has a nonsmooth part, which only `prox` takes into account"
 
 
 class Names(NamedTuple):
@@ -51,9 +53,10 @@ class Unset(int):
 class Problem(ABC):
     """A minimization problem. Subclasses are frozen dataclasses.
 
-    Define `start`, `objective` and `gradient`; with constraints, `project` too. Fields hold the
-    definition. Make whatever derives from them a `functools.cached_property`: each run gets its
-    own copy of the fields and none of the caches, so set-up lands on its clock.
+    Define `start`, `objective` and `gradient`; with constraints, `project` too, or with a nonsmooth
+    part, `prox`. Fields hold the definition. Make whatever derives from them a
+    `functools.cached_property`: each run gets its own copy of the fields and none of the caches,
+    so set-up lands on its clock.
 
     Parameters
     ----------
@@ -111,8 +114,15 @@ class Problem(ABC):
     has_spurious_minima: ClassVar[bool] = True
 
     def __init_subclass__(cls) -> None:
-        """A class that brings a `project` is `constrained`, unless it says otherwise."""
+        """A class that brings a `project` is `constrained`, and one with a `prox` is `nonsmooth`.
+
+        Either may say otherwise.
+        """
         super().__init_subclass__()
+        if "nonsmooth" not in next(
+            filter({"prox", "nonsmooth"}.intersection, map(vars, cls.mro()))
+        ):
+            cls.nonsmooth = True  # type: ignore[assignment,method-assign]
         nearest = next(b for b in cls.__mro__ if {"project", "constrained"} & vars(b).keys())
         if "constrained" not in vars(nearest):
             cls.constrained = nearest is not Problem  # type: ignore[attr-defined]
@@ -134,13 +144,26 @@ class Problem(ABC):
         """The nearest feasible point. By default there are no constraints."""
         return x
 
+    def prox(self, x: Point, step: float) -> Point:
+        """The feasible z with the least step * g(z) + |z - x|^2 / 2, for the nonsmooth part g.
+
+        `objective` includes g, and `gradient` and `lipschitz` leave it out. A step of 0 gives the
+        nearest feasible point. By default g = 0, and this is `project`.
+        """
+        return self.project(x)
+
+    @property
+    def nonsmooth(self) -> bool:
+        """Whether the objective has a part that `gradient` leaves to `prox`."""
+        return False
+
     def lipschitz(self, x: Point) -> float:
         """A bound on the Hessian's norm near x. By default an estimate, from 16 gradients."""
         own: Any = self
 
         def shifted(step: Point) -> tuple[Point, Point]:
             # At a bound, only one side may be open.
-            moves = [self.project(x + side * step) - x for side in (1, -1)]
+            moves = [self.prox(x + side * step, 0.0) - x for side in (1, -1)]
             move = max(moves, key=lambda move: float(inner(move, move)))
             return move, as_point(own.gradient(x + move))
 
@@ -156,7 +179,7 @@ class Problem(ABC):
         }
 
     def _infeasibility(self, x: Point) -> float:
-        inside = as_point(self.project(x))
+        inside = as_point(self.prox(x, 0.0))
         return norm(x - inside) / (max(norm(x), norm(inside)) or 1.0)
 
     def _stationarity(self, x: Point) -> float:
@@ -167,11 +190,11 @@ class Problem(ABC):
         if defines(self, "retract") or not self.offers("gradient"):
             return math.nan
         gradient = as_point(own.gradient(x))
-        if own.constrained:
+        if own.constrained or self.nonsmooth:
             L = self._reference_lipschitz
             trial = x - gradient / L
             # Written so, the mapping is exactly the gradient where no constraint acts.
-            gradient = gradient + L * (trial - self.project(trial))
+            gradient = gradient + L * (trial - self.prox(trial, 1 / L))
         return norm(gradient)
 
     @cached_property
@@ -229,8 +252,10 @@ class Problem(ABC):
             name: f"inherits it from a class with another `{method}`"
             for name, method in self._outdated.items()
         }
-        if defines(self, "retract") and type(self).project is Problem.project:
-            reasons["project"] = "does not offer it"
+        if self.nonsmooth:
+            reasons["project"] = ONLY_PROX
+        elif defines(self, "retract") and type(self).project is Problem.project:
+            reasons["project"] = reasons["prox"] = "does not offer it"
         return reasons
 
     @cached_property

@@ -7,10 +7,11 @@ from stepbench.core.points import Point
 
 
 class Smooth(Protocol):
-    """A differentiable objective on a set with a cheap projection."""
+    """A differentiable objective, and a set or a nonsmooth part with a cheap proximal map."""
 
     name: str
     backend: Backend
+    nonsmooth: bool
 
     def offers(self, name: str) -> bool:
         """Whether the problem offers that operation."""
@@ -20,6 +21,9 @@ class Smooth(Protocol):
     def gradient(self, x: Point) -> Point: ...
 
     def project(self, x: Point) -> Point: ...
+
+    def prox(self, x: Point, step: float) -> Point:
+        """The proximal map; `project`, unless the problem is `nonsmooth`."""
 
     def lipschitz(self, x: Point) -> float:
         """A bound on the Hessian's norm near x."""

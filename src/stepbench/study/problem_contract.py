@@ -52,28 +52,33 @@ def _faults(problem: Any) -> Iterator[str]:
     # On a manifold a gradient is a tangent vector, which need not have the point's form.
     if problem.offers("manifold") and problem.offers("riemannian_gradient"):
         yield from _manifold_faults(problem, x)
-    elif all(map(problem.offers, ("gradient", "objective", "project"))):
+    elif all(map(problem.offers, ("gradient", "objective", "prox"))):
         yield from _derivative_faults(problem, x, direction)
-    if problem.offers("project"):
-        inside = problem.project(x + direction)
-        if not _agree(problem.project(map_point(np.copy, inside)), inside):
-            yield "`project` moves a point that it has just returned."
+    if problem.offers("prox"):
+        inside = as_point(problem.prox(x + direction, 0.0))
+        name = "`prox` with a step of 0" if problem.nonsmooth else "`project`"
+        if not _agree(problem.prox(map_point(np.copy, inside), 0.0), inside):
+            yield f"{name} moves a point that it has just returned."
         if problem.verdict(inside)["infeasibility"] > FEASIBLE:
-            yield "`project` returns a point that `measure` finds infeasible."
+            yield f"{name} returns a point that `measure` finds infeasible."
     if norm(x - kept):
         yield "It changes the point that it is given."
 
 
 def _derivative_faults(problem: Any, x: Point, direction: Point) -> Iterator[str]:
     # A little off the start, where a wrong term may vanish, as it often does at zero.
-    near = as_point(problem.project(x + 0.05 * direction))
+    near = as_point(problem.prox(x + 0.05 * direction, 0.0))
     for point in (x, near):
         gradient = as_point(problem.gradient(point))
         if [np.shape(a) for a in arrays_of(gradient)] != [a.shape for a in arrays_of(point)]:
             yield "`gradient` does not have the point's shape."
             return
         along = partial(lambda y, h: problem.objective(y + h * direction), point)
-        if fault := _slope_fault("gradient", along, gradient, direction):
+        if fault := (
+            _composite_fault(problem, point, direction)
+            if problem.nonsmooth
+            else _slope_fault("gradient", along, gradient, direction)
+        ):
             yield fault
             return
     if problem.offers("block"):
@@ -86,6 +91,21 @@ def _derivative_faults(problem: Any, x: Point, direction: Point) -> Iterator[str
         )
         if not _agree(parts / problem.components, gradient):
             yield "The mean of `component_gradient` over the components is not `gradient`."
+
+
+def _composite_fault(problem: Any, x: Point, direction: Point) -> str:
+    """Along a path of `prox`, what it takes off its argument is the nonsmooth part's slope."""
+    step = 1 / problem.lipschitz(x)
+    outside = x + 0.05 * direction
+
+    def path(h: float) -> Point:
+        return as_point(problem.prox(outside + h * direction, step))
+
+    slope = as_point(problem.gradient(path(0))) + (outside - path(0)) / step
+    tangent = (path(1e-7) - path(-1e-7)) / 2e-7
+    fault = _slope_fault("gradient", lambda h: problem.objective(path(h)), slope, tangent)
+    advice = " `objective` must include the nonsmooth part, and `gradient` leave it to `prox`."
+    return fault and f"With `prox`, {fault}{advice}"
 
 
 def _manifold_faults(problem: Any, x: Point) -> Iterator[str]:
