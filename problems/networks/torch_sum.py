@@ -1,0 +1,120 @@
+"""A PyTorch module and a loss, as a finite sum."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import torch
+from numpy.random import Generator
+
+from stepbench.core.backend import Backend
+from stepbench.core.errors import Unsupported
+from stepbench.core.foreign import to_array, to_torch
+from stepbench.core.points import Array, Blocks
+from stepbench.problems.networks.minibatches import Minibatches
+from stepbench.problems.networks.torch_building import built, trainable
+from stepbench.problems.networks.torch_model import Model
+from stepbench.protocols.problem import BlockLabels
+
+# Above these outputs, each of the binary losses predicts 1.
+_THRESHOLDS = {
+    torch.nn.BCEWithLogitsLoss: 0.0,
+    torch.nn.functional.binary_cross_entropy_with_logits: 0.0,
+    torch.nn.BCELoss: 0.5,
+    torch.nn.functional.binary_cross_entropy: 0.5,
+}
+_BACKENDS = ("numpy", "cupy")
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class TorchSum(Minibatches):
+    """Its point has a block for each parameter that requires a gradient, in the module's order."""
+
+    make_module: Callable[[], Any]
+    loss: Callable[..., Any]
+
+    def start(self, rng: Generator) -> Blocks:
+        module = self._built(int(rng.integers(2**32)))
+        return Blocks(to_array(tensor) for tensor in trainable(module).values())
+
+    def _built(self, seed: int) -> Any:
+        example = self.backend.to_host(self.data[: self.batch_size, ...])
+        return built(self.make_module, seed, example)
+
+    @cached_property
+    def evaluator(self) -> Model:
+        """Frozen parameters and buffers are part of the objective, so one seed draws them."""
+        if self.backend.name not in _BACKENDS:
+            raise Unsupported(f"cannot run: {self.name} is for a cupy or the numpy backend only")
+        inputs, labels, _ = next(self._batches(self.data, self.labels, self._all_rows))
+        model = Model(self._built(0), self.loss, self.backend.dtype.name, inputs.device)
+        model.fit_types(inputs, labels)
+        return model
+
+    def on(self, backend: Backend) -> Self:
+        """Building the module is no work of a solver's."""
+        private = super().on(backend)
+        if backend.name in _BACKENDS:
+            _ = private.evaluator
+        return private
+
+    def _batches(self, data: Array, labels: Array, rows: slice) -> Iterator[tuple[Any, Any, int]]:
+        """Each minibatch's inputs, its labels and the seed of its noise."""
+        for first in range(rows.start, rows.stop, self.batch_size):
+            batch = slice(first, first + self.batch_size)
+            yield to_torch(data[batch]), to_torch(labels[batch]), first
+
+    def _terms(self, rows: slice, weight: float) -> Iterator[Any]:
+        model = self.evaluator
+        for inputs, labels, seed in self._batches(self.data, self.labels, rows):
+            value = model.loss(model.outputs(inputs, seed), labels)
+            share = weight * len(inputs) / (rows.stop - rows.start)
+            yield value if share == 1 else share * value
+
+    def _loss(self, x: Blocks, rows: slice, weight: float) -> Any:
+        with self.evaluator.at(x):
+            return sum(self._terms(rows, weight))
+
+    def _loss_and_gradient(self, x: Blocks, rows: slice, weight: float) -> tuple[Any, Blocks]:
+        model, values = self.evaluator, []
+        with model.at(x, differentiate=True):
+            for term in self._terms(rows, weight):
+                term.backward()
+                values.append(term.detach())
+            gradient = Blocks(to_array(tensor, self.backend) for tensor in model.gradients())
+        return sum(values[1:], values[0]), gradient
+
+    def _scores(self, x: Blocks, data: Array, labels: Array) -> dict[str, float]:
+        model, totals = self.evaluator, dict[str, float]()
+        training = self._batches(self.data, self.labels, self._all_rows)
+        with model.at(x), model.predicting([(inputs, seed) for inputs, _, seed in training]):
+            for inputs, truth, seed in self._batches(data, labels, slice(0, len(data))):
+                outputs = model.outputs(inputs, seed)
+                means = {"test_loss": model.loss(outputs, truth)}
+                if (predicted := self._classes(outputs, truth)) is not None:
+                    means["accuracy"] = (predicted == truth).double().mean()
+                for name, mean in means.items():
+                    totals[name] = totals.get(name, 0.0) + len(inputs) * float(mean)
+        return {name: total / len(data) for name, total in totals.items()}
+
+    def _classes(self, outputs: Any, truth: Any) -> Any:
+        """The predicted labels; None unless the labels are classes, and the outputs score them."""
+        if not isinstance(outputs, torch.Tensor) or not self._has_classes:
+            return None
+        for kind, threshold in _THRESHOLDS.items():
+            if kind in (self.loss, type(self.loss)):
+                return outputs > threshold
+        has_scores = outputs.ndim > 1 and outputs.shape[1] > 1 and not truth.is_floating_point()
+        fits = has_scores and outputs[:, 0].shape == truth.shape
+        return outputs.argmax(dim=1) if fits else None
+
+    @cached_property
+    def _has_classes(self) -> bool:
+        """A negative label is one that the loss ignores, which accuracy would count as wrong."""
+        assert self.held_out
+        labels = self.held_out[1]
+        return bool((labels >= 0).all() and (labels == labels.astype(int)).all())
+
+    def block_labels(self) -> list[BlockLabels]:
+        return [BlockLabels(name) for name in trainable(self.evaluator.module)]
