@@ -13,7 +13,6 @@ from stepbench.core.points import Array, Blocks, map_point, norm
 from stepbench.problems.sampling.finite_sum import FiniteSum
 from stepbench.problems.sampling.samplers import SamplerName, graph_or_default, make_sampler
 from stepbench.protocols.differences import estimate_lipschitz
-from stepbench.protocols.operations import Operations, counted
 
 # Curvature is estimated from so many minibatches, over this share of the point's length. A much
 # shorter step would see each kink of a ReLU as a spike.
@@ -34,44 +33,31 @@ class Minibatches(FiniteSum):
     held_out: tuple[Array, Array] | None = None
     target: float = 1e-2
 
-    operations: ClassVar[Operations] = {
-        "component_objective": counted(component_values=1),
-        "component_objective_and_gradient": counted(component_values=1, component_gradients=1),
-        "objective_and_gradient": counted(
-            values=1, gradients=1, component_gradients=lambda problem, x: problem.components
-        ),
-    }
-
-    @abstractmethod
-    def _loss(self, x: Blocks, rows: slice, weight: float) -> Any:
-        """`weight` times the mean loss of some whole minibatches. It may stay on the device."""
+    better: ClassVar = {"test_loss": "lower"}
 
     @abstractmethod
     def _loss_and_gradient(self, x: Blocks, rows: slice, weight: float) -> tuple[Any, Blocks]:
-        """That, and its gradient in new arrays."""
+        """`weight` times the mean loss of some whole minibatches, and its gradient in new arrays.
+
+        The loss may stay on the device.
+        """
 
     @abstractmethod
     def _scores(self, x: Blocks, data: Array, labels: Array) -> dict[str, float]:
         """`test_loss` on held-out samples, and for a classifier its `accuracy`."""
 
-    def objective(self, x: Blocks) -> float:
-        return float(self._loss(x, self._all_rows, 1.0))
-
     def gradient(self, x: Blocks) -> Blocks:
         return self._loss_and_gradient(x, self._all_rows, 1.0)[1]
 
-    def objective_and_gradient(self, x: Blocks) -> tuple[float, Blocks]:
+    def value_and_gradient(self, x: Blocks) -> tuple[float, Blocks]:
         """Both from one pass."""
         value, gradient = self._loss_and_gradient(x, self._all_rows, 1.0)
         return float(value), gradient
 
-    def component_objective(self, x: Blocks, component: int) -> float:
-        return float(self._loss(x, *self._batch(component)))
-
     def component_gradient(self, x: Blocks, component: int) -> Blocks:
         return self._loss_and_gradient(x, *self._batch(component))[1]
 
-    def component_objective_and_gradient(self, x: Blocks, component: int) -> tuple[float, Blocks]:
+    def component_value_and_gradient(self, x: Blocks, component: int) -> tuple[float, Blocks]:
         """Both from one pass."""
         value, gradient = self._loss_and_gradient(x, *self._batch(component))
         return float(value), gradient
@@ -112,7 +98,7 @@ class Minibatches(FiniteSum):
         return estimate_lipschitz(x, gradient(x), shifted, self.backend)
 
     def measure(self, x: Blocks) -> dict[str, float]:
-        value, gradient = self.objective_and_gradient(x)
+        value, gradient = self.value_and_gradient(x)
         measures = {"objective": value, **self._residuals(x, gradient)}
         return measures | (self._scores(x, *self.held_out) if self.held_out else {})
 

@@ -9,7 +9,7 @@ from typing import ClassVar
 from numpy.random import Generator
 
 from stepbench.core.backend import NUMPY, Backend
-from stepbench.core.points import Array, Blocks, arrays_of, norm
+from stepbench.core.points import Array, Blocks, norm
 from stepbench.kernels.spaces import flatten, unflatten
 from stepbench.problems.manifolds.base import Manifold, ManifoldProblem
 from stepbench.problems.manifolds.stiefel import Stiefel
@@ -47,12 +47,8 @@ class StiefelLayers(Manifold):
         step = unflatten(vector, x, self.xp)
         return self._on_weights(x + step, self._stiefel.retract, x, step)
 
-    def retract_inexactly(self, x: Blocks, vector: Array) -> Blocks:
-        step = unflatten(vector, x, self.xp)
-        return self._on_weights(x + step, self._stiefel.retract_inexactly, x, step)
-
     def distance(self, x: Blocks) -> float:
-        return math.hypot(*map(self._stiefel.distance, arrays_of(x)[:-2:2]))
+        return math.hypot(*map(self._stiefel.distance, x[:-2:2]))
 
     def scale(self, x: Blocks) -> float:
         return float(norm(x))
@@ -62,6 +58,7 @@ class StiefelLayers(Manifold):
 class OrthogonalPerceptron(Perceptron, ManifoldProblem):
     """Sampling methods project each step, and Riemannian ones retract it."""
 
+    constrained = True
     operations: ClassVar[Operations] = {
         "riemannian_gradient": counted(component_gradients=lambda problem, x: problem.components)
     }

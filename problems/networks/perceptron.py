@@ -46,9 +46,8 @@ class Perceptron(Minibatches):
     def _value(self, x: Blocks, logs: Array, labels: Array) -> Any:
         return self.ridge / 2 * inner(x, x) - inner(logs, labels) / labels.shape[0]
 
-    def _loss(self, x: Blocks, rows: slice, weight: float) -> Any:
-        _, logs = self._forward(x, self.data[rows, :])
-        return weight * self._value(x, logs, self.labels[rows, :])
+    def objective(self, x: Blocks) -> float:
+        return float(self._value(x, self._forward(x, self.data)[1], self.labels))
 
     def _loss_and_gradient(self, x: Blocks, rows: slice, weight: float) -> tuple[Any, Blocks]:
         (inputs, logs), labels = self._forward(x, self.data[rows, :]), self.labels[rows, :]

@@ -72,9 +72,9 @@ class TorchSum(Minibatches):
             share = weight * len(inputs) / (rows.stop - rows.start)
             yield value if share == 1 else share * value
 
-    def _loss(self, x: Blocks, rows: slice, weight: float) -> Any:
+    def objective(self, x: Blocks) -> float:
         with self.evaluator.at(x):
-            return sum(self._terms(rows, weight))
+            return float(sum(self._terms(self._all_rows, 1.0)))
 
     def _loss_and_gradient(self, x: Blocks, rows: slice, weight: float) -> tuple[Any, Blocks]:
         model, values = self.evaluator, []

@@ -46,7 +46,7 @@ def test_uneven_minibatches_add_up_to_the_mean_over_samples():
     (loss := cross_entropy(module(DATA), LABELS)).backward()
     assert problem.components == 5
     assert problem.objective(x) == pytest.approx(loss.item(), rel=1e-13)
-    values = [problem.component_objective(x, v) for v in range(5)]
+    values = [problem.component_value_and_gradient(x, v)[0] for v in range(5)]
     assert np.mean(values) == pytest.approx(loss.item(), rel=1e-13)
     mean = sum(problem.component_gradient(x, v) for v in range(5)) / 5
     for ours, full, tensor in zip(mean, problem.gradient(x), module.parameters(), strict=True):

@@ -57,8 +57,8 @@ def test_other_backends_give_numpys_iterates(solver, backend):
 
 
 def test_every_problem_has_a_small_instance():
-    # The real ones are `nmf`, `cp` and `smf` on other data.
-    assert set(catalog.registry("problem")) - set(real.REGISTRY) == NAMES
+    # The real ones are `nmf`, `cp` and `smf` on other data. `torch` needs an extra.
+    assert set(catalog.registry("problem")) - {*real.REGISTRY, "torch"} == NAMES
 
 
 def test_every_solver_of_ours_is_tracked_by_asv():

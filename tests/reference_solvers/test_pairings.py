@@ -13,9 +13,12 @@ CP = {"cp-order-4", "cp-synthetic"}
 SMF = {"smf-plain", "smf-synthetic", "smf-mnist", "smf-cancer", "smf-simulated-text"}
 EIGENSPACES = {"eigenspace-sparse", "eigenspace-synthetic"}
 MANIFOLDS = EIGENSPACES | {"completion", "precision", "nearest-psd", "nearest-isospectral"}
+MANIFOLDS |= {"orthogonal-mnist"}
 RIDGE = {"logistic", "logistic-sparse", "logistic-mnist"}
 DICTIONARIES = {"nmf-graph", "cp-stream"}
-SUMS = RIDGE | DICTIONARIES | {"logistic-graph", "tail", "tail-bowl"}
+SUMS = (
+    RIDGE | DICTIONARIES | {"logistic-graph", "tail", "tail-bowl", "mlp-mnist", "orthogonal-mnist"}
+)
 LANDSCAPES = {"function", "least-squares", "rosenbrock", "quartic", "plateau", "saddle"}
 CURVED = RIDGE | LANDSCAPES | {"logistic-graph"}
 BLOCKS = NMF | CP | SMF
@@ -32,7 +35,7 @@ RUNS_ON = {
     "rgd inexact-rgd rgd-bb": MANIFOLDS,
     "lanczos": EIGENSPACES,
     "als-relaxed": {"completion"},
-    "pymanopt-sd pymanopt-cg": MANIFOLDS - {"nearest-isospectral"},
+    "pymanopt-sd pymanopt-cg": MANIFOLDS - {"nearest-isospectral", "orthogonal-mnist"},
     "pymanopt-tr": EIGENSPACES | {"completion"},
     "psgd sag mc-sag miso rmiso srmm saga svrg": SUMS,
     "heavy-ball": {*LABELS} - {"precision", "nearest-isospectral"},
@@ -43,7 +46,7 @@ RUNS_ON = {
     | BLOCKS
     | {"s2mpj"},
     "scipy-newton-cg scipy-trust-ncg scipy-trust-krylov scipy-trust-exact": CURVED,
-    "scipy-lbfgs": CURVED | NMF | CP | SMF | {"s2mpj", "box-quadratic"},
+    "scipy-lbfgs": CURVED | NMF | CP | SMF | {"s2mpj", "box-quadratic", "mlp-mnist"},
     "scipy-linear-cg": {"least-squares"},
     "lpgd lpgd-bb lpgd-warm sklearn-pca-logistic": SMF - {"smf-simulated-text"},
     "neural": SMF - {"smf-synthetic"},
