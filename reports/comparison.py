@@ -1,6 +1,7 @@
 """From runs to cells: a median for each problem and solver, with its rank and its marks."""
 
 import math
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -13,12 +14,14 @@ from stepbench.reports.exponent_cells import with_exponents
 from stepbench.reports.likeness import hosts, terms
 from stepbench.reports.metrics import (
     FAILURES,
-    SCORES,
+    METRICS,
     Metric,
+    NothingToShow,
     draws_of,
     get_metric,
     is_batched,
     losses,
+    own_metrics,
     uses,
 )
 from stepbench.reports.places import is_first, not_worse, ranks
@@ -42,12 +45,28 @@ class Comparison:
 
     def __init__(self, results: Analysis, target: TargetLike = None) -> None:
         self.results = results
-        self.target = Target.parse(target)
+        self.target = Target.parse(target, results.declared.higher)
         self._cells: dict[tuple[Metric, bool], pd.DataFrame] = {}
         self._tallies: dict[bool, tuple[pd.DataFrame, pd.DataFrame]] = {}
 
     def metric(self, name: str) -> Metric:
-        return get_metric(name, self.results.kinds)
+        metric = get_metric(name, self.results.kinds, own_metrics(self.results))
+        if metric.name in self.results.declared.disputed:
+            raise NothingToShow(
+                f"a higher {metric.name} is better on some of these problems and worse on others; "
+                "choose among them"
+            )
+        return metric
+
+    def cost(self, name: str) -> Metric:
+        """The metric, where a number of the user's that never falls serves as a count."""
+        metric, trace = self.metric(name), self.results.checkpoints
+        if metric.name in METRICS or metric.is_cost:
+            return metric
+        if (trace.groupby("run")[metric.column].diff() < 0).any():
+            return metric
+        label = metric.label.removeprefix("final ")
+        return replace(metric, label=label, is_cost=True, is_score=False, floor=1e-300, sign=1)
 
     @property
     def goal(self) -> str:
@@ -124,7 +143,7 @@ class Comparison:
             loss = loss.mask(np.isfinite(loss) & ~self.runs.reached)
         runs = runs.assign(loss=loss)
         cell = runs.cell.to_numpy()
-        draws = _by_fold(runs, draws_of(self.runs, metric)) if metric.name in SCORES else runs
+        draws = _by_fold(runs, draws_of(self.runs, metric)) if metric.is_score else runs
         cells = cells.assign(
             **median_intervals(draws.loss, draws.cell.to_numpy()),
             draws=np.bincount(draws.cell),
@@ -172,7 +191,10 @@ class Comparison:
         # A factor means nothing for an objective, which may be shifted, or for a score near 1.
         if metric.name == "objective":
             value = cells.gap.clip(lower=get_metric("gap").floor)
-        size = 1 + value if metric.name in SCORES else value
+        size = value
+        if metric.sign < 0:  # a score up to 1 falls short of that; a larger one has no such end
+            is_share = ~(value < -1).groupby(cells.contest).transform("any")
+            size = (1 + value).where(is_share, (-1 / value).where(value < 0))
         return cells.assign(not_worse=not_worse(cells, size, _passes_test(cells, runs, metric)))
 
     def _problems_with(self, metric: Metric) -> pd.Series:
@@ -180,7 +202,7 @@ class Comparison:
         runs = self.runs
         if metric.is_cost and self.goal not in ("gap", "objective"):
             runs = runs[runs[self.goal].notna().groupby(runs.problem).transform("any")]
-        if metric.name in SCORES:
+        if metric.is_score:
             return runs.problem[runs[metric.column].notna()]
         if metric.is_count and (made := runs[metric.column] > 0).any():
             blank = runs[runs[metric.column].isna().groupby(runs.problem).transform("all")]

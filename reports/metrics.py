@@ -1,13 +1,13 @@
 """What solvers can be compared by, and each run's value of it."""
 
 import math
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
 from stepbench.core.errors import InputError, unknown_name
-from stepbench.core.status import KINDS, SUCCESSES, Status
+from stepbench.core.status import KINDS, SCORES, SUCCESSES, Status
 from stepbench.results.runs import Runs
 from stepbench.results.targets import Target
 
@@ -29,6 +29,7 @@ class Metric:
     floor : runs are compared by ratios of values, which count as equal below this. With None,
         they are compared by differences.
     sign : -1 if higher is better.
+    is_score : it judges an answer, on the problems that have it, and counts each fold once.
     """
 
     name: str
@@ -40,6 +41,7 @@ class Metric:
     sign: int = 1
     unit: float = 1.0
     note: str = ""
+    is_score: bool = False
 
     @property
     def title(self) -> str:
@@ -59,7 +61,6 @@ _MEMORY = (
     "Memory is the most that the solver held at once over its whole run, beyond the data, with "
     "native allocations and child processes."
 )
-SCORES = ("accuracy", "f_score")
 METRICS = {
     metric.name: metric
     for metric in (
@@ -71,20 +72,40 @@ METRICS = {
         Metric("stationarity", "stationarity", "final stationarity"),
         Metric("relative_error", "relative_error", "final relative error"),
         Metric("exponent", "exponent", "complexity exponent", floor=None),
-        Metric("accuracy", "accuracy", "held-out accuracy", floor=None, sign=-1),
-        Metric("f_score", "f_score", "held-out F-score", floor=None, sign=-1),
+        Metric("accuracy", "accuracy", "held-out accuracy", floor=None, sign=-1, is_score=True),
+        Metric("f_score", "f_score", "held-out F-score", floor=None, sign=-1, is_score=True),
     )
 }
 _ALIASES = {"time": "seconds", "iteration": "iterations"}
 
 
-def get_metric(name: str, kinds: Iterable[str] = KINDS) -> Metric:
+def get_metric(
+    name: str, kinds: Iterable[str] = KINDS, own: Mapping[str, Metric] | None = None
+) -> Metric:
     key = _ALIASES.get(name, str(name).replace("-", "_"))
     if key in kinds:
         return Metric(key, key, key.replace("_", " "), is_cost=True, is_count=True, note=_CALLS)
-    if key not in METRICS:
-        raise unknown_name("metric", name, [*METRICS, *kinds])
-    return METRICS[key]
+    if key not in (known := {**METRICS, **(own or {})}):
+        raise unknown_name("metric", name, [*known, *kinds])
+    return known[key]
+
+
+def own_metrics(results: Runs) -> dict[str, Metric]:
+    """What problems, solvers and the user's functions have added to the traces."""
+    found, declared = {}, results.declared
+    for name in declared.columns:
+        sign = -1 if declared.better.get(name) == "higher" else 1
+        own = Metric(name, name, f"final {name.replace('_', ' ')}", floor=None, is_score=True)
+        found[name] = replace(own if name in declared.given else METRICS.get(name, own), sign=sign)
+    return found
+
+
+def scores_of(results: Runs) -> list[Metric]:
+    """What an overview shows: held-out scores, the user's metrics, and what has a direction."""
+    own, declared = own_metrics(results), results.declared
+    names = dict.fromkeys([*SCORES, *declared.better, *declared.given])
+    known = (name for name in names if name in own and name not in declared.disputed)
+    return [own[name] for name in known if results.runs[name].notna().any()]
 
 
 def losses(results: Runs, metric: Metric, target: Target | None = None) -> pd.Series:
@@ -92,7 +113,7 @@ def losses(results: Runs, metric: Metric, target: Target | None = None) -> pd.Se
     runs = results.runs
     if metric.is_cost:
         return results.costs(metric.column, target).mask(is_shared(runs, metric))
-    if metric.column not in runs or (metric.name in SCORES and metric.name not in scores(runs)):
+    if metric.column not in runs or (metric.is_score and runs[metric.column].isna().all()):
         raise NothingToShow(f"no run here has a {metric.label}")
     values = metric.sign * runs[metric.column].astype(float) / metric.unit
     return values.where(runs.status.isin(SUCCESSES), math.inf).mask(is_shared(runs, metric))
@@ -143,6 +164,6 @@ def default_cost(runs: pd.DataFrame) -> str:
 
 def draws_of(runs: pd.DataFrame, metric: Metric) -> pd.Series:
     """What makes runs independent: their seed, or for a score the fold that is held out."""
-    if metric.name not in SCORES:
+    if not metric.is_score:
         return runs.seed
     return runs.variant.where(runs.groupby("problem").variant.transform("nunique") > 1, runs.seed)

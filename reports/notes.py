@@ -123,6 +123,8 @@ def reasons(comparison: Comparison, metric: Metric) -> pd.Series:
     unknown &= runs.problem.isin(comparison.cells(metric).problem) & ~is_shared(runs, metric)
     unknown &= runs.reached | (not metric.is_cost)
     column, usual = _REASONS.get("count" if metric.is_count else metric.name, ("", _UNMEASURED))
+    if metric.name in comparison.results.declared.given:
+        usual = "it ran without today's version of this metric, or that gave no number"
     return runs.get(column, pd.Series("", runs.index))[unknown].fillna("").replace("", usual)
 
 

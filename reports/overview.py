@@ -8,7 +8,7 @@ from stepbench.reports import captions, notes
 from stepbench.reports.cell_text import measured, mishaps
 from stepbench.reports.comparison import Comparison
 from stepbench.reports.layout import Number, Table
-from stepbench.reports.metrics import SCORES, Metric, finite_sums, get_metric, only_batched, scores
+from stepbench.reports.metrics import Metric, finite_sums, get_metric, only_batched, scores_of
 from stepbench.reports.places import best_first
 from stepbench.reports.wording import natural_order
 
@@ -20,7 +20,7 @@ def overview_metrics(comparison: Comparison) -> list[Metric]:
     time = [] if only_batched(runs) else ["seconds"]
     work = ["component_gradients"] if finite_sums(runs) else []
     final = ["gap", *["objective"] * bool(comparison.unsettled or comparison.goal == "objective")]
-    return [*map(get_metric, [*time, "iterations", *work, *final, *scores(runs)])]
+    return [*map(get_metric, [*time, "iterations", *work, *final]), *scores_of(comparison.results)]
 
 
 def overview(comparison: Comparison) -> dict[str, Table]:
@@ -29,7 +29,7 @@ def overview(comparison: Comparison) -> dict[str, Table]:
     frames = [_cells(comparison, metric) for metric in metrics]
     columns = [
         {
-            cell.Index: measured(cell, metric, interval=metric.is_cost or metric.name in SCORES)
+            cell.Index: measured(cell, metric, interval=metric.is_cost or metric.is_score)
             for cell in frame[_MEASURED].itertuples()
         }
         for metric, frame in zip(metrics, frames, strict=True)
@@ -92,7 +92,7 @@ def _best_first(comparison: Comparison, metric: Metric) -> pd.DataFrame:
         counted &= cells.problem.isin(finite_sums(comparison.runs))
         by_count = iterations["rank"].mask(counted, components["rank"])
         cells = cells.assign(rank=cells["rank"].mask(untimed, by_count))
-    if "f_score" in scores(comparison.runs):
+    if "f_score" in [score.name for score in scores_of(comparison.results)]:
         # A baseline fits once and minimizes another objective, so only the score compares them.
         scored = comparison.cells(get_metric("f_score"), timed=True)["rank"].reindex(cells.index)
         classifies = scored.notna().groupby(cells.contest).transform("any")

@@ -1,10 +1,14 @@
 """Results as users get them: runs that can be tabled, drawn and reported."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from stepbench.reports.analysis import Analysis
+from stepbench.results.declared import redirected
 from stepbench.results.side_by_side import read_side_by_side
 
 
@@ -67,6 +71,41 @@ class Results(Analysis):
         from stepbench.reports.tables import render_table
 
         return render_table(self, metric, target, format)
+
+    def curves(
+        self, x: str | None = None, y: str = "gap", target: float | str | None = None
+    ) -> pd.DataFrame:
+        """Find the curves that `plot("convergence")` draws.
+
+        At each cost, a run counts with the value of its last checkpoint until then. A curve first
+        meets the target at the median cost that `table` gives, and ends at the median final value.
+
+        Parameters
+        ----------
+        x : str, optional
+            A cost. By default iterations, or component gradients on finite sums.
+        y : str
+            A measure.
+        target : float or str, optional
+            As in `table`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Per `problem`, `solver` and `cost`: the `median` over seeds, and its interval from `low`
+            to `high`, where infinity stands for failed runs. `label` tells machines apart.
+
+        Examples
+        --------
+        >>> import stepbench as sb
+        >>> results = sb.run("box-quadratic", "pgd", seeds=1, iterations=2)
+        >>> results.curves("gradients").cost.tolist()
+        [0.0, 1.0, 2.0]
+        """
+        from stepbench.reports.comparison import Comparison
+        from stepbench.reports.curves import curves
+
+        return curves(Comparison(self, target), x, y)
 
     def plot(self, kind: str = "convergence", ax: Any = None, **options: Any) -> Any:
         """Draw a figure.
@@ -131,7 +170,10 @@ class Results(Analysis):
 
 
 def load(
-    folder: str | os.PathLike[str], *others: str | os.PathLike[str], superseded: bool = False
+    folder: str | os.PathLike[str],
+    *others: str | os.PathLike[str],
+    superseded: bool = False,
+    better: Mapping[str, str] | None = None,
 ) -> Results:
     """Open stored results.
 
@@ -143,6 +185,8 @@ def load(
         More folders, to set side by side. A solver that several hold is named `solver @ folder`.
     superseded : bool
         Also the runs that newer code or a repeat has superseded, as in `hals (superseded 1)`.
+    better : dict, optional
+        For numbers of your own, as in `{"overlap": "higher"}`, in place of what the runs say.
 
     Returns
     -------
@@ -160,4 +204,5 @@ def load(
     >>> sb.load("study").runs.seed.tolist()
     [0, 1]
     """
-    return Results(*read_side_by_side([Path(path) for path in (folder, *others)], superseded))
+    table, read_point = read_side_by_side([Path(path) for path in (folder, *others)], superseded)
+    return Results(redirected(table, better) if better else table, read_point)

@@ -12,7 +12,7 @@ from stepbench.reports.wording import listing
 
 def complexity(panel: Panel, metric: str = "iterations") -> None:
     """Exponents are those of iterations, so only that metric shows the fits."""
-    results, cost = panel.comparison.results, panel.comparison.metric(metric)
+    results, cost = panel.comparison.results, panel.comparison.cost(metric)
     problem = results.runs.problem.iloc[0]
     if not cost.is_cost:
         raise InputError(f"N must be a cost, such as iterations, and not {cost.name}")

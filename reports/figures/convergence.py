@@ -1,59 +1,41 @@
 """A measure against iterations, oracle calls or time."""
 
-from collections.abc import Iterable
-
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from stepbench.core.errors import InputError
-from stepbench.core.status import FEASIBLE, SUCCESSES, Status
+from stepbench.core.status import SUCCESSES, Status
+from stepbench.reports.curves import axes_of, curves
 from stepbench.reports.figures.axes import log_axis
 from stepbench.reports.figures.style import Panel
 from stepbench.reports.likeness import terms
 from stepbench.reports.metrics import (
     FAILURES,
     Metric,
-    NothingToShow,
-    default_cost,
     draws_of,
     is_shared,
-    only_batched,
-    uses,
 )
 from stepbench.reports.notes import interval_name, work_rules
-from stepbench.reports.statistics import median_intervals
 from stepbench.reports.wording import listing
 
-_MOST_POINTS = 100
 # Gaps below this are rounding, or the very run that set the reference.
 _SMALLEST = 1e-16
-_FLIP = {"low": "high", "high": "low"}
 
 
 def convergence(panel: Panel, x: str | None = None, y: str = "gap") -> None:
     """The median of `y` over seeds with its interval, against the cost `x`."""
-    runs, traces = panel.comparison.runs, panel.comparison.results.traces
-    cost, measure = map(panel.comparison.metric, [x or default_cost(runs), y])
-    if not cost.is_cost or measure.is_cost or measure.name in ("memory", "exponent"):
-        raise InputError("x must be a cost, such as seconds, and y a measure, such as gap")
-    if not {cost.column, measure.column} <= set(traces) or traces[measure.column].isna().all():
-        raise NothingToShow(f"no run on {runs.problem.iloc[0]} has {cost.name} and {measure.name}")
-    if cost.is_timed and only_batched(runs):
-        raise NothingToShow("batched runs share their time; choose another x, such as iterations")
-    curves, left_out = _curves(runs, traces, cost, measure)
-    if not curves:
-        raise NothingToShow(f"no run on {runs.problem.iloc[0]} has a known count of {cost.label}")
-    everything = pd.concat(curves.values())
+    runs, (cost, measure) = panel.comparison.runs, axes_of(panel.comparison, x, y)
+    everything = curves(panel.comparison, x, y).query("cost > 0").set_index("cost")
+    ran = runs.solver[runs.status.isin(SUCCESSES) & ~is_shared(runs, cost)]
+    left_out = set(ran) - set(everything.solver)
     drawn = everything.index[np.isfinite(everything["median"])]
     log_axis(panel.ax, "x", drawn.min(), drawn.max())
     bottom, top = _scale_y(panel, everything, measure)
-    for (label, solver), curve in curves.items():
+    for (label, solver), curve in everything.groupby(["label", "solver"]):
         style = panel.style(solver)
         shown = curve["median"].where(np.isfinite(curve["median"])).clip(lower=bottom)
         panel.line(curve.index, shown, label, style)
         if curve.low.notna().any():
-            band = curve.clip(bottom, top).where(shown.notna())
+            band = curve[["low", "high"]].clip(bottom, top).where(shown.notna(), axis=0)
             panel.band(curve.index, band.low, band.high, style)
     sizes, draws = runs.groupby("solver").size(), draws_of(runs, measure).groupby(runs.solver)
     interval = interval_name(draws.nunique())
@@ -77,58 +59,6 @@ def convergence(panel: Panel, x: str | None = None, y: str = "gap") -> None:
     if left_out:
         notes.append(f"No count of {cost.label}: {listing(left_out)}.")
     panel.finish(runs.problem.iloc[0], cost.label, measure.label.removeprefix("final "), notes)
-
-
-def _curves(
-    runs: pd.DataFrame, traces: pd.DataFrame, cost: Metric, measure: Metric
-) -> tuple[dict[tuple[str, str], pd.DataFrame], list[str]]:
-    """A curve for each label and solver, and the solvers that have none."""
-    # An infeasible point may have a low objective, but is no progress.
-    sound = (traces.infeasibility <= FEASIBLE) & traces[measure.column].notna()
-    values = np.where(sound, measure.sign * traces[measure.column], np.inf)
-    checkpoints = np.array([traces.iteration, traces[cost.column], values], float)
-    rows_of = traces.groupby("run").indices
-    failed, used = ~runs.status.isin(SUCCESSES), uses(runs, cost)
-    label, shared = runs.solver, is_shared(runs, cost)
-    if cost.is_timed and runs.groupby("solver").host.nunique().max() > 1:
-        label = runs.solver + " on " + runs.host
-    curves, left_out, draws = {}, [], draws_of(runs, measure)
-    for key, members in runs.groupby([label, "solver"]).groups.items():
-        if shared[members].any():
-            continue
-        paths = [checkpoints[:, rows_of.get(run, [])] for run in members]
-        steps, spent, _ = np.hstack(paths)
-        if np.isnan(spent).any() or not (steps * spent).any() or not used[members].any():
-            left_out += [] if failed[members].all() else [key[0]]
-            continue
-        curve = median_curve(paths, failed[members], draws[members].to_numpy())
-        curves[key] = curve if measure.sign > 0 else -curve.rename(columns=_FLIP)
-    return curves, left_out
-
-
-def median_curve(
-    paths: list[NDArray[np.float64]], failed: Iterable[bool], draws: NDArray[np.int64]
-) -> pd.DataFrame:
-    """The median value and its interval at each checkpoint, indexed by the median cost there.
-
-    A path has rows of iterations, costs and values. After its end a run keeps its last value,
-    or if it failed, is infinitely bad. The curve ends where the median run does.
-    """
-    traced = [path for path in paths if path.size]
-    ends = sorted(path[0, -1] for path in traced if path[0, -1] > 0)
-    grid = np.unique(np.concatenate([path[0] for path in traced]))
-    grid = grid[(grid > 0) & (grid <= ends[len(ends) // 2])]
-    grid = grid[np.unique(np.linspace(0, len(grid) - 1, _MOST_POINTS).round().astype(int))]
-    values = np.full((len(paths), len(grid)), np.inf)
-    for row, (steps, _, measured), has_failed in zip(values, paths, failed, strict=True):
-        if len(steps):
-            row[:] = np.interp(grid, steps, measured)
-            row[(grid > steps[-1]) & has_failed] = np.inf
-    costs = np.median([np.interp(grid, steps, spent) for steps, spent, _ in traced], axis=0)
-    if len(distinct := np.unique(draws)) < len(draws):
-        values = np.array([np.median(values[draws == draw], axis=0) for draw in distinct])
-    place = np.tile(np.arange(len(grid)), len(values))
-    return median_intervals(pd.Series(values.ravel()), place).set_axis(costs)[costs > 0]
 
 
 def _scale_y(panel: Panel, curves: pd.DataFrame, measure: Metric) -> tuple[float, float]:

@@ -19,14 +19,14 @@ from stepbench.reports.wording import counted, listing
 
 def performance_profile(panel: Panel, metric: str = "seconds", test: str = "target") -> None:
     """The share of instances solved within a factor of the best solver's cost."""
-    cost = panel.comparison.metric(metric)
+    cost = panel.comparison.cost(metric)
     label = f"{cost.label} over the best solver's"
     _draw(panel, ratios(_costs(panel, cost, test)), "Performance profile", label, cost, test)
 
 
 def data_profile(panel: Panel, metric: str | None = None, test: str = "target") -> None:
     """The share of instances solved within a budget."""
-    cost = panel.comparison.metric(metric or default_cost(panel.comparison.runs))
+    cost = panel.comparison.cost(metric or default_cost(panel.comparison.runs))
     _draw(panel, _costs(panel, cost, test), "Data profile", f"budget in {cost.label}", cost, test)
 
 

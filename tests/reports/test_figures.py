@@ -7,9 +7,8 @@ from matplotlib import pyplot
 from matplotlib.figure import Figure
 
 import stepbench as sb
-from stepbench.reports.figures.convergence import median_curve
 from stepbench.reports.figures.style import style
-from tests.reports.fabricated import INF, checkpoint, record, results_of, run, runs, save
+from tests.reports.fabricated import checkpoint, record, results_of, run, runs, save
 
 LONG = "_a $solver^{$ with a long name[first_option=0.001,second_option=1000,third=something]"
 
@@ -83,17 +82,6 @@ def test_convergence_draws_the_median_of_the_traces_on_the_given_axes(study):
     expected = own.groupby("iteration").gap.median()
     np.testing.assert_allclose(curves(ax)["hals"].get_xydata(), expected.reset_index())
     assert "(2/2)" in ax.get_legend().get_title().get_text()
-
-
-def test_a_failed_run_stays_in_the_median_and_a_stopped_one_keeps_its_value():
-    whole = np.array([[0, 1, 2, 3], [0, 10, 20, 30], [9, 8, 7, 6.0]])
-    paths = [whole, whole * [[1], [2], [1]], np.array([[0, 1], [0, 5], [9, 1.0]])]
-    assert median_curve(paths, [False] * 3, np.arange(3)).low.to_dict() == {10: 1, 20: 1, 30: 1}
-    assert median_curve(paths, [False, False, True], np.arange(3)).to_dict("list") == {
-        "median": [8, 7, 6],
-        "low": [1, 7, 6],
-        "high": [8, INF, INF],
-    }
 
 
 def test_a_slow_or_diverging_solver_leaves_the_others_readable():

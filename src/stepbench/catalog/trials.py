@@ -1,5 +1,7 @@
 """From specs and a seed to a trial, and one run of it in this process."""
 
+from dataclasses import replace
+
 from stepbench.catalog import names as catalog
 from stepbench.core.backend import NUMPY, Backend
 from stepbench.core.backend_choice import get_backend
@@ -9,6 +11,7 @@ from stepbench.core.points import Point, as_point
 from stepbench.core.status import FEASIBLE
 from stepbench.measure.budget import Budget
 from stepbench.measure.driver import Run, drive
+from stepbench.measure.own_columns import Metrics, check_metrics
 from stepbench.measure.referee import WrongPoint, host_point, is_finite, judge
 from stepbench.measure.stepping import Trial, random_stream
 from stepbench.options import Natural
@@ -26,6 +29,7 @@ def solve(
     tolerance: float = 0.0,
     backend: str | Backend = "numpy",
     dtype: str = "float64",
+    metrics: Metrics | None = None,
 ) -> Run:
     """Run one solver on one problem, in this process.
 
@@ -46,6 +50,8 @@ def solve(
     backend : {"numpy", "cupy"}
     dtype : {"float64", "float32"}
         `float32` rounds the solver's data and start. The referee stays in float64.
+    metrics : dict, optional
+        By name, functions `f(problem, x)` that give a number, off the clock: columns of the trace.
 
     Returns
     -------
@@ -61,7 +67,8 @@ def solve(
     """
     budget = Budget(iterations, seconds, tolerance)
     trial = prepare(problem, solver, start=start, seed=seed, backend=backend, dtype=dtype)
-    return drive(trial, budget)
+    check_metrics(metrics := metrics or {}, trial.problem, trial.start)
+    return drive(replace(trial, metrics=metrics), budget)
 
 
 def prepare(

@@ -23,6 +23,8 @@ class Status(StrEnum):
 SUCCESSES = (Status.CONVERGED, Status.BUDGET, Status.STALLED)
 #: What the referee reports of every point.
 MEASURES = ("objective", "stationarity", "infeasibility")
+#: Measures on held-out data, of which higher is better.
+SCORES = ("accuracy", "f_score")
 #: Relative distance from the constraint set that rounding may explain.
 FEASIBLE = 1e-9
 #: The kinds of call that every run counts. A problem may declare more.

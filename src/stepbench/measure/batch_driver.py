@@ -16,6 +16,7 @@ from stepbench.core.visits import VisitsBySeed
 from stepbench.measure.budget import Budget, between, checkpoints
 from stepbench.measure.convergence import Convergence
 from stepbench.measure.driver import Run, conclude
+from stepbench.measure.own_columns import complaints, measured
 from stepbench.measure.stepping import GeneratorStepper, Trial
 from stepbench.protocols.batches import Batchable
 
@@ -110,6 +111,7 @@ def drive_batch(
     runs = [run(why_no_seconds=_BATCHED, why_no_memory=_BATCHED) for _ in trials]
     confirmed: list[float] = []
     checks = [Convergence(problem, budget.tolerance, confirmed) for _ in trials]
+    errors: list[dict[str, Exception]] = [{} for _ in trials]
     moving, seconds, failure = np.arange(len(trials)), math.nan, None
     try:
         require_in_range(problem, trials[0].backend)
@@ -125,6 +127,8 @@ def drive_batch(
                 rows.append(blank.copy())
                 rows[-1].update(zip(MEASURES, measures, strict=True))
                 point = partial(referee.host_point, stepper.point, index)
+                if metrics := trials[index].metrics:
+                    rows[-1] |= measured(metrics, problem, point(), errors[index])
                 if (verdict := checks[index].verdict(rows, point)) or stop == limit:
                     verdicts[index] = verdict
             if verdicts:
@@ -142,4 +146,6 @@ def drive_batch(
         failure = error
     for index in moving.tolist():
         conclude(runs[index], trials[index], None, failure)
+    for ended, own in zip(runs, errors, strict=True):
+        ended.message = "; ".join(filter(None, [ended.message, *complaints(own)]))
     return runs, seconds

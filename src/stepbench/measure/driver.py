@@ -19,6 +19,7 @@ from stepbench.core.rounding import require_in_range
 from stepbench.core.status import FEASIBLE, Status
 from stepbench.measure.budget import Budget, between, next_checkpoint
 from stepbench.measure.memory import MemoryMeter, freeze_imports, peak_of
+from stepbench.measure.own_columns import complaints
 from stepbench.measure.recorder import Recorder
 from stepbench.measure.referee import WrongPoint, has_blown_up
 from stepbench.measure.refinement import known_reference, refinements
@@ -156,6 +157,7 @@ def _run(stepper: Stepper, budget: Budget, stops: Sequence[int] | None) -> Run:
         run.why_no_seconds = "other processes disturbed it too much"
     conclude(run, trial, recorder.verdict, failure)
     recorder.convergence.note_stall(run)
+    run.message = "; ".join(filter(None, [run.message, *complaints(recorder.metric_errors)]))
     return run
 
 

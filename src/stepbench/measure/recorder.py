@@ -2,6 +2,7 @@
 
 import math
 from bisect import insort
+from itertools import chain
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from stepbench.core.points import Point, arrays_of, map_point
 from stepbench.core.status import Status
 from stepbench.measure.clock import Reading
 from stepbench.measure.convergence import Convergence
-from stepbench.measure.own_columns import logged
+from stepbench.measure.own_columns import logged, measured
 from stepbench.measure.referee import host_point, is_finite, judge_iterate
 from stepbench.measure.stepping import Stepper
 
@@ -31,7 +32,7 @@ class Recorder:
         self._held: list[tuple[Point, int, dict[str, float]]] = []
         self._readings: dict[int, Reading] = {}
         self._on_grid: set[int] = set()
-        self._logged: dict[str, None] = {}
+        self.metric_errors: dict[str, Exception] = {}
         start, data = stepper.trial.start, getattr(stepper.trial.problem, "data", None)
         size = sum(array.nbytes for array in arrays_of(start))
         room = min(max(8 * getattr(data, "size", 0) // 2, _HELD_BYTES[0]), _HELD_BYTES[1])
@@ -75,17 +76,18 @@ class Recorder:
         """Complete the rows. Returns the seconds that the last of them had lost to others."""
         readings = [self._readings[int(row["iteration"])] for row in self.rows]
         clock = self._stepper.meter.clock
+        # A solver may log late, and a point that is not finite has none of the problem's extras.
+        names = dict.fromkeys(chain.from_iterable(self.rows))
         for row, seconds in zip(self.rows, clock.sound_seconds(readings), strict=True):
             on_grid = row["iteration"] in self._on_grid or row is self.rows[-1]
             row.update(seconds=seconds, on_grid=float(on_grid))
-            row.update({name: math.nan for name in self._logged if name not in row})
+            row.update({name: math.nan for name in names if name not in row})
         return readings[-1].lost if readings else math.nan
 
     def _read(self) -> tuple[Point, int, dict[str, float]]:
         stepper, trial = self._stepper, self._stepper.trial
         point = host_point(stepper.point, trial.start, trial.backend)
         own = logged(stepper.private, self.rows[0] if self.rows else ())
-        self._logged |= dict.fromkeys(own)
         self._readings[stepper.iteration] = stepper.meter.clock.reading
         return point, stepper.iteration, stepper.work.counts() | own
 
@@ -96,5 +98,6 @@ class Recorder:
         if any(point is shelf for shelf in self._shelves):
             point = point.copy()
         point, measures = judge_iterate(trial.problem, point, trial.backend)
+        measures |= measured(trial.metrics, trial.problem, point, self.metric_errors)
         clock = {"iteration": iteration, "seconds": self._readings[iteration].seconds}
         return point, clock | measures | counts

@@ -7,7 +7,7 @@ import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from time import perf_counter
 from types import FunctionType
@@ -24,6 +24,7 @@ from stepbench.core.visits import Visits
 from stepbench.measure.counting import Guard, Work, lacks
 from stepbench.measure.helpers import Helpers
 from stepbench.measure.meter import Meter, awaited
+from stepbench.measure.own_columns import Metrics
 from stepbench.measure.user_state import UserState
 from stepbench.protocols.problem import Problem
 
@@ -50,6 +51,8 @@ class Trial:
     backend: Backend
     #: Whether it has a process to itself, whose memory and children are then the run's.
     is_isolated: bool = False
+    #: The user's own, which the referee adds to the problem's measures.
+    metrics: Metrics = field(default_factory=dict)
 
     @cached_property
     def helpers(self) -> Helpers:

@@ -75,6 +75,9 @@ class Problem(ABC):
         Declares attributes beyond the standard ones, each as `counted(...)`, `FREE` or `HIDDEN`.
         It adds to those of the base classes. A solver that touches an undeclared attribute has
         unknown counts.
+    better : dict
+        For extras of `measure`, "higher" or "lower", as in `{"recovery": "higher"}`. These get a
+        column in the overview. Of any other, lower is better. It adds to that of the base classes.
     backend : Backend
         Where this copy's arrays are: `backend.xp` is NumPy or CuPy.
     is_solvers_copy : bool
@@ -110,6 +113,7 @@ class Problem(ABC):
     optimum: float | None = None
 
     operations: ClassVar[Operations] = STANDARD
+    better: ClassVar[dict[str, str]] = {}
     #: False if every local minimum is global, so that no point above `optimum` has converged.
     has_spurious_minima: ClassVar[bool] = True
 

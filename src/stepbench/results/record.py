@@ -60,6 +60,9 @@ class Record(TypedDict, total=False):
     dependencies: str
     #: The kinds of call that its problem counts.
     kinds: list[str]
+    #: JSON: a digest of each of the user's metrics, and for own numbers which way is better.
+    metrics: str
+    better: str
 
     status: Status
     message: str

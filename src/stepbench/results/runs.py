@@ -15,6 +15,7 @@ from stepbench.core.errors import InputError, unknown_name
 from stepbench.core.points import Point
 from stepbench.core.specs import format_spec, parse_spec, short_name
 from stepbench.core.status import KINDS
+from stepbench.results.declared import Declared, declared_in, outdated
 from stepbench.results.gaps import gaps, reference_values
 from stepbench.results.provenance import SETTING, pooled_versions
 from stepbench.results.saved_points import unpack_point
@@ -99,7 +100,11 @@ class Runs:
             columns = ["iteration", "seconds", "objective", "stationarity", "infeasibility"]
             return pd.DataFrame(columns=columns, dtype=float).assign(run=np.array([], int))
         frame = pa.Table.from_struct_array(rows).to_pandas(split_blocks=True)
-        return frame.assign(run=pc.list_parent_indices(nested).to_numpy())
+        run = pc.list_parent_indices(nested).to_numpy()
+        stale = {
+            name: frame[name].mask(it[run]) for name, it in self._outdated.items() if name in frame
+        }
+        return frame.assign(run=run, **stale)
 
     @cached_property
     def references(self) -> pd.DataFrame:
@@ -160,6 +165,25 @@ class Runs:
         own = pc.unique(pc.list_flatten(self._table["kinds"])).to_pylist()
         return tuple(dict.fromkeys([*KINDS, *own]))
 
+    @cached_property
+    def declared(self) -> Declared:
+        """The numbers that problems, solvers and the user have added. Each is a metric.
+
+        Returns
+        -------
+        Declared
+            Their `columns`, and of which a higher or a lower value is `better`.
+
+        Examples
+        --------
+        >>> import stepbench as sb
+        >>> results = sb.run("nmf-synthetic", ["hals", "mu"], seeds=2, iterations=3)
+        >>> "relative_error" in results.declared.columns
+        True
+        """
+        traced = self._table.schema.field("trace").type.value_type.names
+        return declared_in(self._runs, traced, self.kinds, self._all._runs)
+
     def costs(self, metric: str, target: TargetLike = None) -> pd.Series:
         """What each run paid to reach a target.
 
@@ -188,7 +212,7 @@ class Runs:
         metric = "iteration" if metric == "iterations" else metric
         if metric not in (known := [*traces.columns, *self.kinds]):
             raise unknown_name("cost", metric, known)
-        target = Target.parse(target)
+        target = Target.parse(target, self.declared.higher)
         is_late = traces.seconds > runs.budget_seconds.to_numpy()[traces.run]
         met = is_met(target, runs, traces, self._gaps) & np.isfinite(traces.objective) & ~is_late
         first = traces.run[met].drop_duplicates()
@@ -288,9 +312,19 @@ class Runs:
         runs["kinds"] = [KINDS if kinds is None else tuple(kinds) for kinds in runs.kinds]
         given = {"problem_label": runs.problem, "solver_label": runs.solver, "superseded": False}
         runs = with_settings(runs.assign(**{k: v for k, v in given.items() if k not in runs}))
+        runs = runs.assign(**{k: runs[k].mask(v) for k, v in self._outdated.items() if k in runs})
         runs["family"] = runs.family.fillna(runs.problem_label)
         # A problem's default target may have changed between runs; all are held to the newest.
         return runs.assign(target=runs.groupby("problem").target.transform("last"))
+
+    @property
+    def _all(self) -> Runs:
+        return self if self._whole is None else self._whole._all
+
+    @cached_property
+    def _outdated(self) -> dict[str, np.ndarray]:
+        own, every = (it._table.select(["problem", "metrics"]) for it in (self, self._all))
+        return outdated(own.to_pandas(), every.to_pandas())
 
     @cached_property
     def _gaps(self) -> pd.Series:

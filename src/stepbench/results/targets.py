@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import math
 import re
+from collections.abc import Container
 from typing import NamedTuple, TypeAlias
 
 import pandas as pd
 
 from stepbench.core.errors import InputError, unknown_name
-from stepbench.core.status import FEASIBLE
+from stepbench.core.status import FEASIBLE, MEASURES, SCORES
 
-_SCORES = ("accuracy", "f_score")
 _FORM = re.compile(r"\s*(?:(\w+)\s*(<=|>=|=))?\s*(\S+)\s*")
 
 
@@ -23,9 +23,10 @@ class Target(NamedTuple):
     rising: bool = False
 
     @staticmethod
-    def parse(given: TargetLike) -> Target | None:
+    def parse(given: TargetLike, higher: Container[str] = SCORES) -> Target | None:
         """From a gap, or text such as `objective=58400`, `accuracy=0.9` or `overlap>=0.99`.
 
+        `=` means at least for the measures in `higher`, and else at most.
         None stays None, and stands for each problem's own gap.
         """
         if given is None or isinstance(given, Target):
@@ -42,10 +43,10 @@ class Target(NamedTuple):
                 f"wrong target={given!r}: give a gap of 0 or more, such as 0.01, or a level such "
                 "as objective=58400 or accuracy=0.9"
             )
-        return Target(measure, value, sign == ">=" or (sign == "=" and measure in _SCORES))
+        return Target(measure, value, sign == ">=" or (sign == "=" and measure in higher))
 
     def __str__(self) -> str:
-        usual = self.rising == (self.measure in _SCORES)
+        usual = self.measure in (SCORES if self.rising else ("gap", "relative_error", *MEASURES))
         return f"{self.measure}{'=' if usual else '>=' if self.rising else '<='}{self.value:.12g}"
 
 

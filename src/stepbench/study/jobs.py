@@ -1,12 +1,13 @@
 """A run as a unit of work: what a worker is sent, and the record that comes back."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from stepbench.catalog.trials import prepare
 from stepbench.core.backend_choice import get_backend
 from stepbench.core.solvers import Solver
 from stepbench.measure.budget import Budget
 from stepbench.measure.driver import Run, drive
+from stepbench.measure.own_columns import Better, Metrics
 from stepbench.measure.stepping import Trial
 from stepbench.protocols.problem import Problem
 from stepbench.results.record import Record
@@ -28,6 +29,8 @@ class Job:
     dtype: str = "float64"
     #: Whether it may share its launches, and so its time, with other runs.
     batched: bool = False
+    metrics: Metrics = field(default_factory=dict)
+    better: Better = field(default_factory=dict)
 
     def __call__(self, problem: Problem) -> list[Record]:
         trial = replace(self.trial(problem), is_isolated=True)
@@ -36,7 +39,8 @@ class Job:
 
     def trial(self, problem: Problem) -> Trial:
         backend = get_backend(self.backend, self.dtype)
-        return prepare(problem, self.solver, seed=self.seed, backend=backend)
+        trial = prepare(problem, self.solver, seed=self.seed, backend=backend)
+        return replace(trial, metrics=self.metrics)
 
     def record(self, problem: Problem, run: Run) -> Record:
         return record_of(problem, run, self.budget, self.save_point)

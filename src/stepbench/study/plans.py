@@ -65,7 +65,7 @@ class Study:
 
     def identity(self, problem: Problem, job: Job) -> Record:
         known = identity(problem, job, self.pool.version(job.solver), self.workers)
-        return known | {"instance": self.pool.instances[problem.name]}
+        return known | {"instance": self.pool.instances[problem.name], "metrics": self.pool.metrics}
 
     def report(self, finished: int, total: int) -> None:
         if self.progress:
@@ -83,10 +83,10 @@ def carry_out(plan: Plan, study: Study, out: Path | None) -> Results:
         if stored:
             study.pool.learn_from(pc.unique(stored["dependencies"]).to_pylist())
         if writer and stored and not study.force:
-            rows = reusable(stored, [(study.identity(*entry), entry[1]) for entry in plan])
-            if rows:
-                bundles, order = [stored.take(list(rows.values()))], list(rows)
-                _make_current(writer, stored, list(rows.values()))
+            wanted = [(study.identity(*entry), entry[1]) for entry in plan]
+            if rows := reusable(stored, wanted):
+                known = {row: wanted[position][0] for position, row in rows.items()}
+                bundles, order = [_made_current(writer, stored, known)], list(rows)
                 if not study.is_tuning:
                     _say(f"Reused {len(rows):,} of {len(plan):,} runs from {out}; {_FORCE}")
         study.report(len(order), len(plan))
@@ -162,14 +162,24 @@ def _record(known: Record, found: Record) -> Record:
     return record
 
 
-def _make_current(writer: store.Writer, stored: pa.Table, rows: list[int]) -> None:
-    """Move reused runs to the folder's end, where their code or target was not the newest."""
+def _made_current(writer: store.Writer, stored: pa.Table, known: dict[int, Record]) -> pa.Table:
+    """The reused rows, moved to the folder's end unless all that they say is the newest.
+
+    They take the directions that are `known` now, which change no measurement.
+    """
     from stepbench.results.history import ages
 
-    runs = stored.select(["problem", "fingerprint", "target"]).to_pandas()
+    rows, said = list(known), stored["better"].to_pylist()
+    better = list(said)
+    for row, record in known.items():
+        better[row] = json.dumps(json.loads(said[row] or "{}") | json.loads(record["better"]))
+    stored = schema.with_columns(stored, better=better)
+    own = [name for name in ("metrics", "better") if any(it[name] != "{}" for it in known.values())]  # type: ignore[literal-required]
+    runs = stored.select(["problem", "fingerprint", "target", *own]).to_pandas()
     is_newest = runs.groupby("problem").transform("last").eq(runs.drop(columns="problem"))
-    if ages(stored)[rows].any() or not is_newest.iloc[rows].all(axis=None):
+    if better != said or ages(stored)[rows].any() or not is_newest.iloc[rows].all(axis=None):
         writer.add(stored.take(sorted(rows)))
+    return stored.take(rows)
 
 
 def _current(stored: pa.Table, own: pa.Table, folder: Path) -> pa.Table:
@@ -209,7 +219,7 @@ def _tasks(
         pickled = cloudpickle.dumps(problem)
         for chosen, work in in_batches(problem, jobs):
             covered.append(chosen)
-            watched = sources.watched(work, problem, (jobs[at].solver for at in chosen))
+            watched = sources.watched(work, problem, [jobs[at].solver for at in chosen])
             yield Task(len(covered) - 1, cloudpickle.dumps(watched), pickled)
 
 

@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from stepbench.core.specs import format_value
 from stepbench.core.status import BROKEN
+from stepbench.measure.own_columns import directions
 from stepbench.protocols.problem import Problem
 from stepbench.results.provenance import describe_machine
 from stepbench.results.record import SETTINGS, Record
@@ -57,6 +58,7 @@ def identity(problem: Problem, job: Job, version: str, workers: int) -> Record:
         "fingerprint": problem.fingerprint,
         "version": version,
         "kinds": list(problem.kinds),
+        "better": json.dumps(directions(job.better, problem)),
     }
     return record | describe_machine() if workers else record
 
@@ -70,7 +72,8 @@ def key_of(run: Mapping[str, Any]) -> tuple[Any, ...]:
 
 def reusable(stored: pa.Table, wanted: Sequence[tuple[Record, Job]]) -> dict[int, int]:
     """For each wanted run that need not be made, by its position, the newest row that serves."""
-    runs = stored.select([*_KEY, "status", "point", "why_no_seconds", "dependencies"]).to_pylist()
+    columns = [*_KEY, "status", "point", "why_no_seconds", "dependencies", "metrics"]
+    runs = stored.select(columns).to_pylist()
     rows = defaultdict(list)
     for row, run in enumerate(runs):
         if run["status"] not in BROKEN:
@@ -80,15 +83,18 @@ def reusable(stored: pa.Table, wanted: Sequence[tuple[Record, Job]]) -> dict[int
     found = {}
     for position, (record, job) in enumerate(wanted):
         for row in rows.get(key_of(record), ()):
-            if _serves(runs[row], job) and holds(runs[row]["dependencies"]):
+            if _serves(runs[row], record, job) and holds(runs[row]["dependencies"]):
                 found[position] = row
     return found
 
 
-def _serves(run: Mapping[str, Any], job: Job) -> bool:
+def _serves(run: Mapping[str, Any], wanted: Record, job: Job) -> bool:
     """Whether it holds all that the job would give. A batch or a busy machine leaves no time."""
     has_point, has_time = bool(run["point"]), not run["why_no_seconds"]
-    return (has_point or not job.save_point) and (has_time or job.batched)
+    has_metrics = (
+        json.loads(wanted["metrics"]).items() <= json.loads(run["metrics"] or "{}").items()
+    )
+    return (has_point or not job.save_point) and (has_time or job.batched) and has_metrics
 
 
 def _number(value: float | None) -> float:

@@ -4,21 +4,23 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import msgspec
 
 from stepbench.catalog import names as catalog
+from stepbench.catalog.user_code import load_function
 from stepbench.core.backend_choice import checked_dtype, get_backend
 from stepbench.core.errors import InputError
 from stepbench.core.fingerprints import user_modules
 from stepbench.core.options import checked
 from stepbench.core.specs import MOST_GRID_POINTS
 from stepbench.measure.budget import Budget
+from stepbench.measure.own_columns import Better, Metrics
 from stepbench.options import Count, Natural, NonNegative, Positive
 from stepbench.protocols.problem import Problem
 from stepbench.study.jobs import Job
@@ -45,7 +47,9 @@ def run(
     timeout: float | None = None,
     memory_limit: int | str | None = None,
     settle: float | None = None,
-    tune: bool = False,
+    metrics: Metrics | None = None,
+    better: Better | None = None,
+    tune: bool | str = False,
     trials: int | None = None,
     save_points: bool = False,
     batch: bool = False,
@@ -75,8 +79,14 @@ def run(
     settle : float, optional
         The seconds allowed for settling each reference value; 0 for none. By default as long as the
         solvers took on that problem, and at least 5.
-    tune : bool
-        First choose each solver's options per problem, on other seeds.
+    metrics : dict, optional
+        By name, functions `f(problem, x)` that give a number, off the clock. Each is a column of
+        the traces, and a metric for tables, targets, figures and tuning.
+    better : dict, optional
+        As in `{"overlap": "higher"}`, for those and for what solvers log. By default lower is.
+    tune : bool or str
+        First choose each solver's options per problem, on other seeds: by the cost to the target,
+        or by the metric that is named.
     trials : int, optional
         How many settings tuning tries for each solver; by default 16, or the largest grid's size.
     save_points : bool
@@ -130,18 +140,19 @@ def run(
         if not scheduler:  # first, so that the workers load while the data and pandas do
             pool = stack.enter_context(closing(LocalPool(jobs, limits)))
         chosen_solvers, chosen_problems = catalog.solvers(solvers), catalog.problems(problems)
+        metrics, better = _metrics(metrics), better or {}
         seeds_of = {problem.name: seeds or _default_seeds(problem) for problem in chosen_problems}
         if (total := len(chosen_solvers) * sum(map(len, seeds_of.values()))) > MOST_RUNS:
             raise InputError(f"this asks for {total:,} runs; the limit is {MOST_RUNS:,}")
         if scheduler:
             from stepbench.study.cluster import ClusterPool
 
-            modules = user_modules([chosen_solvers, chosen_problems])
+            modules = user_modules([chosen_solvers, chosen_problems, metrics])
             pool = stack.enter_context(closing(ClusterPool(scheduler, limits, modules)))
         from stepbench.study.plans import Study, carry_out
         from stepbench.study.sources import Sources
 
-        sources = Sources(pool, chosen_problems, chosen_solvers)
+        sources = Sources(pool, chosen_problems, chosen_solvers, metrics)
         workers = 0 if scheduler else min(jobs, most_workers(limits.threads))
         study, chosen_problems = (
             Study(sources, workers, command, force, progress, settle, timeout),
@@ -151,12 +162,13 @@ def run(
             Job(solver, 0, budget, backend, limits.threads, dtype=dtype, batched=batch)
             for solver in chosen_solvers
         ]
+        given = [replace(job, metrics=metrics, better=better) for job in given]
         jobs_of = dict.fromkeys(seeds_of, given)
         if tune:
             from stepbench.study.tuning.rounds import tuned_jobs
 
             last_seed, kept = max(map(max, seeds_of.values())), folder and folder / "tuning"
-            jobs_of = tuned_jobs(chosen_problems, given, trials, last_seed, study, kept)
+            jobs_of = tuned_jobs(chosen_problems, given, trials, last_seed, study, kept, tune)
         # Seeds before solvers, so that a slow spell of the machine falls on all solvers alike.
         plan = [
             (problem, replace(job, seed=seed, save_point=save_points))
@@ -175,6 +187,14 @@ def _seeds(seeds: int | Iterable[int] | None) -> Sequence[int] | None:
     if chosen := list(dict.fromkeys(checked("seed", seed, Natural) for seed in seeds)):
         return chosen
     raise InputError("no seed was given")
+
+
+def _metrics(given: Metrics | None) -> Metrics:
+    """A function may be named as a solver is, by `FILE.py:FUNCTION`."""
+    if not isinstance(given, Mapping):
+        checked("metrics", given, dict[str, Any] | None)
+        return {}
+    return {name: load_function(it) if isinstance(it, str) else it for name, it in given.items()}
 
 
 def _default_seeds(problem: Problem) -> range:

@@ -3,7 +3,7 @@
 import importlib
 import json
 import pickle
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import fields, replace
 from functools import partial
 from typing import Any
@@ -11,8 +11,10 @@ from typing import Any
 import cloudpickle
 
 from stepbench.core.errors import InputError
-from stepbench.core.fingerprints import value_fingerprint
+from stepbench.core.fingerprints import code_fingerprint, value_fingerprint
+from stepbench.core.points import as_point
 from stepbench.core.solvers import Solver
+from stepbench.measure.own_columns import Metrics, check_metrics
 from stepbench.measure.stepping import random_stream
 from stepbench.measure.user_state import UserState
 from stepbench.protocols.problem import Problem
@@ -27,7 +29,9 @@ from stepbench.study.worker import WorkerFailed
 class Sources:
     """A pool that wraps another. Its `problems` are copies, with fingerprints taken now."""
 
-    def __init__(self, pool: Pool, problems: list[Problem], solvers: list[Solver]) -> None:
+    def __init__(
+        self, pool: Pool, problems: list[Problem], solvers: list[Solver], metrics: Metrics
+    ) -> None:
         importlib.invalidate_caches()
         self._pool, self._caches = pool, frozenset[str]()
         self.problems = [problem.changed() for problem in problems]
@@ -35,6 +39,8 @@ class Sources:
         self._of_solver: dict[Any, tuple[Solver, Reach]] = {}
         self._versions: dict[Any, str] = {}
         reaches = [*self._of_problem.values(), *(self._code(solver)[1] for solver in solvers)]
+        self._of_metric = {name: Reach(function) for name, function in metrics.items()}
+        reaches += self._of_metric.values()
         self._is_foreign = any(reach.is_foreign for reach in reaches)
         self._modules = frozenset(name for reach in reaches for name in reach.sources)
         self.assigned = pickle.dumps([])
@@ -45,6 +51,13 @@ class Sources:
         for solver in solvers:
             self.version(solver)
         fingerprints = [_leaving_no_state(p, lambda p: p.fingerprint) for p in self.problems]
+        for problem in self.problems if metrics else ():
+            _leaving_no_state(problem, partial(_try_metrics, metrics), tuple(metrics.values()))
+        digests = {name: code_fingerprint(it, libraries=False) for name, it in metrics.items()}
+        #: JSON: a digest of each metric.
+        self.metrics = json.dumps(
+            {name: self._digest(it, self._of_metric[name], []) for name, it in digests.items()}
+        )
         self.instances = {problem.name: _instance(problem) for problem in self.problems}
         opened = self._opened_by_problems()
         for at, problem in enumerate(self.problems):
@@ -66,9 +79,10 @@ class Sources:
         used = [Dependency.parse(name) for text in stored for name in json.loads(text or "{}")]
         self._caches |= {name for kind, name in used if kind == Kind.CACHE}
 
-    def watched(self, work: Any, problem: Problem, solvers: Iterable[Solver]) -> Any:
+    def watched(self, work: Any, problem: Problem, solvers: Collection[Solver]) -> Any:
         """The work, made to report what it depends on, unless all its code is ours."""
         reaches = {self._of_problem[problem.name], *(self._code(solver)[1] for solver in solvers)}
+        reaches |= set(self._of_metric.values() if solvers else ())
         if not (reaches := {reach for reach in reaches if reach.is_foreign}):
             return work
         modules = frozenset(name for reach in reaches for name in reach.sources)
@@ -166,9 +180,14 @@ def _judge_start(problem: Problem) -> list[Record]:
     return [{}]
 
 
-def _leaving_no_state(problem: Problem, use: Callable[[Problem], Any]) -> Any:
+def _try_metrics(metrics: Metrics, problem: Problem) -> None:
+    own = problem.changed().for_seed(0)
+    check_metrics(metrics, own, as_point(own.start(random_stream(0, "start"))))
+
+
+def _leaving_no_state(problem: Problem, use: Callable[[Problem], Any], code: Any = None) -> Any:
     """A cache or a counter that the objective fills would pass for a global that was set."""
-    state = UserState(None, problem)
+    state = UserState(code, problem)
     try:
         return use(problem)
     finally:

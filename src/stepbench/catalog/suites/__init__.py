@@ -22,7 +22,10 @@ class Suite(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     timeout: float | None = None
     memory_limit: str | None = None
     settle: float | None = None
-    tune: bool = False
+    #: By name, `FILE.py:FUNCTION`.
+    metrics: dict[str, str] = {}
+    better: dict[str, Literal["higher", "lower"]] = {}
+    tune: bool | str = False
     trials: int | None = None
     save_points: bool = False
     batch: bool = False

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Option
 
+from stepbench.cli.view_options import Better, pairs
 from stepbench.core.errors import InputError
 from stepbench.core.status import Status
 
@@ -43,7 +44,15 @@ def command(
     settle: Annotated[
         float | None, Option(metavar="SECONDS", help="Time for settling each reference value.")
     ] = None,
+    metric: Annotated[
+        list[str] | None,
+        Option(metavar="NAME=FILE.py:FUNCTION", help="Your own f(problem, x), at each checkpoint."),
+    ] = None,
+    better: Better = None,
     tune: Annotated[bool, Option("--tune", help="First choose options, on other seeds.")] = False,
+    tune_by: Annotated[
+        str | None, Option(metavar="METRIC", help="Tune for this, not for the cost to the target.")
+    ] = None,
     trials: Annotated[
         int | None, Option(help="Settings that --tune tries for each solver.  [default: 16]")
     ] = None,
@@ -82,7 +91,9 @@ def command(
             timeout=timeout if timeout is not None else study.timeout,
             memory_limit=memory_limit or study.memory_limit,
             settle=study.settle if settle is None else settle,
-            tune=tune or study.tune,
+            metrics=study.metrics | pairs("--metric", metric),
+            better=study.better | pairs("--better", better),
+            tune=tune_by or study.tune or tune,
             trials=study.trials if trials is None else trials,
             scheduler=scheduler,
             backend=backend,

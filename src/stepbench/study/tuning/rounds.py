@@ -8,6 +8,9 @@ from stepbench.catalog.names import registry
 from stepbench.core.errors import InputError
 from stepbench.core.solvers import Solver
 from stepbench.protocols.problem import Problem
+from stepbench.reports.analysis import Analysis
+from stepbench.reports.comparison import Comparison
+from stepbench.reports.metrics import Metric, get_metric
 from stepbench.study.jobs import Job
 from stepbench.study.plans import Study, carry_out
 from stepbench.study.tuning.axes import is_number
@@ -26,16 +29,18 @@ def tuned_jobs(
     last_seed: int,
     study: Study,
     folder: Path | None,
+    by: str | bool = True,
 ) -> dict[str, list[Job]]:
-    """Per problem, one job for each solver or grid, with its best options."""
+    """Per problem, a job for each solver or grid, with its best options. `by` may name a metric."""
     grids: dict[str, list[Solver]] = {}
     for job in given:
         grids.setdefault(job.solver.grid or job.solver.name, []).append(job.solver)
     budget, first = _budget(grids, trials), max(_FIRST_SEED, last_seed + 1)
     seeds = range(first, first + _SEEDS)
-    tuners = [Tuner(p, *grid, budget, seeds) for p in problems for grid in grids.items()]
+    by = by if isinstance(by, str) else ""
+    tuners = [Tuner(p, *grid, budget, seeds, by) for p in problems for grid in grids.items()]
     _advise(tuners, grids)
-    _run_trials(tuners, given[0], seeds, study, folder)
+    _run_trials(tuners, given[0], seeds, study, folder, by)
     jobs: dict[str, list[Job]] = {problem.name: [] for problem in problems}
     for tuner in tuners:
         solver, summary = tuner.choice()
@@ -67,21 +72,33 @@ def _advise(tuners: list[Tuner], grids: dict[str, list[Solver]]) -> None:
                 )
 
 
+def _metric(results: Analysis, name: str) -> Metric:
+    """Asked after the first round, since only runs tell what their solvers log."""
+    metric = Comparison(results).metric(name)
+    if metric.name == "exponent" or (metric.is_score and metric.column not in results.runs):
+        raise InputError(f"cannot tune for {name}: no single run here has a value of it")
+    # A round's gaps are from its own best value, so only objectives compare across rounds.
+    return get_metric("objective") if metric.name == "gap" else metric
+
+
 def _run_trials(
-    tuners: list[Tuner], job: Job, seeds: range, study: Study, folder: Path | None
+    tuners: list[Tuner], job: Job, seeds: range, study: Study, folder: Path | None, by: str
 ) -> None:
     # Iterations make the choice repeat; only a budget in seconds asks for time.
     cost = "seconds" if job.budget.seconds else "iteration"
     done, total, report = 0, len(seeds) * sum(tuner.budget for tuner in tuners), study.report
     # Scores need no reference, so none is settled.
     study = replace(study, settle=0, is_tuning=True, progress=lambda n, _: report(done + n, total))
+    metric = None
     while asked := [(tuner, trial) for tuner in tuners for trial in tuner.ask()]:
         plan = [
             (tuner.problem, replace(job, solver=trial, seed=seed))
             for tuner, trial in asked
             for seed in seeds
         ]
-        curves = iter(curves_of(carry_out(plan, study, folder), cost))
+        results = carry_out(plan, study, folder)
+        metric = metric or (_metric(results, by) if by else None)
+        curves = iter(curves_of(results, cost, metric))
         for tuner, trial in asked:
             tuner.tell(trial, [next(curves) for _ in seeds])
         done += len(plan)

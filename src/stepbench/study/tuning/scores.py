@@ -5,12 +5,14 @@ Neither a rival nor a stored reference has a say, so the same trials always give
 
 import math
 from collections.abc import Sequence
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
 
 from stepbench.core.points import Array
 from stepbench.core.status import SUCCESSES
+from stepbench.reports.metrics import Metric
 from stepbench.results.gaps import attained
 from stepbench.results.runs import Runs
 
@@ -25,6 +27,10 @@ class Curve(NamedTuple):
     costs: Array
     values: Array
     has_failed: bool
+    #: With lower as better, the last value of the measure by which trials are ranked, if any.
+    last: float = math.nan
+    #: Whether the run lacks the metric that the user tunes for.
+    is_blind: bool = False
 
 
 class Score(NamedTuple):
@@ -44,20 +50,25 @@ class Score(NamedTuple):
     relapses: int
 
 
-def curves_of(results: Runs, cost: str) -> list[Curve]:
-    """A curve for each run, in their order."""
+def curves_of(results: Runs, cost: str, by: Metric | None = None) -> list[Curve]:
+    """A curve for each run, in their order. `by` replaces the cost, or gives the `last` value."""
     runs, trace = results.runs, results.checkpoints
     is_late = trace.seconds > runs.budget_seconds.to_numpy()[trace.run]
     values = attained(runs, trace).fillna(math.inf).to_numpy(float)
-    rows = trace[~is_late].groupby("run").groups
-    return [
-        Curve(
-            trace[cost].to_numpy(float)[own := np.asarray(rows.get(run, []), int)],
-            values[own],
-            status not in SUCCESSES,
-        )
-        for run, status in enumerate(runs.status)
-    ]
+    rows, curves = trace[~is_late].groupby("run").groups, []
+    for run, status in enumerate(runs.status):
+        own = trace.iloc[np.asarray(rows.get(run, []), int)]
+        curve = Curve(own[cost].to_numpy(float), values[own.index], status not in SUCCESSES)
+        if by and not curve.has_failed:
+            seen = (own if by.is_cost else runs.iloc[[run]]).reindex(columns=[by.column])[by.column]
+            if seen.isna().any() or (by.is_count and not seen.any()):
+                curve = curve._replace(is_blind=True)
+            elif by.is_cost:
+                curve = curve._replace(costs=seen.to_numpy(float))
+            else:
+                curve = curve._replace(last=by.sign * seen.item())
+        curves.append(curve)
+    return curves
 
 
 def scores(trials: Sequence[Sequence[Curve]], optimum: float | None, target: float) -> list[Score]:
@@ -70,6 +81,16 @@ def scores(trials: Sequence[Sequence[Curve]], optimum: float | None, target: flo
         min(curve.values.min(initial=known) for curve in seed) for seed in zip(*trials, strict=True)
     ]
     return [_score(curves, list(map(_gaps, curves, lowest)), target) for curves in trials]
+
+
+def by_last_value(trials: Sequence[Sequence[Curve]], usual: list[Score]) -> list[Score]:
+    """Scores by failures and then by the mean last value. The `usual` ones break ties."""
+    keys = []
+    for curves, score in zip(trials, usual, strict=True):
+        values = [curve.last for curve in curves if math.isfinite(curve.last)]
+        keys.append((len(curves) - len(values), fmean(values or [0.0]), score))
+    places = sorted(keys)
+    return [key[2]._replace(misses=places.index(key)) for key in keys]
 
 
 def _gaps(curve: Curve, reference: float) -> Array:

@@ -1,6 +1,7 @@
 """One solver's trials on one problem: what is tried next, and what is said of the winner."""
 
 import json
+import math
 from collections.abc import Iterable
 from dataclasses import replace
 from itertools import islice
@@ -14,18 +15,29 @@ from stepbench.core.errors import Unsupported
 from stepbench.core.points import Array, norm
 from stepbench.core.solvers import Solver
 from stepbench.core.specs import format_spec, format_value
+from stepbench.core.status import SCORES
 from stepbench.protocols.problem import Problem
 from stepbench.study.tuning.axes import Axis, axis_of, is_number, ranges_of
-from stepbench.study.tuning.scores import Curve, Score, scores
+from stepbench.study.tuning.scores import Curve, Score, by_last_value, scores
 from stepbench.study.tuning.search import proposals, spread
 
 
 class Tuner:
-    """`given` is the user's grid, or one solver. Those are tried first, and win a tie."""
+    """`given` is the user's grid, or one solver. Those are tried first, and win a tie.
+
+    `by` names the metric that the user tunes for, if any.
+    """
 
     def __init__(
-        self, problem: Problem, name: str, given: list[Solver], budget: int, seeds: range
+        self,
+        problem: Problem,
+        name: str,
+        given: list[Solver],
+        budget: int,
+        seeds: range,
+        by: str = "",
     ) -> None:
+        self._by = by
         self.problem, self.name, self._given, self._seeds = problem, name, given, seeds
         self._trials: list[Solver] = []
         self._curves: list[list[Curve]] = []
@@ -67,6 +79,7 @@ class Tuner:
         chosen = {option: best.settings.get(option) for option in varied}
         facts = {
             "trials": str(len(self._trials)),
+            "for": self._aim(),
             "not tuned": _joined(self.left_out()),
             "at the edge of its grid": _joined(
                 [key for key in varied if self._is_at_edge(best, key)]
@@ -116,7 +129,19 @@ class Tuner:
         ]
 
     def _scores(self) -> list[Score]:
-        return scores(self._curves, self.problem.optimum, self.problem.target)
+        usual = scores(self._curves, self.problem.optimum, self.problem.target)
+        return by_last_value(self._curves, usual) if self._has_last_values() else usual
+
+    def _has_last_values(self) -> bool:
+        return any(math.isfinite(curve.last) for curves in self._curves for curve in curves)
+
+    def _aim(self) -> str:
+        curves = [curve for curves in self._curves for curve in curves if not curve.has_failed]
+        if self._has_last_values():
+            return self._by + " on the held-out data that is reported" * (self._by in SCORES)
+        if self._by and any(curve.is_blind for curve in curves):
+            return f"the target, as it has no {self._by}"
+        return self._by
 
     def _is_at_edge(self, best: Solver, option: str) -> bool:
         tried = [it for trial in self._trials if is_number(it := trial.settings.get(option))]

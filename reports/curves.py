@@ -1,0 +1,127 @@
+"""A measure against a cost, as the median over seeds, which meets the target where tables say."""
+
+import math
+
+import numpy as np
+import pandas as pd
+
+from stepbench.core.errors import InputError
+from stepbench.core.points import Array
+from stepbench.core.status import FEASIBLE, SUCCESSES
+from stepbench.reports.comparison import Comparison
+from stepbench.reports.metrics import (
+    Metric,
+    NothingToShow,
+    default_cost,
+    draws_of,
+    is_shared,
+    only_batched,
+    uses,
+)
+from stepbench.reports.statistics import median_intervals
+from stepbench.reports.wording import listing
+
+_MOST_POINTS = 120
+_FLIP = {"low": "high", "high": "low"}
+_COLUMNS = ["problem", "solver", "label", "cost", "median", "low", "high"]
+
+
+def axes_of(comparison: Comparison, x: str | None, y: str) -> tuple[Metric, Metric]:
+    """The cost and the measure that these names stand for."""
+    cost, measure = comparison.cost(x or default_cost(comparison.runs)), comparison.metric(y)
+    if not cost.is_cost or measure.is_cost or measure.name in ("memory", "exponent"):
+        raise InputError("x must be a cost, such as seconds, and y a measure, such as gap")
+    return cost, measure
+
+
+def curves(comparison: Comparison, x: str | None = None, y: str = "gap") -> pd.DataFrame:
+    """See `Results.curves`."""
+    cost, measure = axes_of(comparison, x, y)
+    runs, problems = comparison.runs, listing(comparison.runs.problem.unique())
+    traces = comparison.results.checkpoints.assign(gap=comparison.results.traces.gap)
+    if not {cost.column, measure.column} <= set(traces) or traces[measure.column].isna().all():
+        raise NothingToShow(f"no run on {problems} has {cost.column} and {measure.name}")
+    if cost.is_timed and only_batched(runs):
+        raise NothingToShow("batched runs share their time; choose another x, such as iterations")
+    paths = _paths(runs, traces, cost, measure)
+    failed, used, draws = ~runs.status.isin(SUCCESSES), uses(runs, cost), draws_of(runs, measure)
+    label, shared = runs.solver, is_shared(runs, cost)
+    if cost.is_timed and runs.groupby(["problem", "solver"]).host.nunique().max() > 1:
+        label = runs.solver + " on " + runs.host
+    rising = bool(comparison.target and comparison.target.rising)
+    hits = pd.Series(math.nan, runs.index)
+    if measure.name == comparison.goal and rising == (measure.sign < 0):
+        hits = comparison.results.costs(cost.column, comparison.target)
+    found = []
+    for key, members in runs.groupby([runs.problem, runs.solver, label]).groups.items():
+        own = [paths[run] for run in members]
+        spent, values = np.hstack(own)
+        is_known = not (shared[members].any() or np.isnan(spent).any() or np.isnan(values).all())
+        if is_known and spent.any() and used[members].any():
+            level = measure.sign * runs.target[members[0]]
+            each = (column[members].to_numpy() for column in (failed, draws, hits))
+            curve = median_curve(own, *each, level)  # type: ignore[call-arg]
+            curve = curve if measure.sign > 0 else -curve.rename(columns=_FLIP)
+            found.append(curve.reset_index().assign(**dict(zip(_COLUMNS, key, strict=False))))
+    if not found:
+        raise NothingToShow(f"no run on {problems} has a known count of {cost.label}")
+    return pd.concat(found, ignore_index=True)[_COLUMNS]
+
+
+def _paths(runs: pd.DataFrame, traces: pd.DataFrame, cost: Metric, measure: Metric) -> list[Array]:
+    """For each run, a row of costs and a row of values, with lower as better."""
+    traces = traces[~(traces.seconds > runs.budget_seconds.to_numpy()[traces.run])]
+    # An infeasible point may have a low objective, but is no progress.
+    sound = (traces.infeasibility <= FEASIBLE) & np.isfinite(traces.objective)
+    values = (measure.sign * traces[measure.column]).where(sound, math.inf)
+    # A solver logs nothing before its start.
+    spent = traces[cost.column].mask(traces[cost.column].isna() & (traces.iteration == 0), 0.0)
+    both = np.array([spent, values], float)
+    return np.split(both, np.searchsorted(traces.run, range(1, len(runs))), axis=1)
+
+
+def median_curve(
+    paths: list[Array], failed: Array, draws: Array, hits: Array, level: float
+) -> pd.DataFrame:
+    """The median and its interval of the values that the runs hold at each `cost`.
+
+    After its end a run keeps its last value, or if it failed, is infinitely bad. `hits` are the
+    costs at which the runs first met the target `level`. The curve meets it at their median.
+    """
+    # A black box may take less time for more iterations.
+    costs = [np.maximum.accumulate(path[0]) for path in paths]
+    arrival = median_intervals(pd.Series(hits), np.zeros(len(hits), int))["median"].item()
+    grid = _grid(costs, arrival)
+    values = np.full((len(paths), len(grid)), np.inf)
+    for row, spent, path, has_failed in zip(values, costs, paths, failed, strict=True):
+        if len(spent):
+            row[:] = path[1, (np.searchsorted(spent, grid, side="right") - 1).clip(0)]
+            row[(grid > spent[-1]) & has_failed] = np.inf
+    if math.isfinite(arrival):  # as in a table, a run that has been at the target counts as there
+        values = np.where(
+            (hits[:, None] <= grid) & (grid <= arrival), values.clip(max=level), values
+        )
+    by_draw = values
+    if len(distinct := np.unique(draws)) < len(draws):
+        by_draw = np.array([np.median(values[draws == draw], axis=0) for draw in distinct])
+    place = np.tile(np.arange(len(grid)), len(by_draw))
+    curve = median_intervals(pd.Series(by_draw.ravel()), place).set_axis(
+        pd.Index(grid, name="cost")
+    )
+    if not math.isnan(arrival):
+        # With half the runs on each side of the target, a value on either side is a median.
+        median, is_split = curve["median"], 2 * (values <= level).sum(axis=0) == len(values)
+        nearest_above = np.where(values > level, values, np.inf).min(axis=0)
+        median = median.mask((grid < arrival) & (median <= level), nearest_above)
+        is_due = is_split & (arrival < grid) & (grid < np.sort(hits)[len(hits) // 2])
+        curve["median"] = median.mask((is_due | (grid == arrival)) & (median > level), level)
+    return curve
+
+
+def _grid(costs: list[Array], arrival: float) -> Array:
+    """About as many costs as one run has checkpoints, with the arrival and the last before it."""
+    every, count = np.unique(np.concatenate(costs)), min(max(map(len, costs)), _MOST_POINTS)
+    spread = every[np.linspace(0, len(every) - 1, count).round().astype(int)]
+    if not math.isfinite(arrival):
+        return np.unique([*spread, *every[:2]])
+    return np.unique([*spread, *every[:2], *every[every < arrival][-1:], arrival])
