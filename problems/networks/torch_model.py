@@ -10,7 +10,8 @@ from torch.nn.modules.batchnorm import _NormBase
 
 from stepbench.core.foreign import to_torch
 from stepbench.core.points import Blocks
-from stepbench.problems.networks.torch_building import Casting, default_dtype, moved, trainable
+from stepbench.problems.networks.torch_building import moved, trainable
+from stepbench.problems.torch_types import Casting, default_dtype
 
 
 class Model:

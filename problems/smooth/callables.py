@@ -46,7 +46,9 @@ class Callables(VectorProblem):
     def _call(self, name: str, x: Array, shape: tuple[int, ...]) -> Any:
         self._require_numpy()
         # Copies on both sides: the function may write into x, or reuse the array that it returns.
-        answer = self.functions[name](np.array(x))
+        return self._checked(name, x, self.functions[name](np.array(x)), shape)
+
+    def _checked(self, name: str, x: Array, answer: Any, shape: tuple[int, ...]) -> Any:
         sparse = name == "hessian" and scipy.sparse.issparse(answer)
         value = scipy.sparse.csr_array(answer, copy=True) if sparse else np.array(answer)
         if value.dtype.kind not in "fiu":

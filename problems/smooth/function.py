@@ -1,14 +1,14 @@
 """The user's own function, in the convention of `scipy.optimize.minimize`."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from stepbench.core.errors import InputError
-from stepbench.core.points import Array
+from stepbench.core.foreign import to_array
 from stepbench.options import Checked, Flag
 from stepbench.problems.inputs import dense_copy
+from stepbench.problems.smooth.autodiff import Library, differentiated
 from stepbench.problems.smooth.callables import Callables, CurvedCallables
 from stepbench.problems.smooth.derivatives import check_derivatives
 from stepbench.problems.smooth.sets import Box
@@ -16,9 +16,10 @@ from stepbench.problems.smooth.sets import Box
 
 def function(
     objective: Any,
-    gradient: Any,
     start: Any,
+    gradient: Any = None,
     hessian: Any = None,
+    autodiff: Library | None = None,
     bounds: Any = None,
     optimum: Checked[float | None] = None,
     check: Flag = True,
@@ -29,16 +30,23 @@ def function(
 
     Each function takes a vector. The Hessian may be dense or sparse. `bounds` is a
     `scipy.optimize.Bounds`, or a (low, high) pair per variable with None for no bound. With
-    `check`, derivatives that disagree with finite differences are refused.
+    `check`, derivatives that disagree with finite differences are refused. With `autodiff`, the
+    objective is written for that library, which gives the gradient and Hessian products.
     """
-    functions: dict[str, Callable[[Array], Any]] = {"objective": objective, "gradient": gradient}
-    if hessian is not None:
-        functions["hessian"] = hessian
-    for name, given in functions.items():
-        if not callable(given):
-            raise InputError(f"{name} must be a function of x, not {type(given).__name__}")
-    kind = Callables if hessian is None else CurvedCallables
-    problem = kind(functions=functions, optimum=optimum, **start_and_box(start, bounds))
+    if autodiff and not (gradient is None and hessian is None):
+        raise InputError(f"autodiff={autodiff} gives the derivatives; leave out yours")
+    if not autodiff and gradient is None:
+        raise InputError("give the option 'gradient', or else autodiff=torch or autodiff=jax")
+    given = {"objective": objective, "gradient": gradient, "hessian": hessian}
+    functions = {name: f for name, f in given.items() if f is not None or name == "objective"}
+    for name, f in functions.items():
+        if not callable(f):
+            raise InputError(f"{name} must be a function of x, not {type(f).__name__}")
+    fields = start_and_box(to_array(start), bounds) | {"optimum": optimum}
+    if autodiff:
+        problem: Callables = differentiated(objective, autodiff, fields)
+    else:
+        problem = (Callables if hessian is None else CurvedCallables)(functions=functions, **fields)
     if check:
         check_derivatives(problem)
     return problem
