@@ -1,14 +1,14 @@
 """Follow the imports of the user's code, without running any of it."""
 
 import ast
-import importlib.metadata
 import importlib.util
 import pkgutil
 import sys
-from collections.abc import Iterator, Mapping
-from functools import cache
+from collections.abc import Iterator
 from importlib.machinery import ModuleSpec
 from pathlib import Path
+
+from stepbench.core.ownership import release_of
 
 _NOT_FOLLOWED = {"stepbench", *sys.stdlib_module_names}
 
@@ -27,8 +27,8 @@ def dependencies(roots: set[str]) -> tuple[dict[str, Path], dict[str, bytes]]:
         if spec is None or not spec.has_location or spec.origin is None:
             pending.extend(name.rpartition(".")[:1] if spec and name != top else ())
             continue
-        if release := release_of(top, spec.origin):
-            releases[top] = release
+        if library := release_of(spec.origin):
+            releases[library[0]] = library[1].encode()
             continue
         sources[name] = Path(spec.origin)
         pending.append(name.rpartition(".")[0] or name)
@@ -55,31 +55,6 @@ def find_module(name: str) -> ModuleSpec | None:
     spec = ModuleSpec(name, None)
     spec.submodule_search_locations = namespace
     return spec if namespace else None
-
-
-def is_installed(file: str) -> bool:
-    return "/site-packages/" in file or "/dist-packages/" in file
-
-
-def release_of(top: str, origin: str) -> bytes | None:
-    """The version of a package from an index. One installed from a folder can change under it."""
-    if not is_installed(origin):
-        return None
-    # Most packages carry their distribution's name, and the map of all the others is slow to make.
-    for distribution in list(importlib.metadata.distributions(name=top)) or (
-        found
-        for name in _distributions(tuple(sys.path)).get(top, [])
-        for found in importlib.metadata.distributions(name=name)
-    ):
-        is_from_conda = (distribution.read_text("INSTALLER") or "").strip() == "conda"
-        if is_from_conda or distribution.read_text("direct_url.json") is None:
-            return distribution.version.encode()
-    return None
-
-
-@cache
-def _distributions(search_path: tuple[str, ...]) -> Mapping[str, list[str]]:
-    return importlib.metadata.packages_distributions()
 
 
 def scripts_beside(script: Path) -> dict[Path, str]:

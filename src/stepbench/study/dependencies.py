@@ -8,7 +8,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple, Self, TypeAlias
 
-from stepbench.core.imports import find_module, release_of
+from stepbench.core.imports import find_module
+from stepbench.core.ownership import release_of
 
 ABSENT = "absent"
 # A larger file is known by its size and date: reading it again would slow each study.
@@ -56,7 +57,7 @@ class Dependency(NamedTuple):
         if not place:
             return ABSENT
         if self.kind == Kind.PACKAGE:
-            return (release_of(self.name, place) or ABSENT.encode()).decode()
+            return library[1] if (library := release_of(place)) else ABSENT
         if (self.kind == Kind.FOLDER) != Path(place).is_dir():
             return ABSENT
         return _content(str(Path(place).absolute()), stamp(place))

@@ -20,7 +20,8 @@ from pathlib import Path
 from typing import Any
 
 from stepbench.core.fingerprints import folder_of
-from stepbench.core.imports import is_installed, release_of, scripts_beside
+from stepbench.core.imports import scripts_beside
+from stepbench.core.ownership import exceptions_to_sites, is_in_site, release_of
 from stepbench.measure.stepping import FRESH_START
 from stepbench.protocols.problem import Problem
 from stepbench.results.record import Record
@@ -78,7 +79,7 @@ def _without_seconds(record: Record, cache: str) -> Record:
 @cache
 def install() -> "_Watch":
     """Start watching this process for good. Call it before any of the user's code is imported."""
-    _not_users()  # before the hook, since it imports
+    _places()  # before the hook, since it imports
     watch = _Watch()
     handlers: dict[str, Callable[..., None]] = {
         "open": watch.on_open,
@@ -119,14 +120,18 @@ def _report_stat(report: Callable[[Any], None]) -> None:
 
 def is_users(path: str) -> bool:
     """Whether a file belongs to neither the system, Python, a library nor stepbench."""
-    return not (path.startswith(_not_users()) or is_installed(path))
+    ours, users, others = _places()
+    is_own = path.startswith(users) or not (is_in_site(path) or path.startswith(others))
+    return is_own and not (path.startswith(ours) or ".dist-info/" in path)
 
 
 @cache
-def _not_users() -> tuple[str, ...]:
-    ours = [folder_of(name) for name in ("problems", "reference_solvers", "reports")]
-    fixed: list[Any] = ["/proc", "/sys", "/dev", _STDLIB, folder_of("core").parent]
-    return tuple(f"{Path(folder)}/" for folder in [*fixed, *ours])
+def _places() -> tuple[tuple[str, ...], ...]:
+    """The starts of paths: ours, the user's within a site folder, and others' outside one."""
+    parts = [folder_of(name) for name in ("problems", "reference_solvers", "reports")]
+    ours = tuple(f"{folder}/" for folder in [folder_of("core").parent, *parts])
+    users, libraries = exceptions_to_sites()
+    return ours, users, ("/proc/", "/sys/", "/dev/", f"{_STDLIB}/", *libraries)
 
 
 class _Watch:
@@ -137,7 +142,7 @@ class _Watch:
         self.own, self._updated = OwnFiles(), set[str]()
         self._first_modules, self._first_libraries = set(sys.modules), set(_mapped_libraries())
         self._libraries: dict[str, Stamp] = {}
-        self._packages: dict[str, bytes | None] = {}
+        self._release_of = cache(release_of)
         self._home, self._began, self._has_spawned, self._is_paused = Path.cwd(), 0, False, False
 
     def begin(self, caches: frozenset[str]) -> None:
@@ -197,7 +202,8 @@ class _Watch:
         """Libraries search for modules and settings by themselves, which does not count."""
         frame: Any = sys._getframe(3)  # past the handler and the hook that called it
         while frame and "importlib" not in (file := frame.f_code.co_filename):
-            if not file.startswith((_STDLIB, "<frozen")):
+            # Outside a virtual environment, the site folder lies within Python's own.
+            if is_in_site(file) or not file.startswith((_STDLIB, "<frozen")):
                 return is_users(file)
             frame = frame.f_back
         return False
@@ -238,19 +244,18 @@ class _Watch:
         seen = {Dependency(Kind.FILE, name): at for name, at in named.items()} | self._seen
         digests, module_of = {}, {}
         for name in set(sys.modules) - self._first_modules - unrelated:
-            file = getattr(sys.modules.get(name), "__dict__", {}).get("__file__")
-            if not isinstance(file, str):
+            if not (file := _file_of(name)):
                 continue
             seen |= self._on_import.get(file, {})
             if name in modules:
                 module_of[file] = name
-            if is_installed(file):
-                if (top := name.partition(".")[0]) not in self._packages:
-                    self._packages[top] = release_of(top, file)
-                if release := self._packages[top]:
-                    digests[str(Dependency(Kind.PACKAGE, top))] = release.decode()
-                else:
-                    seen.setdefault(Dependency(Kind.FILE, file), stamp(file))
+            top = name.partition(".")[0]
+            if top == "stepbench" or top in sys.stdlib_module_names:
+                continue
+            if library := self._release_of(_file_of(top) or file):
+                digests[str(Dependency(Kind.PACKAGE, library[0]))] = library[1]
+            elif is_in_site(file):
+                seen.setdefault(Dependency(Kind.FILE, file), stamp(file))
         if _NATIVE in seen or "_cffi_backend" in sys.modules:
             seen.pop(_NATIVE, None)
             for name in filter(is_users, set(_mapped_libraries()) - self._first_libraries):
@@ -281,6 +286,11 @@ def _stack() -> Iterator[Any]:
     while frame := frame.f_back:
         if frame.f_globals is not globals():
             yield frame.f_code
+
+
+def _file_of(module: str) -> str:
+    file = getattr(sys.modules.get(module), "__dict__", {}).get("__file__")
+    return file if isinstance(file, str) else ""
 
 
 def _is_importing() -> bool:
