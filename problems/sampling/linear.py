@@ -1,7 +1,7 @@
 """Finite sums of losses of a linear model, on which loops can be compiled."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -9,9 +9,11 @@ import numpy as np
 
 from stepbench.core.points import Array, DataMatrix, is_sparse
 from stepbench.core.visits import as_streams
+from stepbench.kernels.projections import soft_threshold
 from stepbench.problems.sampling.finite_sum import FiniteSum
 from stepbench.problems.sampling.rows import Loss, bind_loop, gradient_loop
 from stepbench.protocols.operations import FREE, Operations, counted
+from stepbench.protocols.problem import OPTIONAL
 from stepbench.protocols.sampling import Loop
 
 
@@ -31,12 +33,13 @@ class LinearModel(FiniteSum):
     first_rows: Array
     ridge: float = 0.0
     nonconvex: float = 0.0
+    l1: float = field(default=0.0, metadata=OPTIONAL)
     #: Passed to the loss.
     parameter: float = 0.0
 
     operations: ClassVar[Operations] = {
         "run_loop": counted(component_gradients=_gradients_in),
-        **dict.fromkeys(["ridge", "nonconvex", "row_count", "is_sparse"], FREE),
+        **dict.fromkeys(["l1", "ridge", "nonconvex", "row_count", "is_sparse"], FREE),
         "mean_component_lipschitz": FREE,
     }
 
@@ -66,6 +69,13 @@ class LinearModel(FiniteSum):
 
     def project(self, x: Array) -> Array:
         return x
+
+    def prox(self, x: Array, step: float) -> Array:
+        return soft_threshold(self.backend.xp, x, step * self.l1) if self.l1 else self.project(x)
+
+    @property
+    def nonsmooth(self) -> bool:
+        return self.l1 > 0
 
     def component_gradient(self, x: Array, component: int) -> Array:
         # The compiled loop checks no bounds.
@@ -117,7 +127,8 @@ class LinearModel(FiniteSum):
     def _penalty(self, x: Array) -> Array:
         squares = x * x
         bounded = self.nonconvex * squares / (1 + squares) if self.nonconvex else 0.0
-        return self.backend.xp.sum(self.ridge / 2 * squares + bounded, axis=-1)
+        smooth = self.backend.xp.sum(self.ridge / 2 * squares + bounded, axis=-1)
+        return smooth + self.l1 * self.backend.xp.sum(abs(x), axis=-1) if self.l1 else smooth
 
     def _penalty_gradient(self, x: Array) -> Array:
         if self.nonconvex:

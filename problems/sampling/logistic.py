@@ -11,6 +11,7 @@ from numpy.random import Generator
 from stepbench.core.device import Device
 from stepbench.core.points import Array, norm
 from stepbench.kernels.eigenvalue import operator_norm
+from stepbench.kernels.projections import project_box
 from stepbench.problems.memo import AtLastPoint
 from stepbench.problems.sampling.linear import LinearModel
 from stepbench.problems.sampling.rows import Loss
@@ -118,7 +119,7 @@ class Logistic(LinearModel):
     def measure(self, x: Array) -> dict[str, float]:
         return {
             "objective": self.objective(x),
-            "stationarity": norm(self.gradient(x)),
+            "stationarity": norm(self._mapping(x, self.gradient(x))),
             "infeasibility": 0.0,
         }
 
@@ -128,9 +129,16 @@ class Logistic(LinearModel):
         gradients = (self.data.T @ slopes.T).T / self.components + self._penalty_gradient(points)
         return {
             "objective": losses @ self._weights + self._penalty(points),
-            "stationarity": xp.linalg.vector_norm(gradients, axis=1),
+            "stationarity": xp.linalg.vector_norm(self._mapping(points, gradients), axis=1),
             "infeasibility": xp.zeros_like(points[:, 0]),
         }
+
+    def _mapping(self, x: Array, gradient: Array) -> Array:
+        """L (x - Prox(x - gradient / L, 1 / L)), in a form that loses no digits."""
+        if not self.l1:
+            return gradient
+        scaled = self.lipschitz(x) * x
+        return project_box(self.backend.xp, scaled, gradient - self.l1, gradient + self.l1)
 
     def hessian_product(self, x: Array, vector: Array) -> Array:
         loss = self.data.T @ (self._curvatures(x) * (self.data @ vector))

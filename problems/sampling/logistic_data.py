@@ -25,13 +25,14 @@ def logistic(
     sampler: SamplerName | None = None,
     graph: Any = None,
     nodes: Any = None,
+    l1: NonNegative = 0.0,
 ) -> Logistic:
     """Two-class logistic regression on your own data, dense or sparse, with no intercept.
 
     Minimize mean_i log(1 + exp(-y_i a_i' x)) + `ridge` |x|^2 / 2 + `nonconvex` sum_j
-    x_j^2 / (1 + x_j^2), with the two classes as y = -1 and 1.
+    x_j^2 / (1 + x_j^2) + `l1` sum_j |x_j|, with the two classes as y = -1 and 1.
 
-    With neither penalty given, `ridge` is 1 / samples. Each sample is a component, unless `nodes`
+    With no penalty given, `ridge` is 1 / samples. Each sample is a component, unless `nodes`
     gives each sample's node, counted from 0. `graph` is a name, a networkx graph or a transition
     matrix.
     """
@@ -47,17 +48,23 @@ def logistic(
         order, sizes = _group(nodes, samples, graph)
         matrix, codes = matrix[order], codes[order]
     first_rows = np.append(0, np.cumsum(sizes))
-    return Logistic(
+    problem = Logistic(
         data=matrix,
         labels=(2.0 * codes - 1) / np.repeat(sizes, sizes),
         first_rows=first_rows,
         components=len(sizes),
         sampler=make_sampler(sampler, len(sizes), graph),
-        ridge=(0.0 if nonconvex else 1 / samples) if ridge is None else ridge,
+        ridge=(0.0 if nonconvex or l1 else 1 / samples) if ridge is None else ridge,
         nonconvex=nonconvex,
+        l1=float(l1),
         iterations=_EPOCHS * len(sizes),
         grouped_curvature=_largest_curvature(matrix, first_rows) if len(sizes) < samples else None,
     )
+    if l1 and l1 >= (most := float(abs(matrix.T @ problem.labels).max()) / 2 / len(sizes)):
+        return problem.changed(
+            note=f"zero is stationary: no weight leaves it unless l1 < {most:.3g}"
+        )
+    return problem
 
 
 def _group(nodes: Any, samples: int, graph: Any) -> tuple[Array, Array]:

@@ -8,3 +8,4 @@ SAMPLING: dict[str, Any] = {
     "in_place": False,
     "batchable": True,
 }
+PROXIMAL_SAMPLING = SAMPLING | {"needs": (*SAMPLING["needs"], "prox")}

@@ -4,6 +4,7 @@ from typing import Literal, cast
 
 from numpy.random import Generator
 
+from stepbench.core.errors import Unsupported
 from stepbench.core.points import Blocks, Point
 from stepbench.core.solvers import Range, declare
 from stepbench.options import NonNegative, Positive
@@ -11,7 +12,7 @@ from stepbench.protocols.problem import Points
 from stepbench.protocols.sampling import DictionarySum, FiniteSum
 from stepbench.reference_solvers.sampling.compiled.tables import compiled_table
 from stepbench.reference_solvers.sampling.constants import Constants, mean_curvature, miso_curvature
-from stepbench.reference_solvers.sampling.declarations import SAMPLING
+from stepbench.reference_solvers.sampling.declarations import PROXIMAL_SAMPLING
 from stepbench.reference_solvers.sampling.memory import Staleness, Table
 from stepbench.reference_solvers.sampling.subproblems import lower_surrogate, project_within
 
@@ -34,7 +35,7 @@ def _default_rho(problem: FiniteSum, start: Point) -> float:
 _CURVATURES = Range(0.03, 30, unit=_curvature_if_used)
 
 
-@declare(**SAMPLING, tune={"lipschitz": _CURVATURES})
+@declare(**PROXIMAL_SAMPLING, tune={"lipschitz": _CURVATURES})
 def miso(
     problem: FiniteSum,
     x: Point,
@@ -47,7 +48,7 @@ def miso(
 
     A visit to v sets x_v = x and g_v = grad f_v(x), which give the surrogate
     g_v'(y - x_v) + L |y - x_v|^2 / 2. The mean of all surrogates is least at
-    x <- Proj(mean(x_v) - mean(g_v) / L). A dictionary problem has exact surrogates, which are
+    x <- Prox(mean(x_v) - mean(g_v) / L). A dictionary problem has exact surrogates, which are
     used instead.
 
     Parameters
@@ -80,11 +81,13 @@ def plain_miso(problem: FiniteSum, x: Point, L: float) -> Points:
     while True:
         v = problem.visit()
         gradients[v], points[v] = problem.component_gradient(x, v), x
-        x = problem.project(points.mean - gradients.mean / L)
+        x = problem.prox(points.mean - gradients.mean / L, 1 / L)
         yield x
 
 
-@declare(**SAMPLING, tune={"lipschitz": _CURVATURES, "rho": Range(0.01, 10, unit=_default_rho)})
+@declare(
+    **PROXIMAL_SAMPLING, tune={"lipschitz": _CURVATURES, "rho": Range(0.01, 10, unit=_default_rho)}
+)
 def rmiso(
     problem: FiniteSum,
     x: Point,
@@ -99,7 +102,7 @@ def rmiso(
     """Regularized MISO, for any recurrent sampler.
 
     Step n minimizes the mean surrogate of `miso` plus rho_n |y - x|^2 / 2:
-    x <- Proj((rho_n x + L mean(x_v) - mean(g_v)) / (L + rho_n)).
+    x <- Prox((rho_n x + L mean(x_v) - mean(g_v)) / (L + rho_n)).
 
     Parameters
     ----------
@@ -124,6 +127,8 @@ def rmiso(
     Powell and Lyu, "Stochastic Optimization with Arbitrary Recurrent Data Sampling", ICML 2024.
     """
     exact = problem.offers("component_surrogate")
+    if problem.nonsmooth and (exact or variant == "radius"):
+        raise Unsupported(f"would ignore the nonsmooth part of {problem.name} in its subproblems")
     if exact:
         L = weight = aging = 1.0
     elif lipschitz or constants == "theory":
@@ -156,7 +161,10 @@ def plain_rmiso(
         gradients[v], points[v] = problem.component_gradient(x, v), x
         rho_n = rho + aging * staleness.after(v) if staleness else rho
         step = (L * (points.mean - x) - gradients.mean) / (L + rho_n)
-        x = project_within(problem, x, step, radius / n**0.5)
+        if radius == math.inf:
+            x = problem.prox(x + step, 1 / (L + rho_n))
+        else:
+            x = project_within(problem, x, step, radius / n**0.5)
         yield x
 
 

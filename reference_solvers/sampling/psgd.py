@@ -9,10 +9,10 @@ from stepbench.protocols.problem import Points
 from stepbench.protocols.sampling import FiniteSum
 from stepbench.reference_solvers.sampling.compiled.running import compiled_running
 from stepbench.reference_solvers.sampling.constants import component_step, is_in_epochs
-from stepbench.reference_solvers.sampling.declarations import SAMPLING
+from stepbench.reference_solvers.sampling.declarations import PROXIMAL_SAMPLING
 
 
-@declare(**SAMPLING, tune={"step": Range(0.02, 100, unit=component_step)})
+@declare(**PROXIMAL_SAMPLING, tune={"step": Range(0.02, 100, unit=component_step)})
 def psgd(
     problem: FiniteSum,
     x: Point,
@@ -21,9 +21,9 @@ def psgd(
     step: Positive | None = None,
     decay: NonNegative | None = None,
 ) -> Points:
-    """Projected stochastic gradient descent.
+    """Projected or proximal stochastic gradient descent.
 
-    Step n visits a component v, and sets x <- Proj(x - step * n^-decay * grad f_v(x)). It weights
+    Step n visits a component v, and sets x <- Prox(x - step * n^-decay * grad f_v(x)). It weights
     all visits alike, so under a walk that favours some nodes it minimizes a weighted mean.
 
     Parameters
@@ -50,5 +50,6 @@ def psgd(
 def plain_psgd(problem: FiniteSum, x: Point, step_size: float, decay: float) -> Points:
     for n in count(1):
         v = problem.visit()
-        x = problem.project(x - step_size / n**decay * problem.component_gradient(x, v))
+        step = step_size / n**decay
+        x = problem.prox(x - step * problem.component_gradient(x, v), step)
         yield x

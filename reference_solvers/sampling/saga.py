@@ -7,11 +7,11 @@ from stepbench.protocols.problem import Points
 from stepbench.protocols.sampling import FiniteSum
 from stepbench.reference_solvers.sampling.compiled.corrected import compiled_saga
 from stepbench.reference_solvers.sampling.constants import Constants, saga_step
-from stepbench.reference_solvers.sampling.declarations import SAMPLING
+from stepbench.reference_solvers.sampling.declarations import PROXIMAL_SAMPLING
 from stepbench.reference_solvers.sampling.memory import Table
 
 
-@declare(**SAMPLING, tune={"step": Range(0.1, 30, unit=saga_step)})
+@declare(**PROXIMAL_SAMPLING, tune={"step": Range(0.1, 30, unit=saga_step)})
 def saga(
     problem: FiniteSum,
     x: Point,
@@ -22,7 +22,7 @@ def saga(
 ) -> Points:
     """SAGA: `sag` with an unbiased estimate of the gradient.
 
-    A visit to v sets x <- Proj(x - step * (grad f_v(x) - g_v + mean(g))), and then stores that
+    A visit to v sets x <- Prox(x - step * (grad f_v(x) - g_v + mean(g))), and then stores that
     gradient as g_v. The table is filled at the start. On a linear model it holds one number per
     row, and the ridge stays out of it and acts at the current point, as the authors advise.
 
@@ -55,6 +55,6 @@ def plain_saga(problem: FiniteSum, x: Point, step_size: float) -> Points:
     while True:
         v = problem.visit()
         gradient = problem.component_gradient(x, v)
-        x = problem.project(x - step_size * (gradient - gradients[v] + gradients.mean))
+        x = problem.prox(x - step_size * (gradient - gradients[v] + gradients.mean), step_size)
         gradients[v] = gradient
         yield x

@@ -9,10 +9,10 @@ from stepbench.protocols.problem import Points
 from stepbench.protocols.sampling import FiniteSum
 from stepbench.reference_solvers.sampling.compiled.running import compiled_running
 from stepbench.reference_solvers.sampling.constants import component_curvature
-from stepbench.reference_solvers.sampling.declarations import SAMPLING
+from stepbench.reference_solvers.sampling.declarations import PROXIMAL_SAMPLING
 
 
-@declare(**SAMPLING, tune={"lipschitz": Range(1e-3, 2, unit=component_curvature)})
+@declare(**PROXIMAL_SAMPLING, tune={"lipschitz": Range(1e-3, 2, unit=component_curvature)})
 def srmm(
     problem: FiniteSum,
     x: Point,
@@ -25,7 +25,7 @@ def srmm(
     """Stochastic regularized majorization-minimization: running means of surrogates, no table.
 
     The means g of gradients and m of points give visit n the weight w = n^-decay, and
-    x <- Proj((rho x + L m - g) / (L + rho)). With rho = 0 and no constraint, these are the
+    x <- Prox((rho x + L m - g) / (L + rho)). With rho = 0 and no constraint, these are the
     iterates of `psgd` with the step size w / L.
 
     Parameters
@@ -55,5 +55,5 @@ def plain_srmm(problem: FiniteSum, x: Point, decay: float, rho: float, L: float)
         v, weight = problem.visit(), n**-decay
         mean_gradient = mean_gradient + weight * (problem.component_gradient(x, v) - mean_gradient)
         mean_point = mean_point + weight * (x - mean_point)
-        x = problem.project(x - (mean_gradient + L * (x - mean_point)) / (L + rho))
+        x = problem.prox(x - (mean_gradient + L * (x - mean_point)) / (L + rho), 1 / (L + rho))
         yield x

@@ -7,10 +7,10 @@ from stepbench.protocols.problem import Points
 from stepbench.protocols.sampling import FiniteSum
 from stepbench.reference_solvers.sampling.compiled.corrected import compiled_svrg
 from stepbench.reference_solvers.sampling.constants import Constants, svrg_step
-from stepbench.reference_solvers.sampling.declarations import SAMPLING
+from stepbench.reference_solvers.sampling.declarations import PROXIMAL_SAMPLING
 
 
-@declare(**SAMPLING, tune={"step": Range(0.1, 30, unit=svrg_step)})
+@declare(**PROXIMAL_SAMPLING, tune={"step": Range(0.1, 30, unit=svrg_step)})
 def svrg(
     problem: FiniteSum,
     x: Point,
@@ -24,7 +24,7 @@ def svrg(
 
     Every `period` visits, the current point becomes the snapshot s, and G = grad f(s) is formed
     from M component gradients. A visit to v takes two more:
-    x <- Proj(x - step * (grad f_v(x) - grad f_v(s) + G)).
+    x <- Prox(x - step * (grad f_v(x) - grad f_v(s) + G)).
 
     Parameters
     ----------
@@ -40,6 +40,8 @@ def svrg(
     ----------
     Johnson and Zhang, "Accelerating Stochastic Gradient Descent using Predictive Variance
     Reduction", NeurIPS 2013.
+    Xiao and Zhang, "A Proximal Stochastic Gradient Method with Progressive Variance Reduction",
+    SIAM J. Optim. 24(4), 2014.
     """
     if constants == "theory":
         step, period = step or 0.1 / problem.component_lipschitz, period or 2 * problem.components
@@ -55,5 +57,6 @@ def plain_svrg(problem: FiniteSum, x: Point, step_size: float, period: int) -> P
         snapshot, mean = x, sum(gradient(x, v) / M for v in range(M))
         for _ in range(period):
             v = problem.visit()
-            x = problem.project(x - step_size * (gradient(x, v) - gradient(snapshot, v) + mean))
+            estimate = gradient(x, v) - gradient(snapshot, v) + mean
+            x = problem.prox(x - step_size * estimate, step_size)
             yield x

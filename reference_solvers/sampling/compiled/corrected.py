@@ -11,7 +11,7 @@ from stepbench.core.points import Array
 from stepbench.protocols.batches import Batchable
 from stepbench.protocols.problem import Points
 from stepbench.protocols.sampling import LinearSum, Loop, Rows
-from stepbench.reference_solvers.sampling.compiled.penalty import nonconvex_derivative
+from stepbench.reference_solvers.sampling.compiled.penalty import l1_prox, nonconvex_derivative
 from stepbench.reference_solvers.sampling.memory import require_room
 
 
@@ -30,11 +30,15 @@ def _zeros(problem: LinearSum, starts: Array, width: int) -> Array:
     return problem.backend.xp.zeros(shape, dtype=starts.dtype, device=starts.device)
 
 
+def _penalties(problem: LinearSum) -> tuple[float, float, float]:
+    return problem.ridge, problem.nonconvex, problem.l1
+
+
 def _saga(problem: LinearSum, starts: Array, step_sizes: Sequence[float]) -> Points:
     backend, zeros, size = problem.backend, partial(_zeros, problem, starts), starts.shape[1]
     X, steps = backend.contiguous_copy(starts), backend.asarray(np.array(step_sizes, float))
     points = zeros(problem.components * size * bool(problem.nonconvex))
-    state = problem.ridge, problem.nonconvex, X, zeros(size), zeros(size), zeros(problem.row_count)
+    state = *_penalties(problem), X, zeros(size), zeros(size), zeros(problem.row_count)
     loop, weight = _loop(keeps_table=True), 1 / problem.components
     # Fill the table by an epoch of steps of size 0.
     problem.run_loop(loop, np.arange(problem.components), 0 * steps, weight, *state, points)
@@ -48,7 +52,7 @@ def _svrg(problem: LinearSum, starts: Array, settings: Sequence[tuple[float, int
     steps = backend.asarray(np.array([step_size for step_size, _ in settings], float))
     X, snapshots = backend.contiguous_copy(starts), backend.contiguous_copy(starts)
     G, D = zeros(starts.shape[1]), zeros(starts.shape[1])
-    state = problem.ridge, problem.nonconvex, X, G, D, zeros(1), snapshots
+    state = *_penalties(problem), X, G, D, zeros(1), snapshots
     loop, everything, left = _loop(keeps_table=False), np.arange(problem.components), 0
     while True:
         visits = problem.visits()
@@ -74,13 +78,13 @@ def _loop(keeps_table: bool) -> Loop:
     def loop(device: Device, rows: Rows) -> Callable[..., None]:
         lane, lanes, warp, warps = device.lane, device.lanes, device.warp, device.warps
         dot, add, ahead, first = rows.dot, rows.add, rows.look_ahead, rows.first
-        derivative, penalty = rows.derivative, nonconvex_derivative(device)
+        derivative, penalty, shrink = rows.derivative, nonconvex_derivative(device), l1_prox(device)
         sync, prefetch, real, zero = device.sync, device.prefetch, device.real, device.real(0)
 
         def body(
             values: Array, columns: Array, starts: Array, first_rows: Array, labels: Array,
             parameter: float, active_runs: Array, streams: Array, step_sizes: Array,
-            given_weight: float, given_ridge: float, given_nonconvex: float,
+            given_weight: float, given_ridge: float, given_nonconvex: float, l1: float,
             X: Array, G: Array, D: Array, all_derivatives: Array, all_points: Array,
         ) -> None:  # fmt: skip
             weight, ridge, nonconvex = real(given_weight), real(given_ridge), real(given_nonconvex)
@@ -117,6 +121,7 @@ def _loop(keeps_table: bool) -> Loop:
                         x[j] -= step_size * (d[j] + g[j] + at_x)
                         g[j] += weight * d[j]
                         d[j] = zero
+                    shrink(x, real(step_size * l1))
                     sync()
 
         return body

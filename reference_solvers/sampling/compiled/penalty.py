@@ -1,6 +1,7 @@
 from collections.abc import Callable
 
 from stepbench.core.device import Device
+from stepbench.core.points import Array
 
 
 def nonconvex_derivative(device: Device) -> Callable[[float, float], float]:
@@ -12,3 +13,15 @@ def nonconvex_derivative(device: Device) -> Callable[[float, float], float]:
         return strength * (t + t) / (denominator * denominator) if strength != 0 else zero
 
     return device.function(derivative)
+
+
+def l1_prox(device: Device) -> Callable[[Array, float], None]:
+    """For a loop body: (x, threshold) moves each of this lane's entries that far toward zero."""
+    lane, lanes = device.lane, device.lanes
+
+    def shrink(x: Array, threshold: float) -> None:
+        if threshold > 0:
+            for j in range(lane(), len(x), lanes):
+                x[j] -= max(min(x[j], threshold), -threshold)
+
+    return device.function(shrink)  # type: ignore[no-any-return]

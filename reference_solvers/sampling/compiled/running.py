@@ -10,7 +10,7 @@ from stepbench.core.points import Array
 from stepbench.protocols.batches import Batchable
 from stepbench.protocols.problem import Points
 from stepbench.protocols.sampling import FiniteSum, LinearSum, Loop, Rows
-from stepbench.reference_solvers.sampling.compiled.penalty import nonconvex_derivative
+from stepbench.reference_solvers.sampling.compiled.penalty import l1_prox, nonconvex_derivative
 
 
 def compiled_running(
@@ -26,7 +26,15 @@ def _together(problem: LinearSum, starts: Array, settings: Sequence[tuple[float,
     exponents, schedules = map(backend.asarray, np.unique(-decays, return_inverse=True))
     X, G, M = (backend.contiguous_copy(starts) for _ in range(3))
     G[...] = 0
-    state = (*map(backend.asarray, (rhos, Ls)), problem.ridge, problem.nonconvex, X, G, M)
+    state = (
+        *map(backend.asarray, (rhos, Ls)),
+        problem.ridge,
+        problem.nonconvex,
+        problem.l1,
+        X,
+        G,
+        M,
+    )
     loop, n = _loop(averages=bool(Ls[0])), 1.0
     while True:
         visits = problem.visits()
@@ -44,13 +52,13 @@ def _loop(averages: bool) -> Loop:
     def loop(device: Device, rows: Rows) -> Callable[..., None]:
         lane, lanes, warp, warps = device.lane, device.lanes, device.warp, device.warps
         dot, add, ahead, first = rows.dot, rows.add, rows.look_ahead, rows.first
-        derivative, penalty = rows.derivative, nonconvex_derivative(device)
+        derivative, penalty, shrink = rows.derivative, nonconvex_derivative(device), l1_prox(device)
         sync, real, one = device.sync, device.real, device.real(1)
 
         def body(
             values: Array, columns: Array, starts: Array, first_rows: Array, labels: Array,
             parameter: float, active_runs: Array, streams: Array, schedules: Array, weights: Array,
-            rhos: Array, Ls: Array, given_ridge: float, given_nonconvex: float,
+            rhos: Array, Ls: Array, given_ridge: float, given_nonconvex: float, l1: float,
             X: Array, G: Array, M: Array,
         ) -> None:  # fmt: skip
             ridge, nonconvex = real(given_ridge), real(given_nonconvex)
@@ -79,6 +87,7 @@ def _loop(averages: bool) -> Loop:
                             x[j] -= step_size * (g[j] + L * (x[j] - m[j]))
                         else:
                             x[j] -= step_size * g[j]
+                    shrink(x, real(step_size * l1))
                     sync()
 
         return body

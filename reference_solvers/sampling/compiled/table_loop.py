@@ -6,7 +6,7 @@ from functools import cache
 from stepbench.core.device import Device, index
 from stepbench.core.points import Array
 from stepbench.protocols.sampling import Loop, Rows
-from stepbench.reference_solvers.sampling.compiled.penalty import nonconvex_derivative
+from stepbench.reference_solvers.sampling.compiled.penalty import l1_prox, nonconvex_derivative
 
 
 @cache
@@ -21,14 +21,14 @@ def table_loop(keeps_points: bool, bounded: bool) -> Loop:
         lane, lanes, warp, warps = device.lane, device.lanes, device.warp, device.warps
         total, sync, prefetch, real = device.total, device.sync, device.prefetch, device.real
         dot, add, ahead, first = rows.dot, rows.add, rows.look_ahead, rows.first
-        derivative, penalty = rows.derivative, nonconvex_derivative(device)
+        derivative, penalty, shrink = rows.derivative, nonconvex_derivative(device), l1_prox(device)
         zero, one = real(0), real(1)
 
         def body(
             values: Array, columns: Array, starts: Array, first_rows: Array, labels: Array,
             parameter: float, active_runs: Array, streams: Array, ages: Array, shrinkage: Array,
             settings: Array, weight: float, ridge: float, all_derivatives: Array,
-            given_nonconvex: float, X: Array, G: Array, M: Array, all_points: Array,
+            given_nonconvex: float, l1: float, X: Array, G: Array, M: Array, all_points: Array,
         ) -> None:  # fmt: skip
             for place in range(warp(), len(active_runs), warps):
                 run, stream = active_runs[place, 0], active_runs[place, 1] % len(streams)
@@ -79,6 +79,7 @@ def table_loop(keeps_points: bool, bounded: bool) -> Loop:
                     else:
                         for j in range(lane(), p, lanes):
                             x[j] -= step_size * (g[j] + L * (x[j] - m[j]))
+                    shrink(x, real(step_size * l1))
                     sync()
 
         return body

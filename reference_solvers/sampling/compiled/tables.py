@@ -64,7 +64,8 @@ def _together(problem: LinearSum, starts: Array, settings: Sequence[tuple[float,
         loop, X = table_loop(keeps_points, bounded), backend.contiguous_copy(starts)
         # Rounding errors in the mean point persist, and in float32 they would drive the iterates.
         means = zeros(size), zeros(size, xp.float64)
-        state += (problem.nonconvex, X, *means, zeros(problem.components * size * keeps_points))
+        points = zeros(problem.components * size * keeps_points)
+        state += (problem.nonconvex, problem.l1, X, *means, points)
 
     unused, moving = backend.asarray(np.zeros((1, 1))), backend.asarray(np.array(settings, float))
     aging, rings = any(staleness for _, staleness, *_ in settings), cache(_rings)

@@ -26,6 +26,8 @@ from stepbench.protocols.overrides import is_renewed, outdated, overrider
 Points: TypeAlias = Iterator[Point]
 #: As a field's metadata: it only names things, and is no part of the definition.
 LABEL = {"stepbench": "label"}
+#: As a field's metadata: at its default it changes nothing, and so is no part of the definition.
+OPTIONAL = {"stepbench": "optional"}
 #: Why a nonsmooth problem withholds a projection, with which a solver would minimize another.
 ONLY_PROX = "has a nonsmooth part, which only `prox` takes into account"
 
@@ -329,6 +331,11 @@ class Problem(ABC):
         return f"<problem {self.name}>"
 
 
+def _is_default(problem: Problem, entry: dataclasses.Field[Any]) -> bool:
+    value = getattr(problem, entry.name)
+    return type(value) is type(entry.default) and value == entry.default
+
+
 def problem_fingerprint(problem: Problem) -> str:
     """A digest of the problem's fields and of how it judges its start and one other point.
 
@@ -337,7 +344,9 @@ def problem_fingerprint(problem: Problem) -> str:
     from stepbench.core.fingerprints import code_fingerprint
 
     skipped = {entry.name for entry in dataclasses.fields(Problem)}
-    skipped |= {entry.name for entry in dataclasses.fields(problem) if entry.metadata == LABEL}
+    for entry in dataclasses.fields(problem):
+        if entry.metadata == LABEL or (entry.metadata == OPTIONAL and _is_default(problem, entry)):
+            skipped.add(entry.name)
     skipped -= {"names"} if any(problem.names) else set()  # saved points carry them
     definition = {key: value for key, value in problem.__getstate__().items() if key not in skipped}
     verdicts = []

@@ -85,9 +85,11 @@ Loop: TypeAlias = Callable[[Device, Rows], Callable[..., None]]
 class LinearSum(FiniteSum, Protocol):
     """Component v is the sum of loss(a_i' x) over its rows, plus a penalty that all share.
 
-    The penalty is ridge |x|^2 / 2 + nonconvex * sum(x^2 / (1 + x^2)).
+    The penalty is ridge |x|^2 / 2 + nonconvex * sum(x^2 / (1 + x^2)). The nonsmooth part is
+    l1 * sum(|x|).
     """
 
+    l1: float
     ridge: float
     nonconvex: float
     row_count: int
