@@ -51,6 +51,7 @@ def settings(comparison: Comparison, by: pd.Series) -> dict[str, Setting]:
     references = _references(comparison)
     details = problem_details(runs)
     choices = _by_problem(runs[runs.tuned != ""], "solver", "tuned")
+    added = _by_problem(runs[runs.details.str.contains('"additions"')], "solver", "details")
     targets = _by_problem(runs, "target")
     folds = runs.groupby(["problem", "variant"]).seed.nunique().groupby("problem")
     variants, uneven = folds.size().to_dict(), (folds.nunique() > 1).to_dict()
@@ -61,6 +62,7 @@ def settings(comparison: Comparison, by: pd.Series) -> dict[str, Setting]:
             budget=listing((_budget(*budget) for budget in budgets[problem]), "; or "),
             seeds=listing((n for (n,) in seeds[problem]), " or "),
             remarks=_facts(details[problem], variants[problem], uneven[problem])
+            + _additions(added[problem])
             + _tuning(choices[problem]),
         )
         for problem in natural_order(targets)
@@ -120,6 +122,18 @@ def _facts(facts: dict[str, Any], variants: int, uneven: bool) -> str:
     text += _UNEVEN * bool(facts.get("uneven"))
     text += " Some folds ran on more seeds than others." * (uneven and folds > 0)
     return text + f" Only {variants} of the {folds} folds ran." * (variants < folds)
+
+
+def _additions(details: list[tuple[str, str]]) -> str:
+    """What stepbench added to the optimizers of another library, or chose for them."""
+    solvers: dict[str, set[str]] = defaultdict(set)
+    for solver, text in details:
+        for addition in json.loads(text).get("additions", ()):
+            solvers[addition].add(solver)
+    return "".join(
+        f" {what[0].upper()}{what[1:]}: {listing(natural_order(names))}."
+        for what, names in sorted(solvers.items())
+    )
 
 
 def _tuning(choices: list[tuple[str, str]]) -> str:

@@ -2,15 +2,15 @@
 
 import math
 import sys
-import warnings
 from typing import Any
 
 import numpy as np
 
+from stepbench.core.callbacks import Callback, with_callback
 from stepbench.core.errors import Unsupported
 from stepbench.core.points import Array, Point
 from stepbench.core.rounding import in_precision, require_float64
-from stepbench.core.solvers import black_box, declare
+from stepbench.core.solvers import declare
 from stepbench.kernels.spaces import box_of, unflatten
 from stepbench.options import Count
 from stepbench.protocols.curvature import Curved
@@ -28,9 +28,7 @@ _TRUST = {"gtol": _VANISHED, "max_trust_radius": 1e100}
 
 
 @declare(needs=["objective", "gradient"], epoch=1)
-def fit_lbfgs(
-    problem: Any, start: Point, iterations: int, seed: int, *, memory: Count = 10
-) -> Point:
+def fit_lbfgs(problem: Any, start: Point, callback: Callback, *, memory: Count = 10) -> None:
     """SciPy's L-BFGS-B, with `memory` pairs, for free variables or a box, also in blocks.
 
     It lowers a quadratic model within the bounds, and searches along that step. The model's Hessian
@@ -46,22 +44,12 @@ def fit_lbfgs(
     Byrd, Lu, Nocedal and Zhu, "A Limited Memory Algorithm for Bound Constrained Optimization", SIAM
     J. Sci. Comput. 16(5), 1995.
     """
-    optimize = require_peer(problem, "scipy.optimize")
-    require_float64(problem.backend)
-    box = (
-        box_of(problem, start)
-        if problem.offers("box") or (problem.constrained and problem.offers("block"))
-        else None
-    )
-    if problem.constrained and not box:
-        raise Unsupported("needs free variables, a `box`, or blocks that are free or in a box")
     options = {"maxfun": sys.maxsize, "maxcor": memory, "ftol": 0, "gtol": _VANISHED}
-    bounds = box and optimize.Bounds(*box)
-    return _minimize(problem, start, iterations, "L-BFGS-B", options, bounds=bounds)
+    _minimize(problem, start, callback, "L-BFGS-B", options, bounds=bounds_of(problem, start))
 
 
 @declare(needs=["objective", "gradient"], epoch=1)
-def fit_newton_cg(problem: Curved, start: Point, iterations: int, seed: int) -> Point:
+def fit_newton_cg(problem: Curved, start: Point, callback: Callback) -> None:
     """SciPy's Newton-CG with a line search, on Hessian products.
 
     Solve H d = -g by truncated CG, and search along d.
@@ -70,13 +58,11 @@ def fit_newton_cg(problem: Curved, start: Point, iterations: int, seed: int) -> 
     ----------
     Nocedal and Wright, "Numerical Optimization", 2nd ed., Springer 2006, chapter 7.
     """
-    return _minimize(
-        problem, start, iterations, "Newton-CG", {"xtol": _VANISHED}, "hessian_product"
-    )
+    _minimize(problem, start, callback, "Newton-CG", {"xtol": _VANISHED}, "hessian_product")
 
 
 @declare(needs=["objective", "gradient"], epoch=1)
-def fit_trust_ncg(problem: Curved, start: Point, iterations: int, seed: int) -> Point:
+def fit_trust_ncg(problem: Curved, start: Point, callback: Callback) -> None:
     """SciPy's trust-region method with Steihaug's CG, on Hessian products.
 
     Lower g'd + d'Hd / 2 within |d| <= r by truncated CG, and adapt r.
@@ -86,11 +72,11 @@ def fit_trust_ncg(problem: Curved, start: Point, iterations: int, seed: int) -> 
     Steihaug, "The Conjugate Gradient Method and Trust Regions in Large Scale Optimization", SIAM J.
     Numer. Anal. 20(3), 1983.
     """
-    return _minimize(problem, start, iterations, "trust-ncg", _TRUST, "hessian_product")
+    _minimize(problem, start, callback, "trust-ncg", _TRUST, "hessian_product")
 
 
 @declare(needs=["objective", "gradient"], epoch=1)
-def fit_trust_krylov(problem: Curved, start: Point, iterations: int, seed: int) -> Point:
+def fit_trust_krylov(problem: Curved, start: Point, callback: Callback) -> None:
     """SciPy's trust-region method with Lanczos steps, on Hessian products.
 
     Minimize g'd + d'Hd / 2 within |d| <= r over a Krylov space, and adapt r.
@@ -102,11 +88,11 @@ def fit_trust_krylov(problem: Curved, start: Point, iterations: int, seed: int) 
     """
     # Below this gradient its subproblem solver returns NaN, or steps that differ between runs.
     options = _TRUST | {"gtol": 1e-8}
-    return _minimize(problem, start, iterations, "trust-krylov", options, "hessian_product")
+    _minimize(problem, start, callback, "trust-krylov", options, "hessian_product")
 
 
 @declare(needs=["objective", "gradient"], epoch=1)
-def fit_trust_exact(problem: Curved, start: Point, iterations: int, seed: int) -> Point:
+def fit_trust_exact(problem: Curved, start: Point, callback: Callback) -> None:
     """SciPy's trust-region method with nearly exact steps, on the dense Hessian.
 
     Solve (H + gamma I) d = -g for the gamma that keeps |d| <= r, and adapt r.
@@ -115,11 +101,11 @@ def fit_trust_exact(problem: Curved, start: Point, iterations: int, seed: int) -
     ----------
     Conn, Gould and Toint, "Trust-Region Methods", SIAM 2000, chapter 7.
     """
-    return _minimize(problem, start, iterations, "trust-exact", _TRUST, "hessian")
+    _minimize(problem, start, callback, "trust-exact", _TRUST, "hessian")
 
 
 @declare(models=["least-squares"])
-def fit_linear_cg(problem: Curved, start: Array, iterations: int, seed: int) -> Array:
+def fit_linear_cg(problem: Curved, start: Array, callback: Callback) -> None:
     """SciPy's linear conjugate gradients on the normal equations of `least-squares`.
 
     Iteration n minimizes the quadratic over the start plus the span of g, H g, ..., H^(n-1) g.
@@ -135,19 +121,41 @@ def fit_linear_cg(problem: Curved, start: Array, iterations: int, seed: int) -> 
     )
     # Past this residual, CG on a singular matrix drifts away again.
     least = in_precision(1e-14, problem.backend)
-    step, _ = linalg.cg(hessian, -problem.gradient(start), rtol=least, maxiter=iterations)
-    return start + step
+    residual = -problem.gradient(start)
+    step, _ = linalg.cg(
+        hessian,
+        residual,
+        rtol=least,
+        maxiter=sys.maxsize,
+        callback=lambda step: callback(start + step),
+    )
+    if not step.any():  # the start is a solution
+        callback(start)
+
+
+def bounds_of(problem: Any, start: Point) -> Any:
+    """SciPy's `Bounds`, or None if there are no constraints."""
+    optimize = require_peer(problem, "scipy.optimize")
+    require_float64(problem.backend)
+    box = (
+        box_of(problem, start)
+        if problem.offers("box") or (problem.constrained and problem.offers("block"))
+        else None
+    )
+    if problem.constrained and not box:
+        raise Unsupported("needs free variables, a `box`, or blocks that are free or in a box")
+    return box and optimize.Bounds(*box)
 
 
 def _minimize(
     problem: Any,
     start: Point,
-    iterations: int,
+    callback: Callback,
     method: str,
     options: dict[str, Any],
     hessian: str = "",
     bounds: Any = None,
-) -> Point:
+) -> None:
     """SciPy's thresholds are absolute, so it gets the objective in units of the first gradient.
 
     A Newton method that stops early, with a far smaller gradient, starts again in units of that.
@@ -157,25 +165,23 @@ def _minimize(
     flat, x = as_vector_problem(problem, start, *filter(None, [hessian]))
     if problem.constrained and not bounds:
         raise Unsupported(f"SciPy's {method} takes no constraints; `trust-region` does")
-    gradient = flat.gradient(x)
+    first, gradient = x, flat.gradient(x)
     least = _VANISHED * length(gradient)
-    while iterations and least < (unit := length(gradient)) < math.inf:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", RuntimeWarning)  # about the precision that we ask for
-            posed = _in_units(flat, unit / _FIRST_NORM.get(method, 1.0), x, gradient, hessian)
-            found = minimize(
-                x0=x,
-                method=method,
-                bounds=bounds,
-                options=options | {"maxiter": iterations},
-                **posed,
-            )
-        x, iterations = found.x, iterations - found.nit
-        if not (hessian and found.nit and iterations):
+
+    def report(x: Array) -> None:
+        callback(unflatten(x, start, np))
+
+    while least < (unit := length(gradient)) < math.inf:
+        posed = _in_units(flat, unit / _FIRST_NORM.get(method, 1.0), x, gradient, hessian)
+        settings = options | {"maxiter": sys.maxsize}
+        found = minimize(
+            x0=x, method=method, bounds=bounds, callback=report, options=settings, **posed
+        )
+        x = found.x
+        if not (hessian and found.nit) or length(gradient := flat.gradient(x)) > _SHRUNK * unit:
             break
-        if length(gradient := flat.gradient(x)) > _SHRUNK * unit:
-            break
-    return unflatten(x, start, np)
+    if np.array_equal(x, first):  # no step was possible
+        callback(start)
 
 
 def _in_units(
@@ -199,9 +205,9 @@ def _in_units(
     return functions
 
 
-scipy_lbfgs = black_box(fit_lbfgs)
-scipy_newton_cg = black_box(fit_newton_cg)
-scipy_trust_ncg = black_box(fit_trust_ncg)
-scipy_trust_krylov = black_box(fit_trust_krylov)
-scipy_trust_exact = black_box(fit_trust_exact)
-scipy_linear_cg = black_box(fit_linear_cg)
+scipy_lbfgs = with_callback(fit_lbfgs)
+scipy_newton_cg = with_callback(fit_newton_cg)
+scipy_trust_ncg = with_callback(fit_trust_ncg)
+scipy_trust_krylov = with_callback(fit_trust_krylov)
+scipy_trust_exact = with_callback(fit_trust_exact)
+scipy_linear_cg = with_callback(fit_linear_cg)

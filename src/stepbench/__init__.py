@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from stepbench.catalog.names import problem as problem
     from stepbench.catalog.names import solver as solver
     from stepbench.catalog.trials import solve as solve
+    from stepbench.core.callbacks import with_callback as with_callback
     from stepbench.core.errors import InputError as InputError
     from stepbench.core.errors import Unsupported as Unsupported
     from stepbench.core.points import Blocks as Blocks
@@ -59,6 +60,7 @@ _HOMES = {
     "seal": "core.points",
     "solve": "catalog.trials",
     "solver": "catalog.names",
+    "with_callback": "core.callbacks",
 }
 __all__ = list(_HOMES)
 

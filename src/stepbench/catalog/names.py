@@ -4,15 +4,18 @@ import dataclasses
 import inspect
 import math
 import pkgutil
+import re
 from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from importlib import import_module
 from typing import Any, TypeAlias, TypeVar
 
+from stepbench.catalog.bridges import bridged, is_transformation, library_name
 from stepbench.catalog.data_files.options import DataOptions
 from stepbench.catalog.defaults import completed
 from stepbench.catalog.recipes import noted
 from stepbench.catalog.user_code import load_function, names_user_code
+from stepbench.core.bridge import Bridge
 from stepbench.core.errors import InputError, explain, unknown_name
 from stepbench.core.options import check_options, checked_kinds, parameters_of
 from stepbench.core.solvers import Solver, from_function
@@ -24,6 +27,7 @@ SolverLike: TypeAlias = Solver | str | Callable[..., Any]
 Named = TypeVar("Named", Problem, Solver)
 
 _PACKAGES = {"problem": "stepbench.problems", "solver": "stepbench.reference_solvers"}
+_LOCATION = re.compile(r".+:[A-Za-z_]\w*")
 
 
 @cache
@@ -51,7 +55,7 @@ def describe(kind: str, name: str) -> tuple[str, str]:
     """The spec with every option at its default, and the first line of the documentation."""
     function, skip = lookup(kind, name), 0
     if kind == "solver":
-        found = _as_solver(function)
+        found = as_solver(function)
         function, skip = found.function, len(found.arguments)
     options = ",".join(
         key if option.default is option.empty else f"{key}={format_value(option.default)}"
@@ -90,8 +94,10 @@ def solver(spec: SolverLike, /, *, label: str | None = None, **options: Any) -> 
 
     Parameters
     ----------
-    spec : str, generator function or black box
-        A name from `stepbench list` or `FILE.py:FUNCTION`, perhaps with options in brackets.
+    spec : str, generator function, Solver or optimizer
+        A name from `stepbench list` or `FILE.py:FUNCTION`, perhaps with options in brackets. An
+        optimizer is a class of PyTorch's kind, an optax transformation, a function that makes
+        either, or `scipy.optimize.minimize`.
     label : str, optional
         Replaces the name in results.
     **options
@@ -194,10 +200,11 @@ def _solver_grid(
     grid: list[dict[str, Any]] = [{}]
     if isinstance(spec, str):
         name, grid = parse_spec(spec)
-        base = _as_solver(lookup("solver", name))
-        base = dataclasses.replace(base, method=short_name(name), name=short_name(name))
+        found = lookup("solver", name)
+        name = library_name(found) or short_name(name)
+        base = dataclasses.replace(as_solver(found), method=name, name=name)
     else:
-        base = _as_solver(spec)
+        base = as_solver(spec)
     solvers = [_configure(base, {"label": label, **point, **extra}) for point in grid]
     if len(solvers) == 1:
         return solvers
@@ -209,8 +216,9 @@ def _solver_grid(
     ]
 
 
-def _as_solver(source: Solver | Callable[..., Any]) -> Solver:
-    return source if isinstance(source, Solver) else from_function(source)
+def as_solver(source: Solver | Callable[..., Any]) -> Solver:
+    """The solver that an object stands for, before any options are checked."""
+    return source if isinstance(source, Solver) else bridged(source) or from_function(source)
 
 
 def _configure(base: Solver, given: dict[str, Any]) -> Solver:
@@ -221,7 +229,7 @@ def _configure(base: Solver, given: dict[str, Any]) -> Solver:
     except TypeError:
         raise InputError(f"{base.method} must take the arguments ({', '.join(expected)})") from None
     if (
-        not base.is_black_box
+        not (base.is_black_box or isinstance(base.function, Bridge))
         and "seed" in parameters_of(base.function, 3)
         and not inspect.isgeneratorfunction(base.function)
     ):
@@ -230,11 +238,20 @@ def _configure(base: Solver, given: dict[str, Any]) -> Solver:
         )
     options = check_options(base.method, base.function, {**base.options, **given}, len(expected))
     name = label or (format_spec(base.method, options) if given else base.name)
+    if isinstance(bridge := base.function, Bridge):
+        options = {key: _loaded(v) if bridge.loads_options else v for key, v in options.items()}
+        bridge.check(options)
     return dataclasses.replace(base, name=str(name), options=options)
 
 
+def _loaded(option: Any) -> Any:
+    is_code = isinstance(option, str) and _LOCATION.fullmatch(option)
+    return load_function(option) if is_code else option
+
+
 def _listed(specs: Any) -> list[Any]:
-    return list(specs) if isinstance(specs, Iterable) and not isinstance(specs, str) else [specs]
+    is_one = isinstance(specs, str) or is_transformation(specs)  # which is a named tuple
+    return list(specs) if isinstance(specs, Iterable) and not is_one else [specs]
 
 
 def _only(grid: list[Named], spec: object) -> Named:

@@ -67,6 +67,7 @@ def solve(
     """
     budget = Budget(iterations, seconds, tolerance)
     trial = prepare(problem, solver, start=start, seed=seed, backend=backend, dtype=dtype)
+    trial.solver.require_options()
     check_metrics(metrics := metrics or {}, trial.problem, trial.start)
     return drive(replace(trial, metrics=metrics), budget)
 

@@ -10,6 +10,7 @@ from types import ModuleType
 from typing import Any
 
 from stepbench.core.errors import Absent, InputError, explain, unknown_name
+from stepbench.core.foreign import EXTRAS, advice
 from stepbench.core.imports import find_module, scripts_beside
 
 
@@ -42,7 +43,10 @@ def load_function(location: str) -> Any:
             f"{error.name}."
         )
         kind = Absent if missing and not is_file else InputError
-        raise kind(f"cannot load {source}: {explain(error)}") from error
+        package = str(isinstance(error, ModuleNotFoundError) and error.name).partition(".")[0]
+        is_extra = package in EXTRAS and not sys.modules.get(package)
+        reason = advice(package) if is_extra else explain(error)
+        raise kind(f"cannot load {source}: {reason}") from error
     if name not in names:
         public = [
             key

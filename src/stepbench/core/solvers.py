@@ -8,12 +8,15 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
 
+from stepbench.core.bridge import Bridge
 from stepbench.core.errors import InputError, unknown_name
 from stepbench.core.options import parameters_of
 from stepbench.core.points import Point
 
 Epoch: TypeAlias = int | Literal["components"] | Callable[[Any, Mapping[str, Any]], int]
 Function = TypeVar("Function", bound=Callable[..., Any])
+#: Any positive number is valid for an option so named, so a range can be guessed.
+STEP_NAMES = ("step", "step_size", "stepsize", "lr", "learning_rate")
 
 
 class Range(NamedTuple):
@@ -108,14 +111,13 @@ def declare(
 
     def attach(function: Function) -> Function:
         if isinstance(function, Solver):
-            raise InputError("declare goes on the fit function, before stepbench.black_box")
+            raise InputError("declare goes on the fit function, before black_box or with_callback")
         options = parameters_of(function)
         for name in ranges or {}:
             if name not in options:
                 raise unknown_name("option to tune", name, options)
-        vars(function)["declaration"] = Declaration(
-            needs, models, epoch, ranges, in_place, batchable
-        )
+        declared: Any = function  # which may be an optimizer's class
+        declared.declaration = Declaration(needs, models, epoch, ranges, in_place, batchable)
         return function
 
     return attach
@@ -142,7 +144,7 @@ def _range(option: str, given: Any) -> Range:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Solver:
-    """Made by `stepbench.solver` and `stepbench.black_box`.
+    """Made by `stepbench.solver`, `stepbench.black_box` and `stepbench.with_callback`.
 
     Attributes
     ----------
@@ -182,6 +184,13 @@ class Solver:
         """What its function declares, also behind a `functools.partial`."""
         bare = getattr(self.function, "func", self.function)
         return getattr(self.function, "declaration", getattr(bare, "declaration", Declaration()))
+
+    def require_options(self) -> None:
+        """Refuse to run, untuned, with a step size that neither its author nor the user chose."""
+        for name in (
+            self.function.guessed(self.options) if isinstance(self.function, Bridge) else ()
+        ):
+            raise InputError(f"{self.method} needs the option {name!r}; give it, or have it tuned")
 
     @cached_property
     def fingerprint(self) -> str:

@@ -8,8 +8,11 @@ from typing import Any
 import numpy as np
 
 from stepbench.core.backend import Backend
+from stepbench.core.bridge import Deferred
+from stepbench.core.foreign import is_jax_array, is_tensor, to_array
 from stepbench.measure.clock import Clock, Reading
 from stepbench.measure.free_work import metered
+from stepbench.measure.global_random import GlobalRandom
 from stepbench.measure.helpers import Helpers, ended_children_seconds
 from stepbench.measure.memory import MemoryMeter
 from stepbench.measure.user_state import UserState
@@ -18,12 +21,13 @@ from stepbench.measure.user_state import UserState
 class Meter:
     """A run's `clock`, and its `memory` once that is set."""
 
-    def __init__(self, helpers: Helpers, backend: Backend, state: UserState) -> None:
+    def __init__(self, helpers: Helpers, backend: Backend, state: UserState, seed: int) -> None:
         self.clock = Clock(helpers)
         self.memory: MemoryMeter | None = None
         #: Whether a child process came and went before anyone sampled it.
         self.has_missed_a_child = False
-        self._helpers, self._backend, self.importing = helpers, backend, state.importing
+        self._helpers, self._backend, self._state, self._seed = helpers, backend, state, seed
+        self.random = GlobalRandom(seed)
         self._is_sampled, self._ended = False, 0.0
 
     @contextmanager
@@ -31,15 +35,21 @@ class Meter:
         self._backend.synchronize()
         self._is_sampled = self._helpers.has_had_children
         sampling = self._helpers.sampled(self._sample) if self._is_sampled else nullcontext()
-        with sampling, metered(self):
+        with self.random.active(), sampling, metered(self):
             try:
                 yield
             finally:
                 self._backend.synchronize()
 
+    @contextmanager
+    def importing(self) -> Iterator[None]:
+        with self._state.importing():
+            yield
+        self.random.take_over()
+
     def restart(self) -> None:
-        """Count from zero again. The peak of memory stays."""
-        self.clock.reading = Reading()
+        """Count and draw from the beginning again. The peak of memory stays."""
+        self.clock.reading, self.random = Reading(), GlobalRandom(self._seed)
         if self.memory:
             self.memory.begin()
 
@@ -63,23 +73,27 @@ class Meter:
             self.memory.sample()
 
 
-def awaited(point: Any, native: type) -> Any:
+def awaited(point: Any, native: type, backend: Backend) -> Any:
     """The point once it is computed: a lazy library returns before it has done the work.
 
     Arrays of the backend's own type are `native`, and the backend waits for them.
     """
     if isinstance(point, native | np.ndarray):
         return point
+    if isinstance(point, Deferred):
+        return point
+    if (torch := sys.modules.get("torch")) and isinstance(point, Iterator | torch.nn.ParameterList):
+        point = tuple(point)  # as from a module's `parameters()`
     if isinstance(point, tuple | list):
         if all(isinstance(part, native | np.ndarray | float) for part in point):
             return point
-        parts = [awaited(part, native) for part in point]
+        parts = [awaited(part, native, backend) for part in point]
         return tuple(parts) if isinstance(point, tuple) else parts
-    if (jax := sys.modules.get("jax")) and isinstance(point, jax.Array):
+    if is_jax_array(point):
+        jax = sys.modules["jax"]
         jax.block_until_ready(jax.live_arrays())  # or the rest would be computed off the clock
-        return point
-    if (torch := sys.modules.get("torch")) and isinstance(point, torch.Tensor):
-        return point.detach().cpu()
+    if is_jax_array(point) or is_tensor(point):
+        return to_array(point, backend)
     if hasattr(point, "__array__"):
         with suppress(TypeError, ValueError):  # the referee says what is wrong with it
             return np.asarray(point)

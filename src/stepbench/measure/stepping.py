@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import copy
 import math
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -17,6 +18,7 @@ import numpy as np
 from numpy.random import Generator
 
 from stepbench.core.backend import Backend
+from stepbench.core.bridge import Bridge, Deferred
 from stepbench.core.errors import Unsupported
 from stepbench.core.points import Point, arrays_of, map_point
 from stepbench.core.solvers import Solver
@@ -57,6 +59,12 @@ class Trial:
     @cached_property
     def helpers(self) -> Helpers:
         return Helpers(self.is_isolated)
+
+    @cached_property
+    def function(self) -> Callable[..., Any]:
+        """The solver's; of a bridge, a copy that keeps what it compiles for this trial."""
+        function = self.solver.function
+        return copy.copy(function) if isinstance(function, Bridge) else function
 
     def begin(self) -> Stepper:
         """Fresh state at iteration 0, sharing nothing with any run that was closed."""
@@ -130,8 +138,13 @@ class Stepper(ABC):
         self.has_spent_allowance = False
         self._pass = trial.problem.epoch
         self.state = UserState(trial.solver, trial.problem)
-        self.meter = Meter(trial.helpers, trial.backend, self.state)
+        self.meter = Meter(trial.helpers, trial.backend, self.state, trial.seed)
         self._reset()
+
+    @property
+    def point(self) -> Point:
+        offered = self._offered
+        return offered.make() if isinstance(offered, Deferred) else offered
 
     @property
     def seconds(self) -> float:
@@ -157,7 +170,8 @@ class Stepper(ABC):
         for name in self.trial.problem.offered:  # or our counting wrappers would be the solver's
             if isinstance(getattr(type(self.private), name, None), FunctionType):
                 getattr(self.problem, name)
-        return self.trial.backend.peak_memory(partial(self._move, iteration, math.inf))
+        with self.meter.random.active():
+            return self.trial.backend.peak_memory(partial(self._move, iteration, math.inf))
 
     def close(self, *, keep_logs: bool = False) -> None:
         """End the run, and leave nothing of it for the next."""
@@ -169,9 +183,12 @@ class Stepper(ABC):
         self.work, self.private = Work(trial.problem.kinds), trial.problem.on(trial.backend)
         seals = not trial.solver.declaration.in_place and trial.backend.name != "numpy"
         self.problem = Guard(trial.problem, self.private, self.work, self._supply(), seals).view()
-        self.point = map_point(trial.backend.asarray, trial.start)
+        self._offered = map_point(trial.backend.asarray, trial.start)
         self._native = type(arrays_of(self.point)[0])
         self._charged = 0
+
+    def _wait(self) -> None:
+        self._offered = awaited(self._offered, self._native, self.trial.backend)
 
     def _supply(self) -> dict[str, Any]:
         return self.work.drawing(self.trial.visits()) if self.trial.problem.offers("visit") else {}
@@ -218,11 +235,11 @@ class GeneratorStepper(Stepper):
                 self._points = self._call_solver()
             self._pull(self._points, iteration, deadline)
         finally:
-            self.point = awaited(self.point, self._native)
+            self._wait()
 
     def _call_solver(self) -> Iterator[Point]:
         solver = self.trial.solver
-        points: Any = solver.function(self.problem, self.point, self._rng, **solver.options)
+        points: Any = self.trial.function(self.problem, self.point, self._rng, **solver.options)
         if not isinstance(points, Iterator):
             raise TypeError(
                 f"expected a generator function that yields a point after each iteration, but "
@@ -239,7 +256,7 @@ class GeneratorStepper(Stepper):
         metered, is_timed = self.allowance < math.inf, deadline < math.inf
         while self.iteration < stop:
             try:
-                self.point = next(points)
+                self._offered = next(points)
             except StopIteration:
                 self.finished = True
                 return
@@ -250,7 +267,7 @@ class GeneratorStepper(Stepper):
             if metered:
                 self._charge(1)
             if is_timed:
-                self.point = awaited(self.point, self._native)
+                self._wait()
             if self.finished or (is_timed and perf_counter() >= deadline):
                 return
 
@@ -273,6 +290,7 @@ class BlackBoxStepper(Stepper):
         self.work.horizon = (count := iteration // unit) * unit
         fit, options = trial.solver.function, trial.solver.options
         point = fit(self.problem, self.point, count, trial.seed, **options)
-        self.point = awaited(point, self._native)
+        self._offered = point
+        self._wait()
         self.iteration, self.spent = count * unit, 0.0
         self._charge(self.iteration)

@@ -104,6 +104,7 @@ _SAMPLER = dict.fromkeys(["name", "hitting_time", "target_time"], FREE)
 STANDARD: Operations = {
     "objective": counted(values=1),
     "gradient": counted(gradients=1),
+    "value_and_gradient": counted(values=1, gradients=1),
     **dict.fromkeys(["project", "prox"], counted(projections=1)),
     "nonsmooth": FREE,
     "linear_minimizer": counted(linear_minimizations=1),
@@ -118,6 +119,7 @@ STANDARD: Operations = {
     "retract": counted(retractions=1),
     "manifold": Operation(parts=_MANIFOLD),
     "component_gradient": counted(component_gradients=1),
+    "component_value_and_gradient": counted(component_gradients=1),
     "component_surrogate": counted(component_gradients=1),
     "sampler": Operation(parts=_SAMPLER),
     **dict.fromkeys(["visit", "visits", "components", "component_lipschitz"], FREE),

@@ -12,6 +12,7 @@ from stepbench.protocols.differences import other_slope, random_direction
 # Through these a solver minimizes the parent's objective without calling anything.
 _SHORTCUTS = {"model", "nonnegative_data", "run_loop"}
 _GEOMETRY = {"measure", "block", "box", "linear_minimizer", "retract", "component_surrogate"}
+_WITH_VALUES = {"value_and_gradient", "component_value_and_gradient"}
 _DERIVATIVES = {
     *("gradient", "block", "component_gradient", "component_surrogate", "measure"),
     "component_lipschitz",
@@ -82,4 +83,4 @@ def _of_another_objective(problem: Any, parent: Any, start: Point, direction: Po
             return set()
     # A parent that differentiates `self.objective` follows the override.
     follows = has_gradient(problem) and not has_gradient(parent)
-    return _SHORTCUTS if follows else _SHORTCUTS | _DERIVATIVES
+    return _SHORTCUTS | _WITH_VALUES | (set() if follows else _DERIVATIVES)

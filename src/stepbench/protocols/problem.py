@@ -245,11 +245,12 @@ class Problem(ABC):
         if {"sampler", "components"} <= offered.keys():
             offered |= dict.fromkeys(["visit", "visits"], FREE)
             # A full gradient costs every component's, or a method that mixes them would look cheap.
-            if full := offered.get("gradient"):
+            for name in offered.keys() & {"gradient", "value_and_gradient"}:
                 each = declared_by(type(self))["component_gradient"].counts.items()
                 size: int = self.components  # type: ignore[attr-defined]
                 costs = {kind: size * cost for kind, cost in each if not callable(cost)}
-                offered["gradient"] = dataclasses.replace(full, counts={**costs, **full.counts})
+                full = offered[name]
+                offered[name] = dataclasses.replace(full, counts={**costs, **full.counts})
         return offered
 
     def withheld(self) -> dict[str, str]:

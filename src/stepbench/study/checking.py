@@ -10,6 +10,7 @@ from typing import NamedTuple
 import cloudpickle
 
 from stepbench.catalog import names as catalog
+from stepbench.catalog.bridges import bridged
 from stepbench.catalog.trials import prepare
 from stepbench.catalog.user_code import names_user_code
 from stepbench.core.errors import InputError, Unsupported, unknown_name
@@ -68,7 +69,7 @@ def _is_solver(name: str) -> bool:
             raise unknown_name("solver or problem", name, known)
         return name in catalog.registry("solver")
     found = catalog.lookup("solver", name)
-    if isinstance(found, Solver) or inspect.isgeneratorfunction(found):
+    if isinstance(found, Solver) or inspect.isgeneratorfunction(found) or bridged(found):
         return True
     required = inspect.signature(found).parameters.values() if callable(found) else ()
     return sum(option.default is option.empty for option in required) >= 3

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from stepbench.catalog import names as catalog
+from stepbench.catalog.bridges import bridged
 from stepbench.core.errors import InputError
 from stepbench.core.fingerprints import user_modules
 from stepbench.core.solvers import Solver, from_function
@@ -23,7 +24,11 @@ def name_of(part: ProblemSource | catalog.SolverLike, is_glue: bool) -> str:
     if isinstance(part, str):
         location, bracket, options = part.partition("[")
         return short_name(location) + bracket + options if is_glue else part
-    return part.name if isinstance(part, Problem | Solver) else from_function(part).name
+    return (
+        part.name
+        if isinstance(part, Problem | Solver)
+        else (bridged(part) or from_function(part)).name
+    )
 
 
 def load_problem(source: ProblemSource, is_glue: bool = False) -> Problem:
@@ -42,9 +47,10 @@ def load_solver(source: catalog.SolverLike, is_glue: bool = False) -> Solver:
             _refuse_working_tree(found, module, is_glue)
         options = dict(grid[0])
         label = options.pop("label", None)
-        if len(grid) == 1 and (fit := as_black_box(found, options)):
+        if len(grid) == 1 and not bridged(found) and (fit := as_black_box(found, options)):
             return catalog.solver(fit, label=label)
-        return catalog.solver(source)
+        (solver := catalog.solver(source)).require_options()
+        return solver
 
 
 def _refuse_working_tree(solver: object, module: str, is_glue: bool) -> None:

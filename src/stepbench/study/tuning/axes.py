@@ -8,11 +8,9 @@ import msgspec
 
 from stepbench.core.errors import InputError, Unsupported, explain
 from stepbench.core.options import annotations_of, checked_kinds
-from stepbench.core.solvers import Range, Solver
+from stepbench.core.solvers import STEP_NAMES, Range, Solver
 from stepbench.measure.stepping import Trial
 
-# Any positive number is valid for these, so a range can be guessed.
-_STEPS = ("step", "step_size", "stepsize", "lr", "learning_rate")
 # These often name a step, but also a safeguard below 1 or a factor of growth above it.
 _PERHAPS_STEPS = ("eta", "alpha", "rate")
 _GUESSED_REACH = 100
@@ -69,7 +67,7 @@ def ranges_of(solver: Solver) -> dict[str, Range]:
         return dict(declared)
     defaults = solver.defaults
     # Beside a true step, even one that is fixed, an `alpha` is something else.
-    names = [name for name in defaults if name in _STEPS]
+    names = [name for name in defaults if name in STEP_NAMES]
     for name in names or [name for name in defaults if name in _PERHAPS_STEPS][:1]:
         if is_number(default := defaults[name]) and 0 < default < math.inf:
             limits = _usual_limits(name, default, default)
@@ -93,7 +91,7 @@ def axis_of(trial: Trial, option: str, search: Range) -> Axis | None:
 
 def _usual_limits(option: str, least: float, most: float) -> tuple[float, float]:
     """Momenta, decays and safeguards break at 1, and so do factors of growth."""
-    if option in _STEPS or least == most == 1:
+    if option in STEP_NAMES or least == most == 1:
         return 0.0, math.inf
     return 1.0 if least >= 1 else 0.0, 1.0 if most <= 1 else math.inf
 

@@ -1,0 +1,129 @@
+"""What an optimizer of PyTorch or optax is told of the problem, and its options."""
+
+import inspect
+import sys
+from collections.abc import Callable, Mapping
+from functools import partial
+from inspect import Parameter
+from typing import Any
+
+import numpy as np
+
+from stepbench.core.bridge import Bridge
+from stepbench.core.errors import Unsupported
+from stepbench.core.points import Array, Blocks, Point, arrays_of, as_point
+from stepbench.core.solvers import STEP_NAMES, Declaration, Range
+from stepbench.options import Flag
+
+_FIRST_GUESS = 1e-3
+_ANY_STEP = Range(1e-4, 1.0)
+
+
+class Optimizer(Bridge):
+    """A `func` that makes an optimizer. Its step size is tuned, also if it has no default."""
+
+    def parameters(self) -> list[Parameter]:
+        """The options of `func` itself."""
+        return list(inspect.signature(self.func).parameters.values())
+
+    def own_options(self) -> list[Parameter]:
+        return [Parameter("full_batch", Parameter.KEYWORD_ONLY, default=False, annotation=Flag)]
+
+    def options(self) -> list[Parameter]:
+        guessed = self.guessed({})
+        theirs = [
+            p.replace(default=_FIRST_GUESS) if p.name in guessed else p for p in self.parameters()
+        ]
+        return [*theirs, *self.own_options()]
+
+    def guessed(self, options: Mapping[str, Any]) -> list[str]:
+        return [p.name for p in self._steps() if p.default is p.empty and p.name not in options]
+
+    def configured(self, options: Mapping[str, Any]) -> Callable[..., Any]:
+        return partial(self.func, **dict.fromkeys(self.guessed(options), _FIRST_GUESS), **options)
+
+    @property
+    def declaration(self) -> Declaration:
+        declared: Declaration = getattr(self.func, "declaration", Declaration())
+        unscaled = [p.name for p in self._steps() if not isinstance(p.default, int | float)]
+        if declared.tune is None and unscaled:
+            declared = declared._replace(tune=dict.fromkeys(unscaled, _ANY_STEP))
+        return declared
+
+    def _steps(self) -> list[Parameter]:
+        return [p for p in self.parameters() if p.name in STEP_NAMES][:1]
+
+    def oracle(self, problem: Any, x: Point, full_batch: bool, needs_values: bool) -> "Oracle":
+        samples = problem.offers("visit") and not full_batch
+        if samples and needs_values and not problem.offers("component_value_and_gradient"):
+            samples = False
+            self.add(problem, "given full gradients, since the components have no values")
+        oracle = Oracle(problem, x, samples)
+        if oracle.is_constrained:
+            self.add(problem, "with a projection onto the constraints added after each step")
+        return oracle
+
+
+class Oracle:
+    """The problem's counted calls, on lists of arrays: in full, or for the latest visit."""
+
+    def __init__(self, problem: Any, like: Point, samples: bool) -> None:
+        self._problem, self._is_blocked, self.samples = problem, isinstance(like, tuple), samples
+        self._prefix = "component_" * samples
+        self._gradient = getattr(problem, f"{self._prefix}gradient")
+        self.is_constrained = problem.constrained or problem.nonsmooth or problem.offers("retract")
+        # Asking for it skips the run where it is withheld, as beside a nonsmooth term.
+        self._project = problem.project if self.is_constrained else None
+        self._visit: tuple[int, ...] = ()
+
+    def next_step(self) -> None:
+        if self.samples:
+            self._visit = (self._problem.visit(),)
+
+    def point(self, arrays: list[Array]) -> Point:
+        return Blocks(arrays) if self._is_blocked else arrays[0]
+
+    def value(self, arrays: list[Array]) -> float:
+        if self.samples:
+            return self.value_and_gradient(arrays)[0]
+        return float(self._problem.objective(self.point(arrays)))
+
+    def gradient(self, arrays: list[Array]) -> list[Array]:
+        return self._unshared(lambda: self._gradient(self.point(arrays), *self._visit))
+
+    def value_and_gradient(self, arrays: list[Array]) -> tuple[float, list[Array]]:
+        if not self._problem.offers(name := f"{self._prefix}value_and_gradient"):
+            return self.value(arrays), self.gradient(arrays)
+        both = list(getattr(self._problem, name)(self.point(arrays), *self._visit))
+        return float(both[0]), self._unshared(both.pop)
+
+    def hessian_product(self, arrays: list[Array], vector: list[Array]) -> list[Array]:
+        if self.samples:
+            raise Unsupported("needs Hessian products, which a visit lacks; set full_batch=true")
+        product = self._problem.hessian_product
+        return self._unshared(lambda: product(self.point(arrays), self.point(vector)))
+
+    def project(self, arrays: list[Array]) -> list[Array]:
+        project: Any = self._project
+        return list(arrays_of(as_point(project(self.point(arrays)))))
+
+    def _unshared(self, answer: Callable[[], Point]) -> list[Array]:
+        """Optimizers keep and overwrite gradients, so one that the problem holds too is copied."""
+        backend = self._problem.backend
+        arrays = [*arrays_of(as_point(answer())), np.empty(0)]
+        *holders, alone = map(sys.getrefcount, arrays)
+        return [
+            array
+            if count == alone and _is_plain(array, backend.dtype)
+            else backend.xp.array(array, backend.dtype, order="C")
+            for array, count in zip(arrays[:-1], holders, strict=True)
+        ]
+
+
+def _is_plain(array: Any, dtype: Any) -> bool:
+    return (
+        isinstance(array, np.ndarray)
+        and array.dtype == dtype
+        and array.flags.owndata
+        and array.flags.c_contiguous
+    )

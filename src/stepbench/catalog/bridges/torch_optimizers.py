@@ -1,0 +1,131 @@
+"""Any `torch.optim.Optimizer` as a solver."""
+
+import inspect
+from collections.abc import Iterator
+from inspect import Parameter
+from typing import Any
+
+import torch
+from numpy.random import Generator
+
+from stepbench.catalog.bridges.oracle import Optimizer, Oracle
+from stepbench.catalog.bridges.torch_loops import Loop, Steps, cheapest_loop
+from stepbench.core.bridge import Deferred
+from stepbench.core.errors import Unsupported
+from stepbench.core.foreign import to_array, to_torch
+from stepbench.core.points import Array, Point, arrays_of
+from stepbench.core.solvers import STEP_NAMES
+from stepbench.measure.global_random import GlobalRandom
+from stepbench.options import Flag
+
+
+class TorchOptimizer(Optimizer):
+    """`func(parameters, **options)` makes the optimizer. An iteration is one `step`."""
+
+    def parameters(self) -> list[Parameter]:
+        own = super().parameters()[1:]
+        is_open = any(p.kind is p.VAR_KEYWORD for p in own)
+        if is_open and not any(p.name in STEP_NAMES for p in own):  # it passes them on to a base
+            bases = [inspect.signature(base.__init__) for base in getattr(self.func, "__mro__", ())]
+            own += [base.parameters["lr"] for base in bases if "lr" in base.parameters][:1]
+        return own
+
+    def own_options(self) -> list[Parameter]:
+        closure = Parameter("closure", Parameter.KEYWORD_ONLY, default=False, annotation=Flag)
+        return [*super().own_options(), closure]
+
+    def __call__(
+        self,
+        problem: Any,
+        x: Point,
+        rng: Generator,
+        /,
+        *,
+        full_batch: bool = False,
+        closure: bool = False,
+        **options: Any,
+    ) -> Iterator[Point]:
+        backend = problem.backend
+        if backend.name != "numpy" and not (backend.name == "cupy" and torch.cuda.is_available()):
+            raise Unsupported(f"needs PyTorch with CUDA for the {backend.name} backend")
+        parameters = [torch.nn.Parameter(to_torch(array).contiguous()) for array in arrays_of(x)]
+        if self._is("Muon") and any(parameter.ndim != 2 for parameter in parameters):
+            raise Unsupported("takes matrices only; give the other blocks a second optimizer")
+        make, is_sparse = self.configured(options), self._is("SparseAdam")
+        steps = Steps(make(parameters))
+        if "loop" not in self.kept:
+            with GlobalRandom(0).active():
+                self.kept["loop"] = cheapest_loop(make, parameters, is_sparse)
+        loop = Loop.CLOSURE if closure and self.kept["loop"] is Loop.PLAIN else self.kept["loop"]
+        oracle = self.oracle(problem, x, full_batch, needs_values=loop is not Loop.PLAIN)
+        if steps.averaging:
+            self.add(problem, "judged at the eval() point")
+        return _Training(oracle, backend, parameters, steps, is_sparse).points(loop)
+
+    def _is(self, name: str) -> bool:
+        return isinstance(self.func, type) and issubclass(self.func, getattr(torch.optim, name, ()))
+
+
+class _Training:
+    def __init__(
+        self, oracle: Oracle, backend: Any, parameters: list[Any], steps: Steps, is_sparse: bool
+    ) -> None:
+        self._oracle, self._backend, self._parameters = oracle, backend, parameters
+        self._steps, self._is_sparse = steps, is_sparse
+
+    def points(self, loop: Loop) -> Iterator[Point]:
+        oracle, steps = self._oracle, self._steps
+        point = Deferred(self._averaged if steps.averaging else self._current)
+        while True:
+            oracle.next_step()
+            for parameter in self._parameters:
+                parameter.grad = None
+            steps.step(loop, self._backward, self._closure)
+            if oracle.is_constrained:
+                point = self._projected()
+            yield point
+
+    def _arrays(self, tensors: list[Any] | None = None) -> list[Array]:
+        return [to_array(tensor, self._backend) for tensor in tensors or self._parameters]
+
+    def _give(self, gradients: list[Array]) -> None:
+        for parameter, gradient in zip(self._parameters, map(to_torch, gradients), strict=True):
+            parameter.grad = gradient.to_sparse() if self._is_sparse else gradient
+
+    def _backward(self) -> None:
+        self._give(self._oracle.gradient(self._arrays()))
+
+    def _closure(self) -> Any:
+        value, gradients = self._oracle.value_and_gradient(self._arrays())
+        self._give(gradients)
+        return self._parameters[0].new_tensor(value)
+
+    def _current(self) -> Point:
+        return self._oracle.point(self._arrays())
+
+    def _averaged(self) -> Point:
+        """`train` undoes `eval` only to rounding, and iterates must not depend on checkpoints."""
+        before = [parameter.detach().clone() for parameter in self._parameters]
+        self._steps.eval()
+        point = self._current().copy()
+        self._steps.train()
+        for parameter, value in zip(self._parameters, before, strict=True):
+            parameter.data.copy_(value)
+        return point
+
+    def _projected(self) -> Point:
+        """Of a schedule-free method, both the average and the iterate `z` that it follows."""
+        steps = self._steps
+        steps.eval()
+        self._project(self._parameters)
+        if not steps.averaging:
+            return self._current()
+        point = self._current().copy()
+        states = {p: state for part in steps.averaging for p, state in part.state.items()}
+        self._project([states.get(p, {}).get("z", p) for p in self._parameters])
+        steps.train()
+        return point
+
+    def _project(self, tensors: list[Any]) -> None:
+        for tensor, array in zip(tensors, self._oracle.project(self._arrays(tensors)), strict=True):
+            tensor.data.copy_(to_torch(array))

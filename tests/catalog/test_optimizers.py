@@ -1,0 +1,297 @@
+"""Optimizers of PyTorch and optax, against the loops that those libraries document."""
+
+import functools
+import sys
+from collections import Counter
+
+import numpy as np
+import pytest
+
+import stepbench as sb
+from stepbench.catalog.trials import prepare
+from stepbench.study.contract import solver_faults
+
+torch, jax, optax, schedulefree = map(
+    pytest.importorskip, ["torch", "jax", "optax", "schedulefree"]
+)
+
+STEPS = 100
+TARGET = np.random.default_rng(0).normal(size=(5, 4))
+NMF = "nmf-synthetic[samples=12,features=8,rank=2]"
+SUM = "logistic-synthetic[samples=20,features=4]"
+
+
+def loss(U, V):
+    return ((U @ V - TARGET) ** 2).sum() / 2 + ((U**4).sum() + (V**4).sum()) / 4
+
+
+class Factors(sb.Problem):
+    def start(self, rng):
+        return sb.Blocks([rng.normal(size=(5, 3)), rng.normal(size=(3, 4))])
+
+    def objective(self, x):
+        return loss(*x)
+
+    def gradient(self, x):
+        U, V = x
+        return (U @ V - TARGET) @ V.T + U**3, U.T @ (U @ V - TARGET) + V**3
+
+
+PROBLEM = Factors()
+START = PROBLEM.start(np.random.default_rng(1))
+
+
+def assert_same(solver, point, calls, steps=STEPS, atol=1e-10):
+    run = sb.solve(PROBLEM, solver, start=START, iterations=steps)
+    assert run.status == "budget", run.traceback
+    for ours, theirs in zip(run.point, point, strict=True):
+        np.testing.assert_allclose(ours, theirs, rtol=0, atol=atol)
+    assert {kind: run.rows[-1][kind] for kind in calls} == calls
+    return run
+
+
+def torch_loop(make, backward=True, closure=False):
+    parameters = [torch.nn.Parameter(torch.tensor(block)) for block in START]
+    optimizer, calls = make(parameters), Counter(values=0)
+
+    def evaluate(values=1):
+        x = [p.detach().numpy() for p in parameters]
+        calls.update(values=values, gradients=1)
+        for p, gradient in zip(parameters, map(torch.tensor, PROBLEM.gradient(x)), strict=True):
+            p.grad = gradient.to_sparse() if type(optimizer) is torch.optim.SparseAdam else gradient
+        return torch.tensor(loss(*x))
+
+    getattr(optimizer, "train", int)()
+    for _ in range(STEPS):
+        optimizer.zero_grad()
+        if backward:
+            evaluate(values=0)
+        optimizer.step(*[evaluate] * closure)
+    getattr(optimizer, "eval", int)()
+    return [p.detach().numpy() for p in parameters], calls
+
+
+def classes(module):
+    found = [getattr(module, name) for name in dir(module) if name != "Optimizer"]
+    return [it for it in found if isinstance(it, type) and issubclass(it, torch.optim.Optimizer)]
+
+
+@pytest.mark.parametrize("kind", [*classes(torch.optim), *classes(schedulefree)])
+def test_every_class_gives_the_iterates_and_counts_of_its_own_loop(kind):
+    needs = kind is torch.optim.LBFGS or "Closure" in kind.__name__
+    expected = torch_loop(functools.partial(kind, lr=0.01), not needs, needs)
+    assert_same(
+        f"{'torch.optim' if kind in classes(torch.optim) else 'schedulefree'}:{kind.__name__}[lr=0.01]",
+        *expected,
+    )
+
+
+class Polyak(torch.optim.Optimizer):
+    """Reads the loss if it can, and else takes another step."""
+
+    def __init__(self, params, lr=0.01):
+        super().__init__(params, {"lr": lr})
+
+    @torch.no_grad()
+    def step(self, closure=None):
+        scale = 1.0 if closure is None else min(1.0, closure().item() / 50)
+        for p in self.param_groups[0]["params"]:
+            p -= self.defaults["lr"] * scale * p.grad
+
+
+class Sharp(Polyak):
+    """Reads a gradient, and then asks for another."""
+
+    @torch.no_grad()
+    def step(self, closure=None):
+        shifts = {p: 0.01 * p.grad for p in self.param_groups[0]["params"]}
+        for p, shift in shifts.items():
+            p += shift
+        closure()
+        for p, shift in shifts.items():
+            p -= shift + self.defaults["lr"] * p.grad
+
+
+class Noisy(Polyak):
+    def step(self):
+        for p in self.param_groups[0]["params"]:
+            p.data = p.data - self.defaults["lr"] * (p.grad + torch.randn_like(p))
+
+
+@pytest.mark.parametrize(
+    ("make", "backward", "closure"),
+    [
+        (Polyak, False, True),
+        (Sharp, True, True),
+        (Noisy, True, False),
+        (functools.partial(torch.optim.LBFGS, line_search_fn="strong_wolfe"), False, True),
+        (lambda ps: schedulefree.ScheduleFreeWrapper(torch.optim.SGD(ps)), True, False),
+        (
+            lambda ps: schedulefree.ScheduleFreeWrapperReference(torch.optim.SGD(ps)),
+            True,
+            False,
+        ),
+    ],
+)
+def test_own_optimizers_are_called_as_they_need(make, backward, closure):
+    torch.manual_seed(0)
+    assert_same(make, *torch_loop(make, backward, closure))
+
+
+def test_a_scheduler_steps_after_its_optimizer():
+    def decaying(params, lr=0.01):
+        return (sgd := torch.optim.SGD(params, lr)), torch.optim.lr_scheduler.StepLR(sgd, 1, 0.9)
+
+    x = START
+    for n in range(20):
+        x = x - 0.01 * 0.9**n * sb.Blocks(PROBLEM.gradient(x))
+    assert_same(decaying, x, {"gradients": 20}, steps=20)
+
+
+def optax_loop(transformation, reads_value=False):
+    @jax.jit
+    def step(params, state, gradient, value):
+        extra = {"value": value} if reads_value else {}
+        updates, state = transformation.update(gradient, state, params, **extra)
+        return optax.apply_updates(params, updates), state
+
+    with jax.enable_x64(True):
+        state = transformation.init(params := tuple(map(jax.numpy.asarray, START)))
+        for _ in range(STEPS):
+            x = list(map(np.asarray, params))
+            params, state = step(params, state, PROBLEM.gradient(x), loss(*x))
+        if isinstance(state, optax.contrib.ScheduleFreeState):
+            params = optax.contrib.schedule_free_eval_params(state, params)
+    return params, {"gradients": STEPS, "values": STEPS * reads_value}
+
+
+@pytest.mark.parametrize(
+    "factory",
+    [
+        *(optax.sgd, optax.adam, optax.adamw, optax.adagrad, optax.rmsprop, optax.lion),
+        *(optax.lamb, optax.adabelief, optax.yogi, optax.contrib.schedule_free_adamw),
+        optax.contrib.momo,
+    ],
+)
+def test_optax_gives_the_iterates_and_counts_of_its_own_loop(factory):
+    expected = optax_loop(factory(0.01), reads_value=factory is optax.contrib.momo)
+    assert_same(sb.solver(factory, learning_rate=0.01), *expected)
+    assert not jax.config.jax_enable_x64
+
+
+def test_a_line_search_of_optax_calls_the_counted_oracle():
+    lbfgs, calls = optax.lbfgs(), 1
+
+    @jax.jit
+    def step(params, state):
+        value, grad = optax.value_and_grad_from_state(f := lambda x: loss(*x))(params, state=state)
+        updates, state = lbfgs.update(grad, state, params, value=value, grad=grad, value_fn=f)
+        return optax.apply_updates(params, updates), state
+
+    with jax.enable_x64(True):
+        state = lbfgs.init(params := tuple(map(jax.numpy.asarray, START)))
+        for _ in range(15):  # later, rounding decides the search
+            params, state = step(params, state)
+            calls += int(state[-1].info.num_linesearch_steps)
+    assert_same(lbfgs, params, {"values": calls, "gradients": calls}, steps=15)
+
+
+def test_a_transformation_that_cannot_be_traced_still_runs():
+    def update(gradient, state, params=None):
+        return -1e-3 * gradient if gradient[0] != 0 else gradient, state
+
+    run = sb.solve("rosenbrock", optax.GradientTransformation(lambda _: (), update), iterations=5)
+    assert "not compiled" in run.message
+    np.testing.assert_allclose(
+        run.point, sb.solve("rosenbrock", "pgd[step=1e-3]", iterations=5).point
+    )
+
+
+@pytest.mark.parametrize("spec", ["torch.optim:SGD[lr=0.01]", "optax:sgd[learning_rate=0.01]"])
+class TestOnOtherProblems:
+    def test_a_step_on_a_finite_sum_is_a_visit(self, spec):
+        ours, theirs = (sb.solve(SUM, s, iterations=50) for s in ("psgd[step=0.01,decay=0]", spec))
+        np.testing.assert_allclose(theirs.point, ours.point, atol=1e-12)
+        assert (theirs.visits, theirs.rows[-1]["component_gradients"]) == (50, 50)
+        full = sb.solve(SUM, sb.solver(spec, full_batch=True), iterations=5)
+        np.testing.assert_allclose(full.point, sb.solve(SUM, "pgd[step=0.01]", iterations=5).point)
+
+    def test_constraints_are_met_by_projection(self, spec):
+        ours, theirs = (sb.solve(NMF, s, iterations=30) for s in ("pgd[step=0.01]", spec))
+        np.testing.assert_allclose(theirs.trace.objective, ours.trace.objective)
+        assert theirs.rows[-1]["projections"] == 30
+        assert "projection" in theirs.message
+
+    @pytest.mark.parametrize("dtype", ["float64", "float32"])
+    def test_it_keeps_the_contract_and_the_precision(self, spec, dtype):
+        assert list(solver_faults(prepare(NMF, spec, dtype=dtype))) == []
+
+    def test_it_is_a_tracked_case(self, spec):
+        target = sb.solve("quartic", "pgd[step=0.01]", iterations=9).rows[-1]["objective"] * (
+            1 + 1e-9
+        )
+        ours, theirs = (sb.Case("quartic", s, target, 12) for s in ("pgd[step=0.01]", spec))
+        assert theirs.outcome()["gradients"] == ours.iterations == 9
+
+
+@pytest.mark.parametrize(
+    "spec",
+    ["schedulefree:SGDScheduleFree[lr=0.5]", "optax.contrib:schedule_free_sgd[learning_rate=0.5]"],
+)
+def test_a_schedule_free_method_converges_within_constraints(spec):
+    problem = sb.problem("box-quadratic[size=6,conditioning=2]")
+    run = sb.solve(problem, spec, iterations=200)
+    first, last = (row["objective"] - problem.optimum for row in (run.rows[0], run.rows[-1]))
+    assert run.status == "budget"
+    assert last < 1e-2 * first
+
+
+def test_an_optimizer_cannot_write_into_the_problems_gradient():
+    slope = np.ones(2)
+    problem = sb.problem("function", objective=np.sum, gradient=lambda x: slope, start=np.zeros(2))
+    sb.solve(problem, "schedulefree:SGDScheduleFree[weight_decay=0.5]", iterations=3)
+    assert list(slope) == [1, 1]
+
+
+@pytest.mark.parametrize(
+    "form",
+    [list, iter, torch.nn.ParameterList, lambda ps: [jax.numpy.asarray(p.tolist()) for p in ps]],
+)
+def test_a_solver_may_yield_parameters_or_jax_arrays(form):
+    def halve(problem, x, rng):
+        yield form([torch.nn.Parameter(torch.tensor(block) / 2) for block in x])
+
+    np.testing.assert_allclose(sb.solve(PROBLEM, halve, start=START).point[1], START[1] / 2, 1e-6)
+
+
+@pytest.mark.parametrize(
+    ("solver", "message"),
+    [
+        ("torch.optim:Adam[learning_rate=1]", "unknown option of Adam 'learning_rate'"),
+        (functools.partial(torch.optim.SGD, momentun=1), "did you mean 'momentum'"),
+        ("optax:adam", "needs the option 'learning_rate'"),
+        (torch.optim.SGD([torch.zeros(1)]), "give the class"),
+    ],
+)
+def test_wrong_input_is_refused(solver, message):
+    with pytest.raises(sb.InputError, match=message):
+        sb.solve("rosenbrock", solver)
+
+
+@pytest.mark.parametrize(
+    ("problem", "solver", "status", "message"),
+    [
+        ("rosenbrock", "torch.optim:Adam[lr=-1]", "error", "Invalid learning rate"),
+        ("rosenbrock", "torch.optim:Muon", "skipped", "matrices only"),
+        (NMF.replace("]", ",l1=0.1]"), "torch.optim:SGD", "skipped", "nonsmooth"),
+    ],
+)
+def test_a_misfit_says_why(problem, solver, status, message):
+    run = sb.solve(problem, solver, iterations=2)
+    assert (run.status, message in run.message) == (status, True), run.message
+
+
+def test_a_missing_extra_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "optax", None)
+    with pytest.raises(sb.InputError, match=r"pip install 'stepbench\[jax\]'"):
+        sb.solver("optax:adam")
