@@ -37,6 +37,11 @@ class Factors(sb.Problem):
         return (U @ V - TARGET) @ V.T + U**3, U.T @ (U @ V - TARGET) + V**3
 
 
+class Lasso(Factors):
+    def prox(self, x, step):
+        return sb.Blocks([np.sign(block) * np.maximum(abs(block) - step, 0) for block in x])
+
+
 PROBLEM = Factors()
 START = PROBLEM.start(np.random.default_rng(1))
 
@@ -80,10 +85,7 @@ def classes(module):
 def test_every_class_gives_the_iterates_and_counts_of_its_own_loop(kind):
     needs = kind is torch.optim.LBFGS or "Closure" in kind.__name__
     expected = torch_loop(functools.partial(kind, lr=0.01), not needs, needs)
-    assert_same(
-        f"{'torch.optim' if kind in classes(torch.optim) else 'schedulefree'}:{kind.__name__}[lr=0.01]",
-        *expected,
-    )
+    assert_same(sb.solver(kind, lr=0.01), *expected)
 
 
 class Polyak(torch.optim.Optimizer):
@@ -283,7 +285,7 @@ def test_wrong_input_is_refused(solver, message):
     [
         ("rosenbrock", "torch.optim:Adam[lr=-1]", "error", "Invalid learning rate"),
         ("rosenbrock", "torch.optim:Muon", "skipped", "matrices only"),
-        (NMF.replace("]", ",l1=0.1]"), "torch.optim:SGD", "skipped", "nonsmooth"),
+        (Lasso(), "torch.optim:SGD", "skipped", "nonsmooth"),
     ],
 )
 def test_a_misfit_says_why(problem, solver, status, message):
