@@ -2,7 +2,7 @@ PYTHON ?= python3
 CUDA ?= cuda13
 BIN := .venv/bin
 
-.PHONY: run test lint asv micro peers speed references gpu
+.PHONY: run test lint docs asv micro peers speed references gpu
 
 run: .venv/installed
 	$(BIN)/stepbench run quick --save-points
@@ -16,6 +16,9 @@ lint: .venv/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	PYTHONPATH=src $(BIN)/lint-imports --no-logo
+
+docs: .venv/installed
+	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env docs site
 
 asv: .venv/installed
 	$(BIN)/asv machine --yes

@@ -1,4 +1,7 @@
-"""Every `python` and `console` example in the manual runs. Those of one page form one script."""
+"""Every `python` and `console` example in the manual runs. Those of one page form one script.
+
+A block with a `title` is a file of that name, which the script writes when it gets there.
+"""
 
 import re
 import shlex
@@ -10,7 +13,9 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-EXAMPLE = re.compile(r"^```(python|console)\n(.*?)^```", re.DOTALL | re.MULTILINE)
+EXAMPLE = re.compile(
+    r'^```(?:(python|console)|\w+ title="([^"]+)")\n(.*?)^```', re.DOTALL | re.MULTILINE
+)
 # A failure of a solver is a status, so an example could fail without raising.
 NO_RUN_FAILED = """
 for value in list(globals().values()):
@@ -20,7 +25,9 @@ for value in list(globals().values()):
 """
 
 
-def as_python(language, example):
+def as_python(language, file, example):
+    if file:
+        return f"import pathlib\npathlib.Path({file!r}).write_text({example!r})"
     if language == "python":
         return example
     calls = [
