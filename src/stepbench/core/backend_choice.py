@@ -3,7 +3,8 @@
 from typing import Any
 
 from stepbench.core.backend import NUMPY, Backend
-from stepbench.core.errors import Absent, unknown_name
+from stepbench.core.errors import unknown_name
+from stepbench.core.gpus import gpus
 
 _DTYPES = ("float64", "float32")
 
@@ -17,14 +18,9 @@ def get_backend(backend: str | Backend, dtype: str = "float64") -> Backend:
         return NUMPY if dtype == NUMPY.dtype else Backend(dtype)
     if backend != "cupy":
         raise unknown_name("backend", backend, ["numpy", "cupy"])
-    try:
-        from stepbench.core.cupy_backend import CupyBackend
-    except ImportError as error:
-        cause = error.__cause__ or error  # CuPy wraps it in a page of advice
-        raise Absent(
-            f"the cupy backend needs CuPy, which does not import ({cause}); "
-            "install the build for your CUDA version, such as cupy-cuda13x"
-        ) from None
+    gpus()  # says what is missing
+    from stepbench.core.cupy_backend import CupyBackend
+
     return CupyBackend(dtype)
 
 

@@ -8,11 +8,11 @@ from typing import Any
 import array_api_compat.cupy
 import cupy
 import cupyx.scipy.sparse
+import numpy as np
 from cupyx import jit
 
 from stepbench.core.backend import Backend
 from stepbench.core.device import Device, KernelFactory
-from stepbench.core.errors import Absent
 from stepbench.core.points import Array
 
 _THREADS_PER_BLOCK = 128
@@ -25,13 +25,6 @@ class CupyBackend(Backend):
     name = "cupy"
     xp = array_api_compat.cupy
 
-    def __init__(self, dtype: str = "float64") -> None:
-        super().__init__(dtype)
-        try:
-            cupy.cuda.runtime.getDeviceCount()
-        except RuntimeError as error:
-            raise Absent(f"the cupy backend needs a CUDA device: {error}") from None
-
     def asarray(self, host: Array) -> Array:
         return cupy.array(host, self._type_for(host))
 
@@ -43,11 +36,11 @@ class CupyBackend(Backend):
 
     def launch(self, factory: KernelFactory, items: int, *arguments: Any) -> None:
         blocks = -(-items // _THREADS_PER_BLOCK)
-        gpu_kernel(factory, self.dtype)((blocks,), (_THREADS_PER_BLOCK,), (1, *arguments))
+        _launcher(factory, self.dtype)(blocks, _THREADS_PER_BLOCK, (1, *arguments))
 
     def launch_warps(self, factory: KernelFactory, count: int, *arguments: Any) -> None:
         threads = min(_THREADS_PER_BLOCK, count * _WARP)
-        gpu_kernel(factory, self.dtype)((-(-count * _WARP // threads),), (threads,), arguments)
+        _launcher(factory, self.dtype)(-(-count * _WARP // threads), threads, arguments)
 
     def synchronize(self) -> None:
         cupy.cuda.Device().synchronize()
@@ -63,14 +56,52 @@ class CupyBackend(Backend):
 
 class _PeakHook(cupy.cuda.MemoryHook):  # type: ignore[misc]
     name = "stepbench"
-    held = peak = 0
 
-    def malloc_postprocess(self, *, mem_size: int, **_: object) -> None:
-        self.held += mem_size
-        self.peak = max(self.peak, self.held)
+    def __init__(self) -> None:
+        self.held = self.peak = 0
+        self._made: dict[int, int] = {}
 
-    def free_postprocess(self, *, mem_size: int, **_: object) -> None:
-        self.held -= mem_size
+    def malloc_postprocess(self, *, mem_ptr: int, mem_size: int, **_: object) -> None:
+        if mem_ptr:  # 0 after a failure
+            self._made[mem_ptr] = mem_size
+            self.held += mem_size
+            self.peak = max(self.peak, self.held)
+
+    def free_postprocess(self, *, mem_ptr: int, **_: object) -> None:
+        self.held -= self._made.pop(mem_ptr, 0)  # nothing for an array from before
+
+
+class _Launcher:
+    """Keeps a kernel's compiled functions. `cupyx.jit` spends 70 microseconds on finding one."""
+
+    def __init__(self, kernel: Any) -> None:
+        self._kernel = kernel
+        self._compiled: dict[tuple[Any, ...], tuple[Any, list[Any], bool]] = {}
+
+    def __call__(self, blocks: int, threads: int, arguments: tuple[Any, ...]) -> None:
+        key = (cupy.cuda.get_device_id(), *map(_kind, arguments))
+        if found := self._compiled.get(key):
+            function, casts, cooperates = found
+            pairs = zip(casts, arguments, strict=True)
+            values = tuple([cast(value) if cast else value for cast, value in pairs])
+            function((blocks,), (threads,), values, 0, None, cooperates)
+            return
+        self._kernel._cache.clear()
+        self._kernel((blocks,), (threads,), arguments)
+        ((function, cooperates),) = self._kernel._cache.values()
+        casts = [np.isscalar(value) and np.dtype(type(value)).type for value in arguments]
+        self._compiled[key] = function, casts, cooperates
+
+
+def _kind(value: Any) -> Any:
+    if isinstance(value, cupy.ndarray):
+        return value.dtype, value.ndim, value._c_contiguous, value._index_32_bits
+    return type(value)
+
+
+@cache
+def _launcher(factory: KernelFactory, dtype: Any) -> _Launcher:
+    return _Launcher(gpu_kernel(factory, dtype))
 
 
 def _compile(body: Callable[..., Any], *, device: bool = False) -> Any:

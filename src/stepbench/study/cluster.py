@@ -1,96 +1,141 @@
-"""Runs on an existing Dask cluster.
+"""Runs on an existing Dask cluster. `remote` has the workers' side.
 
-Each Dask thread drives a `Worker` of its own, so limits and isolation are those of a local run.
 The data and the user's modules travel with the tasks: no disk is shared.
 """
 
+import pickle
 import sys
-import tempfile
 import threading
+import time
 import uuid
 import warnings
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from stepbench.core.errors import InputError
-from stepbench.core.fingerprints import source_fingerprint
 from stepbench.core.status import Status
-from stepbench.study.pools import Answers, Task, most_workers
-from stepbench.study.worker import Limits, Worker, WorkerFailed
+from stepbench.study.pools import Answers, Task
+from stepbench.study.remote import Setting, end_study, run_task
+from stepbench.study.worker import Limits, WorkerFailed
 
 _SECONDS_TO_CONNECT = 4
 _SUBMITTED_AHEAD = 1000
-
-
-@dataclass(frozen=True)
-class _Setting:
-    """What a remote worker needs besides its tasks."""
-
-    limits: Limits
-    modules: Mapping[str, bytes]
-    stepbench: str = field(default_factory=source_fingerprint)
-    study: str = field(default_factory=lambda: uuid.uuid4().hex)
+# Dask counts a worker's death against all the tasks that it held, also those that only waited.
+# Here a run fails once it has started this often.
+_MOST_STARTS = 3
+_MOST_SUBMISSIONS_WITHOUT_PROGRESS = 10
+_KEPT = "finished runs are kept in the results folder, and the same command resumes"
 
 
 class ClusterPool:
     def __init__(self, address: str, limits: Limits, modules: Mapping[str, Path]) -> None:
         try:
+            import dask
             import distributed
         except ImportError:
             raise InputError("a scheduler needs Dask: install the `cluster` extra") from None
+        patience = dask.config.get("stepbench.wait-for-workers", "30s")
+        self._patience = dask.utils.parse_timedelta(patience)
         try:
             self._client = distributed.Client(
                 address, timeout=_SECONDS_TO_CONNECT, set_as_default=False
             )
         except (OSError, ValueError) as error:
             raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from None
-        if not self._client.nthreads():
+        self._had_workers, self._is_deserted = bool(self._client.nthreads()), False
+        if not self._had_workers:
             print(f"The scheduler at {address} has no workers yet; waiting.", file=sys.stderr)
-        sources = {_relative_path(name, file): file.read_bytes() for name, file in modules.items()}
-        self._setting = _Setting(limits, sources)
+        sources = {name: (file.name, file.read_bytes()) for name, file in modules.items()}
+        self._setting, self._starts = Setting(limits, sources), Counter[str]()
+        self._client.subscribe_topic(self._setting.study, lambda at: self._starts.update(at[1:]))
+        #: By future: its task, the name under which it starts, and the futures of its inputs.
+        self._pending: dict[Any, tuple[Task, str, list[Any]]] = {}
+        self._kept: dict[str, tuple[Any, Any]] = {}
 
     def map(self, tasks: Iterable[Task], meanwhile: Callable[[], object]) -> Answers:
         from distributed import KilledWorker, as_completed
 
-        tasks, numbers = iter(tasks), {}
-        running = as_completed(loop=self._client.loop)
-        setting, sent, problem = self._keep(self._setting), None, None
-
-        def submit(count: int) -> None:
-            nonlocal sent, problem
-            for task in islice(tasks, count):
-                if task.problem is not sent:
-                    sent, problem = task.problem, self._keep(task.problem)
-                future = self._client.submit(_run_task, setting, task.job, problem, pure=False)
-                numbers[future.key] = task.number
-                running.add(future)
-
-        submit(_SUBMITTED_AHEAD)
+        tasks, running = iter(tasks), as_completed(loop=self._client.loop)
+        in_vain = Counter[str]()
+        running.update([self._submit(task) for task in islice(tasks, _SUBMITTED_AHEAD)])
         meanwhile()
-        for future in running:
-            try:
-                answer = future.result()
-            except KilledWorker:
-                answer = WorkerFailed(Status.ERROR, "every Dask worker that took this run died")
-            except Exception as error:
-                raise InputError(f"the cluster failed: {error!r}; finished runs are kept") from None
-            yield numbers.pop(future.key), answer
-            submit(1)
+        with self._watching_workers():
+            for future in running:
+                task, name, _ = self._pending[future]
+                try:
+                    answer = pickle.loads(future.result())
+                except KilledWorker:
+                    if (starts := self._starts[name]) < _MOST_STARTS:
+                        in_vain[name] += 1
+                        if in_vain[name] == _MOST_SUBMISSIONS_WITHOUT_PROGRESS:
+                            raise InputError(f"Dask's workers keep dying; {_KEPT}") from None
+                        del self._pending[future]
+                        running.add(self._submit(task, name))
+                        continue
+                    answer = WorkerFailed(Status.ERROR, f"{starts} Dask workers died while it ran")
+                except Exception as error:
+                    raise InputError(f"{self._cause(error)}; {_KEPT}") from None
+                del self._pending[future], self._starts[name]
+                in_vain.clear()
+                yield task.number, answer
+                running.update([self._submit(task) for task in islice(tasks, 1)])
 
-    def _keep(self, value: Any) -> Any:
+    def _submit(self, task: Task, name: str = "") -> Any:
+        name = name or uuid.uuid4().hex
+        inputs = [self._keep("setting", self._setting), self._keep("problem", task.problem)]
+        future = self._client.submit(run_task, inputs[0], name, task.job, inputs[1], pure=False)
+        self._pending[future] = task, name, inputs
+        return future
+
+    def _keep(self, role: str, value: Any) -> Any:
         """A future of the value. Unlike scattered data, it outlives the worker that holds it."""
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Sending large graph")
-            return self._client.submit(_Constant(value), key=f"stepbench-{uuid.uuid4().hex}")
+        kept, future = self._kept.get(role, (None, None))
+        if kept is not value or future.status == "error":
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "Sending large graph")
+                future = self._client.submit(_Constant(value), key=f"stepbench-{uuid.uuid4().hex}")
+            self._kept[role] = value, future
+        return future
+
+    @contextmanager
+    def _watching_workers(self) -> Iterator[None]:
+        """Cancel the tasks once all workers have gone and none has come. Dask would wait on."""
+        done = threading.Event()
+
+        def watch() -> None:
+            last_seen = time.monotonic()
+            while not done.wait(min(1, self._patience / 4)):
+                with suppress(Exception):  # the futures tell of a scheduler that has gone
+                    has_workers = bool(self._client.nthreads())
+                    self._had_workers |= has_workers
+                    if has_workers or not self._had_workers:
+                        last_seen = time.monotonic()
+                    elif time.monotonic() - last_seen > self._patience:
+                        self._is_deserted = True
+                        self._client.cancel(list(self._pending))
+
+        threading.Thread(target=watch, daemon=True).start()
+        try:
+            yield
+        finally:
+            done.set()
+            with suppress(Exception):
+                self._client.cancel(list(self._pending))
+            self._pending.clear()
+
+    def _cause(self, error: Exception) -> str:
+        if self._is_deserted:
+            return f"all of the cluster's workers have gone, and none came in {self._patience:g} s"
+        return f"the cluster failed: {error!r}"
 
     def close(self) -> None:
         with suppress(Exception):
             if self._client.status == "running":
-                self._client.run(_end_study, self._setting.study, on_error="ignore")
+                self._client.run(end_study, self._setting.study, on_error="ignore")
         self._client.close()
 
 
@@ -100,47 +145,3 @@ class _Constant:
 
     def __call__(self) -> Any:
         return self._value
-
-
-def _relative_path(module: str, file: Path) -> str:
-    parts = module.split(".")
-    return "/".join([*(parts if file.stem == "__init__" else parts[:-1]), file.name])
-
-
-# The rest runs in the Dask workers.
-
-_by_thread: dict[int, tuple[str, Worker, tempfile.TemporaryDirectory[str]]] = {}
-_cores: dict[int, threading.Semaphore] = {}
-
-
-def _run_task(setting: _Setting, job: bytes, problem: bytes) -> Any:
-    if setting.stepbench != source_fingerprint():
-        return WorkerFailed(
-            Status.ERROR, "this Dask worker has another stepbench; install the same"
-        )
-    thread, threads = threading.get_ident(), setting.limits.threads
-    if thread in _by_thread and _by_thread[thread][0] != setting.study:
-        _retire(thread)
-    if thread not in _by_thread:
-        folder = tempfile.TemporaryDirectory(prefix="stepbench-")
-        for name, source in setting.modules.items():
-            (file := Path(folder.name, name)).parent.mkdir(parents=True, exist_ok=True)
-            file.write_bytes(source)
-        _by_thread[thread] = (setting.study, Worker(setting.limits, [folder.name]), folder)
-    with _cores.setdefault(threads, threading.Semaphore(most_workers(threads))):
-        try:
-            return _by_thread[thread][1].call(job, problem)
-        except WorkerFailed as failure:
-            return WorkerFailed(*failure.args)  # less its traceback, which need not travel
-
-
-def _end_study(study: str) -> None:
-    for thread, (owner, *_) in list(_by_thread.items()):
-        if owner == study:
-            _retire(thread)
-
-
-def _retire(thread: int) -> None:
-    if entry := _by_thread.pop(thread, None):
-        entry[1].close()
-        entry[2].cleanup()

@@ -43,4 +43,4 @@ class Job:
         return replace(trial, metrics=self.metrics)
 
     def record(self, problem: Problem, run: Run) -> Record:
-        return record_of(problem, run, self.budget, self.save_point)
+        return record_of(problem, run, self.budget, self.save_point, self.backend)

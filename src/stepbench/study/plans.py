@@ -153,7 +153,7 @@ def _record(known: Record, found: Record) -> Record:
     record["id"] = uuid.uuid4().hex[:16]
     used = json.loads(record.get("dependencies", "{}"))
     named = {Dependency.parse(name): digest for name, digest in used.items()}
-    packages = {name: version for (kind, name), version in named.items() if kind == Kind.PACKAGE}
+    packages = {name: it.split()[0] for (kind, name), it in named.items() if kind == Kind.PACKAGE}
     record["versions"] = with_libraries(found["versions"], packages)
     if record["status"] == Status.SKIPPED:  # tried each time, and worth one row
         record["id"] = value_fingerprint(repr([key_of(record), record["message"]]))

@@ -7,6 +7,7 @@ from queue import SimpleQueue
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from stepbench.core.errors import InputError
+from stepbench.core.gpus import gpus
 from stepbench.results.provenance import cores
 from stepbench.study.worker import Limits, Worker, WorkerFailed
 
@@ -39,6 +40,12 @@ def most_workers(threads: int) -> int:
 class LocalPool:
     def __init__(self, jobs: int, limits: Limits) -> None:
         self._workers = [Worker(limits) for _ in range(min(jobs, most_workers(limits.threads)))]
+        if limits.on_gpu:  # one each, and of one model, since all runs count as this machine's
+            alike = [gpu for gpu in gpus() if gpu.model == gpus()[0].model]
+            del self._workers[len(alike) :]
+            for worker, gpu in zip(self._workers, alike, strict=False):
+                worker.move_to(gpu)
+        self.size = len(self._workers)
         self._threads = ThreadPoolExecutor(len(self._workers))
         self._idle: SimpleQueue[Worker] = SimpleQueue()
         for worker in self._workers:

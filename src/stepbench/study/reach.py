@@ -1,6 +1,5 @@
 """What a problem or a solver can reach in the user's modules, as they are in this process now."""
 
-import os
 import pkgutil
 import re
 import sys
@@ -15,6 +14,7 @@ import numpy as np
 
 from stepbench.core.fingerprints import Digester
 from stepbench.core.imports import dependencies
+from stepbench.study.variables import Variables
 
 # Those of our own problems and solvers, whose versions every digest of a solver holds.
 _OURS = {"", "stepbench", "numpy", "scipy", "numba", "cloudpickle", *sys.stdlib_module_names}
@@ -86,18 +86,17 @@ class Reach(Digester):
         return frozenset(found)
 
     def environment(self) -> dict[str, str]:
-        """The environment variables that it reads by name."""
+        """The environment variables that it reads, as they are now."""
+        return self.variables().current()
+
+    def variables(self) -> Variables:
         sources = (file.read_bytes() for file in self.sources.values())
         names = {name.decode() for source in sources for name in _ENVIRONMENT.findall(source)}
         names |= self._texts if self._names & {"environ", "getenv"} else set()
         # A name may be built, as in f"LAB_{key.upper()}".
         names |= {name.upper() for name in names}
         prefixes = tuple(name for name in names if name.endswith("_") and name.strip("_"))
-        return {
-            name: value
-            for name, value in sorted(os.environ.items())
-            if name in names or name.startswith(prefixes)
-        }
+        return Variables(frozenset(names), prefixes)
 
     def persistent_id(self, value: Any) -> Any:
         if isinstance(value, np.ndarray):

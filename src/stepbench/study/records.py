@@ -2,6 +2,7 @@
 
 import json
 
+from stepbench.core.gpus import gpus
 from stepbench.core.status import Status
 from stepbench.measure.budget import Budget
 from stepbench.measure.driver import Run
@@ -12,8 +13,16 @@ from stepbench.results.record import Record
 from stepbench.results.saved_points import pack_point
 
 
-def outcome(run: Run) -> Record:
+def machine_for(backend: str) -> Record:
+    """This machine as that backend uses it: a GPU's model is part of the processor."""
     machine = describe_machine()
+    if backend != "cupy":
+        return machine
+    return machine | {"processor": f"{machine['processor']}, {gpus()[0].model}"}
+
+
+def outcome(run: Run, backend: str = "numpy") -> Record:
+    machine = machine_for(backend)
     return machine | {
         "versions": with_libraries(machine["versions"], loaded_libraries()),
         "status": Status(run.status),
@@ -29,9 +38,11 @@ def outcome(run: Run) -> Record:
     }
 
 
-def record_of(problem: Problem, run: Run, budget: Budget, keeps_point: bool) -> Record:
+def record_of(
+    problem: Problem, run: Run, budget: Budget, keeps_point: bool, backend: str
+) -> Record:
     """The run's outcome, with its budget and, if it is wanted, its point."""
-    record = outcome(run)
+    record = outcome(run, backend)
     if budget.seconds is None and run.iteration_limit is not None and run.status != Status.SKIPPED:
         # On a finite sum, the default depends on whether the solver samples.
         record["budget_iterations"] = float(run.iteration_limit)

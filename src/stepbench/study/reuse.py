@@ -13,10 +13,10 @@ from stepbench.core.specs import format_value
 from stepbench.core.status import BROKEN
 from stepbench.measure.own_columns import directions
 from stepbench.protocols.problem import Problem
-from stepbench.results.provenance import describe_machine
 from stepbench.results.record import SETTINGS, Record
 from stepbench.study.dependencies import Dependency
 from stepbench.study.jobs import Job
+from stepbench.study.records import machine_for
 
 _KEY = (
     "problem",
@@ -60,7 +60,7 @@ def identity(problem: Problem, job: Job, version: str, workers: int) -> Record:
         "kinds": list(problem.kinds),
         "better": json.dumps(directions(job.better, problem)),
     }
-    return record | describe_machine() if workers else record
+    return record | machine_for(job.backend) if workers else record
 
 
 def key_of(run: Mapping[str, Any]) -> tuple[Any, ...]:

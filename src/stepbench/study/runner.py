@@ -24,7 +24,7 @@ from stepbench.measure.own_columns import Better, Metrics
 from stepbench.options import Count, Natural, NonNegative, Positive
 from stepbench.protocols.problem import Problem
 from stepbench.study.jobs import Job
-from stepbench.study.pools import LocalPool, Pool, most_workers
+from stepbench.study.pools import LocalPool, Pool
 from stepbench.study.worker import Limits
 
 if TYPE_CHECKING:
@@ -95,7 +95,8 @@ def run(
         On a linear model, run the seeds and options of a sampling solver in shared launches.
         Such runs have no `seconds` or `memory` of their own, and the limits apply to their batch.
     jobs, threads : int
-        Worker processes, and BLAS threads in each; together at most the cores.
+        Worker processes, and BLAS threads in each; together at most the cores. With cupy, each
+        worker has a GPU of its own.
     scheduler : str, optional
         The address of a Dask scheduler, whose workers then take the runs.
     out : path, optional
@@ -124,7 +125,7 @@ def run(
             "batched runs share their time, so they take no budget in seconds; give iterations"
         )
     timeout = checked("timeout", timeout, Positive | None) or 3600 + 20 * (budget.seconds or 0)
-    limits = Limits(checked("threads", threads, Count), timeout, _bytes(memory_limit))
+    threads, memory = checked("threads", threads, Count), _bytes(memory_limit)
     jobs, seeds = checked("jobs", jobs, Count), _seeds(seeds)
     dtype, settle = checked_dtype(dtype), checked("settle", settle, NonNegative | None)
     if (trials := checked("trials", trials, _Trials | None)) and not tune:
@@ -135,10 +136,12 @@ def run(
         if scheduler
         else get_backend(backend).name
     )
+    limits, workers = Limits(threads, timeout, memory, on_gpu=backend == "cupy"), 0
     with ExitStack() as stack:
         pool: Pool
         if not scheduler:  # first, so that the workers load while the data and pandas do
             pool = stack.enter_context(closing(LocalPool(jobs, limits)))
+            workers = pool.size
         chosen_solvers, chosen_problems = catalog.solvers(solvers), catalog.problems(problems)
         metrics, better = _metrics(metrics), better or {}
         seeds_of = {problem.name: seeds or _default_seeds(problem) for problem in chosen_problems}
@@ -153,7 +156,6 @@ def run(
         from stepbench.study.sources import Sources
 
         sources = Sources(pool, chosen_problems, chosen_solvers, metrics)
-        workers = 0 if scheduler else min(jobs, most_workers(limits.threads))
         study, chosen_problems = (
             Study(sources, workers, command, force, progress, settle, timeout),
             sources.problems,

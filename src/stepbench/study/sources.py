@@ -23,6 +23,7 @@ from stepbench.study import run_time_globals, watch
 from stepbench.study.dependencies import ABSENT, Dependency, Kind
 from stepbench.study.pools import Answers, Pool, Task
 from stepbench.study.reach import Place, Reach
+from stepbench.study.variables import Variables
 from stepbench.study.worker import WorkerFailed
 
 
@@ -43,6 +44,8 @@ class Sources:
         reaches += self._of_metric.values()
         self._is_foreign = any(reach.is_foreign for reach in reaches)
         self._modules = frozenset(name for reach in reaches for name in reach.sources)
+        read = [reach.variables() for reach in reaches if reach.is_foreign]
+        self._variables = [(variables, variables.current()) for variables in read]
         self.assigned = pickle.dumps([])
         values = {place: value for reach in reaches for place, value in reach.values.items()}
         self._changed = run_time_globals.changed(values, self._fresh_digests)
@@ -103,7 +106,7 @@ class Sources:
         for task in tasks:
             if task.problem is not last:
                 last = task.problem
-                packed = pickle.dumps(_OnLoad(_load_problem, self.assigned, last))
+                packed = pickle.dumps(_OnLoad(_load_problem, self._variables, self.assigned, last))
             yield task._replace(problem=packed)
 
     def _code(self, solver: Solver) -> tuple[Solver, Reach]:
@@ -169,7 +172,11 @@ def _instance(problem: Problem) -> str:
     return value_fingerprint([type(problem).__name__, data])
 
 
-def _load_problem(assigned: bytes, problem: bytes) -> Any:
+def _load_problem(
+    environment: list[tuple[Variables, dict[str, str]]], assigned: bytes, problem: bytes
+) -> Any:
+    for variables, values in environment:
+        variables.adopt(values)
     watch.install()
     run_time_globals.assign(pickle.loads(assigned))
     return pickle.loads(problem)

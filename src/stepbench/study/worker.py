@@ -11,23 +11,22 @@ import pickle
 import signal
 import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib import import_module
 from multiprocessing.connection import Connection
 from typing import Any
 
 import psutil
 
+from stepbench.core.gpus import Gpu
 from stepbench.core.status import Status
 from stepbench.core.supervisor import Supervisor
 from stepbench.measure.helpers import has_children
 from stepbench.results.provenance import describe_machine
+from stepbench.study import variables
 
-_THREAD_SETTINGS = [
-    f"{library}_NUM_THREADS" for library in ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA")
-] + ["VECLIB_MAXIMUM_THREADS", "PJRT_NPROC"]  # the last is JAX's
 # Starting Python and importing the solver do not count towards a run's timeout.
 _SECONDS_TO_LOAD = 120.0
 
@@ -47,6 +46,9 @@ class Limits:
     threads: int = 1
     timeout: float = 3600.0
     memory: int | None = None
+    #: Whether it takes a GPU for itself.
+    on_gpu: bool = False
+    switches: Mapping[str, str] = field(default_factory=variables.switches)
 
 
 class Worker:
@@ -58,6 +60,15 @@ class Worker:
         self._problem: bytes | None = None
         self._lock = threading.Lock()
         self._closed = False
+        self.gpu: Gpu | None = None
+
+    def move_to(self, gpu: Gpu | None) -> None:
+        """Let the next jobs see only this GPU, and free the memory held on another."""
+        if self._closed:
+            raise WorkerFailed(Status.ERROR, "the worker is closed")
+        if gpu != self.gpu:
+            self._stop()
+            self.gpu = gpu
 
     def call(self, job: bytes, problem: bytes) -> Any:
         child = self.start()
@@ -109,13 +120,15 @@ class Worker:
             f"import sys; sys.path[:] = {list(map(str, sys.path))!r}; "
             f"from {__name__} import serve; serve(int(sys.argv.pop()))"
         )
-        threads = dict.fromkeys(_THREAD_SETTINGS, str(self._limits.threads))
+        gpu = self.gpu.selector if self.gpu else None
         with self._lock:
             if self._closed:
                 raise WorkerFailed(Status.ERROR, "the worker is closed")
             # To standard error, since a solver's prints must not mix with the table.
             self._child = self._child or Supervisor(
-                [sys.executable, "-c", boot], output=2, env=os.environ | threads
+                [sys.executable, "-c", boot],
+                output=2,
+                env=variables.for_worker(self._limits.switches, self._limits.threads, gpu),
             )
             return self._child
 
