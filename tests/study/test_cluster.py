@@ -33,7 +33,8 @@ import step_sizes.chosen
 
 def method(problem, x, rng):
     assert "MALLOC_TRIM_THRESHOLD_" not in os.environ
-    step = step_sizes.chosen.STEP * float(os.getenv("LAB_SCALE", 1)) * float(os.getenv("LAB_ON_WORKERS", 1))
+    step = step_sizes.chosen.STEP * float(os.getenv("LAB_SCALE", 1))
+    step *= float(os.getenv("LAB_ON_WORKERS", 1))
     step *= 1 + hash("the order of a set") % 100 / 100
     while True:
         x = problem.project(x - step * rng.random() * problem.gradient(x))
