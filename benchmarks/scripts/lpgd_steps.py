@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from sklearn.datasets import load_wine
+from sklearn.datasets import load_digits, load_wine
 from tabulate import tabulate
 
 import stepbench as sb
@@ -32,6 +32,10 @@ def inputs() -> Iterator[tuple[str, sb.Problem]]:
     data, labels = load_wine(return_X_y=True)
     wine = sb.problem("smf", data=data, labels=labels, rank=2, xi=1, scale="standard")
     yield "Wine, standardized, `xi=1`", wine
+    data, labels = load_digits(return_X_y=True)
+    for model in "wh":
+        digits = sb.problem("smf", data=data[:300], labels=labels[:300] % 2, rank=4, model=model)
+        yield f"300 digits of 8 x 8, odd or even, `model={model}`", digits
 
 
 def value(problem: sb.Problem, solver: str, iterations: int = ITERATIONS) -> float:

@@ -15,8 +15,10 @@ from stepbench.reference_solvers.supervised.lifting import Lifting
 Constants: TypeAlias = Literal["practical", "theory"]
 
 _STEP_RANGE = Range(0.5, 1000, unit=lambda problem, start: Lifting(problem).safe_step)
-# The steps to try beside the stable one, as shares of the longest, and the iterations for each.
-_SHARES, _TRIAL_LENGTH = (0.03, 0.15), 20
+# The steps to try beside the stable one, as shares of the longest.
+_SHARES = (0.03, 0.15, 0.5)
+# The iterations for each. In SMF-H the intercept swings for longer, before the codes take over.
+_TRIAL_LENGTHS = {"smf-w": 20, "smf-h": 40}
 
 
 @declare(models=MODELS, tune={"step": _STEP_RANGE})
@@ -41,8 +43,8 @@ def lpgd(
         The step size of every iteration. If none is given, the run's message names the one taken.
     constants : {"practical", "theory"}
         `theory` is 1/L, for the L of the lifted problem. `practical` is 1.5/L, and at most
-        1 / (2 max(xi, ridge)). Where the fit would crawl at that, it is the best of three
-        steps in a trial of 20 iterations each, which counts in the run's time.
+        1 / (2 max(xi, ridge)). Where the fit would crawl at that, it is the best of four
+        steps in a trial of 20 iterations each (40 in SMF-H), which counts in the run's time.
     accuracy : float
         Bounds the projection's residuals, relative to its largest singular value.
 
@@ -71,16 +73,17 @@ def _practical_step(problem: Supervised, Z: Lifting, x: Blocks, accuracy: float)
     steps = [stable, *(share * Z.longest_step for share in _SHARES)]
     if stable > min(steps):  # fast enough, and unlike a longer step it leaves no oscillation
         return stable
+    length = _TRIAL_LENGTHS[problem.model]
 
     def outcome(step: float) -> float:
-        points = islice(_iterates(problem, Z, x, step, accuracy), _TRIAL_LENGTH - 2, _TRIAL_LENGTH)
+        points = islice(_iterates(problem, Z, x, step, accuracy), length - 2, length)
         try:
             values = [float(problem.objective(point)) for point in points]
         except FloatingPointError:
             return math.inf
         return max(values) if math.isfinite(sum(values)) else math.inf  # the top of a swing
 
-    problem.remark(text=f"tried {len(steps)} steps for {_TRIAL_LENGTH} iterations each")
+    problem.remark(text=f"tried {len(steps)} steps for {length} iterations each")
     return min(steps, key=outcome)
 
 

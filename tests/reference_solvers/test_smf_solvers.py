@@ -138,7 +138,7 @@ def test_lpgd_keeps_the_one_step_that_it_names(model, xi):
 
 def test_lpgd_declines_long_steps_that_ruin_the_classifier():
     run = sb.solve("smf-cancer", "lpgd", iterations=30)
-    assert "tried 3 steps" in run.message
+    assert "tried 4 steps" in run.message
     assert np.all(np.diff(run.trace.objective) < 0)
 
 
