@@ -48,22 +48,22 @@ def inputs() -> Iterator[Input]:
     yield Input("small digits", pixels / 16, digits < 5, seeds=3)
     rng = np.random.default_rng(1)
     falling = rng.standard_normal((2000, 200)) / np.arange(1, 201)
-    yield _planted("falling spectrum", falling, rng, strength=0.01, seeds=3)
-    yield _planted("few words", _words(2000, 20_000, 15, rng), rng, seeds=3)
-    yield _planted("many words", _words(20_000, 5000, 60, rng), rng)
-    yield _planted("narrow", rng.standard_normal((100_000, 12)), rng)
-    yield _planted("large", rng.standard_normal((20_000, 400)) + 0.2, rng)
+    yield planted("falling spectrum", falling, rng, strength=0.01, seeds=3)
+    yield planted("few words", words(2000, 20_000, 15, rng), rng, seeds=3)
+    yield planted("many words", words(20_000, 5000, 60, rng), rng)
+    yield planted("narrow", rng.standard_normal((100_000, 12)), rng)
+    yield planted("large", rng.standard_normal((20_000, 400)) + 0.2, rng)
 
 
-def _words(texts: int, vocabulary: int, length: int, rng: np.random.Generator) -> Array:
+def words(texts: int, vocabulary: int, length: int, rng: np.random.Generator) -> Array:
     """Counts of words whose frequencies follow Zipf's law."""
     frequency = 1 / np.arange(1, vocabulary + 1)
-    words = rng.choice(vocabulary, texts * length, p=frequency / frequency.sum())
-    places = np.array([np.arange(texts).repeat(length), words], np.int32)
-    return scipy.sparse.csr_array((np.ones(len(words)), tuple(places)), (texts, vocabulary))
+    drawn = rng.choice(vocabulary, texts * length, p=frequency / frequency.sum())
+    places = np.array([np.arange(texts).repeat(length), drawn], np.int32)
+    return scipy.sparse.csr_array((np.ones(len(drawn)), tuple(places)), (texts, vocabulary))
 
 
-def _planted(name: str, rows: Array, rng: np.random.Generator, **settings: Any) -> Input:
+def planted(name: str, rows: Array, rng: np.random.Generator, **settings: Any) -> Input:
     data = normalize(rows)
     margins = data @ rng.standard_normal(data.shape[1])
     return Input(name, data, rng.random(len(margins)) < expit(3 * scale(margins)), **settings)

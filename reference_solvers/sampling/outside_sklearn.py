@@ -8,7 +8,7 @@ import numpy as np
 from stepbench.core.errors import Unsupported
 from stepbench.core.points import Array
 from stepbench.core.solvers import black_box, declare
-from stepbench.reference_solvers.peers import require_peer
+from stepbench.reference_solvers.peers import logistic_penalty, require_peer
 
 
 @declare(models=["logistic"])
@@ -26,12 +26,12 @@ def fit_sag(problem: Any, start: Array, epochs: int, seed: int) -> Array:
     return _fit(problem, start, solver="sag", max_iter=epochs, random_state=seed)
 
 
-@declare(models=["logistic"])
+@declare(needs=["prox"], models=["logistic"])
 def fit_saga(problem: Any, start: Array, epochs: int, seed: int) -> Array:
-    """scikit-learn's SAGA for ridge logistic regression. It draws its own independent visits.
+    """scikit-learn's SAGA for logistic regression, with `ridge` and `l1`. It draws its own visits.
 
-    x <- x - step * (grad f_v(x) - g_v + mean(g)), where g_v is component v's previous gradient. It
-    chooses the step size.
+    x <- Prox(x - step * (grad f_v(x) - g_v + mean(g))), where g_v is component v's previous
+    gradient. It chooses the step size.
 
     References
     ----------
@@ -45,7 +45,7 @@ def fit_saga(problem: Any, start: Array, epochs: int, seed: int) -> Array:
 def _fit(problem: Any, start: Array, **settings: Any) -> Array:
     linear_model = require_peer(problem, "sklearn.linear_model")
     if problem.nonconvex or problem.row_count != problem.components:
-        raise Unsupported("needs a ridge penalty alone, and one sample per component")
+        raise Unsupported("needs a convex penalty, and one sample per component")
     if problem.sampler.name not in ("iid", "reshuffle"):
         raise Unsupported(
             f"samples at will, so it cannot follow the {problem.sampler.name} sampler"
@@ -53,7 +53,9 @@ def _fit(problem: Any, start: Array, **settings: Any) -> Array:
     from sklearn import config_context
     from sklearn.exceptions import ConvergenceWarning
 
-    strength = 1 / (problem.ridge * problem.components) if problem.ridge else np.inf
+    both = problem.ridge + problem.l1
+    strength = 1 / (both * problem.components) if both else np.inf
+    settings |= logistic_penalty(problem.l1 / both) if problem.l1 else {}
     model = linear_model.LogisticRegression(
         C=strength, fit_intercept=False, tol=0, warm_start=True, **settings
     )

@@ -104,6 +104,6 @@ def _given_start(problem: Problem, start: Point, like: Point) -> tuple[Point, st
             return point, ""
     except Exception:  # the run meets this again, and reports it
         return point, ""
-    if type(problem).project is Problem.project:
+    if type(problem).project is Problem.project and not problem.nonsmooth:
         raise InputError(f"the start is infeasible, and {problem.name} offers no projection")
-    return problem.project(point), "the start was infeasible, and was projected"
+    return as_point(problem.prox(point, 0.0)), "the start was infeasible, and was projected"

@@ -102,6 +102,10 @@ class Trial:
         for name in needs:
             if not problem.offers(name):
                 raise lacks(problem, name)
+        if problem.nonsmooth and (needs or models) and "prox" not in needs:
+            raise Unsupported(
+                f"would ignore the nonsmooth part of {problem.name}: `prox` is not among its needs"
+            )
 
     def visits(self) -> Visits:
         """The visits that this seed makes on a finite sum, from the first."""
