@@ -14,6 +14,7 @@ _BUDGET: dict[str, Callable[[Any], str]] = {
     "asked": lambda n: f"with {'no iteration limit' if math.isnan(n) else _iterations(int(n))}",
     "budget_seconds": lambda s: "with no time limit" if math.isnan(s) else f"within {s:g} s",
     "tolerance": "to tolerance {:g}".format,
+    "start": lambda digest: f"from start {digest[:6]}" if digest else "from the default start",
 }
 _CLOCK: dict[str, Callable[[Any], str]] = {
     "host": "on {}".format,
@@ -50,12 +51,13 @@ def hosts(runs: pd.DataFrame) -> pd.Series:
 def terms(runs: pd.DataFrame, timed: bool) -> pd.Series:
     """What sets each run apart from others on its problem, in words; empty if all are alike.
 
-    The budget always matters. What affects the clock matters for times, and under a time limit.
+    The budget and the start always matter. What affects the clock matters for times, and under a time limit.
     """
     folder = runs.get("folder", "")
     runs = runs.assign(
         asked=_asked(runs), host=hosts(runs), jobs=runs.jobs.fillna(1), folder=folder
     )
+    runs["start"] = runs.start.fillna("")
     groups = runs.groupby(["problem", "folder", *_BUDGET, *_CLOCK], dropna=False)
     distinct = groups.size().reset_index()
     on_clock = timed | distinct.budget_seconds.notna().groupby(distinct.problem).transform("any")

@@ -92,13 +92,19 @@ def prepare(
     return Trial(problem, solver, point, seed, backend)
 
 
-def _given_start(problem: Problem, start: Point, like: Point) -> tuple[Point, str]:
+def checked_start(problem: Problem, start: Point, like: Point) -> Point:
+    """A float64 copy of a finite start that has the form of the problem's own."""
     try:
         point = host_point(start, like, NUMPY)
     except WrongPoint as error:
         raise InputError(f"wrong start for {problem.name}: {error}") from None
     if not is_finite(point):
         raise InputError("the start holds NaN or infinity")
+    return point
+
+
+def _given_start(problem: Problem, start: Point, like: Point) -> tuple[Point, str]:
+    point = checked_start(problem, start, like)
     try:
         if judge(problem, point)["infeasibility"] <= FEASIBLE:
             return point, ""

@@ -11,6 +11,7 @@ SETTINGS = (
     "budget_seconds",
     "tolerance",
     "tuned",
+    "start",
     "backend",
     "dtype",
     "threads",
@@ -53,6 +54,8 @@ class Record(TypedDict, total=False):
     #: The workers that shared the machine; 0 on a cluster.
     jobs: int
     tuned: str
+    #: A digest of the start, if the user gave one.
+    start: str | None
     #: Digests of the problem, and of the solver without its plain options.
     fingerprint: str
     version: str

@@ -12,6 +12,7 @@ from stepbench.measure.stepping import Trial
 from stepbench.protocols.problem import Problem
 from stepbench.results.record import Record
 from stepbench.study.records import details_of, record_of
+from stepbench.study.starts import GivenStart
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Job:
     batched: bool = False
     metrics: Metrics = field(default_factory=dict)
     better: Better = field(default_factory=dict)
+    start: GivenStart = field(default_factory=GivenStart)
 
     def __call__(self, problem: Problem) -> list[Record]:
         trial = replace(self.trial(problem), is_isolated=True)
@@ -38,8 +40,8 @@ class Job:
         return [self.record(trial.problem, run) | {"details": details_of(trial, run.visits)}]
 
     def trial(self, problem: Problem) -> Trial:
-        backend = get_backend(self.backend, self.dtype)
-        trial = prepare(problem, self.solver, seed=self.seed, backend=backend)
+        backend, start = get_backend(self.backend, self.dtype), self.start.point
+        trial = prepare(problem, self.solver, start=start, seed=self.seed, backend=backend)
         return replace(trial, metrics=self.metrics)
 
     def record(self, problem: Problem, run: Run) -> Record:

@@ -55,6 +55,7 @@ def identity(problem: Problem, job: Job, version: str, workers: int) -> Record:
         "threads": job.threads,
         "jobs": workers,
         "tuned": job.tuned,
+        "start": job.start.digest,
         "fingerprint": problem.fingerprint,
         "version": version,
         "kinds": list(problem.kinds),

@@ -18,6 +18,7 @@ from stepbench.core.backend_choice import checked_dtype, get_backend
 from stepbench.core.errors import InputError
 from stepbench.core.fingerprints import user_modules
 from stepbench.core.options import checked
+from stepbench.core.points import Point
 from stepbench.core.specs import MOST_GRID_POINTS
 from stepbench.measure.budget import Budget
 from stepbench.measure.own_columns import Better, Metrics
@@ -25,6 +26,7 @@ from stepbench.options import Count, Natural, NonNegative, Positive
 from stepbench.protocols.problem import Problem
 from stepbench.study.jobs import Job
 from stepbench.study.pools import LocalPool, Pool
+from stepbench.study.starts import given_start
 from stepbench.study.worker import Limits
 
 if TYPE_CHECKING:
@@ -40,6 +42,7 @@ def run(
     problems: catalog.ProblemLike | Iterable[catalog.ProblemLike],
     solvers: catalog.SolverLike | Iterable[catalog.SolverLike],
     *,
+    start: Point | None = None,
     seeds: int | Iterable[int] | None = None,
     iterations: int | None = None,
     seconds: float | None = None,
@@ -68,6 +71,9 @@ def run(
     Parameters
     ----------
     problems, solvers : spec, object or list of these
+    start : array or tuple of arrays, optional
+        For every problem and seed, in place of their own. An infeasible one is projected. Stored
+        runs from another start are kept apart, and are not reused.
     seeds : int or list of int, optional
         How many (counted from 0), or which. By default 6, rounded up to cover all folds alike.
     iterations, seconds, tolerance, backend, dtype
@@ -164,7 +170,8 @@ def run(
             Job(solver, 0, budget, backend, limits.threads, dtype=dtype, batched=batch)
             for solver in chosen_solvers
         ]
-        given = [replace(job, metrics=metrics, better=better) for job in given]
+        first = given_start(start, chosen_problems, seeds_of)
+        given = [replace(job, metrics=metrics, better=better, start=first) for job in given]
         jobs_of = dict.fromkeys(seeds_of, given)
         if tune:
             from stepbench.study.tuning.rounds import tuned_jobs

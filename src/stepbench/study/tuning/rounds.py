@@ -38,7 +38,8 @@ def tuned_jobs(
     budget, first = _budget(grids, trials), max(_FIRST_SEED, last_seed + 1)
     seeds = range(first, first + _SEEDS)
     by = by if isinstance(by, str) else ""
-    tuners = [Tuner(p, *grid, budget, seeds, by) for p in problems for grid in grids.items()]
+    start = given[0].start.point
+    tuners = [Tuner(p, *grid, budget, seeds, by, start) for p in problems for grid in grids.items()]
     _advise(tuners, grids)
     _run_trials(tuners, given[0], seeds, study, folder, by)
     jobs: dict[str, list[Job]] = {problem.name: [] for problem in problems}

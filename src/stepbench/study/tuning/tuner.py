@@ -4,6 +4,7 @@ import json
 import math
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -12,7 +13,7 @@ import numpy as np
 from stepbench.catalog import names as catalog
 from stepbench.catalog.trials import prepare
 from stepbench.core.errors import Unsupported
-from stepbench.core.points import Array, norm
+from stepbench.core.points import Array, Point, norm
 from stepbench.core.solvers import Solver
 from stepbench.core.specs import format_spec, format_value
 from stepbench.core.status import SCORES
@@ -36,8 +37,9 @@ class Tuner:
         budget: int,
         seeds: range,
         by: str = "",
+        start: Point | None = None,
     ) -> None:
-        self._by = by
+        self._by, self._prepare = by, partial(prepare, problem, start=start)
         self.problem, self.name, self._given, self._seeds = problem, name, given, seeds
         self._trials: list[Solver] = []
         self._curves: list[list[Curve]] = []
@@ -99,7 +101,7 @@ class Tuner:
     def _find_axes(self) -> str:
         """Fill `_axes`, and say why there may be none. A grid keeps to its own options."""
         solver = self._given[0]
-        trial, ranges = prepare(self.problem, solver, seed=self._seeds[0]), ranges_of(solver)
+        trial, ranges = self._prepare(solver, seed=self._seeds[0]), ranges_of(solver)
         try:
             trial.require_fit()
         except Unsupported:
@@ -149,7 +151,7 @@ class Tuner:
 
     def _has_one_start(self) -> bool:
         seeds = self._seeds[0], self.problem.variant(self._seeds[0])
-        own, reported = (prepare(self.problem, self._given[0], seed=seed).start for seed in seeds)
+        own, reported = (self._prepare(self._given[0], seed=seed).start for seed in seeds)
         return not norm(own - reported)
 
 
