@@ -150,6 +150,10 @@ class Stepper(ABC):
         offered = self._offered
         return offered.make() if isinstance(offered, Deferred) else offered
 
+    @point.setter
+    def point(self, point: Point) -> None:
+        self._offered = point
+
     @property
     def seconds(self) -> float:
         return self.meter.clock.reading.seconds
