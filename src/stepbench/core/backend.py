@@ -98,7 +98,8 @@ class Backend:
         if isinstance(value, np.ndarray):
             return self.asarray(value)
         if is_sparse(value):
-            return self.sparse(value)
+            # Only SciPy has sparse tensors, so one stays on the host.
+            return self.sparse(value) if value.ndim <= 2 else value.astype(self.dtype)
         if type(value) in (tuple, list, Blocks):
             return type(value)([self.copy_in(item) for item in value])
         if dataclasses.is_dataclass(value) and not isinstance(value, type):

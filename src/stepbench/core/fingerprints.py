@@ -56,6 +56,8 @@ class Digester(cloudpickle.Pickler):  # type: ignore[misc]
         if (torch := sys.modules.get("torch")) and isinstance(value, torch.Tensor):
             return _tensor_parts(torch, value)  # its pickle holds an address
         if hasattr(type(value), "tocsr") and not isinstance(value, type):
+            if value.ndim > 2:
+                return [value.shape, value.coords, value.data]
             rows = value.tocsr()
             return [rows.shape, rows.indptr, rows.indices, rows.data]
         if isinstance(value, str):  # pickle tells equal strings apart by identity

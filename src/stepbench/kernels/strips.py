@@ -6,7 +6,7 @@ one entry, so a kernel that is written in strips serves both.
 
 import operator
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 from llvmlite import ir
@@ -24,6 +24,27 @@ def strip_operations(device: Device) -> tuple[Any, ...]:
     """`width()`, `load(array, row, first)` and `store(array, row, first, strip)`."""
     scalar: tuple[Any, ...] = (_width, _load, _store)
     return scalar if device.lanes == 1 else tuple(map(device.function, scalar))
+
+
+def row_operations(device: Device) -> tuple[Any, ...]:
+    """For strips of any constant `width`, which is the last argument of `span` and `load`.
+
+    They are `span(width)`, the entries in a strip; `load`; `store`; and `total(strip)`.
+    """
+    scalar: tuple[Any, ...] = (_span, _load_span, _store, _total)
+    return scalar if device.lanes == 1 else tuple(map(device.function, scalar))
+
+
+def _span(width: int) -> int:
+    return 1
+
+
+def _load_span(array: Array, row: int, first: int, width: int) -> Any:
+    return array[row, first]
+
+
+def _total(strip: Any) -> Any:
+    return strip
 
 
 def _width() -> int:
@@ -86,6 +107,19 @@ def store_strip(_: Any, array: Any, row: Any, first: Any, strip: Any) -> Any:
     return types.void(array, row, first, strip), generate
 
 
+@intrinsic
+def _sum_strip(_: Any, strip: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        vector = reduce(builder.fadd, cgutils.unpack_tuple(builder, values[0]))
+        while half := vector.type.count // 2:
+            lanes = ir.VectorType(cgutils.int32_t, half)
+            halves = (lanes(list(range(first, first + half))) for first in (0, half))
+            vector = builder.fadd(*(builder.shuffle_vector(vector, vector, h) for h in halves))
+        return builder.extract_element(vector, cgutils.int32_t(0))
+
+    return strip.real(strip), generate
+
+
 def _define(operations: list[Any], combine: Callable[[Any, Any, Any], Any]) -> None:
     """Let the operations take a strip, and a strip or a number."""
 
@@ -113,8 +147,16 @@ def _define(operations: list[Any], combine: Callable[[Any, Any, Any], Any]) -> N
 _FUSED = ["contract"]
 _define([operator.add, operator.iadd], lambda builder, a, b: builder.fadd(a, b, flags=_FUSED))
 _define([operator.sub, operator.isub], lambda builder, a, b: builder.fsub(a, b, flags=_FUSED))
-_define([operator.mul], lambda builder, a, b: builder.fmul(a, b, flags=_FUSED))
+_define([operator.mul, operator.imul], lambda builder, a, b: builder.fmul(a, b, flags=_FUSED))
 _define([max], lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), b, a))
 _overload(_width)(lambda: lambda: STRIP)
 _overload(_load)(lambda a, row, first: lambda a, row, first: load_strip(a, row, first, STRIP))
 _overload(_store)(lambda a, row, first, v: lambda a, row, first, v: store_strip(a, row, first, v))
+_overload(_span)(lambda width: lambda width: width)
+_overload(_total)(lambda strip: lambda strip: _sum_strip(strip))
+
+
+@_overload(_load_span, prefer_literal=True)
+def _load_literal_span(a: Any, row: Any, first: Any, width: Any) -> Any:
+    entries = width.literal_value
+    return lambda a, row, first, width: load_strip(a, row, first, entries)

@@ -1,0 +1,139 @@
+"""A low-rank model at listed entries of a tensor, and their products with its factors."""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+from stepbench.core.backend import Backend
+from stepbench.core.device import Device, KernelFactory
+from stepbench.core.points import Array
+from stepbench.kernels.padding import CACHE_LINE, STRIP, aligned_zeros
+
+
+class Listing:
+    """Entries of a tensor, from host arrays. With a `mode`, they are sorted by their index in it.
+
+    The kernels read all factors from one stack, so a coordinate is kept as a row of that.
+    """
+
+    def __init__(
+        self,
+        shape: tuple[int, ...],
+        coords: Sequence[Array],
+        values: Array,
+        backend: Backend,
+        mode: int | None = None,
+    ) -> None:
+        self._shape, self._backend, self._mode = shape, backend, mode or 0
+        self._offsets = [sum(shape[:axis]) for axis in range(len(shape))]
+        order: Any = slice(None)
+        if mode is not None:  # the conversion to CSR is a counting sort
+            places = np.arange(len(values), dtype=np.int32)
+            rows = scipy.sparse.csr_array(
+                (values, (coords[mode], places)), (shape[mode], len(values))
+            )
+            order, self._starts = rows.indices, backend.asarray(rows.indptr.astype(np.int64))
+        index = np.empty((len(values), len(shape)), np.int32)
+        for column, axis in enumerate(np.roll(range(len(shape)), -self._mode)):
+            index[:, column] = coords[axis][order] + self._offsets[axis]
+        self._index, self.values = backend.asarray(index), backend.asarray(values[order])
+
+    def model(self, factors: Sequence[Array]) -> Array:
+        """The sum of the outer products of the factors' columns, at each entry."""
+        return self._model(*self._stacked(factors))
+
+    def cross(self, factors: Sequence[Array], weights: Array | Callable[..., Array]) -> Array:
+        """Row i adds up, over the entries at i, their weight times the other factors' rows.
+
+        The weights may be a function of the entries' values and of the model at them.
+        """
+        stack, width = self._stacked(factors)
+        if callable(weights):
+            weights = weights(self.values, self._model(stack, width))
+        out = self._zeros(self._shape[self._mode], stack.shape[1])
+        arguments = self._starts, self._index, weights, stack, out
+        self._backend.launch(cross_kernel(width), out.size, *arguments)
+        return out[:, : factors[0].shape[1]]
+
+    def _model(self, stack: Array, width: int) -> Array:
+        out = self._backend.xp.empty_like(self.values)
+        self._backend.launch(model_kernel(width), out.size, self._index, stack, out)
+        return out
+
+    def _stacked(self, factors: Sequence[Array]) -> tuple[Array, int]:
+        """The factors below each other, in whole strips; and the width of those."""
+        rank, shapes = factors[0].shape[1], [factor.shape for factor in factors]
+        if shapes != [(size, rank) for size in self._shape]:  # the kernels check no bounds
+            raise ValueError(f"factors of shapes {shapes} do not fit data of {self._shape}")
+        width = 1
+        if isinstance(self.values, np.ndarray):
+            lanes, strips = CACHE_LINE // self.values.itemsize, -(-rank // STRIP)
+            width = -(-rank // (strips * lanes)) * lanes
+        stack = self._zeros(sum(self._shape), -(-rank // width) * width)
+        for first, factor in zip(self._offsets, factors, strict=True):
+            stack[first : first + factor.shape[0], :rank] = factor
+        return stack, width
+
+    def _zeros(self, rows: int, width: int) -> Array:
+        like, xp = self.values, self._backend.xp
+        if isinstance(like, np.ndarray):
+            return aligned_zeros(rows, width, like.dtype)
+        return xp.zeros((rows, width), dtype=like.dtype, device=like.device)
+
+
+@cache
+def model_kernel(width: int) -> KernelFactory:
+    """out[e] <- the sum over the columns of the product of the rows `index[e]` of the stack."""
+
+    def factory(device: Device) -> Callable[..., None]:
+        from stepbench.kernels.strips import row_operations
+
+        thread, real = device.thread, device.real
+        span, load, _, total = row_operations(device)
+
+        def model(chunk: int, index: Array, stack: Array, out: Array) -> None:
+            for e in range(max(thread() * chunk, 0), min((thread() + 1) * chunk, len(out))):
+                value = real(0)
+                for first in range(0, stack.shape[1], span(width)):
+                    term = load(stack, index[e, 0], first, width)
+                    for other in range(1, index.shape[1]):
+                        term *= load(stack, index[e, other], first, width)
+                    value += total(term)
+                out[e] = value
+
+        return model
+
+    return factory
+
+
+@cache
+def cross_kernel(width: int) -> KernelFactory:
+    """out[i] += weights[e] times the product of the rows `index[e, 1:]`, for the entries at i."""
+
+    def factory(device: Device) -> Callable[..., None]:
+        from stepbench.kernels.strips import row_operations
+
+        thread = device.thread
+        span, load, store, _ = row_operations(device)
+
+        def cross(
+            chunk: int, starts: Array, index: Array, weights: Array, stack: Array, out: Array
+        ) -> None:
+            item, columns = thread() * chunk, out.shape[1]
+            while item < (thread() + 1) * chunk and item < len(out) * columns:
+                i, first = item // columns, item % columns
+                row = load(out, i, first, width)
+                for e in range(max(starts[i], 0), starts[i + 1]):
+                    term = load(stack, index[e, 1], first, width) * weights[e]
+                    for other in range(2, index.shape[1]):
+                        term *= load(stack, index[e, other], first, width)
+                    row += term
+                store(out, i, first, row)
+                item += span(width)
+
+        return cross
+
+    return factory
