@@ -24,13 +24,19 @@ def check_size(what: str, *shape: int) -> None:
 
 def as_matrix(data: Any, what: str = "data") -> DataMatrix:
     """A finite float64 copy of an array, DataFrame or sparse matrix. Sparse stays sparse (CSR)."""
-    matrix = _sparse_copy(data, what) if _is_sparse(data) else dense_copy(data, what)
-    if matrix.ndim != 2 or 0 in matrix.shape:
-        raise InputError(
-            f"{what} must be a matrix with a row per sample, not of shape {matrix.shape}"
-        )
+    check_matrix(matrix := real_copy(data, what), what)
     check_finite(matrix, what, labelled=data)
     return matrix
+
+
+def real_copy(data: Any, what: str) -> DataMatrix:
+    """A float64 copy of any order: dense, CSR or COO. Duplicate coordinates add up, as in SciPy."""
+    return _sparse_copy(data, what) if _is_sparse(data) else dense_copy(data, what)
+
+
+def check_matrix(data: DataMatrix, what: str) -> None:
+    if data.ndim != 2 or 0 in data.shape:
+        raise InputError(f"{what} must be a matrix with a row per sample, not of shape {data.shape}")
 
 
 def stored_entries(data: DataMatrix) -> Array:
@@ -51,6 +57,11 @@ def _sparse_copy(data: Any, what: str) -> Array:
     if data.dtype.kind == "c":
         raise InputError(f"{what} must be real, not complex")
     check_size(what, max(data.nnz, *data.shape))
+    if data.ndim != 2:
+        coords = tuple(axis.astype(np.int32) for axis in data.tocoo().coords)
+        tensor = scipy.sparse.coo_array((data.tocoo().data.astype(np.float64), coords), data.shape)
+        tensor.sum_duplicates()
+        return tensor
     matrix = scipy.sparse.csr_array(data, dtype=np.float64, copy=True)
     matrix.sum_duplicates()
     return matrix
@@ -75,7 +86,7 @@ def dense_copy(data: Any, what: str) -> Array:
     return array
 
 
-def check_finite(data: DataMatrix, what: str, labelled: Any = None) -> None:
+def check_finite(data: DataMatrix, what: str, labelled: Any = None, nan_advice: str = "") -> None:
     """Refuse NaN and infinity, naming the first; `labelled` may supply row and column names."""
     entries = stored_entries(data)
     largest = max(entries.max(initial=0), -entries.min(initial=0))
@@ -87,15 +98,18 @@ def check_finite(data: DataMatrix, what: str, labelled: Any = None) -> None:
             )
         return
     first = int(np.argmin(np.isfinite(entries)))
+    found, advice = ("NaN", nan_advice) if np.isnan(entries[first]) else ("infinity", "")
+    raise InputError(f"{what} holds {found} at {place_of(data, first, labelled)}{advice}")
+
+
+def place_of(data: DataMatrix, stored: int, labelled: Any = None) -> str:
+    """Where one of the `stored_entries` lies, in words."""
     if scipy.sparse.issparse(data):
-        index = [
-            int(np.searchsorted(data.indptr, first, side="right")) - 1,
-            int(data.indices[first]),
-        ]
+        index = [int(axis[stored]) for axis in data.tocoo().coords]
     else:
-        index = [int(position) for position in np.unravel_index(first, data.shape)]
+        index = [int(position) for position in np.unravel_index(stored, data.shape)]
     place = f"row {index[0]}, column {index[1]}" if len(index) == 2 else f"index {tuple(index)}"
     place += " (counting from 0)"
     if hasattr(labelled, "iloc") and len(index) == 2:
         place += f", labelled {labelled.index[index[0]]} and {labelled.columns[index[1]]}"
-    raise InputError(f"{what} holds {'NaN' if np.isnan(entries[first]) else 'infinity'} at {place}")
+    return place

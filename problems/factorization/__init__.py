@@ -1,4 +1,4 @@
-"""Nonnegative factorizations under the squared error."""
+"""Factorizations of matrices and tensors."""
 
 REGISTRY = {
     "nmf": "nmf:nmf",

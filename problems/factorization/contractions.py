@@ -42,15 +42,9 @@ class Contractor:
         run, contract = self._last
         rest = contract(tuple(factors[run]))
         others = [other for other in modes if other not in modes[run]]
-        if before := [factors[other] for other in others if other < mode]:
-            rows = khatri_rao(before, xp)
-            rest = rows[:, None, :] @ xp.reshape(rest, (rank, rows.shape[1], -1))
-        if after := [factors[other] for other in others if other > mode]:
-            rows = khatri_rao(after, xp)
-            rest = xp.reshape(rest, (rank, -1, rows.shape[1])) @ rows[:, :, None]
-        if not before and not after:  # the caller may write into what it gets
+        if len(others) == 1:  # the caller may write into what it gets
             rest = xp.asarray(rest, copy=True)
-        return xp.reshape(rest, (rank, -1)).T
+        return contract_rest(rest, [factors[other] for other in others], others.index(mode), xp)
 
     def _choose_run(self, mode: int, rank: int) -> slice:
         shape = self._tensor.shape
@@ -59,6 +53,18 @@ class Contractor:
             return slice((mode - 1) % 3, (mode - 1) % 3 + 1)
         split = best_split(shape)
         return slice(split, len(shape)) if mode < split else slice(0, split)
+
+
+def contract_rest(rest: Array, factors: Sequence[Array], mode: int, xp: Any) -> Array:
+    """From an array of rank x these factors' modes, sum away all but one: size x rank."""
+    rank = factors[0].shape[1]
+    if before := factors[:mode]:
+        rows = khatri_rao(before, xp)
+        rest = rows[:, None, :] @ xp.reshape(rest, (rank, rows.shape[1], -1))
+    if after := factors[mode + 1 :]:
+        rows = khatri_rao(after, xp)
+        rest = xp.reshape(rest, (rank, -1, rows.shape[1])) @ rows[:, :, None]
+    return xp.reshape(rest, (rank, -1)).T
 
 
 def _contract(xp: Any, tensor: Array, run: slice, factors: Sequence[Array]) -> Array:

@@ -1,7 +1,6 @@
-"""What NMF and CP share: a sum of nonnegative rank-one terms, fitted by least squares."""
+"""What NMF and CP share: a sum of rank-one terms, with a loss, a mask and a constraint."""
 
 import math
-from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,58 +9,122 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.random import Generator
 
+from stepbench.core.backend import Backend
 from stepbench.core.errors import InputError
 from stepbench.core.points import Array, Blocks, DataMatrix, map_point
 from stepbench.kernels.balance import revived_norms
 from stepbench.kernels.eigenvalue import largest_eigenvalue
-from stepbench.kernels.matrices import column_norms, has_cancelled, squared_norm
+from stepbench.kernels.listed_products import Listing
+from stepbench.kernels.matrices import column_norms
 from stepbench.problems.blocks import BlockProblem
-from stepbench.problems.factorization.quadratic import NonnegativeQuadratic
+from stepbench.problems.factorization.factor_blocks import Setting, gram_of
+from stepbench.problems.factorization.losses import (
+    Divergence,
+    Loss,
+    MaskedSquares,
+    Squares,
+    divergence,
+)
+from stepbench.problems.factorization.observations import HeldOut
 from stepbench.problems.inputs import check_size, stored_entries
-from stepbench.protocols.operations import FREE, Operations
+from stepbench.protocols.operations import FREE, HIDDEN, Operations
+
+# At their defaults these are left out of the state, so that the plain problem has one fingerprint.
+_VARIANTS = {"loss", "mask", "held_out", "nonnegative", "l1", "l2"}
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Multilinear(BlockProblem):
-    """Half the squared error of a nonnegative rank-`rank` model of `data`."""
+    """The loss of a rank-`rank` model of `data`, which is zero where `mask` is false."""
 
     model: ClassVar[str]
+    #: The blocks that the point holds as rank x size.
+    transposed: ClassVar[tuple[int, ...]] = ()
     data: DataMatrix
     rank: int
     nonnegative_data: bool
     nonzeros: int
+    loss: str = "squared"
+    mask: DataMatrix | None = None
+    held_out: HeldOut | None = None
+    nonnegative: bool = True
+    l1: float = 0.0
+    l2: float = 0.0
 
-    operations: ClassVar[Operations] = dict.fromkeys(["model", "rank"], FREE)
+    operations: ClassVar[Operations] = {
+        **dict.fromkeys(["model", "rank", "loss", "masked", "nonnegative", "l1", "l2"], FREE),
+        **dict.fromkeys(["has_negative_entries"], FREE),
+        "held_out": HIDDEN,
+    }
+    better: ClassVar[dict[str, str]] = {"holdout_error": "lower", "holdout_kl": "lower"}
 
     @classmethod
-    def fitting(cls, data: DataMatrix, rank: int) -> Self:
-        """The problem on data that `stepbench.problems.inputs` has checked and copied."""
+    def fitting(cls, data: DataMatrix, rank: int, **variant: Any) -> Self:
+        """The problem on data that has been checked and copied."""
         check_size("a factor", max(data.shape), rank)
+        check_size("the factors", sum(data.shape))
         entries = stored_entries(data)
-        if not entries.max(initial=0) > 0:
-            raise InputError("data has no positive entry, so zero factors are already the best fit")
-        nonnegative, nonzeros = bool(entries.min() >= 0), int(np.count_nonzero(entries))
-        return cls(data=data, rank=rank, nonnegative_data=nonnegative, nonzeros=nonzeros)
+        nonzeros, least = int(np.count_nonzero(entries)), entries.min(initial=0)
+        problem = cls(
+            data=data, rank=rank, nonnegative_data=bool(least >= 0), nonzeros=nonzeros, **variant
+        )
+        if not (entries.max(initial=0) > 0 if problem.nonnegative else nonzeros):
+            kind = "positive" if problem.nonnegative else "nonzero"
+            raise InputError(f"data has no {kind} entry, so zero factors are already the best fit")
+        return problem
 
-    @abstractmethod
-    def block(self, x: Blocks, index: int) -> NonnegativeQuadratic:
-        """The quadratic in block `index`, with the others held at x."""
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        for name in _VARIANTS & state.keys():
+            default = getattr(type(self), name)
+            if state[name] is None if default is None else state[name] == default:
+                del state[name]
+        return state
 
-    @abstractmethod
-    def _factors(self, x: Sequence[Array]) -> Blocks:
-        """Turn a point into its size x rank factors, or those back into a point."""
+    def on(self, backend: Backend) -> Self:
+        return super(Multilinear, self.changed(held_out=None)).on(backend)
 
-    @abstractmethod
-    def _squared_residual(self, x: Blocks) -> float:
-        """The squared error, summed in row blocks."""
+    @property
+    def masked(self) -> bool:
+        return self.mask is not None
+
+    @property
+    def has_negative_entries(self) -> bool:
+        return not self.nonnegative_data
+
+    @property
+    def constrained(self) -> bool:
+        return self.nonnegative
+
+    def withheld(self) -> dict[str, str]:
+        """Offering `nonnegative_data` declares that each block is a `NonnegativeQuadratic`."""
+        causes = {
+            "has the KL loss": self.loss == "kl",
+            "has missing entries": self.masked,
+            "has signed factors": not self.nonnegative,
+        }
+        found = {"nonnegative_data": cause for cause, holds in causes.items() if holds}
+        return super().withheld() | found
 
     @cached_property
-    def _squared_norm(self) -> float:
-        return squared_norm(self.data, self.backend.xp)
+    def _loss(self) -> Loss:
+        kind = Divergence if self.loss == "kl" else MaskedSquares if self.masked else Squares
+        return kind(self.data, self.mask, self.backend, self.is_solvers_copy)
+
+    def _factors(self, x: Sequence[Array]) -> Blocks:
+        """Turn a point into its size x rank factors, or those back into a point."""
+        return Blocks([U.T if mode in self.transposed else U for mode, U in enumerate(x)])
+
+    def block(self, x: Blocks, index: int) -> Any:
+        mode = range(len(x))[index]
+        setting = Setting(
+            self.backend, mode, mode in self.transposed, self.nonnegative, self.l1, self.l2
+        )
+        return self._loss.block(self._factors(x), setting)
 
     @property
     def trivial_objective(self) -> float:
-        return self._squared_norm / 2
+        return math.inf if self.loss == "kl" else self._loss.squared_norm / 2
 
     def start(self, rng: Generator) -> Blocks:
         """Uniform factors, balanced, times the scalar that fits the data best."""
@@ -75,59 +138,71 @@ class Multilinear(BlockProblem):
 
     def _best_scale(self, x: Blocks) -> float:
         """The number by which to multiply every factor."""
-        block = self.block(x, 0)
-        overlap = np.sum(x[0] * block.cross)
-        model = np.sum(block.gram * (x[0].T @ x[0]))
-        # Data that is negative on the whole would get the zero point, which is stationary.
-        scale = overlap / model if overlap > 0 else math.sqrt(self._squared_norm / model)
-        return float(scale ** (1 / len(x)))
+        return float(self._loss.best_scale(self._factors(x)) ** (1 / len(x)))
 
     def objective(self, x: Blocks) -> float:
-        return self._objective(x, self.block(x, len(x) - 1))
-
-    def _objective(self, x: Blocks, last: NonnegativeQuadratic) -> float:
-        value = self.trivial_objective + float(last.value(x[-1]))
-        if has_cancelled(value, self.trivial_objective, self.backend):
-            return self._squared_residual(x) / 2
-        return value
+        return self._loss.value(self._factors(x))
 
     def project(self, x: Blocks) -> Blocks:
+        if not self.nonnegative:
+            return Blocks(x)
         return map_point(lambda block: self.backend.xp.maximum(block, 0.0), tuple(x))
 
     def lipschitz(self, x: Blocks) -> float:
         """A bound on the joint Hessian's norm at x, and at least its size at a balanced fit.
 
-        No global constant exists, and the bound at a tiny start would not last.
+        No global constant exists, and the bound at a tiny start would not last. Under the KL
+        loss it is an estimate.
         """
-        xp, order = self.backend.xp, len(x)
-        grams = [factor.T @ factor for factor in self._factors(x)]
-        others: list[Any] = [
-            math.prod(grams[:index] + grams[index + 1 :]) for index in range(order)
-        ]
-        blocks = sum(float(largest_eigenvalue(gram, self.backend)) for gram in others)
-        largest = max(float(xp.sum(xp.linalg.diagonal(gram))) for gram in grams)
-        residual = math.sqrt(2 * self.objective(x)) * (order - 1) * largest ** (order / 2 - 1)
-        return float(max(blocks + residual, order * self._squared_norm ** (1 - 1 / order)))
+        if self.loss == "kl":
+            return super().lipschitz(x)
+        xp, order, factors = self.backend.xp, len(x), self._factors(x)
+        grams = (gram_of(factors, mode) for mode in range(order))
+        blocks = sum(float(largest_eigenvalue(gram, self.backend)) for gram in grams)
+        largest = max(float(xp.sum(xp.linalg.diagonal(U.T @ U))) for U in factors)
+        error = math.sqrt(2 * self._loss.value(factors))
+        residual = error * (order - 1) * largest ** (order / 2 - 1)
+        return float(max(blocks + residual, order * self._loss.squared_norm ** (1 - 1 / order)))
 
     def measure(self, x: Blocks) -> dict[str, float]:
         """Judged on balanced factors, so that no rescaling (cW, H/c) changes the verdict."""
-        outside = max(_negative_share(factor) for factor in self._factors(x))
+        outside = max(map(_negative_share, self._factors(x))) if self.nonnegative else 0.0
         units, shared = self._directions(x)
-        own, others = revived_norms(shared, len(x), self._squared_norm**0.5 / self.rank)
+        own, others = revived_norms(shared, len(x), self._loss.squared_norm**0.5 / self.rank)
         x, around = (self._factors([unit * norms for unit in units]) for norms in (own, others))
-        blocks = [self.block(around, index) for index in range(len(x))]
-        # L (U - max(0, U - g/L)) = min(L U, g), which needs no division and loses no digits.
-        mappings = [
-            np.linalg.norm(np.minimum(block.lipschitz * factor, block.gradient(factor)))
-            for block, factor in zip(blocks, x, strict=True)
-        ]
-        objective = self._objective(around.replace(-1, x[-1]), blocks[-1])
+        mappings = [self._mapping(self.block(around, index), U) for index, U in enumerate(x)]
+        factors = self._factors(around.replace(-1, x[-1]))
+        loss = self._loss.value(factors)
         return {
-            "objective": objective,
+            "objective": loss,
             "stationarity": math.hypot(*mappings),
             "infeasibility": outside,
-            "relative_error": math.sqrt(objective / self.trivial_objective),
+            **self._scores(factors, loss),
         }
+
+    def _mapping(self, block: Any, value: Array) -> float:
+        """L (U - max(0, U - g/L)) = min(L U, g), which needs no division and loses no digits."""
+        gradient = block.gradient(value)
+        if self.nonnegative:
+            gradient = np.minimum(self._loss.curvature(block) * value, gradient)
+        return float(np.linalg.norm(gradient))
+
+    def _scores(self, factors: Blocks, loss: float) -> dict[str, float]:
+        """How well the model fits, with no penalty."""
+        scores = {}
+        if self.loss == "squared":
+            scores["relative_error"] = math.sqrt(2 * loss / self._loss.squared_norm)
+        if self.held_out is not None:
+            values, model = self.held_out.values, self._hidden.model(factors)
+            scores["holdout_error"] = float(np.linalg.norm(model - values) / np.linalg.norm(values))
+            if self.loss == "kl":
+                scores["holdout_kl"] = float(np.mean(divergence(values, model, self.backend)))
+        return scores
+
+    @cached_property
+    def _hidden(self) -> Listing:
+        assert self.held_out is not None
+        return Listing(self.data.shape, [*self.held_out.coords], self.held_out.values, self.backend)
 
     def _directions(self, x: Blocks) -> tuple[list[Array], Array]:
         """The factors with unit columns, and each component's norm, shared equally among them."""

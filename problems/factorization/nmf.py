@@ -1,17 +1,13 @@
 """Nonnegative matrix factorization."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, ClassVar
 
 from stepbench.core.errors import InputError
-from stepbench.core.points import Array, Blocks
-from stepbench.kernels.matrices import Multiplier, squared_residual
-from stepbench.options import Count
+from stepbench.options import BelowOne, Count, Natural
 from stepbench.problems.factorization.multilinear import Multilinear
-from stepbench.problems.factorization.quadratic import NonnegativeQuadratic
-from stepbench.problems.inputs import as_matrix
+from stepbench.problems.factorization.posing import LossName, Missing, posed
+from stepbench.problems.inputs import check_matrix, real_copy
 from stepbench.protocols.problem import BlockLabels
 
 
@@ -20,6 +16,7 @@ class NMF(Multilinear):
     """Minimize |X - W H|^2 / 2 over W >= 0 (samples x rank) and H >= 0 (rank x features)."""
 
     model: ClassVar[str] = "nmf"
+    transposed: ClassVar[tuple[int, ...]] = (1,)
     target: float = 1e-2
     image_shape: tuple[int, int] | None = None
 
@@ -30,30 +27,45 @@ class NMF(Multilinear):
     def block_labels(self) -> list[BlockLabels]:
         return [BlockLabels("W", self.names.samples), BlockLabels("H", None, self.names.features)]
 
-    @cached_property
-    def _multiplier(self) -> Multiplier:
-        return Multiplier(self.data, compiled=self.is_solvers_copy)
 
-    def block(self, x: Blocks, index: int) -> NonnegativeQuadratic:
-        (W, H), backend = x, self.backend
-        if range(2)[index] == 0:
-            return NonnegativeQuadratic(H @ H.T, self._multiplier.times(H.T), backend)
-        return NonnegativeQuadratic(W.T @ W, self._multiplier.transposed_times(W), backend, True)
-
-    def _factors(self, x: Sequence[Array]) -> Blocks:
-        return Blocks([x[0], x[1].T])
-
-    def _squared_residual(self, x: Blocks) -> float:
-        return squared_residual(self.data, x[0], x[1], self.backend.xp)
-
-
-def nmf(data: Any, rank: Count) -> NMF:
+def nmf(
+    data: Any,
+    rank: Count,
+    *,
+    loss: LossName = "squared",
+    mask: Any = None,
+    missing: Missing = None,
+    holdout: BelowOne = 0.0,
+    holdout_seed: Natural = 0,
+) -> NMF:
     """NMF of your own array, DataFrame or sparse matrix, with a row per sample.
 
     Minimize |X - W H|^2 / 2 over W >= 0 (samples x rank) and H >= 0 (rank x features).
+
+    Parameters
+    ----------
+    loss : {"squared", "kl"}
+        `kl` is the sum of X log(X / WH) - X + WH, for counts.
+    mask : array, optional
+        True where an entry is observed; dense or sparse. The loss leaves the others out.
+    missing : {"nan"}, optional
+        Take NaN as missing.
+    holdout : float
+        Hide this share of the observed entries from solvers, and score it as `holdout_error`.
+    holdout_seed : int
+        Chooses the hidden entries.
     """
-    matrix = as_matrix(data)
+    check_matrix(matrix := real_copy(data, "data"), "data")
     if rank > min(matrix.shape):
         rows, columns = matrix.shape
         raise InputError(f"rank={rank} exceeds the smaller side of the {rows} x {columns} data")
-    return NMF.fitting(matrix, rank)
+    fields = posed(
+        matrix,
+        data,
+        loss=loss,
+        mask=mask,
+        missing=missing,
+        holdout=holdout,
+        holdout_seed=holdout_seed,
+    )
+    return NMF.fitting(rank=rank, **fields)

@@ -1,0 +1,195 @@
+"""One factor of a factorization, for the losses that `NonnegativeQuadratic` does not cover."""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from stepbench.core.backend import Backend
+from stepbench.core.errors import Unsupported
+from stepbench.core.points import Array, Scalar
+from stepbench.kernels.eigenvalue import largest_eigenvalue
+from stepbench.problems.factorization.entries import Entries, Factors
+from stepbench.problems.inputs import MOST_ENTRIES
+from stepbench.protocols.blocks import Bounds
+from stepbench.protocols.operations import Operation, Operations, counted
+
+_SPLIT = counted(block_gradients=1)
+_WORK = Operation(obscures=("block_gradients", "block_projections", "block_values"))
+
+
+class Setting(NamedTuple):
+    """What a block is, apart from its loss."""
+
+    backend: Backend
+    mode: int
+    #: Whether the point holds U' instead of U.
+    transposed: bool
+    nonnegative: bool
+    l1: float
+    l2: float
+
+
+def gram_of(factors: Factors, without: int | None = None) -> Array:
+    """The Gram matrix of the components, over all modes but that one."""
+    gram: Any = math.prod(U.T @ U for mode, U in enumerate(factors) if mode != without)
+    return gram
+
+
+@dataclass(frozen=True, eq=False)
+class FactorBlock(ABC):
+    """A loss in U (size x rank), with the penalties and the constraint. `prox` takes `l1`."""
+
+    setting: Setting
+    factors: Factors
+
+    @abstractmethod
+    def _loss_gradient(self, factor: Array) -> Array: ...
+
+    @property
+    def bounds(self) -> Bounds:
+        return (0.0 if self.setting.nonnegative else None, None)
+
+    def orient(self, block: Array) -> Array:
+        return block.T if self.setting.transposed else block
+
+    def gradient(self, block: Array) -> Array:
+        gradient, l2 = self.orient(self._loss_gradient(self.orient(block))), self.setting.l2
+        return gradient + l2 * block if l2 else gradient
+
+    def project(self, block: Array) -> Array:
+        return self.setting.backend.xp.maximum(block, 0.0) if self.setting.nonnegative else block
+
+    def prox(self, block: Array, step: Scalar) -> Array:
+        xp, l1 = self.setting.backend.xp, self.setting.l1
+        if not l1:
+            return self.project(block)
+        above = xp.maximum(block - step * l1, 0.0)
+        return above if self.setting.nonnegative else above + xp.minimum(block + step * l1, 0.0)
+
+    def _with(self, factor: Array) -> Factors:
+        return [factor if mode == self.setting.mode else U for mode, U in enumerate(self.factors)]
+
+    def _top_eigenvalue(self) -> Scalar:
+        return largest_eigenvalue(gram_of(self.factors, self.setting.mode), self.setting.backend)
+
+    def _ridge(self, like: Array) -> Array:
+        identity = self.setting.backend.xp.eye(like.shape[-1], dtype=like.dtype, device=like.device)
+        return self.setting.l2 * identity
+
+    def _l1_term(self, factor: Array) -> Scalar:
+        return self.setting.l1 * self.setting.backend.xp.sum(abs(factor)) if self.setting.l1 else 0
+
+
+@dataclass(frozen=True, eq=False)
+class SignedQuadratic(FactorBlock):
+    """tr(U G U')/2 - tr(U' M) over all U. `gram` includes `l2`."""
+
+    cross: Array
+
+    @cached_property
+    def gram(self) -> Array:
+        return gram_of(self.factors, self.setting.mode) + self._ridge(self.cross)
+
+    @cached_property
+    def lipschitz(self) -> Scalar:
+        return self._top_eigenvalue() + self.setting.l2
+
+    def _loss_gradient(self, factor: Array) -> Array:
+        return factor @ (self.gram - self._ridge(factor)) - self.cross
+
+    def value(self, block: Array) -> Scalar:
+        xp, factor = self.setting.backend.xp, self.orient(block)
+        return xp.sum(factor * (factor @ self.gram / 2 - self.cross)) + self._l1_term(factor)
+
+
+@dataclass(frozen=True, eq=False)
+class MaskedQuadratic(FactorBlock):
+    """The sum over the rows of u_i G_i u_i'/2 - u_i m_i', from the entries that each observes."""
+
+    entries: Entries
+    operations: ClassVar[Operations] = {"split": _SPLIT, "grams": _WORK}
+
+    @cached_property
+    def cross(self) -> Array:
+        return self.entries.cross(self.factors, self.setting.mode)
+
+    @cached_property
+    def grams(self) -> Array:
+        """The G_i, as size x rank x rank. They include `l2`."""
+        backend, rank = self.setting.backend, self.factors[0].shape[1]
+        if sum(U.shape[0] for U in self.factors) * rank**2 > MOST_ENTRIES / 4:
+            raise Unsupported(f"needs a Gram matrix for each row, too many at rank={rank}")
+        xp, pairs, place = backend.xp, np.triu_indices(rank), np.empty((rank, rank), int)
+        place[pairs] = place.T[pairs] = range(len(pairs[0]))
+        first, second = map(backend.asarray, pairs)
+        products = [xp.take(U, first, axis=1) * xp.take(U, second, axis=1) for U in self.factors]
+        packed = self.entries.unweighted_cross(products, self.setting.mode)
+        full = xp.reshape(xp.take(packed, backend.asarray(place.ravel()), axis=1), (-1, rank, rank))
+        return full + self._ridge(full) if self.setting.l2 else full
+
+    @cached_property
+    def lipschitz(self) -> Scalar:
+        """No G_i exceeds the Gram matrix of all entries, or its own trace."""
+        backend, xp = self.setting.backend, self.setting.backend.xp
+        diagonals = self.entries.unweighted_cross([U * U for U in self.factors], self.setting.mode)
+        largest_trace = xp.maximum(xp.max(xp.sum(diagonals, axis=1)), backend.tiny)
+        return xp.minimum(self._top_eigenvalue(), largest_trace) + self.setting.l2
+
+    def _loss_gradient(self, factor: Array) -> Array:
+        return self.entries.weighted_cross(self._with(factor), self.setting.mode, residual)
+
+    def split(self, block: Array) -> tuple[Array, Array]:
+        """The loss's gradient is the second less the first, in the block's shape."""
+        factors, mode = self._with(self.orient(block)), self.setting.mode
+        push = self.entries.weighted_cross(factors, mode, lambda _, model: model)
+        return self.orient(self.cross), self.orient(push)
+
+    def value(self, block: Array) -> Scalar:
+        xp, factor = self.setting.backend.xp, self.orient(block)
+        image = (self.grams @ factor[:, :, None])[:, :, 0]
+        return xp.sum(factor * (image / 2 - self.cross)) + self._l1_term(factor)
+
+
+@dataclass(frozen=True, eq=False)
+class DivergenceBlock(FactorBlock):
+    """The KL loss in U. Its gradient is `push`, which U does not change, less a pull."""
+
+    nonzeros: Entries
+    push: Array
+    #: Added to the model, so that a zero of the data over a zero of the model is zero.
+    floor: float
+    #: The mean of the observed entries, over the share that they have of all.
+    level: float
+    operations: ClassVar[Operations] = {"split": _SPLIT}
+
+    @property
+    def lipschitz(self) -> Scalar:
+        raise Unsupported("needs a block's Lipschitz constant, and the KL loss has none")
+
+    @property
+    def curvature(self) -> Scalar:
+        """The Hessian's norm if data and model were level: the referee's unit of steps."""
+        return self._top_eigenvalue() / self.level + self.setting.l2
+
+    def _pull(self, factor: Array) -> Array:
+        def ratio(values: Array, model: Array) -> Array:
+            model += self.floor
+            return values / model
+
+        return self.nonzeros.weighted_cross(self._with(factor), self.setting.mode, ratio)
+
+    def _loss_gradient(self, factor: Array) -> Array:
+        return self.push - self._pull(factor)
+
+    def split(self, block: Array) -> tuple[Array, Array]:
+        """The loss's gradient is the second less the first, in the block's shape."""
+        return self.orient(self._pull(self.orient(block))), self.orient(self.push)
+
+
+def residual(values: Array, model: Array) -> Array:
+    model -= values
+    return model

@@ -1,0 +1,197 @@
+"""How far a sum of rank-one terms is from the observed entries. No loss includes a penalty."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from stepbench.core.backend import Backend
+from stepbench.core.points import Array, DataMatrix, is_sparse
+from stepbench.kernels.matrices import (
+    Multiplier,
+    has_cancelled,
+    is_mostly_zeros,
+    squared_norm,
+    squared_residual,
+)
+from stepbench.problems.factorization.entries import Entries, Factors, ListedEntries, entries_of
+from stepbench.problems.factorization.factor_blocks import (
+    DivergenceBlock,
+    MaskedQuadratic,
+    Setting,
+    SignedQuadratic,
+    gram_of,
+    residual,
+)
+from stepbench.problems.factorization.quadratic import NonnegativeQuadratic
+
+
+class Loss(ABC):
+    """Data and mask are both dense, or both sparse with the same stored entries.
+
+    Only with `compiled` does it build kernels for a product that a library can do.
+    """
+
+    def __init__(
+        self, data: DataMatrix, mask: DataMatrix | None, backend: Backend, compiled: bool
+    ) -> None:
+        self._data, self._mask, self._backend, self._compiled = data, mask, backend, compiled
+
+    @cached_property
+    def _entries(self) -> Entries:
+        return entries_of(self._data, self._mask, self._backend)
+
+    @cached_property
+    def squared_norm(self) -> float:
+        return squared_norm(self._data, self._backend.xp)
+
+    @abstractmethod
+    def value(self, factors: Factors) -> float: ...
+
+    @abstractmethod
+    def block(self, factors: Factors, setting: Setting) -> Any:
+        """The problem in one factor."""
+
+    @abstractmethod
+    def best_scale(self, factors: Factors) -> float:
+        """The positive multiple of the model that fits best."""
+
+    def curvature(self, block: Any) -> float:
+        """The L with which the referee takes a step in that block."""
+        return float(block.lipschitz)
+
+    def _own(self, factors: Factors) -> Factors:
+        """A block that computes on demand must not see a solver's later writes."""
+        return [self._backend.xp.asarray(factor, copy=True) for factor in factors]
+
+    def _scale_from(self, overlap: float, model: float) -> float:
+        # Data that is negative on the whole would get the zero point, which is stationary.
+        return overlap / model if overlap > 0 else math.sqrt(self.squared_norm / model)
+
+
+class Squares(Loss):
+    """Half the squared error of all entries."""
+
+    @cached_property
+    def _cross(self) -> Callable[[Factors, int], Array]:
+        if self._data.ndim > 2:
+            return self._entries.cross
+        matrix = Multiplier(self._data, compiled=self._compiled)
+        products = matrix.times, matrix.transposed_times
+        return lambda factors, mode: products[mode](factors[1 - mode])
+
+    def block(self, factors: Factors, setting: Setting) -> Any:
+        cross = self._cross(factors, setting.mode)
+        if not setting.nonnegative:
+            return SignedQuadratic(setting, self._own(factors), cross)
+        gram = gram_of(factors, setting.mode)
+        return NonnegativeQuadratic(gram, cross, self._backend, setting.transposed)
+
+    def value(self, factors: Factors) -> float:
+        xp, whole, last = self._backend.xp, self.squared_norm / 2, len(factors) - 1
+        model = xp.sum(gram_of(factors))
+        value = whole + float(model / 2 - xp.sum(factors[last] * self._cross(factors, last)))
+        if not has_cancelled(value, whole, self._backend):
+            return value
+        if self._data.ndim == 2:
+            return squared_residual(self._data, factors[0], factors[1].T, xp) / 2
+        error = self._entries.total(factors, squared_error)
+        if is_sparse(self._data):  # its zeros are too many to visit
+            error += max(float(model) - self._entries.total(factors, _squared_model), 0.0)
+        return error / 2
+
+    def best_scale(self, factors: Factors) -> float:
+        overlap = np.sum(factors[0] * self._cross(factors, 0))
+        model = np.sum(gram_of(factors, 0) * (factors[0].T @ factors[0]))
+        return self._scale_from(overlap, model)
+
+
+class MaskedSquares(Loss):
+    """Half the squared error of the observed entries."""
+
+    def block(self, factors: Factors, setting: Setting) -> MaskedQuadratic:
+        return MaskedQuadratic(setting, self._own(factors), self._entries)
+
+    def value(self, factors: Factors) -> float:
+        return self._entries.total(factors, squared_error) / 2
+
+    def best_scale(self, factors: Factors) -> float:
+        overlap = self._entries.total(factors, lambda values, model: values * model)
+        return self._scale_from(overlap, self._entries.total(factors, _squared_model))
+
+
+class Divergence(Loss):
+    """The sum of X log(X / M) - X + M over the observed entries, for the model M."""
+
+    @cached_property
+    def _nonzeros(self) -> Entries:
+        """Entries that include all nonzeros. The others only add their M."""
+        if is_mostly_zeros(self._data):
+            return ListedEntries(self._data, self._backend)
+        return self._entries
+
+    @cached_property
+    def _sum(self) -> float:
+        return float(self._data.sum() if is_sparse(self._data) else self._backend.xp.sum(self._data))
+
+    @cached_property
+    def _level(self) -> float:
+        size, mask = math.prod(self._data.shape), self._mask
+        if mask is None:
+            return self._sum / size
+        observed = mask.nnz if is_sparse(mask) else int(self._backend.xp.count_nonzero(mask))
+        return self._sum / observed / (observed / size)
+
+    def _push(self, factors: Factors, mode: int) -> Array:
+        """The gradient of the sum of M."""
+        if self._mask is not None:
+            return self._entries.unweighted_cross(factors, mode)
+        xp = self._backend.xp
+        sums = math.prod(xp.sum(U, axis=0) for other, U in enumerate(factors) if other != mode)
+        return xp.broadcast_to(sums, factors[mode].shape)
+
+    def _mass(self, factors: Factors) -> float:
+        return float(self._backend.xp.sum(factors[0] * self._push(factors, 0)))
+
+    def block(self, factors: Factors, setting: Setting) -> DivergenceBlock:
+        # Far below any model that matters, and X over it still has a square.
+        floor = max(self._sum * self._backend.tiny**0.45, self._backend.tiny)
+        push = self._push(factors, setting.mode)
+        own = self._own(factors)
+        return DivergenceBlock(setting, own, self._nonzeros, push, floor, self._level)
+
+    def value(self, factors: Factors) -> float:
+        def term(values: Array, model: Array) -> Array:
+            return divergence(values, model, self._backend)
+
+        if not isinstance(self._nonzeros, ListedEntries):
+            return self._nonzeros.total(factors, term)
+        listed = self._nonzeros.total(factors, lambda values, model: term(values, model) - model)
+        return max(listed + self._mass(factors), 0.0)
+
+    def best_scale(self, factors: Factors) -> float:
+        return self._sum / self._mass(factors)
+
+    def curvature(self, block: Any) -> float:
+        return float(block.curvature)
+
+
+def squared_error(values: Array, model: Array) -> Array:
+    return residual(values, model) ** 2
+
+
+def _squared_model(_: Array, model: Array) -> Array:
+    return model**2
+
+
+@np.errstate(divide="ignore", invalid="ignore")
+def divergence(values: Array, model: Array, backend: Backend) -> Array:
+    """X log(X / M) - X + M: M where X = 0, and infinite where X > 0 = M."""
+    xp = backend.xp
+    # Below this, X log(X / M) is lost in the rounding of M, and M / X could overflow.
+    counts = values > backend.epsilon**2 * abs(model)
+    ratio = xp.maximum(model, 0.0) / xp.where(counts, values, 1.0)
+    return xp.where(counts, values * (ratio - 1 - xp.log(ratio)), model)
