@@ -51,6 +51,10 @@ class Loss(ABC):
     @abstractmethod
     def value(self, factors: Factors) -> float: ...
 
+    def value_beside(self, factors: Factors, last: Any) -> float:
+        """`value`, for one who holds the block of the last factor, which may spare a product."""
+        return self.value(factors)
+
     @abstractmethod
     def block(self, factors: Factors, setting: Setting) -> Any:
         """The problem in one factor."""
@@ -91,9 +95,15 @@ class Squares(Loss):
         return NonnegativeQuadratic(gram, cross, self._backend, setting.transposed)
 
     def value(self, factors: Factors) -> float:
-        xp, whole, last = self._backend.xp, self.squared_norm / 2, len(factors) - 1
+        return self._value(factors, self._cross(factors, len(factors) - 1))
+
+    def value_beside(self, factors: Factors, last: Any) -> float:
+        return self._value(factors, last.cross)
+
+    def _value(self, factors: Factors, cross: Array) -> float:
+        xp, whole = self._backend.xp, self.squared_norm / 2
         model = xp.sum(gram_of(factors))
-        value = whole + float(model / 2 - xp.sum(factors[last] * self._cross(factors, last)))
+        value = whole + float(model / 2 - xp.sum(factors[-1] * cross))
         if not has_cancelled(value, whole, self._backend):
             return value
         if self._data.ndim == 2:

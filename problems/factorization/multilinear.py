@@ -53,7 +53,7 @@ class Multilinear(BlockProblem):
 
     operations: ClassVar[Operations] = {
         **dict.fromkeys(["model", "rank", "loss", "masked", "nonnegative", "l1", "l2"], FREE),
-        **dict.fromkeys(["has_negative_entries"], FREE),
+        "has_negative_entries": FREE,
         "held_out": HIDDEN,
     }
     better: ClassVar[dict[str, str]] = {"holdout_error": "lower", "holdout_kl": "lower"}
@@ -170,12 +170,12 @@ class Multilinear(BlockProblem):
         units, shared = self._directions(x)
         own, others = revived_norms(shared, len(x), self._loss.squared_norm**0.5 / self.rank)
         x, around = (self._factors([unit * norms for unit in units]) for norms in (own, others))
-        mappings = [self._mapping(self.block(around, index), U) for index, U in enumerate(x)]
+        blocks = [self.block(around, index) for index in range(len(x))]
         factors = self._factors(around.replace(-1, x[-1]))
-        loss = self._loss.value(factors)
+        loss = self._loss.value_beside(factors, blocks[-1])
         return {
             "objective": loss,
-            "stationarity": math.hypot(*mappings),
+            "stationarity": math.hypot(*map(self._mapping, blocks, x)),
             "infeasibility": outside,
             **self._scores(factors, loss),
         }

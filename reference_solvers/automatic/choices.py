@@ -9,9 +9,11 @@ from stepbench.core.errors import Unsupported
 from stepbench.core.points import Array, Point
 from stepbench.protocols.problem import Points
 from stepbench.protocols.sampling import LinearSum
-from stepbench.reference_solvers.block.cycle import has_quadratic_blocks
+from stepbench.reference_solvers.block.als import als_extrapolated
+from stepbench.reference_solvers.block.cycle import has_quadratic_blocks, is_multilinear
 from stepbench.reference_solvers.block.gradient import adaptive_bcd
 from stepbench.reference_solvers.block.hals_extrapolated import hals_extrapolated
+from stepbench.reference_solvers.block.mu_extrapolated import mu_extrapolated
 from stepbench.reference_solvers.first_order.adaptive import pgd_adaptive
 from stepbench.reference_solvers.riemannian.als import als_relaxed
 from stepbench.reference_solvers.riemannian.barzilai_borwein import rgd_bb
@@ -38,6 +40,13 @@ def specialists(problem: Any, x: Point) -> Iterator[Method]:
     model = problem.model if offers("model") else None
     if offers("block", "nonzeros") and has_quadratic_blocks(problem):
         yield "hals-extrapolated", hals_extrapolated
+    elif is_multilinear(problem):
+        if problem.loss == "kl":
+            yield "mu-extrapolated", mu_extrapolated
+        elif problem.nonnegative:
+            yield "hals-extrapolated", hals_extrapolated
+        elif not problem.nonsmooth:
+            yield "als-extrapolated", als_extrapolated
     elif problem.nonsmooth:
         return
     elif model == "eigenspace":

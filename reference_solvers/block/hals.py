@@ -1,9 +1,11 @@
 from functools import partial
+from typing import Any
 
 from numpy.random import Generator
 
-from stepbench.core.points import Blocks
+from stepbench.core.points import Array, Blocks
 from stepbench.core.solvers import declare
+from stepbench.kernels.row_sweep import sweep_rows
 from stepbench.kernels.sweep import sweep_columns
 from stepbench.protocols.blocks import Factorization
 from stepbench.protocols.problem import Points
@@ -15,12 +17,20 @@ def hals(problem: Factorization, x: Blocks, rng: Generator) -> Points:
     """Hierarchical alternating least squares (Cichocki and Phan): one column sweep per block.
 
     Each block is the quadratic tr(U G U')/2 - tr(U'M). For each column j in turn, u_j <- max(0, u_j
-    + (M_j - U G_j) / G_jj), unless G_jj = 0. Penalties are part of G and M.
+    + (M_j - U G_j) / G_jj), unless G_jj = 0. Penalties are part of G and M. Under a mask each row
+    has its own G.
 
     References
     ----------
     Cichocki and Phan, "Fast Local Algorithms for Large Scale Nonnegative Matrix and Tensor
     Factorizations", IEICE Trans. Fundamentals E92-A(3), 2009.
     """
-    require_factorization(problem)
-    yield from cycle(problem, x, partial(sweep_columns, problem.backend))
+    require_factorization(problem, masked=True)
+    yield from cycle(problem, x, partial(sweep, problem))
+
+
+def sweep(problem: Any, block: Any, value: Array, sweeps: int = 1) -> Array:
+    if not block.offers("grams"):
+        return sweep_columns(problem.backend, block, value, sweeps)
+    cross, start = block.cross - problem.l1, block.orient(value)
+    return block.orient(sweep_rows(problem.backend, block.grams, cross, start, sweeps))

@@ -1,15 +1,13 @@
-import math
-
 from numpy.random import Generator
 
-from stepbench.core.points import Blocks
+from stepbench.core.points import Array, Blocks
 from stepbench.core.solvers import declare
-from stepbench.kernels.sweep import sweep_columns
 from stepbench.options import Count
 from stepbench.protocols.blocks import Factorization, QuadraticBlock
 from stepbench.protocols.problem import Points
 from stepbench.reference_solvers.block.cycle import require_factorization
-from stepbench.reference_solvers.block.step import prox
+from stepbench.reference_solvers.block.extrapolation import extrapolated_cycle
+from stepbench.reference_solvers.block.hals import sweep
 
 # What forming a block costs whatever its size, in multiply-adds.
 _FIXED_COST = 1e6
@@ -34,29 +32,12 @@ def hals_extrapolated(
     Ang and Gillis, "Accelerating Nonnegative Matrix Factorization Algorithms Using Extrapolation",
     Neural Computation 31(2), 2019. The constants and the rule for `sweeps` are ours.
     """
-    require_factorization(problem)
-    ahead, previous = x, math.inf
-    beta, ceiling = 0.7, 1.0
-    while True:
-        # A step away from a random start is no direction worth following.
-        momentum = beta if previous < math.inf else 0.0
-        for index in range(len(x)):
-            block = problem.block(ahead, index)
-            count = sweeps or _worthwhile_sweeps(block, problem.nonzeros)
-            solved = sweep_columns(problem.backend, block, ahead[index], count)
-            judged = ahead.replace(index, solved)
-            beyond = prox(block, solved + momentum * (solved - x[index]), 0.0)
-            ahead = ahead.replace(index, beyond)
-            x = x.replace(index, solved)
-        # The last block gives the objective at this point with no further product.
-        value = float(block.value(solved))
-        if value > previous:
-            x = ahead = judged
-            beta, ceiling = beta / 2, beta
-        else:
-            beta, ceiling = min(1.1 * beta, ceiling), min(1.05 * ceiling, 1.0)
-        previous = value
-        yield judged
+    require_factorization(problem, masked=True)
+
+    def update(block: QuadraticBlock, value: Array) -> Array:
+        return sweep(problem, block, value, sweeps or _worthwhile_sweeps(block, problem.nonzeros))
+
+    yield from extrapolated_cycle(problem, x, update)
 
 
 def _worthwhile_sweeps(block: QuadraticBlock, nonzeros: int) -> int:

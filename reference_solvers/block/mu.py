@@ -1,14 +1,16 @@
+from typing import Any
+
 from numpy.random import Generator
 
 from stepbench.core.points import Array, Blocks
 from stepbench.core.solvers import declare
 from stepbench.options import NonNegative
-from stepbench.protocols.blocks import Factorization, QuadraticBlock
+from stepbench.protocols.blocks import Factorization
 from stepbench.protocols.problem import Points
-from stepbench.reference_solvers.block.cycle import cycle, require_nonnegative_data
+from stepbench.reference_solvers.block.cycle import cycle, penalties, require_nonnegative_data
 
 
-@declare(needs=["block"], epoch=1, in_place=False)
+@declare(needs=["block", "prox"], epoch=1, in_place=False)
 def mu(
     problem: Factorization,
     x: Blocks,
@@ -20,7 +22,9 @@ def mu(
     """Multiplicative updates (Lee and Seung), for nonnegative data.
 
     U <- max(U, floor), then U <- U * (M + rho U) / (U G + rho U), entry by entry, for each block's
-    quadratic tr(U G U')/2 - tr(U'M). The plain method keeps zeros at zero.
+    quadratic tr(U G U')/2 - tr(U'M). Under the KL loss, M and U G give way to the two terms of
+    its gradient: W <- W * ((X / WH) H') / (1 H'). Penalties add l1 + l2 U to the denominator, as
+    in scikit-learn. The plain method keeps zeros at zero.
 
     Parameters
     ----------
@@ -31,17 +35,29 @@ def mu(
     ----------
     Lee and Seung, "Algorithms for Non-negative Matrix Factorization", NeurIPS 2000.
     """
-    require_nonnegative_data(problem)
+    require_nonnegative_data(problem, masked=True, kl=True)
     xp = problem.backend.xp
 
-    def update(block: QuadraticBlock, value: Array) -> Array:
-        rows = block.orient(xp.maximum(value, floor) if floor else value).T
-        numerator, denominator = block.cross.T, block.gram @ rows
-        if rho:
-            numerator, denominator = numerator + rho * rows, denominator + rho * rows
-        # Where the denominator is zero, so is rows * numerator.
-        moved = rows * numerator
-        moved /= xp.maximum(denominator, problem.backend.tiny)
-        return block.orient(moved.T)
+    def update(block: Any, value: Array) -> Array:
+        return multiplied(problem, block, xp.maximum(value, floor) if floor else value, rho)
 
     yield from cycle(problem, x, update)
+
+
+def multiplied(problem: Any, block: Any, value: Array, rho: float = 0.0) -> Array:
+    """One multiplicative update of a block."""
+    l1, l2 = penalties(problem)
+    if block.offers("split"):
+        numerator, denominator = block.split(value)
+        denominator = denominator + l2 * value if l2 else denominator
+    else:  # G and M hold the penalties
+        numerator = block.orient(block.cross + l1 if l1 else block.cross)
+        denominator = block.orient((block.gram @ block.orient(value).T).T)
+    if l1:
+        denominator = denominator + l1
+    if rho:
+        numerator, denominator = numerator + rho * value, denominator + rho * value
+    # Where the denominator is zero, so is value * numerator.
+    moved = value * numerator
+    moved /= problem.backend.xp.maximum(denominator, problem.backend.tiny)
+    return moved

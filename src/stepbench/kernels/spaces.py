@@ -151,7 +151,10 @@ class _Blockwise(_Projected):
     def scales(self, x: Point) -> Array | float:
         """Each block's own 1/L, if they lie far apart. One that nothing depends on has none."""
         backend = self.backend
-        bounds = [float(self._problem.block(x, index).lipschitz) for index in range(len(x))]
+        try:
+            bounds = [float(self._problem.block(x, index).lipschitz) for index in range(len(x))]
+        except Unsupported:  # as under the KL loss
+            return self.step_size
         steps = [1 / L if backend.tiny**0.5 < L < math.inf else self.step_size for L in bounds]
         if max(steps) < _WIDE_SPREAD * min(steps):
             return self.step_size

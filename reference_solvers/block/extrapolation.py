@@ -1,0 +1,42 @@
+"""Extrapolation with restarts, for block methods on a factorization under the squared loss."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from stepbench.core.points import Array, Blocks
+from stepbench.protocols.problem import Points
+from stepbench.reference_solvers.block.cycle import penalties
+from stepbench.reference_solvers.block.step import prox
+
+
+def extrapolated_cycle(problem: Any, x: Blocks, update: Callable[[Any, Array], Array]) -> Points:
+    """Update each block against the others' extrapolated values, then extrapolate it too."""
+    ahead, previous = x, math.inf
+    beta, ceiling = 0.7, 1.0
+    while True:
+        # A step away from a random start is no direction worth following.
+        momentum = beta if previous < math.inf else 0.0
+        for index in range(len(x)):
+            block = problem.block(ahead, index)
+            solved = update(block, ahead[index])
+            judged = ahead.replace(index, solved)
+            beyond = prox(block, solved + momentum * (solved - x[index]), 0.0)
+            ahead = ahead.replace(index, beyond)
+            x = x.replace(index, solved)
+        # The last block gives the objective at this point with no further product.
+        value = float(block.value(solved) + _penalty(problem, judged[:-1]))
+        if value > previous:
+            x = ahead = judged
+            beta, ceiling = beta / 2, beta
+        else:
+            beta, ceiling = min(1.1 * beta, ceiling), min(1.05 * ceiling, 1.0)
+        previous = value
+        yield judged
+
+
+def _penalty(problem: Any, blocks: tuple[Array, ...]) -> Any:
+    l1, l2 = penalties(problem)
+    if not (l1 or l2):
+        return 0.0
+    return sum(problem.backend.xp.sum(abs(U) * (l1 + l2 / 2 * abs(U))) for U in blocks)
