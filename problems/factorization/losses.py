@@ -48,6 +48,15 @@ class Loss(ABC):
     def squared_norm(self) -> float:
         return squared_norm(self._data, self._backend.xp)
 
+    @cached_property
+    def cross(self) -> Callable[[Factors, int], Array]:
+        """The data's unfolding in a mode, times the Khatri-Rao product of the other factors."""
+        if self._data.ndim > 2:
+            return self._entries.cross
+        matrix = Multiplier(self._data, compiled=self._compiled)
+        products = matrix.times, matrix.transposed_times
+        return lambda factors, mode: products[mode](factors[1 - mode])
+
     @abstractmethod
     def value(self, factors: Factors) -> float: ...
 
@@ -79,23 +88,15 @@ class Loss(ABC):
 class Squares(Loss):
     """Half the squared error of all entries."""
 
-    @cached_property
-    def _cross(self) -> Callable[[Factors, int], Array]:
-        if self._data.ndim > 2:
-            return self._entries.cross
-        matrix = Multiplier(self._data, compiled=self._compiled)
-        products = matrix.times, matrix.transposed_times
-        return lambda factors, mode: products[mode](factors[1 - mode])
-
     def block(self, factors: Factors, setting: Setting) -> Any:
-        cross = self._cross(factors, setting.mode)
+        cross = self.cross(factors, setting.mode)
         if not setting.nonnegative:
             return SignedQuadratic(setting, self._own(factors), cross)
         gram = gram_of(factors, setting.mode)
         return NonnegativeQuadratic(gram, cross, self._backend, setting.transposed)
 
     def value(self, factors: Factors) -> float:
-        return self._value(factors, self._cross(factors, len(factors) - 1))
+        return self._value(factors, self.cross(factors, len(factors) - 1))
 
     def value_beside(self, factors: Factors, last: Any) -> float:
         return self._value(factors, last.cross)
@@ -114,7 +115,7 @@ class Squares(Loss):
         return error / 2
 
     def best_scale(self, factors: Factors) -> float:
-        overlap = np.sum(factors[0] * self._cross(factors, 0))
+        overlap = np.sum(factors[0] * self.cross(factors, 0))
         model = np.sum(gram_of(factors, 0) * (factors[0].T @ factors[0]))
         return self._scale_from(overlap, model)
 

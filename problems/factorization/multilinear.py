@@ -26,8 +26,9 @@ from stepbench.problems.factorization.losses import (
     divergence,
 )
 from stepbench.problems.factorization.observations import HeldOut
+from stepbench.problems.factorization.quadratic import NonnegativeQuadratic
 from stepbench.problems.inputs import check_size, stored_entries
-from stepbench.protocols.operations import FREE, HIDDEN, Operations
+from stepbench.protocols.operations import FREE, HIDDEN, STANDARD, Operations
 
 # At their defaults these are left out of the state, so that the plain problem has one fingerprint.
 _VARIANTS = {"loss", "mask", "held_out", "nonnegative", "l1", "l2"}
@@ -53,7 +54,8 @@ class Multilinear(BlockProblem):
 
     operations: ClassVar[Operations] = {
         **dict.fromkeys(["model", "rank", "loss", "masked", "nonnegative", "l1", "l2"], FREE),
-        "has_negative_entries": FREE,
+        **dict.fromkeys(["has_negative_entries", "margins"], FREE),
+        "scaled_block": STANDARD["block"],
         "held_out": HIDDEN,
     }
     better: ClassVar[dict[str, str]] = {"holdout_error": "lower", "holdout_kl": "lower"}
@@ -104,6 +106,8 @@ class Multilinear(BlockProblem):
             "has signed factors": not self.nonnegative,
         }
         found = {"nonnegative_data": cause for cause, holds in causes.items() if holds}
+        if self.loss != "kl":
+            found |= dict.fromkeys(["margins", "scaled_block"], "does not have the KL loss")
         return super().withheld() | found
 
     @cached_property
@@ -121,6 +125,19 @@ class Multilinear(BlockProblem):
             self.backend, mode, mode in self.transposed, self.nonnegative, self.l1, self.l2
         )
         return self._loss.block(self._factors(x), setting)
+
+    @cached_property
+    def margins(self) -> Blocks:
+        """The data's share at each index of each mode, in the form of a point of rank 1."""
+        ones = [self.backend.asarray(np.ones((size, 1))) for size in self.data.shape]
+        sums = [self._loss.cross(ones, mode) for mode in range(len(ones))]
+        return self._factors([part / self.backend.xp.sum(part) for part in sums])
+
+    def scaled_block(self, x: Blocks, index: int, scales: Blocks) -> NonnegativeQuadratic:
+        """The block of least squares on the data over the model of `scales`, a point of rank 1."""
+        cross = self._loss.cross(self._factors(x / scales), index) / self._factors(scales)[index]
+        gram = gram_of(self._factors(x), index)
+        return NonnegativeQuadratic(gram, cross, self.backend, index in self.transposed)
 
     @property
     def trivial_objective(self) -> float:

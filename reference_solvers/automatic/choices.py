@@ -13,7 +13,7 @@ from stepbench.reference_solvers.block.als import als_extrapolated
 from stepbench.reference_solvers.block.cycle import has_quadratic_blocks, is_multilinear
 from stepbench.reference_solvers.block.gradient import adaptive_bcd
 from stepbench.reference_solvers.block.hals_extrapolated import hals_extrapolated
-from stepbench.reference_solvers.block.mu_extrapolated import mu_extrapolated
+from stepbench.reference_solvers.block.mu_warm import mu_warm
 from stepbench.reference_solvers.first_order.adaptive import pgd_adaptive
 from stepbench.reference_solvers.riemannian.als import als_relaxed
 from stepbench.reference_solvers.riemannian.barzilai_borwein import rgd_bb
@@ -42,7 +42,7 @@ def specialists(problem: Any, x: Point) -> Iterator[Method]:
         yield "hals-extrapolated", hals_extrapolated
     elif is_multilinear(problem):
         if problem.loss == "kl":
-            yield "mu-extrapolated", mu_extrapolated
+            yield "mu-warm", mu_warm
         elif problem.nonnegative:
             yield "hals-extrapolated", hals_extrapolated
         elif not problem.nonsmooth:

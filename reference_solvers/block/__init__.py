@@ -5,7 +5,7 @@ REGISTRY = {
     "adaptive-bcd": "gradient:adaptive_bcd",
     "ipalm": "ipalm:ipalm",
     "mu": "mu:mu",
-    "mu-extrapolated": "mu_extrapolated:mu_extrapolated",
+    "mu-warm": "mu_warm:mu_warm",
     "hals": "hals:hals",
     "hals-extrapolated": "hals_extrapolated:hals_extrapolated",
     "als": "als:als",

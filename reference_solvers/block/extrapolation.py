@@ -10,15 +10,23 @@ from stepbench.reference_solvers.block.cycle import penalties
 from stepbench.reference_solvers.block.step import prox
 
 
-def extrapolated_cycle(problem: Any, x: Blocks, update: Callable[[Any, Array], Array]) -> Points:
-    """Update each block against the others' extrapolated values, then extrapolate it too."""
+def extrapolated_cycle(
+    problem: Any,
+    x: Blocks,
+    update: Callable[[Any, Array], Array],
+    form: Callable[[Blocks, int], Any] | None = None,
+) -> Points:
+    """Update each block against the others' extrapolated values, then extrapolate it too.
+
+    `form` stands in for `problem.block`.
+    """
     ahead, previous = x, math.inf
     beta, ceiling = 0.7, 1.0
     while True:
         # A step away from a random start is no direction worth following.
         momentum = beta if previous < math.inf else 0.0
         for index in range(len(x)):
-            block = problem.block(ahead, index)
+            block = (form or problem.block)(ahead, index)
             solved = update(block, ahead[index])
             judged = ahead.replace(index, solved)
             beyond = prox(block, solved + momentum * (solved - x[index]), 0.0)

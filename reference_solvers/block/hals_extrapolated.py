@@ -1,3 +1,6 @@
+from functools import partial
+from typing import Any
+
 from numpy.random import Generator
 
 from stepbench.core.points import Array, Blocks
@@ -33,11 +36,11 @@ def hals_extrapolated(
     Neural Computation 31(2), 2019. The constants and the rule for `sweeps` are ours.
     """
     require_factorization(problem, masked=True)
+    yield from extrapolated_cycle(problem, x, partial(repeated_sweeps, problem, sweeps=sweeps))
 
-    def update(block: QuadraticBlock, value: Array) -> Array:
-        return sweep(problem, block, value, sweeps or _worthwhile_sweeps(block, problem.nonzeros))
 
-    yield from extrapolated_cycle(problem, x, update)
+def repeated_sweeps(problem: Any, block: Any, value: Array, sweeps: int | None = None) -> Array:
+    return sweep(problem, block, value, sweeps or _worthwhile_sweeps(block, problem.nonzeros))
 
 
 def _worthwhile_sweeps(block: QuadraticBlock, nonzeros: int) -> int:
