@@ -12,6 +12,7 @@ from stepbench.core.backend import Backend
 from stepbench.core.errors import Unsupported
 from stepbench.core.points import Array, Scalar
 from stepbench.kernels.eigenvalue import largest_eigenvalue
+from stepbench.kernels.projections import soft_threshold
 from stepbench.problems.factorization.entries import Entries, Factors
 from stepbench.problems.inputs import MOST_ENTRIES
 from stepbench.protocols.blocks import Bounds
@@ -65,10 +66,7 @@ class FactorBlock(ABC):
 
     def prox(self, block: Array, step: Scalar) -> Array:
         xp, l1 = self.setting.backend.xp, self.setting.l1
-        if not l1:
-            return self.project(block)
-        above = xp.maximum(block - step * l1, 0.0)
-        return above if self.setting.nonnegative else above + xp.minimum(block + step * l1, 0.0)
+        return self.project(soft_threshold(xp, block, step * l1) if l1 else block)
 
     def _with(self, factor: Array) -> Factors:
         return [factor if mode == self.setting.mode else U for mode, U in enumerate(self.factors)]

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
@@ -29,9 +29,7 @@ from stepbench.problems.factorization.observations import HeldOut
 from stepbench.problems.factorization.quadratic import NonnegativeQuadratic
 from stepbench.problems.inputs import check_size, stored_entries
 from stepbench.protocols.operations import FREE, HIDDEN, STANDARD, Operations
-
-# At their defaults these are left out of the state, so that the plain problem has one fingerprint.
-_VARIANTS = {"loss", "mask", "held_out", "nonnegative", "l1", "l2"}
+from stepbench.protocols.problem import OPTIONAL
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -45,12 +43,12 @@ class Multilinear(BlockProblem):
     rank: int
     nonnegative_data: bool
     nonzeros: int
-    loss: str = "squared"
-    mask: DataMatrix | None = None
-    held_out: HeldOut | None = None
-    nonnegative: bool = True
-    l1: float = 0.0
-    l2: float = 0.0
+    loss: str = field(default="squared", metadata=OPTIONAL)
+    mask: DataMatrix | None = field(default=None, metadata=OPTIONAL)
+    held_out: HeldOut | None = field(default=None, metadata=OPTIONAL)
+    nonnegative: bool = field(default=True, metadata=OPTIONAL)
+    l1: float = field(default=0.0, metadata=OPTIONAL)
+    l2: float = field(default=0.0, metadata=OPTIONAL)
 
     operations: ClassVar[Operations] = {
         **dict.fromkeys(["model", "rank", "loss", "masked", "nonnegative", "l1", "l2"], FREE),
@@ -74,14 +72,6 @@ class Multilinear(BlockProblem):
             kind = "positive" if problem.nonnegative else "nonzero"
             raise InputError(f"data has no {kind} entry, so zero factors are already the best fit")
         return problem
-
-    def __getstate__(self) -> dict[str, Any]:
-        state = super().__getstate__()
-        for name in _VARIANTS & state.keys():
-            default = getattr(type(self), name)
-            if state[name] is None if default is None else state[name] == default:
-                del state[name]
-        return state
 
     def on(self, backend: Backend) -> Self:
         return super(Multilinear, self.changed(held_out=None)).on(backend)

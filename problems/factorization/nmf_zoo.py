@@ -1,6 +1,7 @@
 """Ready-made NMF instances."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
@@ -10,6 +11,7 @@ from stepbench.options import AtLeastOne, Count, Natural, NonNegative, Share
 from stepbench.problems.datasets import MNIST_IMAGES, check_mnist_samples, mnist
 from stepbench.problems.factorization.nmf import NMF, nmf
 from stepbench.problems.inputs import check_size
+from stepbench.problems.instances import instance_of
 
 
 def nmf_synthetic(
@@ -20,6 +22,7 @@ def nmf_synthetic(
     conditioning: AtLeastOne = 1.0,
     density: Share = 0.5,
     data_seed: Natural = 0,
+    **settings: Any,
 ) -> NMF:
     """NMF of a planted nonnegative product, plus noise.
 
@@ -27,26 +30,31 @@ def nmf_synthetic(
 
     Entries of the planted factors are uniform with probability `density`, else zero. The
     components' weights fall geometrically from 1 to 1/`conditioning`. Gaussian noise has
-    `noise` times the product's root mean square, and the sum is clipped at zero.
+    `noise` times the product's root mean square, and the sum is clipped at zero. Other options
+    are those of `nmf`.
     """
     check_size("the data", samples, features)
     check_size("a factor", max(samples, features), rank)
     rng = np.random.default_rng(data_seed)
     W, H = (sparse_uniform(rng, shape, density) for shape in [(samples, rank), (rank, features)])
     data = add_noise(rng, (W * np.geomspace(1, 1 / conditioning, rank)) @ H, noise)
-    return replace(nmf(data, rank), target=1e-3, optimum=None if noise else 0.0)
+    problem = instance_of(nmf, settings, data=data, rank=rank)
+    return replace(problem, target=1e-3, optimum=None if noise else 0.0)
 
 
-def nmf_mnist(rank: Count = 20, samples: Count = MNIST_IMAGES, data_seed: Natural = 0) -> NMF:
+def nmf_mnist(
+    rank: Count = 20, samples: Count = MNIST_IMAGES, data_seed: Natural = 0, **settings: Any
+) -> NMF:
     """NMF of real MNIST digits: up to 5,000 images of 784 pixels in [0, 1].
 
     Minimize |X - W H|^2 / 2 over W >= 0 (samples x rank) and H >= 0 (rank x features).
 
-    `data_seed` chooses the images when `samples` is below 5,000.
+    `data_seed` chooses the images when `samples` is below 5,000. Other options are those of `nmf`.
     """
     check_mnist_samples(samples)
     chosen = np.random.default_rng(data_seed).permutation(MNIST_IMAGES)[:samples]
-    return replace(nmf(mnist()[0][np.sort(chosen)], rank), image_shape=(28, 28))
+    problem = instance_of(nmf, settings, data=mnist()[0][np.sort(chosen)], rank=rank)
+    return replace(problem, image_shape=(28, 28))
 
 
 def sparse_uniform(rng: Generator, shape: tuple[int, int], density: float) -> Array:

@@ -16,6 +16,9 @@ REGISTRY = {
     "bmm-dr": "majorization:bmm_dr",
     "tensorly-hals": "outside_tensorly:tensorly_hals",
     "tensorly-mu": "outside_tensorly:tensorly_mu",
+    "tensorly-als": "outside_tensorly:tensorly_als",
+    "pyttb-als": "outside_pyttb:pyttb_als",
+    "pyttb-apr": "outside_pyttb:pyttb_apr",
     "sklearn-cd": "outside_sklearn:sklearn_cd",
     "sklearn-mu": "outside_sklearn:sklearn_mu",
 }

@@ -10,7 +10,7 @@ from stepbench.core.solvers import black_box, declare
 from stepbench.kernels.matrices import is_mostly_zeros
 from stepbench.options import Flag
 from stepbench.protocols.blocks import Factorization
-from stepbench.reference_solvers.block.cycle import require_nonnegative_data
+from stepbench.reference_solvers.block.cycle import is_multilinear, require_nonnegative_data
 from stepbench.reference_solvers.peers import require_peer
 
 
@@ -41,6 +41,7 @@ def fit_cd(
     Factorizations", IEICE Trans. Fundamentals E92-A(3), 2009.
     Pedregosa et al., "Scikit-learn: Machine Learning in Python", JMLR 12, 2011.
     """
+    require_nonnegative_data(problem)
     settings = {"max_iter": iterations, "shuffle": shuffle, "random_state": seed}
     return _fit(problem, start, compress, solver="cd", **settings)
 
@@ -49,7 +50,7 @@ def fit_cd(
 def fit_mu(
     problem: Factorization, start: Blocks, iterations: int, seed: int, *, compress: Flag = True
 ) -> Blocks:
-    """scikit-learn's multiplicative updates for NMF.
+    """scikit-learn's multiplicative updates for NMF, under the squared or the KL loss.
 
     U <- U * M / (U G), entry by entry, as in `mu`.
 
@@ -63,12 +64,14 @@ def fit_mu(
     Lee and Seung, "Algorithms for Non-negative Matrix Factorization", NeurIPS 2000.
     Pedregosa et al., "Scikit-learn: Machine Learning in Python", JMLR 12, 2011.
     """
-    return _fit(problem, start, compress, solver="mu", max_iter=iterations)
+    require_nonnegative_data(problem, kl=True)
+    is_kl = is_multilinear(problem) and problem.loss == "kl"
+    loss = "kullback-leibler" if is_kl else "frobenius"
+    return _fit(problem, start, compress, solver="mu", max_iter=iterations, beta_loss=loss)
 
 
 def _fit(problem: Factorization, start: Blocks, compress: bool, **settings: Any) -> Blocks:
     decomposition = require_peer(problem, "sklearn.decomposition")
-    require_nonnegative_data(problem)
     from sklearn import config_context
     from sklearn.exceptions import ConvergenceWarning
 

@@ -86,7 +86,7 @@ def test_spare_components_stay_finite_and_units_do_not_matter(solver):
         (np.ones((2, 3, 4)), 7, "rank=7 exceeds 6"),
         (np.ones((2, 3, 4)), 0, "rank=0"),
         (np.full((2, 2, 2), np.nan), 1, r"NaN at index \(0, 0, 0\)"),
-        (scipy.sparse.eye_array(3), 1, "dense"),
+        (scipy.sparse.coo_array(np.ones(3)), 1, "two or more modes"),
     ],
 )
 def test_bad_input_is_refused(data, rank, cause):

@@ -21,6 +21,7 @@ SUMS = (
 )
 LANDSCAPES = {"function", "least-squares", "rosenbrock", "quartic", "plateau", "saddle"}
 CURVED = RIDGE | LANDSCAPES | {"logistic-graph"}
+VARIANTS = {"nmf-gaps", "cp-signed", "cp-counts"}
 BLOCKS = NMF | CP | SMF
 
 RUNS_ON = {
@@ -28,10 +29,14 @@ RUNS_ON = {
     "pgd pgd-backtracking pgd-momentum pgd-adaptive": {*LABELS}
     - {"precision", "nearest-isospectral"},
     "frank-wolfe": {"box-quadratic", "ball-quadratic", "simplex-quadratic"},
-    "block-pgd adaptive-bcd ipalm bcd bmm bcd-dr bmm-dr": NMF | CP | SMF,
-    "mu hals hals-extrapolated": NMF | CP,
+    "block-pgd adaptive-bcd ipalm bcd bmm bcd-dr bmm-dr": BLOCKS | {"nmf-gaps", "cp-signed"},
+    "hals hals-extrapolated": NMF | CP | {"nmf-gaps"},
+    "mu": NMF | CP | {"nmf-gaps", "cp-counts"},
+    "mu-warm pyttb-apr": {"cp-counts"},
+    "als als-extrapolated tensorly-als pyttb-als": {"cp-signed"},
     "sklearn-cd sklearn-mu": NMF,
-    "tensorly-hals tensorly-mu": CP,
+    "tensorly-hals": CP,
+    "tensorly-mu": NMF - {"nmf-sparse"} | CP | {"nmf-gaps"},
     "rgd inexact-rgd rgd-bb": MANIFOLDS,
     "lanczos": EIGENSPACES,
     "als-relaxed": {"completion"},
@@ -46,7 +51,7 @@ RUNS_ON = {
     | BLOCKS
     | {"s2mpj"},
     "scipy-newton-cg scipy-trust-ncg scipy-trust-krylov scipy-trust-exact": CURVED,
-    "scipy-lbfgs": CURVED | NMF | CP | SMF | {"s2mpj", "box-quadratic", "mlp-mnist"},
+    "scipy-lbfgs": CURVED | BLOCKS | VARIANTS | {"s2mpj", "box-quadratic", "mlp-mnist"},
     "scipy-linear-cg": {"least-squares"},
     "lpgd lpgd-bb lpgd-warm sklearn-pca-logistic": SMF - {"smf-simulated-text"},
     "neural": SMF - {"smf-synthetic"},
@@ -54,7 +59,7 @@ RUNS_ON = {
 }
 EXPECTED = {name: labels for names, labels in RUNS_ON.items() for name in names.split()}
 #: These work on the data itself.
-UNCOUNTED = ("sklearn-", "tensorly-", "lpgd", "neural", "lanczos", "als-relaxed")
+UNCOUNTED = ("sklearn-", "tensorly-", "pyttb-", "lpgd", "neural", "lanczos", "als-relaxed")
 
 
 @pytest.mark.parametrize("name", catalog.registry("solver"))
