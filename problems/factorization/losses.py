@@ -10,6 +10,7 @@ import numpy as np
 
 from stepbench.core.backend import Backend
 from stepbench.core.points import Array, DataMatrix, is_sparse
+from stepbench.kernels.eigenvalue import largest_eigenvalue
 from stepbench.kernels.matrices import (
     Multiplier,
     has_cancelled,
@@ -75,6 +76,20 @@ class Loss(ABC):
     def curvature(self, block: Any) -> float:
         """The L with which the referee takes a step in that block."""
         return float(block.lipschitz)
+
+    def lipschitz(self, factors: Factors) -> float:
+        """At least its size at a balanced fit, since the bound at a tiny start would not last."""
+        order = len(factors)
+        grams = (gram_of(factors, mode) for mode in range(order))
+        blocks = sum(float(largest_eigenvalue(gram, self._backend)) for gram in grams)
+        bound = blocks + self._coupling(factors, math.sqrt(2 * self.value(factors)))
+        return float(max(bound, order * self.squared_norm ** (1 - 1 / order)))
+
+    def _coupling(self, factors: Factors, slope: float) -> float:
+        """What the model's own curvature adds, if the loss's gradient in it has that norm."""
+        xp, order = self._backend.xp, len(factors)
+        largest = max(float(xp.sum(xp.linalg.diagonal(U.T @ U))) for U in factors)
+        return float(slope * (order - 1) * largest ** (order / 2 - 1))
 
     def _own(self, factors: Factors) -> Factors:
         """A block that computes on demand must not see a solver's later writes."""
@@ -149,12 +164,15 @@ class Divergence(Loss):
         return float(self._data.sum() if is_sparse(self._data) else self._backend.xp.sum(self._data))
 
     @cached_property
-    def _level(self) -> float:
-        size, mask = math.prod(self._data.shape), self._mask
-        if mask is None:
-            return self._sum / size
-        observed = mask.nnz if is_sparse(mask) else int(self._backend.xp.count_nonzero(mask))
-        return self._sum / observed / (observed / size)
+    def _observed(self) -> int:
+        if (mask := self._mask) is None:
+            return math.prod(self._data.shape)
+        return int(mask.nnz if is_sparse(mask) else self._backend.xp.count_nonzero(mask))
+
+    @cached_property
+    def _floor(self) -> float:
+        """Far below any model that matters, while X over it still has a square."""
+        return float(max(self._sum * self._backend.tiny**0.45, self._backend.tiny))
 
     def _push(self, factors: Factors, mode: int) -> Array:
         """The gradient of the sum of M."""
@@ -168,11 +186,20 @@ class Divergence(Loss):
         return float(self._backend.xp.sum(factors[0] * self._push(factors, 0)))
 
     def block(self, factors: Factors, setting: Setting) -> DivergenceBlock:
-        # Far below any model that matters, and X over it still has a square.
-        floor = max(self._sum * self._backend.tiny**0.45, self._backend.tiny)
         push = self._push(factors, setting.mode)
+        level = self._sum * math.prod(self._data.shape) / self._observed**2
         own = self._own(factors)
-        return DivergenceBlock(setting, own, self._nonzeros, push, floor, self._level)
+        return DivergenceBlock(setting, own, self._nonzeros, push, self._floor, level)
+
+    def lipschitz(self, factors: Factors) -> float:
+        """A row's Hessian adds up X / M^2 times k k', for the products k of the others' rows."""
+        xp, floor, blocks = self._backend.xp, self._floor, 0.0
+        for mode in range(len(factors)):
+            rows = self._nonzeros.weighted_cross(factors, mode, lambda X, M: X / (M + floor) ** 2)
+            tops = math.prod(xp.max(U, axis=0) for at, U in enumerate(factors) if at != mode)
+            blocks += float(xp.max(rows @ tops))
+        excess = self._nonzeros.total(factors, lambda X, M: (X / (M + floor) - 1) ** 2 - 1)
+        return blocks + self._coupling(factors, math.sqrt(max(self._observed + excess, 0.0)))
 
     def value(self, factors: Factors) -> float:
         def term(values: Array, model: Array) -> Array:

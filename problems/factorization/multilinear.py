@@ -13,7 +13,6 @@ from stepbench.core.backend import Backend
 from stepbench.core.errors import InputError
 from stepbench.core.points import Array, Blocks, DataMatrix, map_point
 from stepbench.kernels.balance import revived_norms
-from stepbench.kernels.eigenvalue import largest_eigenvalue
 from stepbench.kernels.listed_products import Listing
 from stepbench.kernels.matrices import column_norms
 from stepbench.problems.blocks import BlockProblem
@@ -156,20 +155,8 @@ class Multilinear(BlockProblem):
         return map_point(lambda block: self.backend.xp.maximum(block, 0.0), tuple(x))
 
     def lipschitz(self, x: Blocks) -> float:
-        """A bound on the joint Hessian's norm at x, and at least its size at a balanced fit.
-
-        No global constant exists, and the bound at a tiny start would not last. Under the KL
-        loss it is an estimate.
-        """
-        if self.loss == "kl":
-            return super().lipschitz(x)
-        xp, order, factors = self.backend.xp, len(x), self._factors(x)
-        grams = (gram_of(factors, mode) for mode in range(order))
-        blocks = sum(float(largest_eigenvalue(gram, self.backend)) for gram in grams)
-        largest = max(float(xp.sum(xp.linalg.diagonal(U.T @ U))) for U in factors)
-        error = math.sqrt(2 * self._loss.value(factors))
-        residual = error * (order - 1) * largest ** (order / 2 - 1)
-        return float(max(blocks + residual, order * self._loss.squared_norm ** (1 - 1 / order)))
+        """A bound on the joint Hessian's norm at x. No global constant exists."""
+        return self._loss.lipschitz(self._factors(x)) + self.l2
 
     def measure(self, x: Blocks) -> dict[str, float]:
         """Judged on balanced factors, so that no rescaling (cW, H/c) changes the verdict."""
