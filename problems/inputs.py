@@ -36,7 +36,9 @@ def real_copy(data: Any, what: str) -> DataMatrix:
 
 def check_matrix(data: DataMatrix, what: str) -> None:
     if data.ndim != 2 or 0 in data.shape:
-        raise InputError(f"{what} must be a matrix with a row per sample, not of shape {data.shape}")
+        raise InputError(
+            f"{what} must be a matrix with a row per sample, not of shape {data.shape}"
+        )
 
 
 def stored_entries(data: DataMatrix) -> Array:

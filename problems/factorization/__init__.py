@@ -7,4 +7,5 @@ REGISTRY = {
     "nmf-flat": "flat:nmf_flat",
     "cp": "cp:cp",
     "cp-synthetic": "cp_zoo:cp_synthetic",
+    "cp-counts": "cp_zoo:cp_counts",
 }

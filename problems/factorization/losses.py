@@ -161,7 +161,9 @@ class Divergence(Loss):
 
     @cached_property
     def _sum(self) -> float:
-        return float(self._data.sum() if is_sparse(self._data) else self._backend.xp.sum(self._data))
+        return float(
+            self._data.sum() if is_sparse(self._data) else self._backend.xp.sum(self._data)
+        )
 
     @cached_property
     def _observed(self) -> int:

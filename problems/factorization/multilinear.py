@@ -89,15 +89,12 @@ class Multilinear(BlockProblem):
 
     def withheld(self) -> dict[str, str]:
         """Offering `nonnegative_data` declares that each block is a `NonnegativeQuadratic`."""
-        causes = {
-            "has the KL loss": self.loss == "kl",
-            "has missing entries": self.masked,
-            "has signed factors": not self.nonnegative,
-        }
-        found = {"nonnegative_data": cause for cause, holds in causes.items() if holds}
+        reasons = super().withheld()
+        if self.loss == "kl" or self.masked or not self.nonnegative:
+            reasons["nonnegative_data"] = "has other blocks than nonnegative least squares"
         if self.loss != "kl":
-            found |= dict.fromkeys(["margins", "scaled_block"], "does not have the KL loss")
-        return super().withheld() | found
+            reasons |= dict.fromkeys(["margins", "scaled_block"], "does not have the KL loss")
+        return reasons
 
     @cached_property
     def _loss(self) -> Loss:

@@ -65,13 +65,15 @@ def fit_apr(
 def _fit(method: str, problem: Any, start: Blocks, **settings: Any) -> Blocks:
     if problem.masked or any(penalties(problem)):
         raise Unsupported("takes no missing entries and no penalty")
+    if problem.backend.dtype != np.float64:
+        raise Unsupported("computes in float64 only")
     pyttb, data = require_peer(problem, "pyttb"), problem.data
     if scipy.sparse.issparse(data):
         listed = data.tocoo()
         tensor = pyttb.sptensor(np.array(listed.coords, int).T, listed.data[:, None], data.shape)
     else:
         tensor = pyttb.tensor(data)
-    init = pyttb.ktensor([np.asfortranarray(factor, float) for factor in start])
+    init = pyttb.ktensor([np.asfortranarray(factor) for factor in start])
     fitted, *_ = getattr(pyttb, method)(
         tensor, problem.rank, init=init, stoptol=0, printitn=0, **settings
     )

@@ -50,7 +50,7 @@ RUNS_ON = {
     "newton levenberg-marquardt trust-region rlqn newton-cg-rpcholesky": CURVED
     | BLOCKS
     | {"s2mpj"},
-    "scipy-newton-cg scipy-trust-ncg scipy-trust-krylov scipy-trust-exact": CURVED,
+    "scipy-newton-cg scipy-trust-ncg scipy-trust-krylov scipy-trust-exact": CURVED | {"cp-signed"},
     "scipy-lbfgs": CURVED | BLOCKS | VARIANTS | {"s2mpj", "box-quadratic", "mlp-mnist"},
     "scipy-linear-cg": {"least-squares"},
     "lpgd lpgd-bb lpgd-warm sklearn-pca-logistic": SMF - {"smf-simulated-text"},
