@@ -19,6 +19,7 @@ from stepbench.reports.metrics import (
     NothingToShow,
     draws_of,
     get_metric,
+    is_averaged,
     is_batched,
     losses,
     own_metrics,
@@ -26,7 +27,7 @@ from stepbench.reports.metrics import (
 )
 from stepbench.reports.places import is_first, not_worse, ranks
 from stepbench.reports.resolution import least_costs, least_memory
-from stepbench.reports.statistics import is_not_worse, median_intervals
+from stepbench.reports.statistics import is_not_worse, mean_ranges, median_intervals
 from stepbench.reports.work_units import passes_among_visits
 from stepbench.results.targets import Target, TargetLike, is_in_doubt
 
@@ -101,6 +102,7 @@ class Comparison:
         marks the first, and `not_worse` those that are not shown to be behind. A cell has no
         `rank` if its median is infinite or `unknown`, if the kind of call is `unused`, or if the
         contest is `void`. A `shared` cell is unknown because it has a batched run.
+        In an `averaged` cell, `median` holds the mean over folds.
         """
         key = (metric, timed or metric.is_timed)
         if key not in self._cells:
@@ -144,8 +146,12 @@ class Comparison:
         runs = runs.assign(loss=loss)
         cell = runs.cell.to_numpy()
         draws = _by_fold(runs, draws_of(self.runs, metric)) if metric.is_score else runs
+        summary = median_intervals(draws.loss, draws.cell.to_numpy())
+        if (averaged := np.bincount(cell, is_averaged(self.runs, metric)) > 0).any():
+            summary[averaged] = mean_ranges(draws.loss, draws.cell.to_numpy())[averaged]
         cells = cells.assign(
-            **median_intervals(draws.loss, draws.cell.to_numpy()),
+            **summary,
+            averaged=averaged,
             draws=np.bincount(draws.cell),
             lost=np.bincount(cell, np.isinf(runs.loss)),
             shared=(cells.batched > 0) & metric.is_shared_by_batch,

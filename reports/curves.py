@@ -1,6 +1,7 @@
 """A measure against a cost, as the median over seeds, which meets the target where tables say."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
@@ -14,11 +15,12 @@ from stepbench.reports.metrics import (
     NothingToShow,
     default_cost,
     draws_of,
+    is_averaged,
     is_shared,
     only_batched,
     uses,
 )
-from stepbench.reports.statistics import median_intervals
+from stepbench.reports.statistics import mean_ranges, median_intervals
 from stepbench.reports.wording import listing
 
 _MOST_POINTS = 120
@@ -48,10 +50,11 @@ def curves(comparison: Comparison, x: str | None = None, y: str = "gap") -> pd.D
     label, shared = runs.solver, is_shared(runs, cost)
     if cost.is_timed and runs.groupby(["problem", "solver"]).host.nunique().max() > 1:
         label = runs.solver + " on " + runs.host
+    averaged = is_averaged(runs, measure)
     rising = bool(comparison.target and comparison.target.rising)
     hits = pd.Series(math.nan, runs.index)
     if measure.name == comparison.goal and rising == (measure.sign < 0):
-        hits = comparison.results.costs(cost.column, comparison.target)
+        hits = comparison.results.costs(cost.column, comparison.target).mask(averaged)
     found = []
     for key, members in runs.groupby([runs.problem, runs.solver, label]).groups.items():
         own = [paths[run] for run in members]
@@ -59,8 +62,9 @@ def curves(comparison: Comparison, x: str | None = None, y: str = "gap") -> pd.D
         is_known = not (shared[members].any() or np.isnan(spent).any() or np.isnan(values).all())
         if is_known and spent.any() and used[members].any():
             level = measure.sign * runs.target[members[0]]
-            each = (column[members].to_numpy() for column in (failed, draws, hits))
-            curve = median_curve(own, *each, level)  # type: ignore[call-arg]
+            ends, folds, met = (column[members].to_numpy() for column in (failed, draws, hits))
+            summary = mean_ranges if averaged[members[0]] else median_intervals
+            curve = _curve(own, ends, folds, met, level, summary)
             curve = curve if measure.sign > 0 else -curve.rename(columns=_FLIP)
             found.append(curve.reset_index().assign(**dict(zip(_COLUMNS, key, strict=False))))
     if not found:
@@ -80,16 +84,20 @@ def _paths(runs: pd.DataFrame, traces: pd.DataFrame, cost: Metric, measure: Metr
     return np.split(both, np.searchsorted(traces.run, range(1, len(runs))), axis=1)
 
 
-def median_curve(
-    paths: list[Array], failed: Array, draws: Array, hits: Array, level: float
+def _curve(
+    paths: list[Array],
+    failed: Array,
+    draws: Array,
+    hits: Array,
+    level: float,
+    summary: Callable[[pd.Series, Array], pd.DataFrame],
 ) -> pd.DataFrame:
-    """The median and its interval of the values that the runs hold at each `cost`.
+    """A `summary` of the values that the runs hold at each `cost`.
 
     After its end a run keeps its last value, or if it failed, is infinitely bad. `hits` are the
     costs at which the runs first met the target `level`. The curve meets it at their median.
     """
-    # A black box may take less time for more iterations.
-    costs = [np.maximum.accumulate(path[0]) for path in paths]
+    costs = [_rising(path, hit, level) for path, hit in zip(paths, hits, strict=True)]
     arrival = median_intervals(pd.Series(hits), np.zeros(len(hits), int))["median"].item()
     grid = _grid(costs, arrival)
     values = np.full((len(paths), len(grid)), np.inf)
@@ -105,9 +113,7 @@ def median_curve(
     if len(distinct := np.unique(draws)) < len(draws):
         by_draw = np.array([np.median(values[draws == draw], axis=0) for draw in distinct])
     place = np.tile(np.arange(len(grid)), len(by_draw))
-    curve = median_intervals(pd.Series(by_draw.ravel()), place).set_axis(
-        pd.Index(grid, name="cost")
-    )
+    curve = summary(pd.Series(by_draw.ravel()), place).set_axis(pd.Index(grid, name="cost"))
     if not math.isnan(arrival):
         # With half the runs on each side of the target, a value on either side is a median.
         median, is_split = curve["median"], 2 * (values <= level).sum(axis=0) == len(values)
@@ -116,6 +122,12 @@ def median_curve(
         is_due = is_split & (arrival < grid) & (grid < np.sort(hits)[len(hits) // 2])
         curve["median"] = median.mask((is_due | (grid == arrival)) & (median > level), level)
     return curve
+
+
+def _rising(path: Array, hit: float, level: float) -> Array:
+    """Costs that never fall, as a black box's times may: it starts anew for each checkpoint."""
+    has_met = np.maximum.accumulate(path[1] <= level) & math.isfinite(hit)
+    return np.minimum.accumulate(np.where(has_met, np.maximum(path[0], hit), path[0])[::-1])[::-1]
 
 
 def _grid(costs: list[Array], arrival: float) -> Array:

@@ -9,6 +9,8 @@ if TYPE_CHECKING:
 
 # An underscore inside a word is no markup, and names read better without the backslash.
 _MARKDOWN = re.compile(r"[\\`*<>|&~$]|(?<=\])\(|(?<![^\W_])_|_(?![^\W_])")
+# Pandoc's rule, by which "$5 or $6" is none, less the signs that would break a table.
+_FORMULA = re.compile(r"(\$(?!\s)[^$%#&]*[^$%#&\s\\]\$(?!\d))")
 _LATEX = {
     **{sign: f"\\{sign}" for sign in "&%$#_{}"},
     "\\": r"\textbackslash{}",
@@ -30,6 +32,25 @@ _ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0308\u030c\u0327", "`'^~\"vc", st
 
 def markdown_text(text: str) -> str:
     return _MARKDOWN.sub(r"\\\g<0>", " ".join(text.split()))
+
+
+def has_formula(label: str) -> bool:
+    """Whether an author's label holds mathematics between dollar signs."""
+    return any(map(_is_formula, _FORMULA.split(label)[1::2]))
+
+
+def _is_formula(part: str) -> bool:
+    return part.isascii() and part.count("{") == part.count("}")
+
+
+def latex_label(label: str) -> str:
+    """As `latex_text`, but formulas stay as they are."""
+    parts = _FORMULA.split(" ".join(label.split()))
+    escaped = "".join(
+        part if at % 2 and _is_formula(part) else latex_text(f".{part}.")[1:-1]
+        for at, part in enumerate(parts)
+    )
+    return "{}" * escaped.startswith(("[", "*")) + escaped
 
 
 def latex_text(text: str) -> str:

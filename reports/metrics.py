@@ -162,6 +162,11 @@ def default_cost(runs: pd.DataFrame) -> str:
     return "component_gradients" if sums_only else "iterations"
 
 
+def is_averaged(runs: pd.DataFrame, metric: Metric) -> pd.Series:
+    """True where a held-out score is cross-validated: it is then reported as the folds' mean."""
+    return (runs.groupby("problem").variant.transform("nunique") > 1) & (metric.name in SCORES)
+
+
 def draws_of(runs: pd.DataFrame, metric: Metric) -> pd.Series:
     """What makes runs independent: their seed, or for a score the fold that is held out."""
     if not metric.is_score:

@@ -91,12 +91,13 @@ def interval_name(seeds: Iterable[int]) -> str:
 def reading_rules(*frames: pd.DataFrame) -> str:
     """What the numbers are, and what each mark means that these cells have."""
     cells = pd.concat(frames)
-    interval = interval_name(cells.draws.unique())
+    interval = interval_name(cells.draws[~cells.averaged].unique())
     dashes = np.isinf(cells["median"]) & (cells.skipped < cells.runs) & ~cells.unused
     rules = {
         f"Median [{interval}] over seeds.": interval,
+        "Held-out scores: mean [range] over folds.": cells.averaged.any(),
         "A score counts each fold once.": (cells.draws < cells.runs).any(),
-        "One seed, so no interval and no test.": not interval,
+        "One seed, so no interval and no test.": (cells.draws == 1).all(),
         "Bold: the best.": cells.best.any(),
         "Values too close to be measured apart are level.": any(
             frame.contest[frame.best].duplicated().any() for frame in frames

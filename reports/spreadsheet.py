@@ -39,6 +39,7 @@ def as_csv(comparison: Comparison, metrics: list[Metric]) -> str:
     columns = ["problem", "solver", "metric", *_CELL, "target", *_SETTING, "machine", "processor"]
     columns += _REMARKS
     columns += ["fit", "rate", "slope"] * ("fit" in cells)
+    columns += ["averaged"] * bool(cells.averaged.any())
     columns += ["batched"] * bool(cells.batched.any())
     return str(cells[columns].to_csv(index=False)).rstrip("\n")
 
@@ -55,5 +56,7 @@ def _part(comparison: Comparison, metric: Metric) -> pd.DataFrame:
         why = why.fillna("the reference is not settled").mask(cells.shared, "it ran in a batch")
         why = why.where(cells.unknown, "").mask(cells.unused, "unused")
         chance = coverage(cells.draws.to_numpy())
-    chances = pd.Series(chance, cells.index).where(cells.low.notna() & ~cells.unused)
+    chances = pd.Series(chance, cells.index).where(
+        cells.low.notna() & ~cells.unused & ~cells.averaged
+    )
     return cells.assign(metric=metric.name, coverage=chances, why_empty=why)

@@ -42,6 +42,14 @@ def median_intervals(values: pd.Series, group: NDArray[np.int64]) -> pd.DataFram
     return summary
 
 
+def mean_ranges(values: pd.Series, group: NDArray[np.int64]) -> pd.DataFrame:
+    """As `median_intervals`, but the mean and range of negated scores. A failure scores 0."""
+    medians = median_intervals(values, group)
+    found = values.replace(math.inf, 0.0).groupby(group).agg(["mean", "min", "max"])
+    found = found.set_axis(medians.columns, axis=1).mask(medians.isna())
+    return found.assign(median=found["median"].mask(np.isinf(medians["median"]), math.inf))
+
+
 def coverage(size: NDArray[np.int64]) -> NDArray[np.float64]:
     """The probability that the interval of this many values holds the true median."""
     return np.where(size > 1, 1 - 2 * bdtr(interval_depth(size), size, 0.5), np.nan)

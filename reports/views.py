@@ -115,17 +115,31 @@ class Results(Analysis):
         kind : str
             "convergence", "complexity", "sensitivity", "atoms" or "graph", with a panel for each
             problem; or "performance-profile", "data-profile" or "scaling", over all problems.
-        ax : matplotlib.axes.Axes, optional
-            Where to draw. By default, in a new figure.
+        ax : matplotlib.axes.Axes or a list of them, optional
+            Where to draw. By default, in a new figure. Either way it follows `rcParams`.
+        problem, solvers : name or list, optional
+            Draw only these.
+        target, labels, order
+            As in `table`. Solvers in `order` also take the first styles.
+        colors : dict, optional
+            A matplotlib colour for a solver.
+        xscale, yscale : {"log", "linear"}, optional
+        xlim, ylim : pair of float, optional
+        bands, legend, title : bool
+            False leaves that out. All panels of a figure share one legend.
+        figsize : pair of float, optional
+            Of a new figure, in inches.
+        columns : int, optional
+            The panels in a row.
+        out : path, optional
+            A PDF, SVG or PNG file to save.
         **options
-            `problem` and `solvers`, a name or a list, to draw only these; `target`, as in
-            `table`; `order`, the solvers that take the first styles; `out`, a PDF, SVG or PNG
-            file to save. Each kind has its own as well, such as `x` and `y`, or `metric`.
+            Those of the kind, such as `x` and `y`, or `metric`. A list gives a panel for each.
 
         Returns
         -------
         matplotlib.axes.Axes
-            The first panel.
+            The first panel. The `caption` of each says what its lines are, and who failed.
 
         Examples
         --------

@@ -30,3 +30,13 @@ def cut(message: str) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def wrapped(text: str, width: int) -> list[str]:
+    """Lines that end at a space or at a spec's punctuation, if they can."""
+    lines = [""]
+    for word in re.findall(rf"\[?[^ ,\[]{{1,{width}}}[ ,]?|.", text):
+        if lines[-1] and len(lines[-1] + word.rstrip()) > width:
+            lines.append("")
+        lines[-1] += word
+    return [line.rstrip() for line in lines]

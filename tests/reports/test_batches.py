@@ -85,9 +85,9 @@ def test_profiles_of_time_leave_batches_out(converged):
 )
 def test_figures_of_time_leave_batches_out_and_say_so(mixed, kind, options, tmp_path):
     options = options | {"problem": "p", "out": tmp_path / "figure.svg"}
-    legend = mixed.plot(kind, **options).get_legend()
-    assert [text.get_text() for text in legend.get_texts()] == ["alone"]
-    assert WHY in " ".join(legend.get_title().get_text().split())
+    ax = mixed.plot(kind, **options)
+    assert [text.get_text() for text in ax.get_legend().get_texts()] == ["alone"]
+    assert WHY in ax.caption
     with pytest.raises(sb.InputError, match="batched runs share"):
         results_of(batched(BATCHED)).plot(kind, **options)
 
@@ -119,7 +119,7 @@ def test_float32_is_named_and_never_pooled(tmp_path):
     double = runs({"p": {"a": [20, 20, 20], "b": [30]}})
     both = sb.load(save(single, tmp_path / "single"), save(double, tmp_path / "double"))
     assert "In float32, though judged in float64: a @ single." in both.table()
-    assert "float32" in both.plot(out=tmp_path / "f.svg").get_legend().get_title().get_text()
+    assert "float32" in both.plot(out=tmp_path / "f.svg").caption
     assert sorted(both.provenance.dtype) == ["float32", "float64"]
     assert "dtype='float32'" in reproduction(both.runs)[-1]
     replaced = sb.load(save(single, tmp_path / "double"))

@@ -81,7 +81,7 @@ def test_convergence_draws_the_median_of_the_traces_on_the_given_axes(study):
     own = study.traces.query("problem == @problem and solver == 'hals' and iteration > 0")
     expected = own.groupby("iteration").gap.median()
     np.testing.assert_allclose(curves(ax)["hals"].get_xydata(), expected.reset_index())
-    assert "(2/2)" in ax.get_legend().get_title().get_text()
+    assert "(2/2)" in ax.caption
 
 
 def test_a_slow_or_diverging_solver_leaves_the_others_readable():

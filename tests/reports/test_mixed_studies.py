@@ -41,7 +41,7 @@ def mixed():
 
 def drawn(results, kind="convergence", **options):
     ax = results.plot(kind, ax=Figure().add_subplot(), **options)
-    return ax, " ".join(ax.get_legend().get_title().get_text().split())
+    return ax, ax.caption
 
 
 def test_visits_are_not_ranked_against_full_passes(mixed):

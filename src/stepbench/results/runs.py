@@ -182,7 +182,7 @@ class Runs:
         True
         """
         traced = self._table.schema.field("trace").type.value_type.names
-        return declared_in(self._runs, traced, self.kinds, self._all._runs)
+        return declared_in(self._runs, traced, self.kinds, self.whole._runs)
 
     def costs(self, metric: str, target: TargetLike = None) -> pd.Series:
         """What each run paid to reach a target.
@@ -298,7 +298,7 @@ class Runs:
         things = wanted if isinstance(wanted, list | tuple | set) else [wanted]
         names = [getattr(thing, "name", getattr(thing, "__name__", thing)) for thing in things]
         known = set(self._spellings(column).to_numpy().ravel())
-        names = [name if name in known else _as_listed(name) for name in names]
+        names = [name if name in known else as_listed(name) for name in names]
         for name in set(names) - known:
             raise unknown_name(column, name, map(str, known))
         return names
@@ -318,12 +318,25 @@ class Runs:
         return runs.assign(target=runs.groupby("problem").target.transform("last"))
 
     @property
-    def _all(self) -> Runs:
-        return self if self._whole is None else self._whole._all
+    def whole(self) -> Runs:
+        """All the runs from which these were chosen.
+
+        Returns
+        -------
+        Results
+
+        Examples
+        --------
+        >>> import stepbench as sb
+        >>> results = sb.run("nmf-synthetic", ["hals", "mu"], seeds=2, iterations=3)
+        >>> results.select(solvers="mu").whole
+        <4 runs of 2 solvers on 1 problems>
+        """
+        return self if self._whole is None else self._whole.whole
 
     @cached_property
     def _outdated(self) -> dict[str, np.ndarray]:
-        own, every = (it._table.select(["problem", "metrics"]) for it in (self, self._all))
+        own, every = (it._table.select(["problem", "metrics"]) for it in (self, self.whole))
         return outdated(own.to_pandas(), every.to_pandas())
 
     @cached_property
@@ -339,7 +352,7 @@ class Runs:
         return f"<{len(self._runs)} runs of {solvers} solvers on {problems} problems>"
 
 
-def _as_listed(spec: Any) -> Any:
+def as_listed(spec: Any) -> Any:
     """A spec as results name it: without its file, and with its options in order."""
     if not isinstance(spec, str):
         return spec
