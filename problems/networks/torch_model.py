@@ -48,13 +48,25 @@ class Model:
             layer.train(mode)
 
     def at(self, x: Blocks, *, differentiate: bool = False) -> AbstractContextManager[None]:
-        """Put the point into the module, whose parameters then share its memory."""
-        for parameter, array in zip(self.parameters, x, strict=True):
-            parameter.data = to_torch(array).to(self.dtype)
+        self.put(x)
         return self._computing(differentiate=differentiate)
 
+    def put(self, x: Blocks) -> None:
+        """Put the point into the module, whose parameters then share its memory."""
+        for parameter, array in zip(self.parameters, x, strict=True):
+            parameter.data, parameter.grad = to_torch(array).to(self.dtype), None
+
+    def backward(self, terms: Iterator[Any]) -> Any:
+        """The sum of the terms, whose gradient is left in the parameters."""
+        total = None
+        with self._computing(differentiate=True, keeps_gradients=True):
+            for term in terms:
+                term.backward()
+                total = term.detach() if total is None else total + term.detach()
+        return total
+
     @contextmanager
-    def _computing(self, *, differentiate: bool) -> Iterator[None]:
+    def _computing(self, *, differentiate: bool, keeps_gradients: bool = False) -> Iterator[None]:
         """The generators are left as they were found."""
         states = [generator.get_state() for generator in self._generators]
         try:
@@ -63,7 +75,7 @@ class Model:
         finally:
             for generator, state in zip(self._generators, states, strict=True):
                 generator.set_state(state)
-            for parameter in self.parameters:
+            for parameter in () if keeps_gradients else self.parameters:
                 parameter.grad = None
 
     def outputs(self, inputs: Any, seed: int) -> Any:

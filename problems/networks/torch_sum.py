@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import torch
 from numpy.random import Generator
@@ -15,6 +15,7 @@ from stepbench.core.points import Array, Blocks
 from stepbench.problems.networks.minibatches import Minibatches
 from stepbench.problems.networks.torch_building import built, trainable
 from stepbench.problems.networks.torch_model import Model
+from stepbench.protocols.operations import FREE, counted
 from stepbench.protocols.problem import BlockLabels
 
 # Above these outputs, each of the binary losses predicts 1.
@@ -33,6 +34,18 @@ class TorchSum(Minibatches):
 
     make_module: Callable[[], Any]
     loss: Callable[..., Any]
+
+    # With these, a PyTorch optimizer's step converts no arrays.
+    operations: ClassVar = {
+        "module_parameters": FREE,
+        "backward": counted(
+            component_gradients=lambda own, component=None, **_: (
+                own.components if component is None else 1
+            ),
+            gradients=lambda _, component=None, **__: component is None,
+            values=lambda _, component=None, with_value=False: with_value and component is None,
+        ),
+    }
 
     def start(self, rng: Generator) -> Blocks:
         module = self._built(int(rng.integers(2**32)))
@@ -77,13 +90,23 @@ class TorchSum(Minibatches):
             return float(sum(self._terms(self._all_rows, 1.0)))
 
     def _loss_and_gradient(self, x: Blocks, rows: slice, weight: float) -> tuple[Any, Blocks]:
-        model, values = self.evaluator, []
-        with model.at(x, differentiate=True):
-            for term in self._terms(rows, weight):
-                term.backward()
-                values.append(term.detach())
-            gradient = Blocks(to_array(tensor, self.backend) for tensor in model.gradients())
-        return sum(values[1:], values[0]), gradient
+        (model := self.evaluator).put(x)
+        value = model.backward(self._terms(rows, weight))
+        gradient = Blocks(to_array(tensor, self.backend) for tensor in model.gradients())
+        for parameter in model.parameters:
+            parameter.grad = None
+        return value, gradient
+
+    def module_parameters(self, x: Blocks) -> list[Any]:
+        """The module's own parameters, set to x. Any call with a point sets them again."""
+        self.evaluator.put(x)
+        return list(self.evaluator.parameters)
+
+    def backward(self, component: int | None = None, *, with_value: bool = False) -> Any:
+        """Add the gradient at `module_parameters` to their `grad`; in full, or a component's."""
+        batch = (self._all_rows, 1.0) if component is None else self._batch(component)
+        value = self.evaluator.backward(self._terms(*batch))
+        return value if with_value else None
 
     def _scores(self, x: Blocks, data: Array, labels: Array) -> dict[str, float]:
         model, totals = self.evaluator, dict[str, float]()

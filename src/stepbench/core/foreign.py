@@ -42,6 +42,8 @@ def is_jax_array(value: object) -> bool:
 def to_torch(array: Array) -> Any:
     """A tensor on the array's device, which shares its memory wherever PyTorch allows that."""
     torch = sys.modules.get("torch") or require("torch")
+    if type(array) is np.ndarray and array.flags.carray:  # the usual case, which must be quick
+        return torch.from_numpy(array)
     if isinstance(array, np.generic | float):
         array = np.asarray(array)
     if not isinstance(array, np.ndarray):

@@ -18,7 +18,7 @@ from stepbench.measure.stepping import Stepper
 # solver's clock. So points are held back and judged several at a time.
 # They take at most half the memory that the data does, within these bounds.
 _MOST_HELD_POINTS = 20
-_HELD_BYTES = (2**18, 2**24)
+_HELD_BYTES = (2**23, 2**24)
 
 
 class Recorder:

@@ -2,6 +2,7 @@
 
 import json
 
+from stepbench.core.bridge import Bridge
 from stepbench.core.gpus import gpus
 from stepbench.core.status import Status
 from stepbench.measure.budget import Budget
@@ -52,9 +53,11 @@ def record_of(
 
 
 def details_of(trial: Trial, visits: float) -> str:
-    """The problem's details as JSON; on a graph, with how often each node was visited."""
+    """The problem's details as JSON, with each node's visits and what a bridge has added."""
     details = trial.problem.details()
     if "edges" in details and visits > 0:
         tally = trial.visits().tally(int(visits), details["components"])
         details = details | {"visits": tally.tolist()}
+    if isinstance(bridge := trial.function, Bridge) and bridge.additions:
+        details = details | {"additions": bridge.additions}
     return json.dumps(details)

@@ -149,6 +149,9 @@ def run(
             pool = stack.enter_context(closing(LocalPool(jobs, limits)))
             workers = pool.size
         chosen_solvers, chosen_problems = catalog.solvers(solvers), catalog.problems(problems)
+        for solver in chosen_solvers:
+            if solver.grid or not tune:  # tuning keeps to a grid's own options
+                solver.require_options()
         metrics, better = _metrics(metrics), better or {}
         seeds_of = {problem.name: seeds or _default_seeds(problem) for problem in chosen_problems}
         if (total := len(chosen_solvers) * sum(map(len, seeds_of.values()))) > MOST_RUNS:

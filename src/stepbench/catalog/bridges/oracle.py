@@ -74,11 +74,11 @@ class Oracle:
         self.is_constrained = problem.constrained or problem.nonsmooth or problem.offers("retract")
         # Asking for it skips the run where it is withheld, as beside a nonsmooth term.
         self._project = problem.project if self.is_constrained else None
-        self._visit: tuple[int, ...] = ()
+        self.visit: tuple[int, ...] = ()
 
     def next_step(self) -> None:
         if self.samples:
-            self._visit = (self._problem.visit(),)
+            self.visit = (self._problem.visit(),)
 
     def point(self, arrays: list[Array]) -> Point:
         return Blocks(arrays) if self._is_blocked else arrays[0]
@@ -89,12 +89,12 @@ class Oracle:
         return float(self._problem.objective(self.point(arrays)))
 
     def gradient(self, arrays: list[Array]) -> list[Array]:
-        return self._unshared(lambda: self._gradient(self.point(arrays), *self._visit))
+        return self._unshared(lambda: self._gradient(self.point(arrays), *self.visit))
 
     def value_and_gradient(self, arrays: list[Array]) -> tuple[float, list[Array]]:
         if not self._problem.offers(name := f"{self._prefix}value_and_gradient"):
             return self.value(arrays), self.gradient(arrays)
-        both = list(getattr(self._problem, name)(self.point(arrays), *self._visit))
+        both = list(getattr(self._problem, name)(self.point(arrays), *self.visit))
         return float(both[0]), self._unshared(both.pop)
 
     def hessian_product(self, arrays: list[Array], vector: list[Array]) -> list[Array]:

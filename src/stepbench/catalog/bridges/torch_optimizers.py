@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Iterator
+from functools import partial
 from inspect import Parameter
 from typing import Any
 
@@ -10,10 +11,11 @@ from numpy.random import Generator
 
 from stepbench.catalog.bridges.oracle import Optimizer, Oracle
 from stepbench.catalog.bridges.torch_loops import Loop, Steps, cheapest_loop
+from stepbench.catalog.bridges.torch_tensors import ModuleTensors, Tensors
 from stepbench.core.bridge import Deferred
 from stepbench.core.errors import Unsupported
-from stepbench.core.foreign import to_array, to_torch
-from stepbench.core.points import Array, Point, arrays_of
+from stepbench.core.foreign import to_torch
+from stepbench.core.points import Point
 from stepbench.core.solvers import STEP_NAMES
 from stepbench.measure.global_random import GlobalRandom
 from stepbench.options import Flag
@@ -48,7 +50,8 @@ class TorchOptimizer(Optimizer):
         backend = problem.backend
         if backend.name != "numpy" and not (backend.name == "cupy" and torch.cuda.is_available()):
             raise Unsupported(f"needs PyTorch with CUDA for the {backend.name} backend")
-        parameters = [torch.nn.Parameter(to_torch(array).contiguous()) for array in arrays_of(x)]
+        tensors = (ModuleTensors if problem.offers("module_parameters") else Tensors)(problem, x)
+        parameters = tensors.parameters
         if self._is("Muon") and any(parameter.ndim != 2 for parameter in parameters):
             raise Unsupported("takes matrices only; give the other blocks a second optimizer")
         make, is_sparse = self.configured(options), self._is("SparseAdam")
@@ -60,48 +63,40 @@ class TorchOptimizer(Optimizer):
         oracle = self.oracle(problem, x, full_batch, needs_values=loop is not Loop.PLAIN)
         if steps.averaging:
             self.add(problem, "judged at the eval() point")
-        return _Training(oracle, backend, parameters, steps, is_sparse).points(loop)
+        return _Training(oracle, tensors, steps, is_sparse).points(loop)
 
     def _is(self, name: str) -> bool:
         return isinstance(self.func, type) and issubclass(self.func, getattr(torch.optim, name, ()))
 
 
 class _Training:
-    def __init__(
-        self, oracle: Oracle, backend: Any, parameters: list[Any], steps: Steps, is_sparse: bool
-    ) -> None:
-        self._oracle, self._backend, self._parameters = oracle, backend, parameters
+    def __init__(self, oracle: Oracle, tensors: Tensors, steps: Steps, is_sparse: bool) -> None:
+        self._oracle, self._tensors, self._parameters = oracle, tensors, tensors.parameters
         self._steps, self._is_sparse = steps, is_sparse
 
     def points(self, loop: Loop) -> Iterator[Point]:
-        oracle, steps = self._oracle, self._steps
+        oracle, steps, closure = self._oracle, self._steps, partial(self._backward, True)
         point = Deferred(self._averaged if steps.averaging else self._current)
         while True:
             oracle.next_step()
-            for parameter in self._parameters:
+            for parameter in self._parameters if loop is Loop.CLOSURE else ():
                 parameter.grad = None
-            steps.step(loop, self._backward, self._closure)
+            steps.step(loop, self._backward, closure)
             if oracle.is_constrained:
                 point = self._projected()
             yield point
 
-    def _arrays(self, tensors: list[Any] | None = None) -> list[Array]:
-        return [to_array(tensor, self._backend) for tensor in tensors or self._parameters]
-
-    def _give(self, gradients: list[Array]) -> None:
-        for parameter, gradient in zip(self._parameters, map(to_torch, gradients), strict=True):
-            parameter.grad = gradient.to_sparse() if self._is_sparse else gradient
-
-    def _backward(self) -> None:
-        self._give(self._oracle.gradient(self._arrays()))
-
-    def _closure(self) -> Any:
-        value, gradients = self._oracle.value_and_gradient(self._arrays())
-        self._give(gradients)
-        return self._parameters[0].new_tensor(value)
+    def _backward(self, with_value: bool = False) -> Any:
+        for parameter in self._parameters:
+            parameter.grad = None
+        loss = self._tensors.backward(self._oracle, with_value)
+        for parameter in self._parameters:
+            if (gradient := parameter.grad) is not None and gradient.is_sparse != self._is_sparse:
+                parameter.grad = gradient.to_sparse() if self._is_sparse else gradient.to_dense()
+        return loss
 
     def _current(self) -> Point:
-        return self._oracle.point(self._arrays())
+        return self._oracle.point(self._tensors.arrays())
 
     def _averaged(self) -> Point:
         """`train` undoes `eval` only to rounding, and iterates must not depend on checkpoints."""
@@ -127,5 +122,7 @@ class _Training:
         return point
 
     def _project(self, tensors: list[Any]) -> None:
-        for tensor, array in zip(tensors, self._oracle.project(self._arrays(tensors)), strict=True):
+        for tensor, array in zip(
+            tensors, self._oracle.project(self._tensors.arrays(tensors)), strict=True
+        ):
             tensor.data.copy_(to_torch(array))
