@@ -88,7 +88,9 @@ def _loop(keeps_table: bool) -> Loop:
             X: Array, G: Array, D: Array, all_derivatives: Array, all_points: Array,
         ) -> None:  # fmt: skip
             weight, ridge, nonconvex = real(given_weight), real(given_ridge), real(given_nonconvex)
-            nonconvex_at_x = zero if keeps_table else nonconvex
+            nonconvex_at_x = nonconvex
+            if keeps_table:  # cupyx.jit has no conditional expression on a constant
+                nonconvex_at_x = zero
             for place in range(warp(), len(active_runs), warps):
                 run, visits = active_runs[place, 0], streams[active_runs[place, 1] % len(streams)]
                 x, g, d, step_size, p = X[run], G[run], D[run], step_sizes[run], len(X[run])
