@@ -41,14 +41,14 @@ def coordinate_descent(storage: Storage) -> KernelFactory:
                     h, old, pull = curvatures[k], z[k], g[k]
                     target = h * old - pull - dot(values, rows, starts, lines[k], u)
                     excess = target - max(min(target, l1), -l1)
-                    new = excess / h if h > 0 else real(0)
-                    if new != old:
-                        left += (h * (new - old)) * (h * (new - old))
+                    best = excess / h if h > 0 else real(0)
+                    if best != old:
+                        left += (h * (best - old)) * (h * (best - old))
                         sync()
                         if lane() == 0:
-                            z[k] = new
-                            g[k] = pull + ridge * (new - old)
-                        add(values, rows, starts, lines[k], new - old, w, u)
+                            z[k] = best
+                            g[k] = pull + ridge * (best - old)
+                        add(values, rows, starts, lines[k], best - old, w, u)
                         sync()
                 if left <= enough:
                     break
