@@ -119,12 +119,12 @@ def solver(spec: SolverLike, /, *, label: str | None = None, **options: Any) -> 
 
 def problems(specs: ProblemLike | Iterable[ProblemLike]) -> list[Problem]:
     """Every problem that the specs name, with grids expanded."""
-    return _distinct("problem", [p for spec in _listed(specs) for p in _problem_grid(spec)])
+    return _distinct("problem", [p for spec in listed(specs) for p in _problem_grid(spec)])
 
 
 def solvers(specs: SolverLike | Iterable[SolverLike]) -> list[Solver]:
     """Every solver that the specs name, with grids expanded."""
-    return _distinct("solver", [s for spec in _listed(specs) for s in _solver_grid(spec)])
+    return _distinct("solver", [s for spec in listed(specs) for s in _solver_grid(spec)])
 
 
 def _problem_grid(
@@ -249,7 +249,8 @@ def _loaded(option: Any) -> Any:
     return load_function(option) if is_code else option
 
 
-def _listed(specs: Any) -> list[Any]:
+def listed(specs: Any) -> list[Any]:
+    """One spec or object, or any collection of them, as a list."""
     is_one = isinstance(specs, str) or is_transformation(specs)  # which is a named tuple
     return list(specs) if isinstance(specs, Iterable) and not is_one else [specs]
 

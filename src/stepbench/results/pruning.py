@@ -10,6 +10,7 @@ from stepbench.core.status import BROKEN
 from stepbench.results import store
 from stepbench.results.history import view
 from stepbench.results.runs import Runs
+from stepbench.results.studies import drop_studies_without
 
 
 def all_runs(folder: Path) -> pd.DataFrame:
@@ -37,7 +38,8 @@ def prune(
         is_replaced = is_sound.groupby([runs.problem_label, runs.solver_label]).transform("any")
         is_deleted = (runs.superseded & (is_replaced | runs.status.isin(BROKEN))) | is_named
         if not dry_run:
-            writer.keep_only(store.stored_runs(folder).filter(~is_deleted.to_numpy()))
+            writer.keep_only(kept := store.stored_runs(folder).filter(~is_deleted.to_numpy()))
+            drop_studies_without(folder, set(kept["id"].to_pylist()))
     return runs[is_deleted]
 
 

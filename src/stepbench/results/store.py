@@ -109,7 +109,7 @@ class Writer:
                 write(file)
                 file.flush()
                 os.fsync(file.fileno())
-            finished.parent.mkdir(exist_ok=True)
+            finished.parent.mkdir(parents=True, exist_ok=True)
             unfinished.replace(finished)
         except OSError as error:
             unfinished.unlink(missing_ok=True)

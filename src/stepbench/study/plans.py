@@ -26,6 +26,7 @@ from stepbench.results import schema, store
 from stepbench.results.provenance import describe_checkout, with_libraries
 from stepbench.results.record import Record
 from stepbench.results.settled import FILE, encoded, read_references, with_references
+from stepbench.study.archive import Archive
 from stepbench.study.batches import in_batches
 from stepbench.study.dependencies import ABSENT, Dependency, Kind
 from stepbench.study.jobs import Job
@@ -72,7 +73,9 @@ class Study:
             self.progress(finished, total)
 
 
-def carry_out(plan: Plan, study: Study, out: Path | None) -> Results:
+def carry_out(
+    plan: Plan, study: Study, out: Path | None, archive: Archive | None = None
+) -> Results:
     """The results of the plan's runs, in its order, with the references of the whole folder."""
     points: dict[str, bytes] = {}
     with ExitStack() as stack:
@@ -112,6 +115,8 @@ def carry_out(plan: Plan, study: Study, out: Path | None) -> Results:
                 loose = []
             study.report(len(order), len(plan))
         table = schema.stack(bundles).take(sorted(range(len(plan)), key=order.__getitem__))
+        if writer and archive:
+            archive.save(writer, table)
         current = (
             _current(store.stored_runs(out), table, out) if out and not study.is_tuning else table
         )

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -24,6 +24,7 @@ from stepbench.measure.budget import Budget
 from stepbench.measure.own_columns import Better, Metrics
 from stepbench.options import Count, Natural, NonNegative, Positive
 from stepbench.protocols.problem import Problem
+from stepbench.study.archive import Archive
 from stepbench.study.jobs import Job
 from stepbench.study.pools import LocalPool, Pool
 from stepbench.study.starts import given_start
@@ -106,7 +107,8 @@ def run(
     scheduler : str, optional
         The address of a Dask scheduler, whose workers then take the runs.
     out : path, optional
-        A folder that keeps the runs. Those it already holds unchanged are not run again.
+        A folder that keeps the runs, and the study with your source for `stepbench reproduce`.
+        Runs that it already holds unchanged are not made again.
     force : bool
         Run all again, for a change that stepbench cannot see. The earlier runs are superseded.
     command : str
@@ -125,6 +127,8 @@ def run(
     >>> sb.run("nmf-synthetic[rank=3]", ["hals", "mu"], seeds=2, iterations=5)
     <4 runs of 2 solvers on 1 problems>
     """
+    problems, solvers, seeds = catalog.listed(problems), catalog.listed(solvers), _seeds(seeds)
+    archive = None if out is None else Archive(dict(locals()))  # which are the arguments
     budget = Budget(iterations, seconds, tolerance)
     if batch and seconds is not None:
         raise InputError(
@@ -132,7 +136,7 @@ def run(
         )
     timeout = checked("timeout", timeout, Positive | None) or 3600 + 20 * (budget.seconds or 0)
     threads, memory = checked("threads", threads, Count), _bytes(memory_limit)
-    jobs, seeds = checked("jobs", jobs, Count), _seeds(seeds)
+    jobs = checked("jobs", jobs, Count)
     dtype, settle = checked_dtype(dtype), checked("settle", settle, NonNegative | None)
     if (trials := checked("trials", trials, _Trials | None)) and not tune:
         raise InputError("trials is the budget of tuning, so it needs --tune or tune=True")
@@ -148,11 +152,12 @@ def run(
         if not scheduler:  # first, so that the workers load while the data and pandas do
             pool = stack.enter_context(closing(LocalPool(jobs, limits)))
             workers = pool.size
-        chosen_solvers, chosen_problems = catalog.solvers(solvers), catalog.problems(problems)
+        with archive.loading() if archive else nullcontext():
+            chosen_solvers, chosen_problems = catalog.solvers(solvers), catalog.problems(problems)
+            metrics, better = _metrics(metrics), better or {}
         for solver in chosen_solvers:
             if solver.grid or not tune:  # tuning keeps to a grid's own options
                 solver.require_options()
-        metrics, better = _metrics(metrics), better or {}
         seeds_of = {problem.name: seeds or _default_seeds(problem) for problem in chosen_problems}
         if (total := len(chosen_solvers) * sum(map(len, seeds_of.values()))) > MOST_RUNS:
             raise InputError(f"this asks for {total:,} runs; the limit is {MOST_RUNS:,}")
@@ -175,6 +180,8 @@ def run(
         ]
         first = given_start(start, chosen_problems, seeds_of)
         given = [replace(job, metrics=metrics, better=better, start=first) for job in given]
+        if archive:
+            archive.take([chosen_solvers, metrics], chosen_problems, sources.assigned)
         jobs_of = dict.fromkeys(seeds_of, given)
         if tune:
             from stepbench.study.tuning.rounds import tuned_jobs
@@ -188,7 +195,7 @@ def run(
             for seed in seeds_of[problem.name]
             for job in jobs_of[problem.name]
         ]
-        return carry_out(plan, study, folder)
+        return carry_out(plan, study, folder, archive)
 
 
 def _seeds(seeds: int | Iterable[int] | None) -> Sequence[int] | None:

@@ -1,0 +1,129 @@
+"""Keep a study in its folder, with all that it takes to run it again."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import pickle
+import sys
+from contextlib import AbstractContextManager, nullcontext
+from datetime import UTC, datetime
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from msgspec.structs import replace
+
+from stepbench.catalog.user_code import names_user_code
+from stepbench.core.errors import InputError
+from stepbench.core.fingerprints import value_fingerprint
+from stepbench.core.imports import dependencies
+from stepbench.protocols.problem import Problem
+from stepbench.results.studies import ARRAYS, CODE, OBJECTS, RECORD, STUDIES, StoredStudy
+from stepbench.study.arguments import Packer
+from stepbench.study.dependencies import ABSENT, Dependency, Kind
+from stepbench.study.originals import Originals
+from stepbench.study.reach import Reach
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from stepbench.results.store import Writer
+
+# These say where and how a study is carried out, and not what it is.
+_NOT_KEPT = ("out", "force", "progress", "command", "scheduler")
+PYTHON = "{}.{}".format(*sys.version_info)
+
+
+class Archive:
+    """Use `loading`, then `take` before the runs, since files get edited meanwhile, then `save`."""
+
+    def __init__(self, arguments: dict[str, Any]) -> None:
+        self._given, self._packer, self._originals = arguments, Packer(), Originals()
+        kept = {key: value for key, value in arguments.items() if key not in _NOT_KEPT}
+        self._arguments = {key: self._packer.encode(value) for key, value in kept.items()}
+        self._files: dict[str, bytes] = {}
+
+    def loading(self) -> AbstractContextManager[None]:
+        """For while the arguments become objects."""
+        runs_users_code = any(map(names_user_code, self._packer.texts))
+        return self._originals.adding_what_is_read() if runs_users_code else nullcontext()
+
+    def take(self, code: Any, problems: list[Problem], assigned: bytes) -> None:
+        """`code` holds the solvers and metrics, and `assigned` the globals set at run time."""
+        originals, packer = self._originals, self._packer
+        names = filter(names_user_code, (text.partition("[")[0].strip() for text in packer.texts))
+        locations = {name.rpartition(":")[0] for name in names}
+        scripts = {name for name in locations if name.endswith(".py")}
+        modules = {name for name in locations - scripts if name.replace(".", "").isidentifier()}
+        reach = Reach([code, problems])
+        originals.add_modules(reach.sources | dependencies(modules)[0])
+        # An object that is kept whole has no more need of the files that it came from.
+        whole = {it.name for it in packer.objects if isinstance(it, Problem)}
+        read = (_files_of(it) for it in problems if it.name not in whole)
+        for file in (named := {*map(Path, scripts), *chain(*read)}):
+            originals.add(file)
+        spellings = {
+            text: str(originals.absolute(file))
+            for file in [*named, *originals.code, *originals.data]
+            for text in (str(file), f"~/{os.path.relpath(file, Path.home())}")
+            if file.is_absolute() and any(text in given for given in packer.texts)
+        }
+        if globals_set := pickle.loads(assigned):
+            self._arguments["globals"] = packer.encode(tuple(globals_set))
+        obstacle = ""
+        try:
+            self._files |= {OBJECTS: packer.pickled()} if packer.objects else {}
+        except (InputError, TypeError, pickle.PicklingError) as error:
+            obstacle, packer.arrays = str(error), {}
+            print(f"stepbench: this study cannot be kept for `reproduce`: {error}", file=sys.stderr)
+        originals.add_compiled(packer.compiled)
+        environment = reach.environment() if reach.is_foreign else {}
+        self._study = StoredStudy(
+            command=self._given["command"],
+            arguments=self._arguments,
+            problems=[problem.name for problem in problems],
+            obstacle=obstacle,
+            bytecode=PYTHON * bool(packer.compiled),
+            arrays=sorted(packer.arrays),
+            working_folder=str(originals.folder),
+            results_folder=str(originals.absolute(self._given["out"])),
+            environment={name: value_fingerprint(text) for name, text in environment.items()},
+            spellings=spellings,
+        )
+
+    def save(self, writer: Writer, runs: pa.Table) -> None:
+        """Add what the runs were seen to use, and write it all."""
+        originals, libraries = self._originals, dict[str, str]()
+        for text in runs["versions"].unique().to_pylist():
+            libraries |= json.loads(text)
+        for text in runs["dependencies"].unique().to_pylist():
+            for key, digest in json.loads(text or "{}").items():
+                if (used := Dependency.parse(key)).kind == Kind.FILE and digest != ABSENT:
+                    originals.add(used.name)
+        top = os.path.commonpath([file.parent for file in originals.code] or ["/"])
+        names = {file: str(file.relative_to(top)) for file in sorted(originals.code)}
+        files = self._files | {f"{CODE}/{names[at]}": text for at, text in originals.code.items()}
+        study = replace(
+            self._study,
+            code={str(file): name for file, name in names.items()},
+            search_path=list(map(str, originals.search_path)),
+            data={str(file): digest for file, digest in sorted(originals.data.items())},
+            libraries=libraries,
+            runs=runs["id"].to_pylist(),
+        )
+        # Named by its content, so that a study which only reuses runs takes no more room.
+        content = [study.encoded(), *(files[name] for name in sorted(files) if name != OBJECTS)]
+        name = hashlib.sha256(b"".join(content)).hexdigest()[:12]
+        for array, saved in self._packer.arrays.items():
+            writer.add_file(f"{ARRAYS}/{array}", saved)
+        # The record goes last: without it, the rest is not read.
+        files[RECORD] = replace(study, name=name, date=datetime.now(UTC).isoformat()).encoded()
+        for file, saved in files.items():
+            writer.add_file(f"{STUDIES}/{name}/{file}", saved)
+
+
+def _files_of(problem: Problem) -> list[Path]:
+    texts = (value for _, value in problem.options if isinstance(value, str))
+    return [Path(text) for text in filter(os.path.isfile, map(os.path.expanduser, texts))]

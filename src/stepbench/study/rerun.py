@@ -1,0 +1,84 @@
+"""Run a stored study again, in a process that has none of the user's present code."""
+
+import pickle
+import re
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from stepbench.catalog import names as catalog
+from stepbench.core.errors import InputError, explain
+from stepbench.results.studies import ARRAYS, OBJECTS, StoredStudy, read_studies
+from stepbench.study import run_time_globals, runner
+from stepbench.study.archive import PYTHON
+from stepbench.study.arguments import decode, unpickled
+from stepbench.study.stage import Stage, below
+
+
+def rerun(stage: Stage, solvers: set[str], out: Path) -> StoredStudy:
+    """The study as `out` now keeps it. Only these solvers are sure to have run."""
+    study = stage.study
+    if study.obstacle:
+        raise InputError(f"it could not be kept: {study.obstacle}")
+    if study.bytecode not in ("", PYTHON):
+        raise InputError(f"it holds functions as objects, which only Python {study.bytecode} loads")
+    with tempfile.TemporaryDirectory(prefix="stepbench-") as scratch:
+        root, failure = Path(scratch, "files").resolve(), Path(scratch, "failure")
+        moved = stage.build(root)
+        search_path = [str(below(root, name)) for name in study.search_path]
+        order = (stage.kept.absolute(), study, moved, search_path, solvers, out.absolute(), failure)
+        # Less the folder that Python puts first, which may hold the user's present code.
+        ours = [at for at in sys.path if Path(at).absolute() != Path.cwd()]
+        ours += [str(Path(__file__).parents[2])]
+        boot = f"import sys; sys.path[:] = {ours!r}; from {__name__} import serve; serve()"
+        ended = subprocess.run(
+            [sys.executable, "-c", boot],
+            input=pickle.dumps(order),
+            cwd=below(root, study.working_folder),
+            stdout=2,
+        )
+        if ended.returncode:
+            said = failure.read_text() if failure.exists() else ""
+            raise InputError(said or f"its process ended with status {ended.returncode}")
+    return read_studies(out)[0]
+
+
+def serve() -> None:
+    """The other process."""
+    kept, study, moved, search_path, wanted, out, failure = pickle.load(sys.stdin.buffer)
+    sys.path[:0] = search_path
+    try:
+        _run(kept, study, _replacing(moved), wanted, out)
+    except Exception as error:
+        failure.write_text(str(error) if isinstance(error, InputError) else explain(error))
+        sys.exit(2)
+
+
+def _run(
+    kept: Path, study: StoredStudy, moved: Callable[[str], str], wanted: set[str], out: Path
+) -> None:
+    file = kept / OBJECTS
+    objects = unpickled(file, kept.parents[1] / ARRAYS) if file.exists() else []
+    stored = dict(study.arguments)
+    run_time_globals.assign(decode(stored.pop("globals", []), objects, str))
+
+    def moved_code(spec: str) -> str:
+        """A solver's options are part of its name."""
+        location, bracket, options = spec.partition("[")
+        return moved(location) + bracket + options if ":" in location else spec
+
+    solvers = catalog.solvers(decode(stored.pop("solvers"), objects, moved_code))
+    arguments = {key: decode(value, objects, moved) for key, value in stored.items()}
+    if not arguments["tune"]:  # where the largest grid sets the trials of all
+        solvers = [solver for solver in solvers if solver.name in wanted] or solvers
+    runner.run(solvers=solvers, **arguments, out=out, force=True, command=study.command)
+
+
+def _replacing(paths: dict[str, str]) -> Callable[[str], str]:
+    if not paths:
+        return str
+    longest_first = "|".join(map(re.escape, sorted(paths, key=len, reverse=True)))
+    pattern = re.compile(rf"(?<![\w./~-])(?:{longest_first})(?![\w./-])")
+    return lambda text: pattern.sub(lambda found: paths[found[0]], text)

@@ -1,0 +1,90 @@
+"""Lay a stored study's files out as they lay, so that its imports and paths lead to them."""
+
+import os
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+from stepbench.core.errors import InputError
+from stepbench.core.fingerprints import value_fingerprint
+from stepbench.results.provenance import installed
+from stepbench.results.studies import CODE, STUDIES, StoredStudy, file_digest
+from stepbench.study.dependencies import Dependency, Kind
+
+
+class Stage:
+    """A stored study, with where its data files are now. Making one runs nothing.
+
+    Attributes
+    ----------
+    changes : what is not as it was, as sentences.
+    """
+
+    def __init__(self, folder: Path, study: StoredStudy) -> None:
+        self.folder, self.study = folder.absolute(), study
+        self.kept = folder / STUDIES / study.name
+        self.changes: list[str] = []
+        self._data = {name: found for name in study.data if (found := self._find(name))}
+        for library, version in study.libraries.items():
+            # One that was built here is known by a digest too.
+            now = installed(library) if " " not in version else ""
+            now = now or Dependency(Kind.PACKAGE, library).digest()
+            if now != version:
+                self.changes.append(f"{library} was {version}, and is {now} now.")
+        for name, digest in study.environment.items():
+            if value_fingerprint(os.environ.get(name)) != digest:
+                how = "has another value" if name in os.environ else "is not set"
+                self.changes.append(f"The environment variable {name} {how} now.")
+
+    def build(self, root: Path) -> dict[str, str]:
+        """Copy the code and link the data, below `root`. Returns the paths to write otherwise."""
+        study = self.study
+        for name in {study.working_folder, *map(os.path.dirname, [*study.code, *self._data])}:
+            below(root, name).mkdir(parents=True, exist_ok=True)
+        for name, copy in study.code.items():
+            try:
+                shutil.copyfile(self.kept / CODE / copy, below(root, name))
+            except OSError as error:
+                raise InputError(f"cannot read {error.filename}: {error.strerror}") from None
+        for name, found in self._data.items():
+            below(root, name).symlink_to(found)
+        for name in {study.working_folder, *map(os.path.dirname, [*study.code, *self._data])}:
+            self._link_neighbours(name, below(root, name))
+        now = self._data | {name: below(root, name) for name in study.code}
+        return {text: str(now[name]) for text, name in study.spellings.items() if name in now}
+
+    def _places(self, name: str) -> list[Path]:
+        """As it was, then as if the project had moved with the results, or to here."""
+        return [
+            Path(name),
+            Path(os.path.normpath(self.folder / os.path.relpath(name, self.study.results_folder))),
+            Path(os.path.relpath(name, self.study.working_folder)).absolute(),
+        ]
+
+    def _find(self, name: str) -> Path | None:
+        beside = [place / Path(name).name for place in (Path.cwd(), self.folder)]
+        digests = {}
+        for place in dict.fromkeys([*self._places(name), *beside]):
+            digests[place] = file_digest(place)
+            if digests[place] == self.study.data[name]:
+                return place
+        changed = next((place for place, digest in digests.items() if digest), None)
+        self.changes.append(
+            f"The data file {changed} has changed."
+            if changed
+            else f"The data file {name} is missing; put it there, or in the current folder."
+        )
+        return changed
+
+    def _link_neighbours(self, name: str, staged: Path) -> None:
+        """A native library may have read any of them unseen. Source comes only from the study."""
+        for place in self._places(name):
+            with suppress(OSError):
+                for entry in place.iterdir():
+                    is_code = entry.suffix == ".py" or entry.name == "__pycache__"
+                    if not (is_code or os.path.lexists(staged / entry.name)):
+                        (staged / entry.name).symlink_to(entry)
+
+
+def below(root: Path, name: str) -> Path:
+    return root / name.lstrip("/")
