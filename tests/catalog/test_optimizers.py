@@ -1,6 +1,7 @@
 """Optimizers of PyTorch and optax, against the loops that those libraries document."""
 
 import functools
+import json
 import sys
 from collections import Counter
 
@@ -150,6 +151,32 @@ def test_a_scheduler_steps_after_its_optimizer():
     assert_same(decaying, x, {"gradients": 20}, steps=20)
 
 
+@pytest.mark.parametrize(("kind", "full"), [(torch.optim.AdamW, False), (torch.optim.LBFGS, True)])
+def test_on_a_module_it_is_the_usual_training_loop(kind, full):
+    def model():
+        return torch.nn.Sequential(torch.nn.Linear(4, 3), torch.nn.Tanh(), torch.nn.Linear(3, 1))
+
+    X, y, mean = torch.tensor(TARGET[:4]), torch.tensor(TARGET[4:].T), torch.nn.MSELoss()
+    problem = sb.problem("torch", model=model, loss=mean, data=X, labels=y, batch_size=2, sampler="cyclic")
+    module, calls = model().double(), []
+    start = [p.detach().numpy().copy() for p in module.parameters()]
+    optimizer = kind(module.parameters(), lr=0.1)
+
+    def closure(rows):
+        optimizer.zero_grad()
+        (value := mean(module(X[rows]), y[rows])).backward()
+        calls.append(value)
+        return value.detach()
+
+    for first in (0, 2, 0):
+        optimizer.step(functools.partial(closure, slice(4) if full else slice(first, first + 2)))
+    run = sb.solve(problem, sb.solver(kind, lr=0.1, full_batch=full), start=start, iterations=3)
+    for ours, theirs in zip(run.point, module.parameters(), strict=True):
+        np.testing.assert_allclose(ours, theirs.detach(), rtol=0, atol=1e-10)
+    counts = [run.rows[-1][name] for name in ("values", "gradients", "component_gradients")]
+    assert counts == [len(calls) * n for n in ((1, 1, 2) if full else (0, 0, 1))]
+
+
 def optax_loop(transformation, reads_value=False):
     @jax.jit
     def step(params, state, gradient, value):
@@ -196,6 +223,22 @@ def test_a_line_search_of_optax_calls_the_counted_oracle():
             params, state = step(params, state)
             calls += int(state[-1].info.num_linesearch_steps)
     assert_same(lbfgs, params, {"values": calls, "gradients": calls}, steps=15)
+
+
+def test_lookahead_is_judged_at_its_slow_parameters():
+    fast = slow = START
+    for n in range(1, 11):
+        fast = fast - 0.01 * sb.Blocks(PROBLEM.gradient(fast))
+        if n % 3 == 0:
+            fast = slow = (fast + slow) / 2
+    assert_same(optax.lookahead(optax.sgd(0.01), 3, 0.5), slow, {"gradients": 10}, steps=10)
+
+
+def test_a_transformation_may_ask_for_further_gradients():
+    sharp, x = optax.contrib.sam(optax.sgd(0.01), optax.sgd(0.002), opaque_mode=True), START
+    for _ in range(5):
+        x = x - 0.01 * sb.Blocks(PROBLEM.gradient(x + 0.002 * sb.Blocks(PROBLEM.gradient(x))))
+    assert_same(sharp, x, {"gradients": 10, "values": 0}, steps=5)
 
 
 def test_a_transformation_that_cannot_be_traced_still_runs():
@@ -297,3 +340,29 @@ def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "optax", None)
     with pytest.raises(sb.InputError, match=r"pip install 'stepbench\[jax\]'"):
         sb.solver("optax:adam")
+
+
+OWN = """import torch
+
+class Signs(torch.optim.Optimizer):
+    def __init__(self, params, lr=1e-6, fails=False):
+        super().__init__(params, {"lr": lr, "fails": fails})
+        self.hoard = torch.ones(10**7)
+
+    @torch.no_grad()
+    def step(self, closure=None):
+        assert not self.defaults["fails"]
+        for p in self.param_groups[0]["params"]:
+            p -= self.defaults["lr"] * p.grad.sign()
+"""
+
+
+def test_a_study_tunes_measures_and_explains_a_class_in_a_file(tmp_path):
+    (file := tmp_path / "own.py").write_text(OWN)
+    solvers = [f"{file}:Signs", f"{file}:Signs[fails=true,lr=1]"]
+    results = sb.run(NMF, solvers, seeds=1, iterations=5, tune=True, trials=3, settle=0)
+    sound, failed = (results.runs.set_index("status").loc[s] for s in ("budget", "error"))
+    assert json.loads(sound.solver_options)["lr"] > 1e-6
+    assert sound.memory == pytest.approx(4e7, rel=0.1)
+    assert f'"{file}", line 10, in step\n    assert not' in failed.traceback
+    assert "With a projection onto the constraints added after each step: Signs" in str(results.table())

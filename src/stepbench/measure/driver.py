@@ -203,6 +203,14 @@ def _refine(stepper: Stepper, recorder: Recorder, seconds: float) -> None:
                 recorder.insert()
 
 
+def _traceback_of(failure: BaseException) -> str:
+    """From the first frame that is not the driver's, if there is one."""
+    frames = failure.__traceback__
+    while frames and frames.tb_next and frames.tb_frame.f_globals.get("__package__") == __package__:
+        frames = frames.tb_next
+    return "".join(traceback.format_exception(type(failure), failure, frames))
+
+
 def conclude(
     run: Run, trial: Trial, verdict: Status | None, failure: BaseException | None = None
 ) -> None:
@@ -218,7 +226,7 @@ def conclude(
         run.status, run.message = Status.ERROR, str(failure)
     elif failure:
         run.status, run.message = Status.ERROR, f"{type(failure).__name__}: {failure}"
-        run.traceback = "".join(traceback.format_exception(failure))
+        run.traceback = _traceback_of(failure)
     elif has_blown_up(trial.start, run.rows[0]["objective"], run.point, last["objective"]):
         run.status, run.message = Status.DIVERGED, f"the objective grew to {last['objective']:.2g}"
     elif not last["infeasibility"] <= FEASIBLE:

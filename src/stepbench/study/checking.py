@@ -7,8 +7,7 @@ from contextlib import closing
 from functools import partial
 from typing import NamedTuple
 
-import cloudpickle
-
+from stepbench.core import pickling
 from stepbench.catalog import names as catalog
 from stepbench.catalog.bridges import bridged
 from stepbench.catalog.trials import prepare
@@ -88,7 +87,7 @@ def _check_problem(problem: Problem) -> Finding:
 
 def _attempt(worker: Worker, job: Callable[[Problem], Finding], problem: Problem) -> Finding:
     try:
-        return worker.call(cloudpickle.dumps(job), cloudpickle.dumps(problem))
+        return worker.call(pickling.dumps(job), pickling.dumps(problem))
     except WorkerFailed as failure:
         return Finding(problem.name, [f"The check ended as `{failure.status}`: {failure.message}"])
 

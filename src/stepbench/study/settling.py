@@ -8,8 +8,7 @@ from contextlib import closing
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-import cloudpickle
-
+from stepbench.core import pickling
 from stepbench.core.status import SUCCESSES
 from stepbench.protocols.problem import Problem
 from stepbench.results.record import Record
@@ -109,9 +108,9 @@ class Settler:
     ) -> Iterator[str]:
         owners = [at for at, (*_, jobs) in enumerate(wanted) for _ in jobs]
         pairs = (
-            (cloudpickle.dumps(job), pickled)
+            (pickling.dumps(job), pickled)
             for _, problem, jobs in wanted
-            for pickled in [cloudpickle.dumps(problem)]
+            for pickled in [pickling.dumps(problem)]
             for job in jobs
         )
         rests: list[list[Rest]] = [[] for _ in wanted]

@@ -8,8 +8,7 @@ from dataclasses import fields, replace
 from functools import partial
 from typing import Any
 
-import cloudpickle
-
+from stepbench.core import pickling
 from stepbench.core.errors import InputError
 from stepbench.core.fingerprints import code_fingerprint, value_fingerprint
 from stepbench.core.points import as_point
@@ -49,7 +48,7 @@ class Sources:
         self.assigned = pickle.dumps([])
         values = {place: value for reach in reaches for place, value in reach.values.items()}
         self._changed = run_time_globals.changed(values, self._fresh_digests)
-        self.assigned = cloudpickle.dumps([(place, values[place]) for place in self._changed])
+        self.assigned = pickling.dumps([(place, values[place]) for place in self._changed])
         # Taken now, so that they describe what runs, and what cannot run is refused first.
         for solver in solvers:
             self.version(solver)
@@ -135,7 +134,7 @@ class Sources:
     def _opened_by_problems(self) -> dict[int, list[str]]:
         """Per problem, the digests of the files that judging a point reads: they are part of it."""
         tasks = (
-            Task(at, cloudpickle.dumps(self.watched(_judge_start, p, [])), cloudpickle.dumps(p))
+            Task(at, pickling.dumps(self.watched(_judge_start, p, [])), pickling.dumps(p))
             for at, p in enumerate(self.problems)
             if self._of_problem[p.name].is_foreign
         )

@@ -21,6 +21,7 @@ from typing import Any
 import psutil
 
 from stepbench.core.gpus import Gpu
+from stepbench.core.errors import explain
 from stepbench.core.status import Status
 from stepbench.core.supervisor import Supervisor
 from stepbench.measure.helpers import has_children
@@ -160,5 +161,5 @@ def serve(pipe_handle: int) -> None:
                 pipe.send((None, None))
                 answer = (None, (job(problem), threading.active_count() > 1 or has_children()))
             except Exception as error:
-                answer = (f"the run could not start: {type(error).__name__}: {error}", None)
+                answer = (f"the run could not start: {explain(error)}", None)
             pipe.send(answer)

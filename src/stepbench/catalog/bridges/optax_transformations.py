@@ -1,6 +1,5 @@
 """Any optax transformation as a solver."""
 
-import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from inspect import Parameter
@@ -11,12 +10,8 @@ import numpy as np
 import optax
 from numpy.random import Generator
 
-from stepbench.catalog.bridges.optax_update import (
-    Update,
-    averaging_in,
-    is_averaging,
-    left_by_search,
-)
+from stepbench.catalog.bridges.optax_averages import average_and_iterate, moved_to, name_of_average, on_plain_parameters
+from stepbench.catalog.bridges.optax_update import Update, left_by_search
 from stepbench.catalog.bridges.oracle import Optimizer, Oracle
 from stepbench.core.bridge import Deferred, seed_of
 from stepbench.core.errors import Unsupported
@@ -40,15 +35,15 @@ class OptaxOptimizer(Optimizer):
         with arrays.settings():
             params = arrays.tree(list(arrays_of(x)))
             if "update" not in self.kept:
-                self.kept["update"] = Update(self._make(options, seed_of(rng)), params)
-            update = self.kept["update"]
-            state = update.init(params)
+                made = on_plain_parameters(self._make(options, seed_of(rng)))
+                self.kept["update"] = Update(made, params)
+            training = _Training(update := self.kept["update"], arrays, params)
         oracle = self.oracle(problem, x, full_batch, needs_values=update.reads_value)
-        if averaging_in(state):
-            self.add(problem, "judged at schedule_free_eval_params")
+        if training.average:
+            self.add(problem, f"judged at {training.average}")
         if not update.is_compiled:
             self.add(problem, "not compiled, since JAX cannot trace it")
-        return _points(update, oracle, arrays, params, state)
+        return training.points(oracle)
 
     def _make(self, options: dict[str, Any], seed: int) -> Any:
         if isinstance(self.func, TRANSFORMATIONS):
@@ -88,60 +83,54 @@ class _Arrays:
         return [to_array(leaf, self.backend) for leaf in arrays_of(tree)]
 
 
-def _points(
-    update: Update, oracle: Oracle, arrays: _Arrays, params: Any, state: Any
-) -> Iterator[Point]:
-    traced, real = update.traced, arrays.backend.dtype.type
-    averages, x, known = bool(averaging_in(state)), arrays.listed(params), None
+class _Training:
+    def __init__(self, update: Update, arrays: _Arrays, params: Any) -> None:
+        self._update, self._arrays = update, arrays
+        self._params, self._state = params, update.init(params)
+        self.average = name_of_average(self._state)
 
-    def averaged() -> list[Array]:
-        with arrays.settings():
-            return arrays.listed(
-                optax.contrib.schedule_free_eval_params(averaging_in(state), params)
-            )
+    def points(self, oracle: Oracle) -> Iterator[Point]:
+        listed, known = self._arrays.listed, None
+        while True:
+            oracle.next_step()
+            self._step(oracle, known)
+            if oracle.is_constrained:
+                yield oracle.point(listed(self._projected(oracle)))
+                continue
+            known = None if oracle.samples else left_by_search(self._state)
+            yield Deferred(lambda: oracle.point(listed(self._judged()[0])))
 
-    def projected(point: list[Array]) -> Any:
-        inside = oracle.project([array.copy() for array in point])
-        with arrays.settings():
-            return arrays.tree(inside)
-
-    while True:
-        oracle.next_step()
+    def _step(self, oracle: Oracle, known: tuple[Any, Any] | None) -> None:
+        update, arrays, traced = self._update, self._arrays, self._update.traced
         if not known:
+            x = arrays.listed(self._params)
             value, slope = (
                 oracle.value_and_gradient(x) if update.reads_value else (0.0, oracle.gradient(x))
             )
         traced.oracle, traced.backend, traced.failure = oracle, arrays.backend, None
         with arrays.settings():
             value, gradient = known or (
-                real(value),
+                arrays.backend.dtype.type(value),
                 arrays.tree(slope, is_argument=update.is_compiled),
             )
-            params, state = jax.block_until_ready(update.step(params, state, gradient, value))
-        gradient = slope = None  # type: ignore[assignment]
+            self._params, self._state = update.step(self._params, self._state, gradient, value)
+            jax.block_until_ready((self._params, self._state))
         if traced.failure:
             raise traced.failure
-        if oracle.is_constrained and averages:  # both the average and the iterate that it follows
-            average, z = projected(averaged()), projected(arrays.listed(averaging_in(state).z))
-            with arrays.settings():
-                params, state = _at(average, z, state)
-            x = arrays.listed(params)
-            yield oracle.point(arrays.listed(average))
-            continue
-        if oracle.is_constrained:
-            params = projected(arrays.listed(params))
-        elif not oracle.samples:
-            known = left_by_search(state)
-            known = known if known and math.isfinite(known[0]) else None
-        x = arrays.listed(params)
-        yield Deferred(lambda: oracle.point(averaged())) if averages else oracle.point(x)
 
+    def _judged(self) -> tuple[Any, ...]:
+        """The point that counts; after an average, also the iterate that it follows."""
+        if not self.average:
+            return (self._params,)
+        with self._arrays.settings():
+            return average_and_iterate(self._params, self._state)
 
-@jax.jit
-def _at(average: Any, z: Any, state: Any) -> tuple[Any, Any]:
-    """The parameters and the state of a schedule-free method with that average and that iterate."""
-    b1 = averaging_in(state).b1
-    params = jax.tree.map(lambda a, b: b1 * a + (1 - b1) * b, average, z)
-    return params, jax.tree.map(
-        lambda node: node._replace(z=z) if is_averaging(node) else node, state, is_leaf=is_averaging
-    )
+    def _projected(self, oracle: Oracle) -> Any:
+        arrays = self._arrays
+        inside = [oracle.project([a.copy() for a in arrays.listed(x)]) for x in self._judged()]
+        with arrays.settings():
+            point, *iterate = map(arrays.tree, inside)
+            self._params, self._state = (
+                moved_to(point, *iterate, self._state) if iterate else (point, self._state)
+            )
+        return point

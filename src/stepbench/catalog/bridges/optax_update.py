@@ -1,5 +1,7 @@
 """One step of an optax transformation, compiled, and what it reads of the problem."""
 
+import inspect
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -8,11 +10,12 @@ import optax
 
 from stepbench.catalog.bridges.jax_oracle import TracedOracle
 
-# What is offered to `update`, until it does not refuse any of them.
+# What is offered to an `update` that takes any keyword, until no link of its chain refuses.
 _OFFERS = [
     ("value", "grad", "value_fn", "obj_fn", "grad_fn"),
     ("value", "grad", "value_fn"),
     ("value",),
+    ("grad_fn",),
     (),
 ]
 _SEARCHES = (optax.ScaleByZoomLinesearchState, optax.ScaleByBacktrackingLinesearchState)
@@ -26,13 +29,16 @@ class Update:
         self._update, self._functions = transformation.update, self.traced.functions()
         value = jax.numpy.zeros((), jax.tree.leaves(params)[0].dtype)
         arguments, refusals = (params, self.init(params), params, value), []
-        for names in _OFFERS:
+        parameters = inspect.signature(self._update).parameters
+        named = [name for name in list(parameters)[3:] if name in _OFFERS[0]]
+        is_closed = all(p.kind is not p.VAR_KEYWORD for p in parameters.values())
+        for names in [tuple(named)] if is_closed else _OFFERS:
             try:
                 program = jax.make_jaxpr(step := self._with(names))(*arguments).jaxpr
             except jax.errors.JAXTypeError:  # Python code that looks at the numbers
                 self.step, self.reads_value, self.is_compiled = step, "value" in names, False
                 return
-            except TypeError as refusal:
+            except (TypeError, ValueError) as refusal:
                 refusals.append(refusal)
             else:
                 read = [*program.outvars, *(name for line in program.eqns for name in line.invars)]
@@ -54,17 +60,5 @@ def left_by_search(state: Any) -> tuple[Any, Any] | None:
     """The new point's value and gradient, if a line search ends the chain and kept them."""
     while type(state) is tuple and state:
         state = state[-1]
-    return (
-        (state.value, state.grad)
-        if isinstance(state, _SEARCHES) and state.grad is not None
-        else None
-    )
-
-
-def is_averaging(node: Any) -> bool:
-    return isinstance(node, optax.contrib.ScheduleFreeState)
-
-
-def averaging_in(state: Any) -> Any:
-    """The state of a schedule-free method within this one, or None."""
-    return next(filter(is_averaging, jax.tree.leaves(state, is_leaf=is_averaging)), None)
+    is_kept = isinstance(state, _SEARCHES) and state.grad is not None
+    return (state.value, state.grad) if is_kept and math.isfinite(state.value) else None
