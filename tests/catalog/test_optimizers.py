@@ -157,7 +157,9 @@ def test_on_a_module_it_is_the_usual_training_loop(kind, full):
         return torch.nn.Sequential(torch.nn.Linear(4, 3), torch.nn.Tanh(), torch.nn.Linear(3, 1))
 
     X, y, mean = torch.tensor(TARGET[:4]), torch.tensor(TARGET[4:].T), torch.nn.MSELoss()
-    problem = sb.problem("torch", model=model, loss=mean, data=X, labels=y, batch_size=2, sampler="cyclic")
+    problem = sb.problem(
+        "torch", model=model, loss=mean, data=X, labels=y, batch_size=2, sampler="cyclic"
+    )
     module, calls = model().double(), []
     start = [p.detach().numpy().copy() for p in module.parameters()]
     optimizer = kind(module.parameters(), lr=0.1)
@@ -365,4 +367,6 @@ def test_a_study_tunes_measures_and_explains_a_class_in_a_file(tmp_path):
     assert json.loads(sound.solver_options)["lr"] > 1e-6
     assert sound.memory == pytest.approx(4e7, rel=0.1)
     assert f'"{file}", line 10, in step\n    assert not' in failed.traceback
-    assert "With a projection onto the constraints added after each step: Signs" in str(results.table())
+    assert "With a projection onto the constraints added after each step: Signs" in str(
+        results.table()
+    )

@@ -7,11 +7,11 @@ from contextlib import closing
 from functools import partial
 from typing import NamedTuple
 
-from stepbench.core import pickling
 from stepbench.catalog import names as catalog
 from stepbench.catalog.bridges import bridged
 from stepbench.catalog.trials import prepare
 from stepbench.catalog.user_code import names_user_code
+from stepbench.core import pickling
 from stepbench.core.errors import InputError, Unsupported, unknown_name
 from stepbench.core.options import checked
 from stepbench.core.solvers import Solver

@@ -20,8 +20,8 @@ from typing import Any
 
 import psutil
 
-from stepbench.core.gpus import Gpu
 from stepbench.core.errors import explain
+from stepbench.core.gpus import Gpu
 from stepbench.core.status import Status
 from stepbench.core.supervisor import Supervisor
 from stepbench.measure.helpers import has_children

@@ -10,7 +10,12 @@ import numpy as np
 import optax
 from numpy.random import Generator
 
-from stepbench.catalog.bridges.optax_averages import average_and_iterate, moved_to, name_of_average, on_plain_parameters
+from stepbench.catalog.bridges.optax_averages import (
+    average_and_iterate,
+    moved_to,
+    name_of_average,
+    on_plain_parameters,
+)
 from stepbench.catalog.bridges.optax_update import Update, left_by_search
 from stepbench.catalog.bridges.oracle import Optimizer, Oracle
 from stepbench.core.bridge import Deferred, seed_of
