@@ -14,10 +14,10 @@ from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias, cast
 
-import cloudpickle
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from stepbench.core import pickling
 from stepbench.core.fingerprints import value_fingerprint
 from stepbench.core.status import SUCCESSES, Status
 from stepbench.measure.driver import Run
@@ -221,11 +221,11 @@ def _tasks(
     for _, same in groupby(positions, key=lambda position: id(plan[position][0])):
         jobs = {position: plan[position][1] for position in same}
         problem = plan[min(jobs)][0]
-        pickled = cloudpickle.dumps(problem)
+        pickled = pickling.dumps(problem)
         for chosen, work in in_batches(problem, jobs):
             covered.append(chosen)
             watched = sources.watched(work, problem, [jobs[at].solver for at in chosen])
-            yield Task(len(covered) - 1, cloudpickle.dumps(watched), pickled)
+            yield Task(len(covered) - 1, pickling.dumps(watched), pickled)
 
 
 def _failed(failure: WorkerFailed, runs: int) -> Record:
