@@ -51,7 +51,7 @@ def hosts(runs: pd.DataFrame) -> pd.Series:
 def terms(runs: pd.DataFrame, timed: bool) -> pd.Series:
     """What sets each run apart from others on its problem, in words; empty if all are alike.
 
-    The budget and the start always matter. What affects the clock matters for times, and under a time limit.
+    Budget and start always matter. What affects the clock does for times, and under a time limit.
     """
     folder = runs.get("folder", "")
     runs = runs.assign(

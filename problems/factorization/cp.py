@@ -6,9 +6,9 @@ from typing import Any, ClassVar
 
 from stepbench.core.errors import InputError
 from stepbench.core.points import is_sparse
-from stepbench.options import BelowOne, Count, Flag, Natural
+from stepbench.options import BelowOne, Count, Flag, Natural, NonNegative
 from stepbench.problems.factorization.contractions import best_split
-from stepbench.problems.factorization.multilinear import Multilinear
+from stepbench.problems.factorization.multilinear import Multilinear, StartName
 from stepbench.problems.factorization.posing import LossName, Missing, posed
 from stepbench.problems.inputs import check_size, real_copy
 
@@ -33,6 +33,9 @@ def cp(
     missing: Missing = None,
     holdout: BelowOne = 0.0,
     holdout_seed: Natural = 0,
+    l1: NonNegative = 0.0,
+    l2: NonNegative = 0.0,
+    start: StartName = "random",
 ) -> CP:
     """CP decomposition of your own dense or sparse array, of order 2 or more.
 
@@ -42,7 +45,7 @@ def cp(
     ----------
     nonnegative : bool
         False lets the factors take any sign.
-    loss, mask, missing, holdout, holdout_seed
+    loss, mask, missing, holdout, holdout_seed, l1, l2, start
         As for `nmf`.
     """
     if loss == "kl" and not nonnegative:
@@ -60,7 +63,9 @@ def cp(
         holdout_seed=holdout_seed,
     )
     check_rank(tensor.shape, rank, dense=not is_sparse(fields["data"]))
-    return CP.fitting(rank=rank, nonnegative=nonnegative, **fields)
+    return CP.fitting(
+        rank=rank, start=start, l1=float(l1), l2=float(l2), nonnegative=nonnegative, **fields
+    )
 
 
 def check_rank(shape: tuple[int, ...], rank: int, dense: bool = True) -> None:

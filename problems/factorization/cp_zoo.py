@@ -10,7 +10,7 @@ import scipy.sparse
 from stepbench.options import AtLeastOne, Count, Natural, NonNegative, Positive, Share
 from stepbench.problems.factorization.contractions import best_split, khatri_rao
 from stepbench.problems.factorization.cp import CP, check_rank, cp
-from stepbench.problems.factorization.nmf_zoo import add_noise, sparse_uniform
+from stepbench.problems.factorization.nmf_zoo import add_noise, known_optimum, sparse_uniform
 from stepbench.problems.factorization.posing import LossName
 from stepbench.problems.inputs import check_size
 from stepbench.problems.instances import instance_of
@@ -42,7 +42,7 @@ def cp_synthetic(
     planted = khatri_rao(factors[:split], np).T @ khatri_rao(factors[split:], np)
     data = add_noise(rng, planted.reshape(shape), noise)
     problem = instance_of(cp, settings, data=data, rank=rank)
-    return replace(problem, optimum=None if noise else 0.0)
+    return replace(problem, optimum=known_optimum(problem, noise), planted=tuple(factors))
 
 
 def cp_counts(
@@ -71,4 +71,5 @@ def cp_counts(
         for U in factors
     )
     data = scipy.sparse.coo_array((np.ones(events), coords), shape)
-    return instance_of(cp, settings, data=data, rank=rank, loss=loss)
+    problem = instance_of(cp, settings, data=data, rank=rank, loss=loss)
+    return replace(problem, planted=tuple(factors))

@@ -27,6 +27,7 @@ from stepbench.problems.factorization.factor_blocks import (
     gram_of,
     residual,
 )
+from stepbench.problems.factorization.penalty import PenalizedQuadratic
 from stepbench.problems.factorization.quadratic import NonnegativeQuadratic
 
 
@@ -62,7 +63,7 @@ class Loss(ABC):
     def value(self, factors: Factors) -> float: ...
 
     def value_beside(self, factors: Factors, last: Any) -> float:
-        """`value`, for one who holds the block of the last factor, which may spare a product."""
+        """`value`, for one who holds the last factor's unpenalized block, to spare a product."""
         return self.value(factors)
 
     @abstractmethod
@@ -108,6 +109,8 @@ class Squares(Loss):
         if not setting.nonnegative:
             return SignedQuadratic(setting, self._own(factors), cross)
         gram = gram_of(factors, setting.mode)
+        if setting.l1 or setting.l2:
+            return PenalizedQuadratic.of(gram, cross, setting)
         return NonnegativeQuadratic(gram, cross, self._backend, setting.transposed)
 
     def value(self, factors: Factors) -> float:

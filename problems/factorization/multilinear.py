@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self, TypeAlias
 
 import numpy as np
 from numpy.random import Generator
@@ -15,6 +15,7 @@ from stepbench.core.points import Array, Blocks, DataMatrix, map_point
 from stepbench.kernels.balance import revived_norms
 from stepbench.kernels.listed_products import Listing
 from stepbench.kernels.matrices import column_norms
+from stepbench.kernels.projections import soft_threshold
 from stepbench.problems.blocks import BlockProblem
 from stepbench.problems.factorization.factor_blocks import Setting, gram_of
 from stepbench.problems.factorization.losses import (
@@ -24,11 +25,16 @@ from stepbench.problems.factorization.losses import (
     Squares,
     divergence,
 )
+from stepbench.problems.factorization.nndsvd import nndsvd
 from stepbench.problems.factorization.observations import HeldOut
+from stepbench.problems.factorization.penalty import least_penalty_scales
 from stepbench.problems.factorization.quadratic import NonnegativeQuadratic
+from stepbench.problems.factorization.recovery import factor_match_score
 from stepbench.problems.inputs import check_size, stored_entries
 from stepbench.protocols.operations import FREE, HIDDEN, STANDARD, Operations
-from stepbench.protocols.problem import OPTIONAL
+from stepbench.protocols.problem import LABEL, OPTIONAL
+
+StartName: TypeAlias = Literal["random", "nndsvd"]
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -48,17 +54,28 @@ class Multilinear(BlockProblem):
     nonnegative: bool = field(default=True, metadata=OPTIONAL)
     l1: float = field(default=0.0, metadata=OPTIONAL)
     l2: float = field(default=0.0, metadata=OPTIONAL)
+    #: Every seed's start, if it is not random. The fingerprint sees it through its objective.
+    first_point: Blocks | None = field(default=None, metadata=LABEL)
+    #: The size x rank factors from which the data was made, if it was.
+    planted: Sequence[Array] = field(default=(), metadata=LABEL)
 
     operations: ClassVar[Operations] = {
         **dict.fromkeys(["model", "rank", "loss", "masked", "nonnegative", "l1", "l2"], FREE),
         **dict.fromkeys(["has_negative_entries", "margins"], FREE),
         "scaled_block": STANDARD["block"],
-        "held_out": HIDDEN,
+        "rebalanced": FREE,
+        **dict.fromkeys(["held_out", "planted"], HIDDEN),
     }
-    better: ClassVar[dict[str, str]] = {"holdout_error": "lower", "holdout_kl": "lower"}
+    better: ClassVar[dict[str, str]] = {
+        "holdout_error": "lower",
+        "holdout_kl": "lower",
+        "recovery": "higher",
+    }
 
     @classmethod
-    def fitting(cls, data: DataMatrix, rank: int, **variant: Any) -> Self:
+    def fitting(
+        cls, data: DataMatrix, rank: int, start: StartName = "random", **variant: Any
+    ) -> Self:
         """The problem on data that has been checked and copied."""
         check_size("a factor", max(data.shape), rank)
         check_size("the factors", sum(data.shape))
@@ -70,10 +87,10 @@ class Multilinear(BlockProblem):
         if not (entries.max(initial=0) > 0 if problem.nonnegative else nonzeros):
             kind = "positive" if problem.nonnegative else "nonzero"
             raise InputError(f"data has no {kind} entry, so zero factors are already the best fit")
-        return problem
+        return replace(problem, first_point=problem._svd_start()) if start == "nndsvd" else problem
 
     def on(self, backend: Backend) -> Self:
-        return super(Multilinear, self.changed(held_out=None)).on(backend)
+        return super(Multilinear, self.changed(held_out=None, planted=())).on(backend)
 
     @property
     def masked(self) -> bool:
@@ -94,6 +111,8 @@ class Multilinear(BlockProblem):
             reasons["nonnegative_data"] = "has other blocks than nonnegative least squares"
         if self.loss != "kl":
             reasons |= dict.fromkeys(["margins", "scaled_block"], "does not have the KL loss")
+        if not (self.l1 or self.l2) or "measure" in self._outdated:
+            reasons["rebalanced"] = "has neither `l1` nor `l2` as its only penalty"
         return reasons
 
     @cached_property
@@ -130,8 +149,19 @@ class Multilinear(BlockProblem):
         return math.inf if self.loss == "kl" else self._loss.squared_norm / 2
 
     def start(self, rng: Generator) -> Blocks:
-        """Uniform factors, balanced, times the scalar that fits the data best."""
-        x = self._uniform(rng)
+        if self.first_point is not None:
+            return self.first_point.copy()
+        return self._fitted(self._uniform(rng))
+
+    def _svd_start(self) -> Blocks:
+        factors = nndsvd(self.data, self.rank)
+        if self.loss == "kl":  # a zero in the model would make the loss infinite
+            factors = [np.where(U > 0, U, U.mean()) for U in factors]
+        x = Blocks(map(np.ascontiguousarray, self._factors(factors)))
+        return x if len(x) == 2 and self.loss != "kl" and not self.masked else self._fitted(x)
+
+    def _fitted(self, x: Blocks) -> Blocks:
+        """Balanced, and times the scalar that fits the data best."""
         units, shared = self._directions(x)
         balanced = self._factors([unit * shared for unit in units])
         return Blocks(map(np.ascontiguousarray, balanced * self._best_scale(x)))
@@ -144,7 +174,28 @@ class Multilinear(BlockProblem):
         return float(self._loss.best_scale(self._factors(x)) ** (1 / len(x)))
 
     def objective(self, x: Blocks) -> float:
-        return self._loss.value(self._factors(x))
+        return self._loss.value(self._factors(x)) + self._penalty(x)
+
+    def _penalty(self, x: Blocks) -> float:
+        if not (self.l1 or self.l2):
+            return 0.0
+        xp = self.backend.xp
+        return float(sum(xp.sum(abs(U) * (self.l1 + self.l2 / 2 * abs(U))) for U in x))
+
+    @property
+    def nonsmooth(self) -> bool:
+        return self.l1 > 0
+
+    def prox(self, x: Blocks, step: float) -> Blocks:
+        if self.l1:
+            x = Blocks([soft_threshold(self.backend.xp, U, step * self.l1) for U in x])
+        return self.project(x)
+
+    def rebalanced(self, x: Blocks) -> Blocks:
+        """The same model, with each component scaled among the factors to its least penalty."""
+        factors = self._factors(x)
+        scales = least_penalty_scales(factors, self.l1, self.l2, self.backend)
+        return self._factors(factors * Blocks(scales))
 
     def project(self, x: Blocks) -> Blocks:
         if not self.nonnegative:
@@ -156,20 +207,30 @@ class Multilinear(BlockProblem):
         return self._loss.lipschitz(self._factors(x)) + self.l2
 
     def measure(self, x: Blocks) -> dict[str, float]:
-        """Judged on balanced factors, so that no rescaling (cW, H/c) changes the verdict."""
+        """With no penalty, judged on balanced factors: (cW, H/c) then has the same verdict."""
         outside = max(map(_negative_share, self._factors(x))) if self.nonnegative else 0.0
+        if self.l1 or self.l2:
+            loss = self._loss.value(factors := self._factors(x))
+            objective, stationarity = loss + self._penalty(x), self._stationarity(Blocks(x))
+        else:
+            factors, loss, stationarity = self._balanced_measures(x)
+            objective = loss
+        return {
+            "objective": objective,
+            "stationarity": stationarity,
+            "infeasibility": outside,
+            **self._scores(factors, loss),
+        }
+
+    def _balanced_measures(self, x: Blocks) -> tuple[Blocks, float, float]:
+        """Factors of the same model, their loss and their stationarity."""
         units, shared = self._directions(x)
         own, others = revived_norms(shared, len(x), self._loss.squared_norm**0.5 / self.rank)
         x, around = (self._factors([unit * norms for unit in units]) for norms in (own, others))
         blocks = [self.block(around, index) for index in range(len(x))]
         factors = self._factors(around.replace(-1, x[-1]))
         loss = self._loss.value_beside(factors, blocks[-1])
-        return {
-            "objective": loss,
-            "stationarity": math.hypot(*map(self._mapping, blocks, x)),
-            "infeasibility": outside,
-            **self._scores(factors, loss),
-        }
+        return factors, loss, math.hypot(*map(self._mapping, blocks, x))
 
     def _mapping(self, block: Any, value: Array) -> float:
         """L (U - max(0, U - g/L)) = min(L U, g), which needs no division and loses no digits."""
@@ -188,6 +249,8 @@ class Multilinear(BlockProblem):
             scores["holdout_error"] = float(np.linalg.norm(model - values) / np.linalg.norm(values))
             if self.loss == "kl":
                 scores["holdout_kl"] = float(np.mean(divergence(values, model, self.backend)))
+        if self.planted:
+            scores["recovery"] = factor_match_score(self.planted, factors)
         return scores
 
     @cached_property

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from stepbench.core.errors import InputError
-from stepbench.options import BelowOne, Count, Natural
-from stepbench.problems.factorization.multilinear import Multilinear
+from stepbench.options import BelowOne, Count, Natural, NonNegative
+from stepbench.problems.factorization.multilinear import Multilinear, StartName
 from stepbench.problems.factorization.posing import LossName, Missing, posed
 from stepbench.problems.inputs import check_matrix, real_copy
 from stepbench.protocols.problem import BlockLabels
@@ -37,6 +37,9 @@ def nmf(
     missing: Missing = None,
     holdout: BelowOne = 0.0,
     holdout_seed: Natural = 0,
+    l1: NonNegative = 0.0,
+    l2: NonNegative = 0.0,
+    start: StartName = "random",
 ) -> NMF:
     """NMF of your own array, DataFrame or sparse matrix, with a row per sample.
 
@@ -54,6 +57,10 @@ def nmf(
         Hide this share of the observed entries from solvers, and score it as `holdout_error`.
     holdout_seed : int
         Chooses the hidden entries.
+    l1, l2 : float
+        Add `l1` times the sum of all factors' absolute entries, and `l2` / 2 times that of squares.
+    start : {"random", "nndsvd"}
+        Each seed's own uniform factors, or for all seeds those of the nonnegative double SVD.
     """
     check_matrix(matrix := real_copy(data, "data"), "data")
     if rank > min(matrix.shape):
@@ -68,4 +75,4 @@ def nmf(
         holdout=holdout,
         holdout_seed=holdout_seed,
     )
-    return NMF.fitting(rank=rank, **fields)
+    return NMF.fitting(rank=rank, start=start, l1=float(l1), l2=float(l2), **fields)

@@ -9,6 +9,7 @@ from numpy.random import Generator
 from stepbench.core.points import Array, DataMatrix
 from stepbench.options import AtLeastOne, Count, Natural, NonNegative, Share
 from stepbench.problems.datasets import MNIST_IMAGES, check_mnist_samples, mnist
+from stepbench.problems.factorization.multilinear import Multilinear
 from stepbench.problems.factorization.nmf import NMF, nmf
 from stepbench.problems.inputs import check_size
 from stepbench.problems.instances import instance_of
@@ -30,8 +31,8 @@ def nmf_synthetic(
 
     Entries of the planted factors are uniform with probability `density`, else zero. The
     components' weights fall geometrically from 1 to 1/`conditioning`. Gaussian noise has
-    `noise` times the product's root mean square, and the sum is clipped at zero. Other options
-    are those of `nmf`.
+    `noise` times the product's root mean square, and the sum is clipped at zero. `recovery` is the
+    factor match score against the planted factors. Other options are those of `nmf`.
     """
     check_size("the data", samples, features)
     check_size("a factor", max(samples, features), rank)
@@ -39,7 +40,7 @@ def nmf_synthetic(
     W, H = (sparse_uniform(rng, shape, density) for shape in [(samples, rank), (rank, features)])
     data = add_noise(rng, (W * np.geomspace(1, 1 / conditioning, rank)) @ H, noise)
     problem = instance_of(nmf, settings, data=data, rank=rank)
-    return replace(problem, target=1e-3, optimum=None if noise else 0.0)
+    return replace(problem, target=1e-3, optimum=known_optimum(problem, noise), planted=(W, H.T))
 
 
 def nmf_mnist(
@@ -55,6 +56,11 @@ def nmf_mnist(
     chosen = np.random.default_rng(data_seed).permutation(MNIST_IMAGES)[:samples]
     problem = instance_of(nmf, settings, data=mnist()[0][np.sort(chosen)], rank=rank)
     return replace(problem, image_shape=(28, 28))
+
+
+def known_optimum(problem: Multilinear, noise: float) -> float | None:
+    """The planted factors fit exactly, unless there is noise, and cost nothing but a penalty."""
+    return None if noise or problem.l1 or problem.l2 else 0.0
 
 
 def sparse_uniform(rng: Generator, shape: tuple[int, int], density: float) -> Array:

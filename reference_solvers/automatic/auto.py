@@ -25,10 +25,11 @@ def auto(problem: Any, x: Point, rng: Generator) -> Points:
 
     A specialist goes first, for as long as it gains: `hals-extrapolated` on a factorization,
     `lanczos` on an eigenspace, `als-relaxed` on a completion, `rgd-bb` on a manifold, `miso-mu` on
-    a linear model with a strong ridge, and a Newton method where there is a Hessian and no
-    constraint. L-BFGS, projected or retracted, takes over from there, and runs alone on any other
-    problem. Where that ends, it tries again from a point nearby, in case of a saddle, and stops
-    if that is no better. Every point is feasible. On a finite sum, an iteration is a whole pass.
+    a linear model with a strong ridge, `prox-newton` on one with `l1`, and a Newton method where
+    there is a Hessian and no constraint. L-BFGS, projected, proximal or retracted, takes over from
+    there, and runs alone on any other problem. Where that ends, it tries again from a point nearby,
+    in case of a saddle, and stops if that is no better. Every point is feasible. On a finite sum,
+    an iteration is a whole pass.
 
     References
     ----------

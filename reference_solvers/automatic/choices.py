@@ -1,6 +1,8 @@
 """Which of our methods suit a problem, by what it offers."""
 
+import math
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, TypeAlias
 
 from numpy.random import Generator
@@ -11,10 +13,13 @@ from stepbench.protocols.problem import Points
 from stepbench.protocols.sampling import LinearSum
 from stepbench.reference_solvers.block.als import als_extrapolated
 from stepbench.reference_solvers.block.cycle import has_quadratic_blocks, is_multilinear
+from stepbench.reference_solvers.block.extrapolation import extrapolated_cycle
 from stepbench.reference_solvers.block.gradient import adaptive_bcd
 from stepbench.reference_solvers.block.hals_extrapolated import hals_extrapolated
+from stepbench.reference_solvers.block.inner import gradient_steps
 from stepbench.reference_solvers.block.mu_warm import mu_warm
 from stepbench.reference_solvers.first_order.adaptive import pgd_adaptive
+from stepbench.reference_solvers.lasso.prox_newton import prox_newton
 from stepbench.reference_solvers.riemannian.als import als_relaxed
 from stepbench.reference_solvers.riemannian.barzilai_borwein import rgd_bb
 from stepbench.reference_solvers.riemannian.lanczos import lanczos
@@ -27,6 +32,7 @@ from stepbench.reference_solvers.second_order.trust_region import trust_region
 Method: TypeAlias = tuple[str, Callable[[Any, Point, Generator], Points]]
 
 _HIGHEST_ALS_RANK = 20
+_STEPS_PER_BLOCK = 8
 # Up to this condition number over the number of components, MISO gains about a digit in two epochs.
 _STRONG_RIDGE, _MISO_EPOCHS = 4, 12
 
@@ -47,8 +53,11 @@ def specialists(problem: Any, x: Point) -> Iterator[Method]:
             yield "hals-extrapolated", hals_extrapolated
         elif not problem.nonsmooth:
             yield "als-extrapolated", als_extrapolated
+        else:
+            yield "extrapolated block steps", _extrapolated_steps
     elif problem.nonsmooth:
-        return
+        if model == "logistic" and not problem.nonconvex:
+            yield "prox-newton", prox_newton
     elif model == "eigenspace":
         yield "lanczos", lanczos
     elif offers("riemannian_gradient", "retract", "manifold"):
@@ -77,6 +86,12 @@ def without_values(problem: Any) -> Method:
         if problem.offers(operation):
             return method
     raise Unsupported(f"needs `objective` or a gradient, and {problem.name} offers neither")
+
+
+def _extrapolated_steps(problem: Any, x: Point, rng: Generator) -> Points:
+    """For signed factors under `l1`, whose blocks have no closed form."""
+    update = partial(gradient_steps, _STEPS_PER_BLOCK, problem, rho=0.0, radius=math.inf)
+    return extrapolated_cycle(problem, x, update)
 
 
 def _is_vector(x: Point) -> bool:

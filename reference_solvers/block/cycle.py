@@ -21,7 +21,7 @@ def cycle(problem: Blockwise, x: Blocks, update: Callable[[Any, Array], Array]) 
 def has_quadratic_blocks(problem: Any) -> bool:
     """Whether each block's `gram` and `cross` pose all of it, with any nonsmooth part."""
     return bool(
-        problem.offers("nonnegative_data") and (not problem.nonsmooth or problem.offers("l1"))
+        problem.offers("nonnegative_data") and (not problem.nonsmooth or is_multilinear(problem))
     )
 
 

@@ -40,6 +40,9 @@ def extrapolated_cycle(
         else:
             beta, ceiling = min(1.1 * beta, ceiling), min(1.05 * ceiling, 1.0)
         previous = value
+        # The loss is flat along rescalings, so momentum would coast there, up the penalty.
+        if problem.offers("rebalanced"):
+            x, ahead = problem.rebalanced(x), problem.rebalanced(ahead)
         yield judged
 
 

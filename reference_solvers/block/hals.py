@@ -1,5 +1,7 @@
+from collections.abc import Callable
 from functools import partial
-from typing import Any
+from itertools import count
+from typing import Any, TypeAlias
 
 from numpy.random import Generator
 
@@ -11,6 +13,10 @@ from stepbench.protocols.blocks import Factorization
 from stepbench.protocols.problem import Points
 from stepbench.reference_solvers.block.cycle import cycle, require_factorization
 
+Update: TypeAlias = Callable[[Any, Array], Array]
+
+_UPDATES_OF_GRACE = 20
+
 
 @declare(needs=["block", "prox"], epoch=1, in_place=False)
 def hals(problem: Factorization, x: Blocks, rng: Generator) -> Points:
@@ -18,7 +24,8 @@ def hals(problem: Factorization, x: Blocks, rng: Generator) -> Points:
 
     Each block is the quadratic tr(U G U')/2 - tr(U'M). For each column j in turn, u_j <- max(0, u_j
     + (M_j - U G_j) / G_jj), unless G_jj = 0. Penalties are part of G and M. Under a mask each row
-    has its own G.
+    has its own G. Under `l1`, a column with G_jj = 0 has the minimizer 0, which it takes after the
+    first 20 updates of blocks: until then, its component may come back.
 
     References
     ----------
@@ -26,7 +33,21 @@ def hals(problem: Factorization, x: Blocks, rng: Generator) -> Points:
     Factorizations", IEICE Trans. Fundamentals E92-A(3), 2009.
     """
     require_factorization(problem, masked=True)
-    yield from cycle(problem, x, partial(sweep, problem))
+    yield from cycle(problem, x, pruning(problem, partial(sweep, problem)))
+
+
+def pruning(problem: Any, update: Update) -> Update:
+    """The update, made to clear what a vanished component leaves behind, which `l1` charges for."""
+    xp, updates = problem.backend.xp, count()
+
+    def pruned(block: Any, value: Array) -> Array:
+        new = update(block, value)
+        if next(updates) < _UPDATES_OF_GRACE:
+            return new
+        curvatures = xp.linalg.diagonal(block.grams if block.offers("grams") else block.gram)
+        return block.orient(xp.where(curvatures > 0, block.orient(new), 0.0))
+
+    return pruned if problem.nonsmooth else update
 
 
 def sweep(problem: Any, block: Any, value: Array, sweeps: int = 1) -> Array:

@@ -10,7 +10,7 @@ from stepbench.protocols.blocks import Factorization, QuadraticBlock
 from stepbench.protocols.problem import Points
 from stepbench.reference_solvers.block.cycle import require_factorization
 from stepbench.reference_solvers.block.extrapolation import extrapolated_cycle
-from stepbench.reference_solvers.block.hals import sweep
+from stepbench.reference_solvers.block.hals import pruning, sweep
 
 # What forming a block costs whatever its size, in multiply-adds.
 _FIXED_COST = 1e6
@@ -24,6 +24,7 @@ def hals_extrapolated(
 
     Each block is swept against the others' extrapolated values, then itself extrapolated: Y <-
     max(0, U + beta (U - U_old)). beta grows while the objective falls, and halves when it rises.
+    Under a penalty, each pass ends by rescaling every component to its least.
 
     Parameters
     ----------
@@ -36,7 +37,8 @@ def hals_extrapolated(
     Neural Computation 31(2), 2019. The constants and the rule for `sweeps` are ours.
     """
     require_factorization(problem, masked=True)
-    yield from extrapolated_cycle(problem, x, partial(repeated_sweeps, problem, sweeps=sweeps))
+    update = pruning(problem, partial(repeated_sweeps, problem, sweeps=sweeps))
+    yield from extrapolated_cycle(problem, x, update)
 
 
 def repeated_sweeps(problem: Any, block: Any, value: Array, sweeps: int | None = None) -> Array:

@@ -53,6 +53,8 @@ def mu_warm(problem: Any, x: Blocks, rng: Generator, *, warm: Natural = 15) -> P
             moved = multiplied(problem, problem.block(x, index), value * leap**beta)
             moved = _above_floor(problem, moved, index, floor * _FLOOR_DECAY**k)
             old, x = old.replace(index, value), x.replace(index, moved)
+        if problem.offers("rebalanced"):
+            old, x = problem.rebalanced(old), problem.rebalanced(x)
         yield x
 
 

@@ -10,11 +10,15 @@ from stepbench.core.solvers import black_box, declare
 from stepbench.kernels.matrices import is_mostly_zeros
 from stepbench.options import Flag
 from stepbench.protocols.blocks import Factorization
-from stepbench.reference_solvers.block.cycle import is_multilinear, require_nonnegative_data
+from stepbench.reference_solvers.block.cycle import (
+    is_multilinear,
+    penalties,
+    require_nonnegative_data,
+)
 from stepbench.reference_solvers.peers import require_peer
 
 
-@declare(models=["nmf"])
+@declare(needs=["prox"], models=["nmf"])
 def fit_cd(
     problem: Factorization,
     start: Blocks,
@@ -46,7 +50,7 @@ def fit_cd(
     return _fit(problem, start, compress, solver="cd", **settings)
 
 
-@declare(models=["nmf"])
+@declare(needs=["prox"], models=["nmf"])
 def fit_mu(
     problem: Factorization, start: Blocks, iterations: int, seed: int, *, compress: Flag = True
 ) -> Blocks:
@@ -78,6 +82,10 @@ def _fit(problem: Factorization, start: Blocks, compress: bool, **settings: Any)
     data = problem.data
     if compress and is_mostly_zeros(data):
         data = scipy.sparse.csr_array(data)
+    l1, l2 = penalties(problem)
+    if both := l1 + l2:  # it multiplies each factor's weight by the other's length
+        samples, features = data.shape
+        settings |= {"alpha_W": both / features, "alpha_H": both / samples, "l1_ratio": l1 / both}
     # The function, unlike the estimator, computes no final error: the peer's fastest form.
     with config_context(assume_finite=True), warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)

@@ -1,5 +1,6 @@
 """TensorLy's CP, from our start and with its own stopping rule off."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -13,17 +14,19 @@ from stepbench.protocols.blocks import Factorization
 from stepbench.reference_solvers.block.als import require_signed
 from stepbench.reference_solvers.block.cycle import (
     is_multilinear,
+    penalties,
     require_factorization,
     require_nonnegative_data,
 )
 from stepbench.reference_solvers.peers import require_peer
 
 
-@declare(models=["cp"])
+@declare(needs=["prox"], models=["cp"])
 def fit_hals(problem: Factorization, start: Blocks, iterations: int, seed: int) -> Blocks:
     """TensorLy's HALS for nonnegative CP, which sweeps each block several times.
 
     A sweep is that of `hals`: u_j <- max(0, u_j + (M_j - U G_j) / G_jj) for each column j.
+    It takes `l1`, but not `l2`.
 
     References
     ----------
@@ -33,7 +36,11 @@ def fit_hals(problem: Factorization, start: Blocks, iterations: int, seed: int) 
     2019.
     """
     require_factorization(problem)
-    return _fit("non_negative_parafac_hals", problem, start, iterations)
+    _require_no_l2(problem)
+    with warnings.catch_warnings():  # it says so of every mode, though all are constrained
+        warnings.filterwarnings("ignore", "Sparsity coefficient is ignored")
+        settings = {"sparsity_coefficients": penalties(problem)[0] or None}
+        return _fit("non_negative_parafac_hals", problem, start, iterations, **settings)
 
 
 @declare(models=["cp", "nmf"])
@@ -49,6 +56,7 @@ def fit_mu(problem: Factorization, start: Blocks, iterations: int, seed: int) ->
     2019.
     """
     require_nonnegative_data(problem, masked=True)
+    _require_no_l2(problem)
     return _fit("non_negative_parafac", problem, start, iterations)
 
 
@@ -74,6 +82,11 @@ def fit_als(
     # The line search compares errors, which with no tolerance it records only on request.
     settings = {"linesearch": True, "return_errors": True} if linesearch else {}
     return _fit("parafac", problem, start, iterations, l2_reg=problem.l2, **settings)
+
+
+def _require_no_l2(problem: Any) -> None:
+    if penalties(problem)[1]:
+        raise Unsupported("takes no l2 penalty")
 
 
 def _fit(method: str, problem: Any, start: Blocks, iterations: int, **settings: Any) -> Blocks:

@@ -23,18 +23,23 @@ LANDSCAPES = {"function", "least-squares", "rosenbrock", "quartic", "plateau", "
 CURVED = RIDGE | LANDSCAPES | {"logistic-graph"}
 VARIANTS = {"nmf-gaps", "cp-signed", "cp-counts"}
 BLOCKS = NMF | CP | SMF
+LASSO, NMF_L1, CP_L1 = {"logistic-l1"}, {"nmf-penalized"}, {"cp-signed-l1"}
+SMOOTH = {*LABELS} - LASSO - NMF_L1 - CP_L1
 
 RUNS_ON = {
     "auto": {*LABELS},
     "pgd pgd-backtracking pgd-momentum pgd-adaptive": {*LABELS}
     - {"precision", "nearest-isospectral"},
     "frank-wolfe": {"box-quadratic", "ball-quadratic", "simplex-quadratic"},
-    "block-pgd adaptive-bcd ipalm bcd bmm bcd-dr bmm-dr": BLOCKS | {"nmf-gaps", "cp-signed"},
-    "hals hals-extrapolated": NMF | CP | {"nmf-gaps"},
-    "mu": NMF | CP | {"nmf-gaps", "cp-counts"},
+    "block-pgd adaptive-bcd ipalm bcd bmm bcd-dr bmm-dr": BLOCKS
+    | {"nmf-gaps", "cp-signed"}
+    | NMF_L1
+    | CP_L1,
+    "hals hals-extrapolated": NMF_L1 | NMF | CP | {"nmf-gaps"},
+    "mu": NMF_L1 | NMF | CP | {"nmf-gaps", "cp-counts"},
     "mu-warm pyttb-apr": {"cp-counts"},
     "als als-extrapolated tensorly-als pyttb-als": {"cp-signed"},
-    "sklearn-cd sklearn-mu": NMF,
+    "sklearn-cd sklearn-mu": NMF | NMF_L1,
     "tensorly-hals": CP,
     "tensorly-mu": NMF - {"nmf-sparse"} | CP | {"nmf-gaps"},
     "rgd inexact-rgd rgd-bb": MANIFOLDS,
@@ -42,10 +47,13 @@ RUNS_ON = {
     "als-relaxed": {"completion"},
     "pymanopt-sd pymanopt-cg": MANIFOLDS - {"nearest-isospectral", "orthogonal-mnist"},
     "pymanopt-tr": EIGENSPACES | {"completion"},
-    "psgd sag mc-sag miso rmiso srmm saga svrg": SUMS,
-    "heavy-ball": {*LABELS} - {"precision", "nearest-isospectral"},
-    "adam adagrad": {*LABELS} - MANIFOLDS,
-    "miso-mu miso-mu-extrapolated sklearn-sag sklearn-saga": RIDGE,
+    "sag mc-sag": SUMS,
+    "psgd miso rmiso srmm saga svrg": SUMS | LASSO,
+    "heavy-ball": SMOOTH - {"precision", "nearest-isospectral"},
+    "adam adagrad": SMOOTH - MANIFOLDS,
+    "miso-mu miso-mu-extrapolated sklearn-sag": RIDGE,
+    "sklearn-saga prox-newton": RIDGE | LASSO,
+    "liblinear skglm": LASSO,
     "online-cp": DICTIONARIES,
     "newton levenberg-marquardt trust-region rlqn newton-cg-rpcholesky": CURVED
     | BLOCKS
@@ -60,6 +68,7 @@ RUNS_ON = {
 EXPECTED = {name: labels for names, labels in RUNS_ON.items() for name in names.split()}
 #: These work on the data itself.
 UNCOUNTED = ("sklearn-", "tensorly-", "pyttb-", "lpgd", "neural", "lanczos", "als-relaxed")
+UNCOUNTED += ("prox-newton", "liblinear", "skglm")
 
 
 @pytest.mark.parametrize("name", catalog.registry("solver"))
@@ -74,6 +83,6 @@ def test_a_solver_runs_on_just_these_problems(name):
     assert {label: run.message for label, run in runs.items() if run.status == "error"} == {}
     unknown = {label for label, run in runs.items() if math.isnan(run.rows[-1]["gradients"])}
     if name == "auto":
-        assert unknown == EIGENSPACES | {"completion"}
+        assert unknown == EIGENSPACES | {"completion"} | LASSO
     else:
         assert unknown == (set(runs) if name.startswith(UNCOUNTED) else set())

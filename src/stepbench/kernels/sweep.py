@@ -56,8 +56,6 @@ def sweep_kernel(device: Device) -> Callable[..., None]:
                         for k in range(rank):
                             slack -= load(U, k, first) * G[j, k]
                         store(U, j, first, max(load(U, j, first) + slack * (1 / G[j, j]), 0.0))
-                    elif M[j, first] < 0:  # of a vanished component, only the l1 penalty is left
-                        store(U, j, first, max(load(M, j, first), 0.0))
             first += width()
 
     return sweep

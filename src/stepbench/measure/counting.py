@@ -38,6 +38,15 @@ class Work:
             return ""
         return f"counts are unknown: it read `{self.undeclared[0]}`, which is not declared"
 
+    def doubt(self, problem: Problem, view: "View") -> str:
+        """Whether a solver that declares no needs shows no sign of knowing the nonsmooth part."""
+        calls = self.calls
+        slopes = calls["gradients"] + calls["component_gradients"] + calls["block_gradients"]
+        knows = {"prox", "l1", "nonsmooth"} & vars(view).keys() or calls["block_projections"]
+        if problem.nonsmooth and slopes and not knows and not self.unknown:
+            return "it never called `prox`, and gradients leave the nonsmooth part out"
+        return ""
+
     def drawing(self, stream: Visits | VisitsBySeed) -> dict[str, Callable[[], Any]]:
         """The operations `visit` and `visits` on this stream."""
         calls = self.calls

@@ -144,7 +144,8 @@ def _run(stepper: Stepper, budget: Budget, stops: Sequence[int] | None) -> Run:
     limit = budget.iteration_limit(trial.problem, stepper.epoch)
     if stepper.has_spent_allowance and recorder.rows:
         limit = int(recorder.rows[-1]["iteration"])
-    message = "; ".join(filter(None, [stepper.private.note, stepper.work.why_unknown()]))
+    doubt = stepper.work.doubt(trial.problem, stepper.problem)
+    message = "; ".join(filter(None, [stepper.private.note, stepper.work.why_unknown(), doubt]))
     run = Run(recorder.point, message=message, rows=recorder.rows, iteration_limit=limit)
     if isinstance(failure, WrongPoint):
         failure = WrongPoint(f"wrong point at iteration {stepper.iteration}: {failure}")

@@ -40,7 +40,7 @@ def _words(runs: pd.DataFrame) -> pd.DataFrame:
         "seconds": _assigned("seconds", runs.budget_seconds).fillna(""),
         "tolerance": _assigned("tolerance", runs.tolerance),
         "tuned": runs.tuned.map({True: "tuned", False: "untuned"}),
-        "start": runs.start.map("start {:.6}".format, na_action="ignore").fillna("default start"),
+        "start": ("start " + runs.start.fillna("").str[:6]).replace("start ", "default start"),
         "backend": runs.backend,
         "dtype": runs.dtype,
         "threads": _assigned("threads", runs.threads),
