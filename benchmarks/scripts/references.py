@@ -5,6 +5,9 @@ Those that it holds already are kept: delete the file to settle all anew.
 
 import sys
 from contextlib import suppress
+from functools import cache
+
+from msgspec.structs import replace
 
 from stepbench.catalog import names as catalog
 from stepbench.catalog.suites import BUILT_IN, get_suite
@@ -45,6 +48,12 @@ def settle(problem: Problem, variant: int, folds: int) -> Settled:
     )
 
 
+@cache
+def _unsampled(problem: Problem) -> str:
+    """The order of the visits does not change the objective."""
+    return problem.changed(sampler=None).fingerprint
+
+
 def main() -> None:
     wanted = {
         (problem.fingerprint, variant): (problem, variant, folds)
@@ -53,9 +62,12 @@ def main() -> None:
         for variant in range(folds)
     }
     found = read_references(SHIPPED.parent)
-    for key, arguments in wanted.items():
+    for key, (problem, variant, folds) in wanted.items():
         if key not in found:
-            found[key] = settle(*arguments)
+            own = _unsampled(problem), variant
+            twins = (k for k in wanted if k in found and (_unsampled(wanted[k][0]), k[1]) == own)
+            entry = found[twin] if (twin := next(twins, None)) else settle(problem, variant, folds)
+            found[key] = replace(entry, problem=problem.name, fingerprint=problem.fingerprint)
             print(found[key], file=sys.stderr)
         SHIPPED.write_bytes(encoded({key: found[key] for key in wanted if key in found}))
 

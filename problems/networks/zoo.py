@@ -17,7 +17,7 @@ from stepbench.problems.sampling.samplers import SamplerName
 Widths: TypeAlias = Count | tuple[Count, ...]
 Side: TypeAlias = Literal[7, 14, 28]
 
-_EPOCHS = 50
+_EPOCHS, _TARGET = 50, 0.03
 
 
 def mlp_mnist(
@@ -99,6 +99,7 @@ def _on_mnist(
         held_out=(data[test], labels[test]) if holdout else None,
         hidden=hidden,
         iterations=_EPOCHS * batches["components"],
+        target=_TARGET,
         **batches,
         **fields,
     )
