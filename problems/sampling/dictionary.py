@@ -11,7 +11,7 @@ from numpy.random import Generator
 from stepbench.core.points import Array, Blocks, Point, Scalar, arrays_of, map_point, norm
 from stepbench.problems.factorization.contractions import khatri_rao
 from stepbench.problems.sampling.codes import best_codes
-from stepbench.problems.sampling.finite_sum import FiniteSum
+from stepbench.problems.sampling.finite_sum import FiniteSum, effective_bound
 from stepbench.protocols.operations import FREE, Operations
 
 
@@ -74,13 +74,26 @@ class Dictionary(FiniteSum):
         return self._surrogate_gradient(x, *self.component_surrogate(x, component))
 
     @cached_property
-    def component_lipschitz(self) -> float:
-        """An estimate from the size of the largest component, since no global bound exists."""
+    def _curvatures(self) -> Array:
+        """An estimate from the size of each component, since no global bound exists."""
         energies = [
             float(self.backend.xp.sum(self.data[first:stop, :] ** 2))
             for first, stop in zip(self.first_rows, self.first_rows[1:], strict=False)
         ]
-        return len(self.shape) * max(energies) / self.rank**0.5
+        return len(self.shape) * np.array(energies) / self.rank**0.5
+
+    @cached_property
+    def component_lipschitz(self) -> float:
+        return float(self._curvatures.max())
+
+    @property
+    def mean_component_lipschitz(self) -> float:
+        return float(self._curvatures.mean())
+
+    @property
+    def effective_lipschitz(self) -> float:
+        mean_square = float(np.mean(self._curvatures**2))
+        return effective_bound(self.component_lipschitz, self.mean_component_lipschitz, mean_square)
 
     def lipschitz(self, x: Point) -> float:
         return self.component_lipschitz

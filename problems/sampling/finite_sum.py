@@ -70,3 +70,13 @@ class FiniteSum(Problem):
             if key in details
         )
         return f"<problem {self.name}: {self.components} components, {self.sampler.name}{times}>"
+
+
+def effective_bound(largest: float, mean: float, mean_square: float) -> float:
+    """The curvature that a step must respect, from these statistics of the components' bounds L_v.
+
+    A step size h multiplies the squared error by about 1 - 2 h L_v + (h L_v)^2, whose mean is
+    least at 1 / h = mean(L_v^2) / mean(L_v). So a rare component may overshoot, but not one within
+    twice the mean.
+    """
+    return min(largest, max(2 * mean, mean_square / mean)) if mean else largest

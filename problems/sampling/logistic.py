@@ -13,6 +13,7 @@ from stepbench.core.points import Array, norm
 from stepbench.kernels.eigenvalue import operator_norm
 from stepbench.kernels.projections import project_box
 from stepbench.problems.memo import AtLastPoint
+from stepbench.problems.sampling.finite_sum import effective_bound
 from stepbench.problems.sampling.linear import LinearModel
 from stepbench.problems.sampling.rows import Loss
 from stepbench.protocols.operations import FREE, Operations
@@ -72,6 +73,17 @@ class Logistic(LinearModel):
     def mean_component_lipschitz(self) -> float:
         trace = float(self.squared_row_norms @ self._weights) / 4
         return min(trace + self.ridge + 2 * self.nonconvex, self.component_lipschitz)
+
+    @cached_property
+    def effective_lipschitz(self) -> float:
+        xp, norms = self.backend.xp, self.squared_row_norms
+        if self.grouped_curvature or not (largest := float(xp.max(norms))):
+            return self.component_lipschitz
+        shares = norms / largest  # or their squares could leave the range of float32
+        share = effective_bound(
+            1.0, float(xp.mean(shares)), float(shares @ shares) / self.row_count
+        )
+        return share * largest / 4 + self.ridge + 2 * self.nonconvex
 
     def lipschitz(self, x: Array) -> float:
         """The least bound that holds everywhere, to 0.01%: the Hessian's norm at 0."""

@@ -4,6 +4,9 @@ Theory's constants cover the worst case, and take many times the visits on ordin
 practical ones rest on two limits. One visit may not overshoot its own component, whose curvature
 is at most L. And a table's mean gradient is stale, so it may not move far along the curvature of
 the mean, which can be hundreds of times below L.
+
+A method with no table recovers when a rare steep component overshoots, so its L may be less. A
+table repeats the overshoot until that component's next visit, and can then fail to converge.
 """
 
 from typing import Literal, TypeAlias
@@ -19,16 +22,21 @@ _REACH, _CYCLIC_REACH = 3.0, 2.0
 
 
 def component_curvature(problem: FiniteSum, start: Point) -> float:
+    """L for a method that keeps no table."""
+    if problem.offers("effective_lipschitz"):
+        return problem.effective_lipschitz
     return problem.component_lipschitz
 
 
 def component_step(problem: FiniteSum, start: Point) -> float:
-    return 1 / problem.component_lipschitz
+    return 1 / component_curvature(problem, start)
 
 
 def mean_curvature(problem: FiniteSum, start: Point) -> float:
     """The Lipschitz constant of the whole sum's gradient."""
     L = problem.component_lipschitz
+    if problem.offers("mean_component_lipschitz"):
+        L = min(L, problem.mean_component_lipschitz)
     return min(L, float(problem.lipschitz(start))) if problem.offers("gradient") else L
 
 
@@ -65,7 +73,7 @@ def renewal_time(problem: FiniteSum, hitting_time: float | None) -> float:
 
 def sag_step(problem: FiniteSum, start: Point, hitting_time: float | None = None) -> float:
     """Independent visits age a table geometrically, which damps it at any step size."""
-    longest = component_step(problem, start)
+    longest = 1 / problem.component_lipschitz
     if is_independent(problem):
         return longest
     reach = _CYCLIC_REACH if problem.sampler.name == "cyclic" else _REACH
@@ -81,9 +89,13 @@ def miso_curvature(problem: FiniteSum, start: Point) -> float:
 
 
 def saga_step(problem: FiniteSum, start: Point) -> float:
-    return component_step(problem, start) / 2 if is_mixed(problem) else sag_step(problem, start) / 2
+    return (1 / problem.component_lipschitz if is_mixed(problem) else sag_step(problem, start)) / 2
 
 
 def svrg_step(problem: FiniteSum, start: Point) -> float:
+    """However slow the walk, the snapshot's gradient is at most an epoch old."""
     longest = component_step(problem, start) / 2
-    return longest if is_mixed(problem) else min(longest, sag_step(problem, start))
+    if is_mixed(problem):
+        return longest
+    in_an_epoch = 1 / (mean_curvature(problem, start) * problem.components)
+    return min(longest, max(in_an_epoch, sag_step(problem, start)))

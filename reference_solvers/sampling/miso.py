@@ -24,7 +24,8 @@ def _curvature_if_used(problem: FiniteSum, start: Point) -> float | None:
 def _lag_weight(problem: FiniteSum, start: Point) -> float:
     """What rho gains per visit of waiting. With more, the point lags and oscillates."""
     if (L := _curvature_if_used(problem, start)) is None:
-        return 1.0
+        # Exact surrogates need no damping. For independent visits, rho weighs as one of them does.
+        return mean_curvature(problem, start) / problem.components**2
     return L * min(1.0, L / mean_curvature(problem, start)) / 4
 
 
@@ -65,7 +66,7 @@ def miso(
     Machine Learning", SIAM J. Optim. 25(2), 2015.
     """
     if problem.offers("component_surrogate"):
-        return rmiso(problem, x, rng, rho=0.0)
+        return dictionary_rmiso(cast(DictionarySum, problem), x, 0.0, 0.0, math.inf)
     if lipschitz is None:
         lipschitz = (
             problem.component_lipschitz if constants == "theory" else miso_curvature(problem, x)
@@ -111,16 +112,17 @@ def rmiso(
         any component's last visit. `radius` keeps step n within `radius` / sqrt(n), which on a
         dictionary problem is also divided by log(n + 1)^0.501.
     rho : float, optional
-        By default L times the sampler's target time; on a dictionary problem, that time; and 0
-        for the variant `radius`.
+        By default the sampler's target time, weighted as `constants` says; 0 for the variant
+        `radius`.
     radius : float
         Of the first step, for the variant `radius`.
     lipschitz : float, optional
         L. If it is not set, `constants` decides.
     constants : {"practical", "theory"}
-        `theory` takes for L the bound on every component's curvature. `practical` takes the L of
-        `miso`, for the variant `radius` at least a quarter of the mean's curvature K, and it
-        weights both the target time and D_n by L min(1, L / K) / 4.
+        `theory` takes for L the bound on every component's curvature, and weights the target time
+        by L, or on a dictionary problem by 1. `practical` takes the L of `miso`, for the variant
+        `radius` at least a quarter of the mean's curvature K, and it weights both the target time
+        and D_n by L min(1, L / K) / 4, or on a dictionary problem by K / M^2.
 
     References
     ----------
@@ -130,7 +132,8 @@ def rmiso(
     if problem.nonsmooth and (exact or variant == "radius"):
         raise Unsupported(f"would ignore the nonsmooth part of {problem.name} in its subproblems")
     if exact:
-        L = weight = aging = 1.0
+        L = 1.0
+        weight = aging = 1.0 if constants == "theory" else _lag_weight(problem, x)
     elif lipschitz or constants == "theory":
         L = weight = lipschitz or problem.component_lipschitz
         aging = 1.0
@@ -146,7 +149,7 @@ def rmiso(
     if problem.offers("run_loop"):
         return compiled_table(problem, x, rho, staleness=aging, L=L, radius=radius)
     if exact:
-        return dictionary_rmiso(cast(DictionarySum, problem), x, rho, bool(aging), radius)
+        return dictionary_rmiso(cast(DictionarySum, problem), x, rho, aging, radius)
     return plain_rmiso(problem, x, L, rho, aging, radius)
 
 
@@ -169,14 +172,14 @@ def plain_rmiso(
 
 
 def dictionary_rmiso(
-    problem: DictionarySum, x: Point, rho: float, dynamic: bool, radius: float
+    problem: DictionarySum, x: Point, rho: float, aging: float, radius: float
 ) -> Points:
     surrogates = Table(problem.components, lambda v: Blocks(problem.component_surrogate(x, v)))
-    staleness = Staleness(problem.components) if dynamic else None
+    staleness = Staleness(problem.components) if aging else None
     for n in count(1):
         v = problem.visit()
         surrogates[v] = Blocks(problem.component_surrogate(x, v))
-        rho_n = rho + staleness.after(v) if staleness else rho
+        rho_n = rho + aging * staleness.after(v) if staleness else rho
         radius_n = radius * n**-0.5 / math.log(n + 1) ** 0.501
         x = lower_surrogate(problem, x, surrogates.mean, rho_n, radius_n)
         yield x

@@ -8,7 +8,11 @@ from stepbench.options import NonNegative, Positive
 from stepbench.protocols.problem import Points
 from stepbench.protocols.sampling import FiniteSum
 from stepbench.reference_solvers.sampling.compiled.running import compiled_running
-from stepbench.reference_solvers.sampling.constants import component_step, is_in_epochs
+from stepbench.reference_solvers.sampling.constants import (
+    component_curvature,
+    component_step,
+    is_in_epochs,
+)
 from stepbench.reference_solvers.sampling.declarations import PROXIMAL_SAMPLING
 
 
@@ -29,7 +33,8 @@ def psgd(
     Parameters
     ----------
     step : float, optional
-        The first step size. By default 1/L, for the bound L on every component's curvature.
+        The first step size. By default 1/L, for the problem's `effective_lipschitz`, or else its
+        bound on every component's curvature.
     decay : float, optional
         By default what theory gives: 1/3 where each epoch visits every component once, else 1/2.
 
@@ -39,7 +44,7 @@ def psgd(
     Alacaoglu and Lyu, "Convergence of First-Order Methods for Constrained Nonconvex Optimization
     with Dependent Data", ICML 2023.
     """
-    inverse_step = 1 / step if step else problem.component_lipschitz
+    inverse_step = 1 / step if step else component_curvature(problem, x)
     if decay is None:
         decay = 1 / 3 if problem.components > 1 and is_in_epochs(problem) else 1 / 2
     if problem.offers("run_loop"):

@@ -35,14 +35,14 @@ def srmm(
     rho : float, optional
         The weight of the proximal term. By default L.
     lipschitz : float, optional
-        L. By default the problem's bound on every component's curvature.
+        L. By default as for `psgd`.
 
     References
     ----------
     Lyu, "Stochastic Regularized Block Majorization-Minimization with Weakly Convex and
     Multi-Convex Surrogates", JMLR, 2024.
     """
-    L = lipschitz or problem.component_lipschitz
+    L = lipschitz or component_curvature(problem, x)
     rho = L if rho is None else rho
     if problem.offers("run_loop"):
         return compiled_running(problem, x, decay, rho, L)

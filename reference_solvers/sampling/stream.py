@@ -9,6 +9,7 @@ import numpy as np
 from stepbench.core.errors import Unsupported
 from stepbench.core.points import Point, arrays_of, inner, map_point, norm
 from stepbench.kernels.spaces import box_of
+from stepbench.reference_solvers.sampling.constants import component_curvature
 
 STREAMING: dict[str, Any] = {"needs": ("project",), "epoch": "components", "in_place": False}
 
@@ -27,7 +28,7 @@ def gradient_source(problem: Any) -> Callable[[Point], Point]:
 def curvature(problem: Any, start: Point) -> float:
     """L for the gradients that the solver will see."""
     return float(
-        problem.component_lipschitz if problem.offers("visit") else problem.lipschitz(start)
+        component_curvature(problem, start) if problem.offers("visit") else problem.lipschitz(start)
     )
 
 

@@ -29,8 +29,8 @@ def svrg(
     Parameters
     ----------
     step : float, optional
-        By default 1 / (2 L), with the bound L on every component's curvature. In cyclic order and
-        on a walk that mixes slowly, at most the step of `sag`.
+        By default 1 / (2 L), with the L of `psgd`. In cyclic order and on a walk that mixes slowly,
+        at most the step of `sag` or 1 / (K M), whichever is more; K is the curvature of the mean.
     period : int, optional
         The visits between snapshots. By default M.
     constants : {"practical", "theory"}
