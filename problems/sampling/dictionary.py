@@ -87,16 +87,11 @@ class Dictionary(FiniteSum):
         return float(self._curvatures.max())
 
     @property
-    def mean_component_lipschitz(self) -> float:
-        return float(self._curvatures.mean())
-
-    @property
     def effective_lipschitz(self) -> float:
-        mean_square = float(np.mean(self._curvatures**2))
-        return effective_bound(self.component_lipschitz, self.mean_component_lipschitz, mean_square)
+        return effective_bound(self._curvatures, np)
 
     def lipschitz(self, x: Point) -> float:
-        return self.component_lipschitz
+        return float(self._curvatures.mean())
 
     def objective(self, x: Point) -> float:
         return float(self._value_and_gradient(x)[0])

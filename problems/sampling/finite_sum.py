@@ -4,7 +4,7 @@ from abc import abstractmethod
 from dataclasses import dataclass
 from typing import Any
 
-from stepbench.core.points import Point, as_point
+from stepbench.core.points import Array, Point, as_point
 from stepbench.protocols.problem import Problem
 
 
@@ -72,11 +72,14 @@ class FiniteSum(Problem):
         return f"<problem {self.name}: {self.components} components, {self.sampler.name}{times}>"
 
 
-def effective_bound(largest: float, mean: float, mean_square: float) -> float:
-    """The curvature that a step must respect, from these statistics of the components' bounds L_v.
+def effective_bound(bounds: Array, xp: Any) -> float:
+    """The curvature that a step must respect, from the components' own bounds L_v.
 
     A step size h multiplies the squared error by about 1 - 2 h L_v + (h L_v)^2, whose mean is
     least at 1 / h = mean(L_v^2) / mean(L_v). So a rare component may overshoot, but not one within
     twice the mean.
     """
-    return min(largest, max(2 * mean, mean_square / mean)) if mean else largest
+    largest, total = float(xp.max(bounds)), float(xp.sum(bounds))
+    if not total:
+        return largest
+    return min(largest, max(2 * total / bounds.shape[0], float(bounds @ bounds) / total))

@@ -40,6 +40,7 @@ class LinearModel(FiniteSum):
     operations: ClassVar[Operations] = {
         "run_loop": counted(component_gradients=_gradients_in),
         **dict.fromkeys(["l1", "ridge", "nonconvex", "row_count", "is_sparse"], FREE),
+        "mean_component_lipschitz": FREE,
     }
 
     @property

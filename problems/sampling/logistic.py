@@ -76,14 +76,10 @@ class Logistic(LinearModel):
 
     @cached_property
     def effective_lipschitz(self) -> float:
-        xp, norms = self.backend.xp, self.squared_row_norms
-        if self.grouped_curvature or not (largest := float(xp.max(norms))):
+        if self.grouped_curvature:
             return self.component_lipschitz
-        shares = norms / largest  # or their squares could leave the range of float32
-        share = effective_bound(
-            1.0, float(xp.mean(shares)), float(shares @ shares) / self.row_count
-        )
-        return share * largest / 4 + self.ridge + 2 * self.nonconvex
+        loss = effective_bound(self.squared_row_norms, self.backend.xp) / 4
+        return loss + self.ridge + 2 * self.nonconvex
 
     def lipschitz(self, x: Array) -> float:
         """The least bound that holds everywhere, to 0.01%: the Hessian's norm at 0."""

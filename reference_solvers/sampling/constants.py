@@ -35,8 +35,6 @@ def component_step(problem: FiniteSum, start: Point) -> float:
 def mean_curvature(problem: FiniteSum, start: Point) -> float:
     """The Lipschitz constant of the whole sum's gradient."""
     L = problem.component_lipschitz
-    if problem.offers("mean_component_lipschitz"):
-        L = min(L, problem.mean_component_lipschitz)
     return min(L, float(problem.lipschitz(start))) if problem.offers("gradient") else L
 
 

@@ -27,7 +27,7 @@ def psgd_formula(problem, x, rng):
 
 
 def srmm_formula(problem, x, rng):
-    g, m, L = 0, x, problem.component_lipschitz
+    g, m, L = 0, x, 3.0
     for n in range(1, 10**6):
         w = n**-0.5
         g, m = (1 - w) * g + w * problem.component_gradient(x, problem.visit()), (1 - w) * m + w * x
@@ -91,7 +91,7 @@ FORMULAS = {
     "saga[step=0.1]": saga_formula,
     "svrg[step=0.1,period=7]": svrg_formula,
     "psgd[step=0.2,decay=0.5]": psgd_formula,
-    "srmm[rho=2]": srmm_formula,
+    "srmm[rho=2,lipschitz=3]": srmm_formula,
     "sag[step=0.05]": with_tables(lambda x, g, *_: x - 0.05 * g),
     "mc-sag[constants=theory]": with_tables(mc_sag_update),
     "miso[constants=theory]": regularized(lambda rho, stale: 0),

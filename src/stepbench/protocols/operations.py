@@ -123,7 +123,7 @@ STANDARD: Operations = {
     "component_surrogate": counted(component_gradients=1),
     "sampler": Operation(parts=_SAMPLER),
     **dict.fromkeys(["visit", "visits", "components", "component_lipschitz"], FREE),
-    **dict.fromkeys(["mean_component_lipschitz", "effective_lipschitz"], FREE),
+    "effective_lipschitz": FREE,
     **dict.fromkeys(["name", "backend", "lipschitz", "constrained", "box", "remark", "log"], FREE),
     **dict.fromkeys(
         ["nonnegative_data", "nonzeros", "trivial_objective", "target", "iterations"], FREE

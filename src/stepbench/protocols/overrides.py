@@ -15,7 +15,7 @@ _GEOMETRY = {"measure", "block", "box", "linear_minimizer", "retract", "componen
 _WITH_VALUES = {"value_and_gradient", "component_value_and_gradient"}
 _DERIVATIVES = {
     *("gradient", "block", "component_gradient", "component_surrogate", "measure"),
-    *("component_lipschitz", "mean_component_lipschitz", "effective_lipschitz"),
+    *("component_lipschitz", "effective_lipschitz"),
     *("hessian", "hessian_product", "hessian_diagonal", "hessian_rows"),
     *("riemannian_gradient", "riemannian_hessian_product", "multipliers"),
 }

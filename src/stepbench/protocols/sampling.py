@@ -45,10 +45,6 @@ class FiniteSum(Smooth, Protocol):
         """A bound on the Hessian's norm of every component."""
 
     @property
-    def mean_component_lipschitz(self) -> float:
-        """The mean of the components' own bounds. Optional, except on a linear model."""
-
-    @property
     def effective_lipschitz(self) -> float:
         """Optional: a smaller bound that rare components may pass, for methods with no table."""
 
@@ -102,6 +98,10 @@ class LinearSum(FiniteSum, Protocol):
     nonconvex: float
     row_count: int
     is_sparse: bool
+
+    @property
+    def mean_component_lipschitz(self) -> float:
+        """The mean of the components' own bounds."""
 
     def lipschitz(self, x: Array) -> float:
         """A bound on the Hessian's norm of the mean, which holds everywhere."""
