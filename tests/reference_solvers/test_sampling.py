@@ -168,7 +168,7 @@ def test_a_point_in_blocks_takes_the_steps_of_one_vector(solver, backend):
     [
         "miso[constants=theory]",
         "svrg[step=0.1,period=7]",
-        "srmm[rho=2]",
+        "srmm[rho=2,lipschitz=3]",
         "psgd[step=0.2,decay=0.5]",
     ],
 )
