@@ -1,6 +1,6 @@
 """The user's PyTorch module, as a function of its parameters alone."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from typing import Any
@@ -91,7 +91,7 @@ class Model:
         ]
 
     @contextmanager
-    def predicting(self, batches: list[tuple[Any, int]]) -> Iterator[None]:
+    def predicting(self, batches: Iterable[tuple[Any, int]]) -> Iterator[None]:
         """Normalize by the mean of these minibatches' statistics, whatever the inputs."""
         seen = 0
         for layer in self.norms:

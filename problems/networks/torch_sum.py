@@ -1,6 +1,7 @@
 """A PyTorch module and a loss, as a finite sum."""
 
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar, Self
@@ -13,7 +14,7 @@ from stepbench.core.errors import Unsupported
 from stepbench.core.foreign import to_array, to_torch
 from stepbench.core.points import Array, Blocks
 from stepbench.problems.networks.minibatches import Minibatches
-from stepbench.problems.networks.torch_building import built, trainable
+from stepbench.problems.networks.torch_building import built, moved, trainable
 from stepbench.problems.networks.torch_model import Model
 from stepbench.protocols.operations import FREE, counted
 from stepbench.protocols.problem import BlockLabels
@@ -108,10 +109,20 @@ class TorchSum(Minibatches):
         value = self.evaluator.backward(self._terms(*batch))
         return value if with_value else None
 
+    @contextmanager
+    def _predicting(self, x: Blocks) -> Iterator[Model]:
+        model, training = self.evaluator, self._batches(self.data, self.labels, self._all_rows)
+        with model.at(x), model.predicting((inputs, seed) for inputs, _, seed in training):
+            yield model
+
+    def module(self, point: Blocks) -> Any:
+        """A new module with these parameters, ready to predict: in float64 and evaluation mode."""
+        with self._predicting(point) as model:
+            return moved(model.module, "cpu", torch.float64).eval()
+
     def _scores(self, x: Blocks, data: Array, labels: Array) -> dict[str, float]:
-        model, totals = self.evaluator, dict[str, float]()
-        training = self._batches(self.data, self.labels, self._all_rows)
-        with model.at(x), model.predicting([(inputs, seed) for inputs, _, seed in training]):
+        totals: dict[str, float] = {}
+        with self._predicting(x) as model:
             for inputs, truth, seed in self._batches(data, labels, slice(0, len(data))):
                 outputs = model.outputs(inputs, seed)
                 means = {"test_loss": model.loss(outputs, truth)}

@@ -101,6 +101,7 @@ def test_held_out_samples_are_normalized_by_the_training_statistics():
     module = module_at(regularized, x := start_of(problem))
     torch.optim.swa_utils.update_bn(DATA[train].split(5), module)
     outputs, measures = module.eval()(DATA[test]), problem.verdict(x)
+    assert torch.allclose(problem.module(x)(DATA[test]), outputs)
     assert measures["test_loss"] == pytest.approx(cross_entropy(outputs, LABELS[test]).item())
     assert measures["accuracy"] == pytest.approx((outputs.argmax(1) == LABELS[test]).numpy().mean())
 
