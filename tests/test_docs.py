@@ -7,9 +7,12 @@ import re
 import shlex
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
+
+from stepbench.core.foreign import EXTRAS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -42,6 +45,9 @@ def as_python(language, file, example):
     "page", [p for p in PAGES if EXAMPLE.search(p.read_text())], ids=lambda p: p.name
 )
 def test_examples_run(page, tmp_path):
+    for package in set(re.findall(r"^(?:import|from) (\w+)", page.read_text(), re.MULTILINE)):
+        if package in EXTRAS and not find_spec(package):
+            pytest.skip(f"needs {package}")
     examples = [as_python(*found) for found in EXAMPLE.findall(page.read_text())]
     (tmp_path / "example.py").write_text("\n".join([*examples, NO_RUN_FAILED]))
     ran = subprocess.run(
