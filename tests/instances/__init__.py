@@ -3,6 +3,9 @@
 import pkgutil
 from functools import cache
 from importlib import import_module
+from importlib.util import find_spec
+
+import pytest
 
 import stepbench as sb
 
@@ -11,12 +14,14 @@ _OPTIONS = {
     for module in pkgutil.iter_modules(__path__, prefix=f"{__name__}.")
     for label, options in import_module(module.name).INSTANCES.items()
 }
-LABELS = list(_OPTIONS)
+LABELS = [label for label in _OPTIONS if label != "s2mpj" or find_spec("optiprofiler")]
 NAMES = {spec.partition("[")[0] for spec, _ in _OPTIONS.values()}
 
 
 @cache
 def instance(label):
+    if label == "s2mpj":
+        pytest.importorskip("optiprofiler")
     spec, options = _OPTIONS[label]
     return sb.problem(spec, label=label, **options)
 

@@ -107,7 +107,8 @@ def test_every_kernel_compiles():
     options = ("--std=c++17", "-DCUPY_JIT_MODE", "--device-as-default-execution-space")
     options = compiler._core.add_cupy_include_dirs(compiler._core.add_runtime_include_dirs(options))
     program = compiler._NVRTCProgram("\n".join([*includes, *spaces]), method="ptx")
-    ptx, _ = program.compile((*options, "-arch=compute_90"))
+    hurry = ["--Ofast-compile=max"] * (cupy.cuda.nvrtc.getVersion() >= (13, 0))
+    ptx, _ = program.compile((*options, *hurry, "-arch=compute_90"))
     assert ptx.count(b".entry") == len(sources)
 
 

@@ -48,10 +48,11 @@ def test_other_backends_give_numpys_iterates(solver, backend):
         if run.status == "skipped" and "numpy backend only" in run.message:
             continue
         assert run.status == expected.status, f"{label}: {run.message}\n{run.traceback}"
+        # A block near 0 keeps the rounding of the other blocks, and a point near 0 the start's.
+        size = np.linalg.norm([np.linalg.norm(block) for block in arrays_of(expected.point)])
         for ours, theirs in zip(arrays_of(run.point), arrays_of(expected.point), strict=True):
             share = 1e-6 if takes_differences(solver, label) else 1e-9
-            # A point that has all but reached 0 keeps the rounding of the start.
-            assert np.linalg.norm(ours - theirs) <= share * np.linalg.norm(theirs) + 1e-15, label
+            assert np.linalg.norm(ours - theirs) <= share * size + 1e-15, label
         compared += 1
     assert compared
 

@@ -10,10 +10,14 @@ from stepbench.study.worker import Limits
 @pytest.fixture(scope="package")
 def _pool():
     with closing(LocalPool(1, Limits())) as pool:
-        yield SimpleNamespace(map=pool.map, close=lambda: None)
+        yield pool
 
 
 @pytest.fixture
 def one_worker(_pool, monkeypatch):
     """All studies share a worker, since starting one takes longer than their runs."""
-    monkeypatch.setattr("stepbench.study.runner.LocalPool", lambda *_: _pool)
+
+    def borrow(jobs, _):
+        return SimpleNamespace(map=_pool.map, close=lambda: None, size=jobs)
+
+    monkeypatch.setattr("stepbench.study.runner.LocalPool", borrow)

@@ -19,7 +19,7 @@ from stepbench.core.errors import InputError
 from stepbench.core.imports import dependencies
 
 _DIGITS = 16
-_CUPY = ("cupy-cuda12x", "cupy-cuda13x")
+_CUPY = ("cupy", "cupy-cuda12x", "cupy-cuda13x")
 _BENEATH = ("llvmlite", "array-api-compat", "autograd", "networkx")
 _LIBRARIES = ("numpy", "scipy", "numba", "scikit-learn", "tensorly", "pymanopt", *_CUPY, *_BENEATH)
 # The packages that decide what a stored run holds.

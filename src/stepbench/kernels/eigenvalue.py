@@ -9,8 +9,8 @@ from stepbench.core.backend import Backend
 from stepbench.core.device import Device
 from stepbench.core.points import Array, Scalar
 
-# One warp takes time order^3, so past this it is better to wait for cuSOLVER.
-_LARGEST_FOR_ONE_WARP = 96
+# One warp takes time order^3, and on an H200 cuSOLVER overtakes it between orders 32 and 64.
+_LARGEST_FOR_ONE_WARP = 56
 _NEGLIGIBLE = 1e-60
 _TOLERANCE = 1e-4
 

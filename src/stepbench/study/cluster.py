@@ -28,7 +28,7 @@ _SUBMITTED_AHEAD = 1000
 # Here a run fails once it has started this often.
 _MOST_STARTS = 3
 _MOST_SUBMISSIONS_WITHOUT_PROGRESS = 10
-_KEPT = "finished runs are kept in the results folder, and the same command resumes"
+_KEPT = "a results folder keeps the finished runs, and the same command resumes"
 
 
 class ClusterPool:
@@ -130,6 +130,8 @@ class ClusterPool:
     def _cause(self, error: Exception) -> str:
         if self._is_deserted:
             return f"all of the cluster's workers have gone, and none came in {self._patience:g} s"
+        if self._client.status != "running":
+            return "the connection to the scheduler was lost"
         return f"the cluster failed: {error!r}"
 
     def close(self) -> None:
