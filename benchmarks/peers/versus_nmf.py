@@ -25,7 +25,7 @@ def _inputs() -> Iterator[tuple[str, Array, int, int]]:
     yield "8 x 8 digits", load_digits().data, 16, 3
     yield "photograph", load_sample_image("china.jpg").mean(axis=2), 30, 3
     yield "dense synthetic", nmf_synthetic(3000, 1000, 25, 0.1, 5, data_seed=1).data, 25, 3
-    yield "simulated word counts, sparse", _word_counts(10_000, 5_000, 30), 30, 3
+    yield "simulated word counts, sparse", word_counts(10_000, 5_000, 30), 30, 3
     shifted = np.vstack(
         [np.roll(images, shift, axis=1) for shift in (0, 1, -1, 2, -2, 28, -28, 29, -29, 56)]
     )
@@ -39,10 +39,10 @@ def _inputs() -> Iterator[tuple[str, Array, int, int]]:
         6,
         3,
     )
-    yield "simulated word counts, few topics *", _word_counts(3000, 20_000, 7), 7, 3
+    yield "simulated word counts, few topics *", word_counts(3000, 20_000, 7), 7, 3
 
 
-def _word_counts(documents: int, words: int, topics: int) -> Array:
+def word_counts(documents: int, words: int, topics: int) -> Array:
     """Documents of 100 words from a topic model whose vocabulary follows Zipf's law."""
     rng = np.random.default_rng(0)
     zipf = 1 / np.arange(1, words + 1)

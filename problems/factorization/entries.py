@@ -46,6 +46,15 @@ class Entries(ABC):
     def weighted_cross(self, factors: Factors, mode: int, weigh: Entrywise) -> Array:
         """`cross` with `weigh(value, model)` for each value. It must turn (0, 0) into 0."""
 
+    def ratio_cross(self, factors: Factors, mode: int, floor: float) -> Array:
+        """`cross` with value / (model + floor) for each value."""
+
+        def ratio(values: Array, model: Array) -> Array:
+            model += floor
+            return values / model
+
+        return self.weighted_cross(factors, mode, ratio)
+
     @abstractmethod
     def total(self, factors: Factors, term: Entrywise) -> float:
         """The sum of `term(value, model)`, which must turn (0, 0) into 0."""
@@ -60,15 +69,14 @@ class ListedEntries(Entries):
     """The stored entries of a sparse array, or the nonzeros of a dense one on the host."""
 
     def __init__(self, data: DataMatrix, backend: Backend) -> None:
-        on_host = scipy.sparse.issparse(data) or isinstance(data, np.ndarray)
-        self._host = scipy.sparse.coo_array(data if on_host else backend.to_host(data))
-        self._backend = backend
+        self._shape, self._backend = data.shape, backend
+        self._coords, self._values = _listed(data, backend)
         self._listings: dict[int, Listing] = {}
 
     def _by(self, mode: int) -> Listing:
         if mode not in self._listings:
-            host = self._host
-            self._listings[mode] = Listing(host.shape, host.coords, host.data, self._backend, mode)
+            listing = Listing(self._shape, self._coords, self._values, self._backend, mode)
+            self._listings[mode] = listing
         return self._listings[mode]
 
     def cross(self, factors: Factors, mode: int) -> Array:
@@ -79,6 +87,9 @@ class ListedEntries(Entries):
 
     def weighted_cross(self, factors: Factors, mode: int, weigh: Entrywise) -> Array:
         return self._by(mode).cross(factors, weigh)
+
+    def ratio_cross(self, factors: Factors, mode: int, floor: float) -> Array:
+        return self._by(mode).ratio_cross(factors, floor)
 
     def total(self, factors: Factors, term: Entrywise) -> float:
         listing = self._by(0)
@@ -141,6 +152,19 @@ class DenseEntries(Entries):
                 if ones is not None:
                     model *= ones[rows, columns]
                 yield rows, columns, data[rows, columns], model
+
+
+def _listed(data: DataMatrix, backend: Backend) -> tuple[Array, Array]:
+    """On the host, the indices of the stored entries, with a row for each mode, and their values."""
+    if isinstance(data, np.ndarray):
+        from stepbench.kernels.sparse_products import compress
+
+        starts, others, values = compress(data.reshape(len(data), -1))
+        first = np.repeat(np.arange(len(data), dtype=np.int32), np.diff(starts))
+        rest = np.unravel_index(others, data.shape[1:]) if data.ndim > 2 else [others]
+        return np.array([first, *rest], np.int32), values
+    listed = (data if scipy.sparse.issparse(data) else backend.to_host(data)).tocoo()
+    return np.array(listed.coords, np.int32), listed.data
 
 
 def _like(array: Array) -> dict[str, Any]:

@@ -174,11 +174,7 @@ class DivergenceBlock(FactorBlock):
         return self._top_eigenvalue() / self.level + self.setting.l2
 
     def _pull(self, factor: Array) -> Array:
-        def ratio(values: Array, model: Array) -> Array:
-            model += self.floor
-            return values / model
-
-        return self.nonzeros.weighted_cross(self._with(factor), self.setting.mode, ratio)
+        return self.nonzeros.ratio_cross(self._with(factor), self.setting.mode, self.floor)
 
     def _loss_gradient(self, factor: Array) -> Array:
         return self.push - self._pull(factor)

@@ -163,6 +163,10 @@ class Divergence(Loss):
         return self._entries
 
     @cached_property
+    def cross(self) -> Callable[[Factors, int], Array]:
+        return self._nonzeros.cross
+
+    @cached_property
     def _sum(self) -> float:
         return float(
             self._data.sum() if is_sparse(self._data) else self._backend.xp.sum(self._data)

@@ -245,7 +245,7 @@ class Multilinear(BlockProblem):
         if self.loss == "squared":
             scores["relative_error"] = math.sqrt(2 * loss / self._loss.squared_norm)
         if self.held_out is not None:
-            values, model = self.held_out.values, self._hidden.model(factors)
+            values, model = self._hidden.values, self._hidden.model(factors)
             scores["holdout_error"] = float(np.linalg.norm(model - values) / np.linalg.norm(values))
             if self.loss == "kl":
                 scores["holdout_kl"] = float(np.mean(divergence(values, model, self.backend)))
@@ -256,7 +256,7 @@ class Multilinear(BlockProblem):
     @cached_property
     def _hidden(self) -> Listing:
         assert self.held_out is not None
-        return Listing(self.data.shape, [*self.held_out.coords], self.held_out.values, self.backend)
+        return Listing(self.data.shape, *self.held_out, self.backend)
 
     def _directions(self, x: Blocks) -> tuple[list[Array], Array]:
         """The factors with unit columns, and each component's norm, shared equally among them."""

@@ -71,7 +71,7 @@ def hold_out(
     np.random.default_rng(seed).shuffle(hidden)
     places = np.flatnonzero(hidden)
     if is_listed:
-        every, values = np.array((listed := data.tocoo()).coords), listed.data
+        every, values = np.array((listed := data.tocoo()).coords, np.int32), listed.data
         coords = every[:, places]
     else:
         coords = np.array(np.unravel_index(np.flatnonzero(mask)[places], data.shape), np.int32)

@@ -1,3 +1,4 @@
+import math
 from collections.abc import Generator as Yields
 from functools import partial
 from itertools import count, islice
@@ -15,9 +16,11 @@ from stepbench.reference_solvers.block.extrapolation import extrapolated_cycle
 from stepbench.reference_solvers.block.hals_extrapolated import repeated_sweeps
 from stepbench.reference_solvers.block.mu import multiplied
 
-_MOMENTUM, _LONGEST_LEAP = 0.9, 2.0
+_MOMENTUM, _LONGEST_LEAP = 0.95, 4.0
 # A zero never grows again, so entries stay above a floor: a share of their column, which shrinks.
-_FIRST_FLOOR, _FLOOR_DECAY = 0.03, 0.9
+_WARM_FLOOR, _FIRST_FLOOR, _FLOOR_DECAY = 0.03, 0.01, 0.95
+# With fewer nonzeros, chi-square is too far from the KL loss.
+_DENSE_ENOUGH = 0.3
 
 
 @declare(needs=["block", "prox"], epoch=1, in_place=False)
@@ -41,8 +44,9 @@ def mu_warm(problem: Any, x: Blocks, rng: Generator, *, warm: Natural = 15) -> P
     """
     if not (is_multilinear(problem) and problem.loss == "kl"):
         raise Unsupported("needs a factorization with loss=kl")
-    xp, floor, start = problem.backend.xp, _FIRST_FLOOR / 10, x
-    if warm and not (problem.masked or any(penalties(problem))):
+    xp, floor, start = problem.backend.xp, _FIRST_FLOOR, x
+    is_dense = problem.nonzeros >= _DENSE_ENOUGH * math.prod(m.size for m in problem.margins)
+    if warm and is_dense and not (problem.masked or any(penalties(problem))):
         x = yield from _warm_up(problem, x, warm)
         floor = floor if x is not start else 0.0
     old = x = _lifted(problem, x, 0.0)
@@ -64,7 +68,7 @@ def _warm_up(problem: Any, start: Blocks, iterations: int) -> Yields[Blocks, Non
     form = partial(problem.scaled_block, scales=scales)
     points = extrapolated_cycle(problem, start / scales, partial(repeated_sweeps, problem), form)
     for n, scaled in enumerate(islice(points, iterations)):
-        x = _lifted(problem, scaled * scales, _FIRST_FLOOR)
+        x = _lifted(problem, scaled * scales, _WARM_FLOOR)
         if not n and not problem.objective(x) < problem.objective(start):
             return start
         yield x

@@ -2,44 +2,35 @@
 
 from collections.abc import Callable, Sequence
 from functools import cache
-from typing import Any
 
 import numpy as np
-import scipy.sparse
 
-from stepbench.core.backend import Backend
+from stepbench.core.backend import Backend, compiled_on_host
 from stepbench.core.device import Device, KernelFactory
 from stepbench.core.points import Array
-from stepbench.kernels.padding import CACHE_LINE, STRIP, aligned_zeros
+from stepbench.kernels.padding import CACHE_LINE, aligned_zeros
+
+
+# A row of so many entries still fits the registers. Wider factors go in several strips.
+_WIDEST = 64
 
 
 class Listing:
-    """Entries of a tensor, from host arrays. With a `mode`, they are sorted by their index in it.
+    """Entries of a tensor, from host arrays, sorted by their index in one mode.
 
-    The kernels read all factors from one stack, so a coordinate is kept as a row of that.
+    `coords` has a row of indices for each mode. The kernels read all factors from one stack, so
+    an index is kept as a row of that, and the sorted mode's comes first.
     """
 
     def __init__(
-        self,
-        shape: tuple[int, ...],
-        coords: Sequence[Array],
-        values: Array,
-        backend: Backend,
-        mode: int | None = None,
+        self, shape: tuple[int, ...], coords: Array, values: Array, backend: Backend, mode: int = 0
     ) -> None:
-        self._shape, self._backend, self._mode = shape, backend, mode or 0
+        self._shape, self._backend, self._mode = shape, backend, mode
         self._offsets = [sum(shape[:axis]) for axis in range(len(shape))]
-        order: Any = slice(None)
-        if mode is not None:  # the conversion to CSR is a counting sort
-            places = np.arange(len(values), dtype=np.int32)
-            rows = scipy.sparse.csr_array(
-                (values, (coords[mode], places)), (shape[mode], len(values))
-            )
-            order, self._starts = rows.indices, backend.asarray(rows.indptr.astype(np.int64))
-        index = np.empty((len(values), len(shape)), np.int32)
-        for column, axis in enumerate(np.roll(range(len(shape)), -self._mode)):
-            index[:, column] = coords[axis][order] + self._offsets[axis]
-        self._index, self.values = backend.asarray(index), backend.asarray(values[order])
+        parts = compiled_on_host(_sort)(coords, values, np.array(self._offsets), mode, shape[mode])
+        if backend.name != "numpy" or values.dtype != backend.dtype:
+            parts = map(backend.asarray, parts)
+        self._starts, self._index, self.values = parts
 
     def model(self, factors: Sequence[Array]) -> Array:
         """The sum of the outer products of the factors' columns, at each entry."""
@@ -58,6 +49,16 @@ class Listing:
         self._backend.launch(cross_kernel(width), out.size, *arguments)
         return out[:, : factors[0].shape[1]]
 
+    def ratio_cross(self, factors: Sequence[Array], floor: float) -> Array:
+        """`cross` with the weights value / (model + floor); on the CPU in one pass."""
+        if not isinstance(self.values, np.ndarray) or factors[0].shape[1] > _WIDEST:
+            return self.cross(factors, lambda values, model: values / (model + floor))
+        stack, width = self._stacked(factors)
+        out, first = self._zeros(self._shape[self._mode], width), self._offsets[self._mode]
+        kernel, least = _ratio_kernel(width, len(factors)), stack.dtype.type(floor)
+        kernel(self._starts, self._index, self.values, stack, first, least, out)
+        return out[:, : factors[0].shape[1]]
+
     def _model(self, stack: Array, width: int) -> Array:
         out = self._backend.xp.empty_like(self.values)
         self._backend.launch(model_kernel(width), out.size, self._index, stack, out)
@@ -70,7 +71,7 @@ class Listing:
             raise ValueError(f"factors of shapes {shapes} do not fit data of {self._shape}")
         width = 1
         if isinstance(self.values, np.ndarray):
-            lanes, strips = CACHE_LINE // self.values.itemsize, -(-rank // STRIP)
+            lanes, strips = CACHE_LINE // self.values.itemsize, -(-rank // _WIDEST)
             width = -(-rank // (strips * lanes)) * lanes
         stack = self._zeros(sum(self._shape), -(-rank // width) * width)
         for first, factor in zip(self._offsets, factors, strict=True):
@@ -82,6 +83,26 @@ class Listing:
         if isinstance(like, np.ndarray):
             return aligned_zeros(rows, width, like.dtype)
         return xp.zeros((rows, width), dtype=like.dtype, device=like.device)
+
+
+def _sort(
+    coords: Array, values: Array, offsets: Array, mode: int, size: int
+) -> tuple[Array, Array, Array]:
+    """A counting sort. The entries at index i come to lie from `starts[i]` to `starts[i + 1]`."""
+    order, entries = coords.shape
+    starts = np.zeros(size + 1, np.int64)
+    for e in range(entries):
+        starts[coords[mode, e] + 1] += 1
+    starts = np.cumsum(starts)
+    free, axes = starts.copy(), np.roll(np.arange(order), -mode)
+    index, moved = np.empty((entries, order), np.int32), np.empty_like(values)
+    for e in range(entries):
+        place = free[coords[mode, e]]
+        free[coords[mode, e]] += 1
+        moved[place] = values[e]
+        for column in range(order):
+            index[place, column] = coords[axes[column], e] + offsets[axes[column]]
+    return starts, index, moved
 
 
 @cache
@@ -137,3 +158,25 @@ def cross_kernel(width: int) -> KernelFactory:
         return cross
 
     return factory
+
+
+@cache
+def _ratio_kernel(width: int, order: int) -> Callable[..., None]:
+    from stepbench.core.jit import CPU, compile_for_cpu
+    from stepbench.kernels.strips import row_operations
+
+    _, load, store, total = row_operations(CPU)
+
+    def ratio_cross(
+        starts: Array, index: Array, values: Array, stack: Array, first: int, floor: float, out: Array
+    ) -> None:
+        for i in range(len(out)):
+            own, row = load(stack, first + i, 0, width), load(out, i, 0, width)
+            for e in range(max(starts[i], 0), starts[i + 1]):
+                term = load(stack, index[e, 1], 0, width)
+                for other in range(2, order):
+                    term *= load(stack, index[e, other], 0, width)
+                row += term * (values[e] / (total(term * own) + floor))
+            store(out, i, 0, row)
+
+    return compile_for_cpu(ratio_cross)

@@ -21,7 +21,7 @@ class CompressedRows:
     def __init__(self, matrix: DataMatrix) -> None:
         self._shape = matrix.shape
         if isinstance(matrix, np.ndarray):
-            starts, columns, values = _compress(matrix)
+            starts, columns, values = compress(matrix)
         else:
             starts, columns, values = matrix.indptr, matrix.indices, matrix.data
         # Unsigned indices spare numba its checks for negative ones.
@@ -54,7 +54,8 @@ def _unsigned(indices: Array) -> Array:
 
 
 @compile_for_cpu
-def _compress(matrix: DataMatrix) -> tuple[Array, Array, Array]:
+def compress(matrix: DataMatrix) -> tuple[Array, Array, Array]:
+    """The three arrays of a dense matrix as CSR."""
     rows, width = matrix.shape
     nonzeros = 0
     for i in range(rows):
