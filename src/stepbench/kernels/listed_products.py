@@ -168,7 +168,13 @@ def _ratio_kernel(width: int, order: int) -> Callable[..., None]:
     _, load, store, total = row_operations(CPU)
 
     def ratio_cross(
-        starts: Array, index: Array, values: Array, stack: Array, first: int, floor: float, out: Array
+        starts: Array,
+        index: Array,
+        values: Array,
+        stack: Array,
+        first: int,
+        floor: float,
+        out: Array,
     ) -> None:
         for i in range(len(out)):
             own, row = load(stack, first + i, 0, width), load(out, i, 0, width)
