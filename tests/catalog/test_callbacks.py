@@ -100,6 +100,7 @@ def test_a_minimizer_takes_a_box_or_is_skipped():
         (lambda: sb.solver("scipy.optimize:minimize[method=BGFS]"), "did you mean 'bfgs'"),
         (lambda: sb.solver("scipy.optimize:minimize[method=CG,gtoll=1]"), "options: gtoll"),
         (lambda: sb.solver(sb.with_callback(descend), stpe=1), "did you mean 'step'"),
+        (lambda: sb.solver(descend), "wrap it in stepbench.with_callback"),
         (lambda: sb.with_callback(lambda problem, x: x), "problem, start, callback"),
     ],
 )

@@ -236,6 +236,8 @@ def _configure(base: Solver, given: dict[str, Any]) -> Solver:
         raise InputError(
             f"{base.method} does not yield; wrap a fit function in stepbench.black_box"
         )
+    if list(inspect.signature(base.function).parameters)[2:3] == ["callback"]:
+        raise InputError(f"{base.method} takes a callback; wrap it in stepbench.with_callback")
     options = check_options(base.method, base.function, {**base.options, **given}, len(expected))
     name = label or (format_spec(base.method, options) if given else base.name)
     if isinstance(bridge := base.function, Bridge):

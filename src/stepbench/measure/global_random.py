@@ -47,7 +47,7 @@ def _generators() -> dict[str, tuple[Any, Any, Any]]:
     """How to read, write and seed each."""
     found = {
         "python": (random.getstate, random.setstate, random.seed),
-        "numpy": (_numpy.get_state, _write_numpy, _numpy.seed),
+        "numpy": (_read_numpy, _numpy.set_state, _numpy.seed),
     }
     if torch := sys.modules.get("torch"):
         found["torch"] = (
@@ -60,8 +60,8 @@ def _generators() -> dict[str, tuple[Any, Any, Any]]:
     return found
 
 
-def _write_numpy(state: Any) -> None:
-    name, key, *rest = state
-    _numpy.set_state(
-        (name, key.tolist(), *rest)
-    )  # which it reads several times as fast as an array
+def _read_numpy() -> Any:
+    state = _numpy.get_state(legacy=False)
+    if state["bit_generator"] == "MT19937":  # which takes a list several times as fast
+        state["state"]["key"] = state["state"]["key"].tolist()
+    return state

@@ -23,7 +23,9 @@ def bridged(source: Any) -> Solver | None:
     func, options = (source.func, source.keywords) if is_partial else (source, {})
     if (bridge := _bridge(func, given=set(options))) is None:
         return None
-    name = library_name(func) or (from_function(func).name if callable(func) else "optax")
+    name = library_name(getattr(func, "func", func)) or (
+        from_function(func).name if callable(func) else "optax"
+    )
     return Solver(bridge, name, format_spec(name, options), dict(options))
 
 

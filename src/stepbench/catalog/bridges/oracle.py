@@ -1,6 +1,7 @@
 """What an optimizer of PyTorch or optax is told of the problem, and its options."""
 
 import inspect
+import math
 import sys
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -16,7 +17,6 @@ from stepbench.core.solvers import STEP_NAMES, Declaration, Range
 from stepbench.options import Flag
 
 _FIRST_GUESS = 1e-3
-_ANY_STEP = Range(1e-4, 1.0)
 
 
 class Optimizer(Bridge):
@@ -40,15 +40,15 @@ class Optimizer(Bridge):
         return [p.name for p in self._steps() if p.default is p.empty and p.name not in options]
 
     def configured(self, options: Mapping[str, Any]) -> Callable[..., Any]:
-        return partial(self.func, **dict.fromkeys(self.guessed(options), _FIRST_GUESS), **options)
+        if "guessed" not in self.kept:  # reading a signature is no work of the optimizer's
+            self.kept["guessed"] = dict.fromkeys(self.guessed({}), _FIRST_GUESS)
+        return partial(self.func, **self.kept["guessed"] | dict(options))
 
     @property
     def declaration(self) -> Declaration:
         declared: Declaration = getattr(self.func, "declaration", Declaration())
-        unscaled = [p.name for p in self._steps() if not isinstance(p.default, int | float)]
-        if declared.tune is None and unscaled:
-            declared = declared._replace(tune=dict.fromkeys(unscaled, _ANY_STEP))
-        return declared
+        ranges = {step.name: _range_around(step.default) for step in self._steps()}
+        return declared._replace(tune=ranges) if ranges and declared.tune is None else declared
 
     def _steps(self) -> list[Parameter]:
         return [p for p in self.parameters() if p.name in STEP_NAMES][:1]
@@ -118,6 +118,11 @@ class Oracle:
             else backend.xp.array(array, backend.dtype, order="C")
             for array, count in zip(arrays[:-1], holders, strict=True)
         ]
+
+
+def _range_around(default: object) -> Range:
+    middle = default if isinstance(default, int | float) and 0 < default < math.inf else 0.01
+    return Range(middle / 100, middle * 100)
 
 
 def _is_plain(array: Any, dtype: Any) -> bool:

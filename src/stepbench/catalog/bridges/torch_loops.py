@@ -31,7 +31,6 @@ class Steps:
         self.parts = list(made) if isinstance(made, list | tuple) else [made]
         if not self.parts or not all(hasattr(part, "step") for part in self.parts):
             raise TypeError(f"expected a torch.optim.Optimizer, but got {type(made).__name__}")
-        self.takes_closure = bool(inspect.signature(self.parts[0].step).parameters)
         # These two methods are all that marks a schedule-free optimizer.
         self.averaging = [p for p in self.parts if hasattr(p, "train") and hasattr(p, "eval")]
         self.train()
@@ -58,7 +57,7 @@ def cheapest_loop(make: Callable[[list[Any]], Any], like: list[Any], is_sparse: 
     Nearly every `step` has an optional closure, so its signature cannot tell. Giving it to all
     would charge them for values that they never read.
     """
-    if not Steps(make(_parameters(like))).takes_closure:
+    if not inspect.signature(Steps(make(_parameters(like))).parts[0].step).parameters:
         return Loop.PLAIN
     ends = {}
     for loop in Loop:

@@ -12,6 +12,7 @@ import numpy as np
 
 from stepbench.catalog import names as catalog
 from stepbench.catalog.trials import prepare
+from stepbench.core.bridge import Bridge
 from stepbench.core.errors import Unsupported
 from stepbench.core.points import Array, Point, norm
 from stepbench.core.solvers import Solver
@@ -82,7 +83,7 @@ class Tuner:
         facts = {
             "trials": str(len(self._trials)),
             "for": self._aim(),
-            "not tuned": _joined(self.left_out()),
+            "not tuned": _joined(list(filter(self._is_worth_naming, self.left_out()))),
             "at the edge of its grid": _joined(
                 [key for key in varied if self._is_at_edge(best, key)]
             ),
@@ -97,6 +98,12 @@ class Tuner:
         """The options that keep their defaults, since nobody set them and no trial does."""
         taken = {*self._given[0].options, *self._axes}
         return [option for option in self._given[0].defaults if option not in taken]
+
+    def _is_worth_naming(self, option: str) -> bool:
+        """Another library's optimizer has many switches, which nobody would tune."""
+        solver = self._given[0]
+        is_switch = isinstance(solver.defaults[option], bool | None)
+        return not (is_switch and isinstance(solver.function, Bridge))
 
     def _find_axes(self) -> str:
         """Fill `_axes`, and say why there may be none. A grid keeps to its own options."""
