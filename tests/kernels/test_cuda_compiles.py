@@ -61,6 +61,7 @@ def runs():
         yield (problem := instance(label)), "rmiso[variant=radius]", {}
         yield problem, "miso-mu", {"start": np.ones(problem.data.shape[1])}
     yield instance("nmf-synthetic"), "bcd[inner=exact]", {}
+    yield instance("logistic-mnist"), "prox-newton", {"start": np.ones(784)}
 
 
 def factories():

@@ -10,7 +10,6 @@ from stepbench.core.device import Device, KernelFactory
 from stepbench.core.points import Array
 from stepbench.kernels.padding import CACHE_LINE, aligned_zeros
 
-
 # A row of so many entries still fits the registers. Wider factors go in several strips.
 _WIDEST = 64
 
