@@ -75,7 +75,7 @@ def test_what_is_missing_unknown_or_too_large_is_named(tmp_path, monkeypatch):
     (tmp_path / "huge.mtx").write_text("%%MatrixMarket matrix array real general\n100000 100000\n")
     for spec, message in {
         "nmf[data=none.csv,rank=1]": "no file none.csv",
-        "nmf[data=book.xlsx,rank=1]": "save it as CSV",
+        "nmf[data=book.xlsx,rank=1]": "cannot read book.xlsx",
         "nmf[data=two.npz,rank=1]": "variable=NAME, among A, B",
         "nmf[data=huge.mtx,rank=1]": "the limit is",
         "nmf[data=two.npz,rank=1,samples=cols]": "choose from",

@@ -116,7 +116,7 @@ def test_other_layouts(text, options):
         ("a;b\n1.234;1\n987;2\n", "fraction or a thousand"),
         (CLEAN.replace("a,b,c", "2019,2020,2021"), "may be a header or data"),
         ("400,410,420,430\n" + BARE.replace("\n", ",1\n"), "may be a header or data"),
-        ("n,a,b,c\n" + "".join(f"{i},{row}\n" for i, row in enumerate(BARE.split())), "counts up"),
+        ("n,a,b,c\n" + "".join(f"{i},{row}\n" for i, row in enumerate(BARE.split())), "names='n'"),
         (CLEAN + "Total,13.5,8.25,6.5\n", "sums up the others"),
         (BARE + "13.5,8.25,6.5\n", "last row sums up"),
         ("7157,672,1956\n" + BARE * 2, "may be a header or data"),
@@ -145,7 +145,7 @@ def test_every_digit_survives(tmp_path_factory, seed, separator):
     values = np.random.default_rng(seed).lognormal(0, 8, (3, 4))
     file = tmp_path_factory.mktemp("digits") / "data.txt"
     np.savetxt(file, values, "%.17g", separator)
-    assert np.array_equal(sb.problem("nmf", data=file, rank=1).data, values)
+    assert np.array_equal(sb.problem("nmf", data=file, rank=1, dominant="keep").data, values)
 
 
 @pytest.mark.parametrize("shape", [(4, 15_000), (15_000, 4)])

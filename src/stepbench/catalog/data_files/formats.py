@@ -1,92 +1,133 @@
 """Each file format, as one call of its library. The heavy ones are imported only when needed."""
 
-import zlib
+import io
+import re
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
 
 import numpy as np
+import pandas as pd
 import scipy
 
-from stepbench.catalog.data_files.layout import Layout
-from stepbench.catalog.data_files.sheet import Sheet
-from stepbench.core.errors import InputError
+from stepbench.catalog.data_files import containers, special_tables
+from stepbench.catalog.data_files.containers import Variables
+from stepbench.catalog.data_files.layout import Layout, Use
+from stepbench.catalog.data_files.paths import FORMATS, format_of, open_bytes, open_text
+from stepbench.catalog.data_files.table import Table
+from stepbench.catalog.data_files.text import first_lines, read_text, separator_of, split
+from stepbench.core.errors import InputError, unknown_name
 from stepbench.problems.inputs import check_size
 
-_FORMATS = {
-    **dict.fromkeys(["csv", "tsv", "tab", "txt"], "csv"),
-    **dict.fromkeys(["parquet", "pq"], "parquet"),
-    **dict.fromkeys(["svmlight", "svm", "libsvm"], "svmlight"),
-    **dict.fromkeys(["mtx", "mm"], "mtx"),
-    **{name: name for name in ("npy", "npz", "mat")},
-}
-# What the libraries raise on a file that is damaged, pickled or of another format.
-_UNREADABLE = (
-    OSError,
-    ValueError,
-    EOFError,
-    LookupError,
-    NotImplementedError,
-    BadZipFile,
-    zlib.error,
-)
+_SVMLIGHT = re.compile(rb"^[-+\d.eE]+([ \t]+(qid|\d+):[-+\d.eE]+)+[ \t\r]*(#.*)?$", re.MULTILINE)
 
 
-def format_of(file: Path, given: str | None = None) -> str | None:
-    return _FORMATS.get(given or Path(file.name.lower().removesuffix(".gz")).suffix[1:])
+def kind_of(file: Path, layout: Layout) -> str:
+    """By the option or the file's name. Any other file is text: svmlight, or a table."""
+    if layout.format:
+        if layout.format.lower() not in FORMATS:
+            raise unknown_name("format", layout.format, set(FORMATS.values()))
+        return FORMATS[layout.format.lower()]
+    if (kind := format_of(file)) not in (None, "csv"):
+        return str(kind)
+    with open_bytes(file) as stream:
+        return "svmlight" if _SVMLIGHT.search(b"".join(stream.readlines(4000))) else "csv"
 
 
-def read_file(
-    file: Path, layout: Layout, labels: str | None = None, *, as_rows: bool = False
-) -> Any:
-    """A `Sheet`, or arrays by name; with `as_rows`, a table comes as rows of text instead."""
-    if not file.is_file():
-        raise InputError(f"there is no file {file}")
-    try:
-        match format_of(file, layout.format):
-            case "csv":
-                from stepbench.catalog.data_files.cells import Cells
-                from stepbench.catalog.data_files.spreadsheet import find_table
+def read_file(file: Path, layout: Layout, named: set[str], use: Use) -> Table | Variables:
+    """`named` are the columns or variables that options name."""
+    match kind_of(file, layout):
+        case "csv":
+            return read_text(file, layout, named, use.missing)
+        case "gct":
+            return special_tables.read_gct(file, layout, use.missing)
+        case "excel":
+            return special_tables.read_workbook(file, layout, named)
+        case "parquet":
+            return table_of(_parquet(file))
+        case "tns":
+            return Variables({"tensor": special_tables.read_tns(file, layout)})
+        case "npy":
+            return Variables({"array": np.load(file, mmap_mode="r", allow_pickle=False)})
+        case "npz":
+            with np.load(file, allow_pickle=False) as arrays:
+                is_sparse = {"format", "shape", "data"} <= set(arrays)
+                return Variables(
+                    {"matrix": scipy.sparse.load_npz(file)} if is_sparse else {**arrays}
+                )
+        case "mtx":
+            return Variables({"matrix": _matrix_market(file)})
+        case "svmlight":
+            from sklearn.datasets import load_svmlight_file
 
-                cells = Cells(file, layout)
-                if as_rows:
-                    return [cells.row(index) for index in range(len(cells.lines))]
-                return find_table(cells, layout, labels)
-            case "parquet":
-                import pandas as pd
+            with open_bytes(file) as stream:
+                matrix, labels = load_svmlight_file(stream)
+            return Variables({"matrix": matrix, "labels": labels})
+        case "mat":
+            return containers.read_mat(file)
+        case "hdf5":
+            return containers.read_hdf5(file)
+        case "h5ad":
+            return containers.read_h5ad(file)
+        case _:
+            return containers.read_idx(file, flat=not use.takes_tensors)
 
-                frame = pd.read_parquet(file)
-                if not as_rows:
-                    return Sheet.of_frame(frame)
-                frame = frame.reset_index(drop=isinstance(frame.index, pd.RangeIndex))
-                rows = [frame.columns, *frame.astype(object).to_numpy()]
-                return [list(map(str, row)) for row in rows]
-            case "npy":
-                return {"array": np.load(file, mmap_mode="r", allow_pickle=False)}
-            case "npz":
-                with np.load(file, allow_pickle=False) as arrays:
-                    is_sparse = {"format", "shape", "data"} <= set(arrays)
-                    return {"matrix": scipy.sparse.load_npz(file)} if is_sparse else dict(arrays)
-            case "mtx":
-                check_size("the matrix", scipy.io.mminfo(file)[2])
-                return {"matrix": scipy.io.mmread(file, spmatrix=False)}
-            case "mat":
-                variables = scipy.io.loadmat(file, spmatrix=False)
-                return {name: value for name, value in variables.items() if name[0] != "_"}
-            case "svmlight":
-                from sklearn.datasets import load_svmlight_file
 
-                return dict(zip(("matrix", "labels"), load_svmlight_file(file), strict=True))
-    except InputError as error:
-        raise InputError(f"{file}: {error}") from None
-    except UnicodeError:
-        raise InputError(
-            f"{file} is not {layout.encoding.removesuffix('-sig').upper()} text; save it as UTF-8, "
-            "or set the option encoding, such as encoding=cp1252 or encoding=utf-16"
-        ) from None
-    except (*_UNREADABLE, scipy.io.matlab.MatReadError) as error:
-        raise InputError(f"cannot read {file}: {error}") from None
-    raise InputError(
-        f"cannot tell the format of {file}; save it as CSV, or set the option format to one of "
-        + ", ".join(sorted(set(_FORMATS.values())))
-    )
+def read_rows(file: Path, layout: Layout) -> list[list[str]] | Variables:
+    """A file of labels: its rows as text, if it is a table."""
+    match kind_of(file, layout):
+        case "csv":
+            with open_text(file, layout.encoding) as text:
+                lines = list(text)
+            rows = list(split(lines, separator_of(first_lines(lines), layout)))
+        case "excel":
+            rows = special_tables.as_rows(special_tables.read_sheet(file, layout))
+        case "parquet":
+            frame = _parquet(file)
+            frame = frame.reset_index(drop=isinstance(frame.index, pd.RangeIndex))
+            rows = [list(map(str, row)) for row in (frame, *frame.astype(object).to_numpy())]
+        case _:
+            if isinstance(content := read_file(file, layout, set(), Use()), Table):
+                raise InputError("it holds a matrix, not labels")
+            return content
+    if not any(rows):
+        raise InputError("it is empty")
+    return list(filter(None, rows))
+
+
+def table_of(frame: Any) -> Table:
+    table = Table(frame, list(map(str, frame.columns)))
+    if not isinstance(frame.index, pd.RangeIndex):
+        table.kept[0] = dict(enumerate(map(str, frame.index.tolist())))
+        table.notes.append("names from the index")
+    return table
+
+
+def _parquet(file: Path) -> Any:
+    return pd.read_parquet(file, page_checksum_verification=True)
+
+
+def _matrix_market(file: Path) -> Any:
+    """SciPy's reader passes over the rest of a line in silence, as the .75 of an integer 2.75."""
+    with open_bytes(file) as stream:
+        lines = [stream.readline()]
+        while lines[-1].startswith(b"%") or lines[-1].isspace():
+            lines.append(stream.readline())
+        *_, entries, form, field, _ = scipy.io.mminfo(io.BytesIO(banner := b"".join(lines)))
+        check_size("the matrix", entries)
+        chunk, has_fractions = stream.read(2**18), False
+        fields = 2 * (form == "coordinate") + {"pattern": 0, "complex": 2}.get(field, 1)
+        if len(first := chunk.lstrip().partition(b"\n")[0].split()) > fields:
+            raise InputError(
+                f"its entries have {len(first)} numbers, but {field} ones have {fields}"
+            )
+        while chunk:
+            if any(mark in chunk for mark in b",dD"):
+                cell = re.findall(rb"\S*[,dD]\S*", chunk)[0].decode(errors="replace")
+                raise InputError(f"it holds {cell!r}; write numbers like 2.75 or 2.5e+06")
+            has_fractions |= "integer" in field and any(mark in chunk for mark in b".eE")
+            chunk = stream.read(2**18)
+        if not has_fractions and file.suffix.lower() in (".mtx", ".mm"):
+            return scipy.io.mmread(file, spmatrix=False)
+        stream.seek(len(banner))
+        banner = re.sub(rb"(?i)\S*integer", b"real", banner, count=1)
+        return scipy.io.mmread(io.BytesIO(banner + stream.read()), spmatrix=False)

@@ -6,8 +6,8 @@ from contextlib import suppress
 
 import numpy as np
 
-from stepbench.catalog.data_files.roles import MISSING, plain
-from stepbench.catalog.data_files.sheet import find_name
+from stepbench.catalog.data_files.rules import MISSING, plain
+from stepbench.catalog.data_files.table import find_name
 from stepbench.core.errors import InputError
 from stepbench.core.points import Array
 
@@ -76,7 +76,7 @@ def _label_column(
     first = next(index for index, row in enumerate(rows) if _key(row[key]) in wanted)
     header = max(rows[:first], key=lambda row: sum(map(bool, row)), default=[])
     if column:
-        return find_name(column, header, "column")
+        return find_name(column, dict(enumerate(header)), "column")
     others = [
         place
         for place in range(len(rows[0]))

@@ -3,16 +3,15 @@
 import os
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from inspect import Parameter
+from dataclasses import dataclass, field, replace
+from inspect import Parameter, signature
 from typing import Any, Literal, get_args, get_origin
 
-import msgspec
-
-from stepbench.catalog.data_files.layout import Layout
+from stepbench.catalog.data_files.layout import Layout, Use
+from stepbench.catalog.data_files.paths import files_of as files_of
 from stepbench.core.errors import InputError
 from stepbench.core.frames import as_frame, in_order_of, is_frame
-from stepbench.core.options import annotations_of, checked, parameters_of
+from stepbench.core.options import annotations_of, parameters_of
 from stepbench.protocols.problem import Names
 
 _ARRAYS = ("data", "labels", "covariates")
@@ -27,6 +26,9 @@ class Reading:
     frame: Any = None
     #: Labels and covariates that name the frame's rows in another order, put in its order.
     aligned: dict[str, Any] = field(default_factory=dict)
+    use: Use = field(default_factory=Use)
+    #: The files that `graph` and `mask` name.
+    files: dict[str, str] = field(default_factory=dict)
 
 
 class DataOptions:
@@ -34,15 +36,25 @@ class DataOptions:
 
     def __init__(self, factory: Callable[..., Any]) -> None:
         self._parameters, kinds = parameters_of(factory), annotations_of(factory)
-        self._accepted = [
-            key
-            for key in _ARRAYS
-            if key in self._parameters and not _takes_text(self._parameters[key], kinds[key])
-        ]
+        taken = [k for k, known in self._parameters.items() if not _takes_text(known, kinds.get(k))]
+        self._accepted = [key for key in _ARRAYS if key in taken]
+        self._others = [key for key in ("graph", "mask") if key in taken]
+        self._takes_tensors = getattr(signature(factory).return_annotation, "model", "") == "cp"
         self._read: dict[str, tuple[dict[str, Any], Names]] = {}
 
     def split_off(self, given: dict[str, Any]) -> Reading:
         """Take the options that concern reading out of `given`."""
+        files = {key: os.fspath(given.pop(key)) for key in self._others if _is_path(given.get(key))}
+        reading = self._split_off_data(given)
+        use = Use(
+            given.get("missing") is not None if "missing" in self._parameters else None,
+            given.get("scale") in ("standard", "rms"),
+            self._takes_tensors,
+        )
+        options, placeholders = reading.options | files, reading.placeholders | dict.fromkeys(files)
+        return replace(reading, options=options, placeholders=placeholders, use=use, files=files)
+
+    def _split_off_data(self, given: dict[str, Any]) -> Reading:
         if "data" not in self._accepted:
             return Reading()
         if isinstance(given.get("data"), os.PathLike):
@@ -64,28 +76,39 @@ class DataOptions:
 
     def load(self, reading: Reading) -> tuple[dict[str, Any], Names]:
         """The arrays for the factory, and the names of the samples and features."""
+        if (key := repr((reading.options, reading.use))) not in self._read:
+            self._read[key] = self._read_now(reading) if reading.options else ({}, Names())
+        arrays, names = self._read[key]
         if reading.frame is not None:
-            return reading.aligned, Names(*map(_axis_names, reading.frame.axes))
-        if not reading.options:
-            return {}, Names()
-        if (key := repr(reading.options)) not in self._read:
-            self._read[key] = self._read_now(dict(reading.options), list(reading.placeholders))
-        return self._read[key]
+            return arrays | reading.aligned, Names(*map(_axis_names, reading.frame.axes))
+        return arrays, names
 
-    def _read_now(self, options: dict[str, Any], wanted: list[str]) -> tuple[dict[str, Any], Names]:
-        from stepbench.catalog.data_files.dataset import read_dataset
+    def _read_now(self, reading: Reading) -> tuple[dict[str, Any], Names]:
+        from stepbench.catalog.data_files.dataset import read_dataset, read_graph, read_mask
 
+        options = {key: v for key, v in reading.options.items() if key not in reading.files}
         data, labels, covariates = (options.pop(key, None) for key in _ARRAYS)
-        if "names" in options and options["names"] is None:  # a spec reads `none` as None
-            options["names"] = False
-        kinds = {entry.name: entry.type for entry in msgspec.structs.fields(Layout)}
-        layout = Layout(**{key: checked(key, value, kinds[key]) for key, value in options.items()})
-        dataset = read_dataset(data, layout, labels, covariates)
-        needs_labels = "labels" in wanted and self._parameters["labels"].default is not None
-        if needs_labels and dataset.labels is None:
-            raise InputError("say where the labels are: labels=COLUMN, or labels=FILE")
-        print(dataset.describe(), file=sys.stderr)
-        return {key: getattr(dataset, key) for key in wanted}, dataset.names
+        layout, names = Layout.of(options), Names()
+        arrays: dict[str, Any] = {}
+        if data is not None:
+            dataset = read_dataset(data, layout, labels, covariates, use=reading.use)
+            arrays = {key: getattr(dataset, key) for key in _ARRAYS if key in reading.placeholders}
+            if arrays.get("labels", ()) is None and self._parameters["labels"].default is not None:
+                raise InputError("say where the labels are: labels=COLUMN, or labels=FILE")
+            print(dataset.describe(), file=sys.stderr)
+            names = dataset.names
+        if "graph" in reading.files:
+            arrays["graph"] = read_graph(reading.files["graph"], Layout(encoding=layout.encoding))
+        if "mask" in reading.files:
+            arrays["mask"] = read_mask(reading.files["mask"], layout, names)
+        return arrays, names
+
+
+def _is_path(value: Any) -> bool:
+    """A bare word, such as `cycle`, is a name."""
+    return isinstance(value, os.PathLike) or (
+        isinstance(value, str) and not set("./").isdisjoint(value)
+    )
 
 
 def _takes_text(parameter: Parameter, kind: Any) -> bool:

@@ -1,0 +1,131 @@
+"""Tables with a form of their own: workbooks, GCT, tensors' coordinates and graphs' edges."""
+
+import re
+from collections import Counter
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy.sparse
+from msgspec.structs import replace
+
+from stepbench.catalog.data_files import rules
+from stepbench.catalog.data_files.head import Head, find_head
+from stepbench.catalog.data_files.layout import Layout
+from stepbench.catalog.data_files.paths import open_text
+from stepbench.catalog.data_files.table import Table, find_name
+from stepbench.catalog.data_files.text import (
+    decimal_mark,
+    first_lines,
+    framed,
+    read_body,
+    read_text,
+    separator_of,
+    split,
+)
+from stepbench.core.errors import InputError
+
+
+def read_sheet(file: Path, layout: Layout) -> Any:
+    """The cells of the sheet that `sheet` names, or of the only one with any."""
+    import python_calamine  # noqa: F401 (so that its absence is named)
+
+    with pd.ExcelFile(file, engine="calamine") as book:
+        names = book.sheet_names
+        if wanted := layout.sheet or layout.variable:
+            names = [names[find_name(str(wanted), dict(enumerate(names)), "sheet")]]
+        sheets = book.parse(names, header=None, dtype=object, keep_default_na=False, na_values=[""])
+    if len(filled := [name for name in names if not sheets[name].empty]) > 1:
+        raise InputError(f"choose the data with sheet=NAME, among {', '.join(filled)}")
+    return sheets[(filled or names)[0]]
+
+
+def as_rows(sheet: Any) -> list[list[str]]:
+    rows = [[str(cell).strip() for cell in row] for row in sheet.to_numpy(object, na_value="")]
+    return [row[: max((p + 1 for p, cell in enumerate(row) if cell), default=0)] for row in rows]
+
+
+def read_workbook(file: Path, layout: Layout, named: set[str]) -> Table:
+    sheet = read_sheet(file, layout)
+    head = find_head(as_rows(sheet.iloc[:200]), layout, named)
+    body = sheet.iloc[head.skip :].reset_index(drop=True).infer_objects()
+    typed = body.iloc[:200].select_dtypes(exclude="number").to_numpy()
+    texts = ([cell for cell in row if isinstance(cell, str)] for row in typed)
+    return framed(body, head, layout.decimal or decimal_mark(texts, ";") or "point")
+
+
+def read_gct(file: Path, layout: Layout, missing: bool | None) -> Table:
+    """Versions 1.2 and 1.3. The second line counts the data, and then the annotations."""
+    with open_text(file, layout.encoding) as text:
+        separator = separator_of(list(islice(text, 2, 4)), layout)
+        text.seek(0)
+        rows = split(text, separator)
+        version, counts, header = (next(rows, []) for _ in range(3))
+        if version not in (["#1.2"], ["#1.3"]) or not "".join(counts).isdigit() or len(counts) < 2:
+            raise InputError("a GCT file begins with #1.2 or #1.3, and then with its size")
+        genes, samples, described, annotated = [*map(int, counts), 1, 0][:4]
+        above, body = list(islice(rows, annotated)), list(filter(None, islice(rows, 12)))
+    head = Head(header, 3 + annotated, body or [header], [], above)
+    table = read_body(
+        file, replace(layout, decimal=layout.decimal or "point"), head, separator, missing
+    )
+    table.kept[0] = dict(zip(table.kept[0], table.texts(1, 0), strict=True))
+    for place in range(1 + described):
+        table.kept[1].pop(place, None)
+    if (found := tuple(map(len, table.kept))) != (genes, samples):
+        raise InputError(
+            f"it announces {genes} x {samples} values, but has {found[0]} x {found[1]}"
+        )
+    return table
+
+
+def read_tns(file: Path, layout: Layout) -> Any:
+    """FROSTT's lines of indices and a value. Indices count from 1, or from 0 if one is 0."""
+    with open_text(file, layout.encoding) as text:
+        lines = [line for line in first_lines(text) if not rules.COMMENT.match(line)]
+    has_header = any(re.search("[a-df-zA-DF-Z]", line) for line in lines[:-1])
+    has_commas = separator_of(lines, layout) != "," and any("," in line for line in lines[-10:])
+    layout = replace(
+        layout,
+        header=layout.header if has_header or layout.header else False,
+        decimal=layout.decimal or (None if has_commas else "point"),
+    )
+    table = read_text(file, layout, set(), None)
+    numbers = table.matrix(1, table.kept[1], None)
+    indices = numbers[:, :-1].T
+    if (
+        len(indices) < 2
+        or not rules.is_whole(indices)
+        or indices.min() < 0
+        or indices.max() > 2**53
+    ):
+        raise InputError("each line must hold two or more whole indices, from 1, and then a value")
+    coordinates = indices.astype(np.int64) - int(indices.min() > 0)
+    return scipy.sparse.coo_array((numbers[:, -1].copy(), tuple(coordinates)))
+
+
+def read_edges(file: Path, layout: Layout) -> Any:
+    """An undirected graph, from lines of two nodes. What follows them, as a weight, is ignored."""
+    import networkx as nx
+
+    with open_text(file, layout.encoding) as text:
+        lines = [
+            line.partition("{")[0] for line in text if not line.lstrip().startswith(("#", "%"))
+        ]
+    separator = separator_of(first_lines(lines), layout, phrases=False)
+    rows = [row for row in ([*filter(None, row)] for row in split(lines, separator)) if row]
+    # Words that never recur are a title or a header: as an edge, they would be cut off.
+    counts = Counter(node for row in rows for node in row[:2])
+    while rows and all(counts[n] == 1 and not rules.NUMBER.fullmatch(n) for n in rows[0][:2]):
+        if len(rows) == 1:
+            break
+        del rows[0]
+    for row in rows:
+        if not 2 <= len(row) <= 4 or any(re.fullmatch(r"\d*[.,]\d*[1-9]0*", n) for n in row[:2]):
+            raise InputError(
+                f"{separator.join(row[:5])!r} is no edge; write two nodes on each line, or save a "
+                "transition matrix as .npy or .mtx"
+            )
+    return nx.Graph([row[:2] for row in rows])
