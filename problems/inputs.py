@@ -1,9 +1,13 @@
 """Check the user's data, and make the copy that a problem keeps."""
 
 import math
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+import psutil
 import scipy.sparse
 
 from stepbench.core.errors import InputError
@@ -17,9 +21,23 @@ _MAGNITUDES = (1e-60, 1e60)
 
 def check_size(what: str, *shape: int) -> None:
     """Refuse an array that is too large, before it is allocated."""
-    if math.prod(shape) > MOST_ENTRIES:
-        size = " x ".join(f"{length:,}" for length in shape)
+    entries, size = math.prod(map(int, shape)), " x ".join(f"{length:,}" for length in shape)
+    if entries > MOST_ENTRIES:
         raise InputError(f"{what} would hold {size} entries; the limit is {MOST_ENTRIES:,}")
+    if (needed := 2 * 8 * entries) > machine_memory():
+        raise InputError(
+            f"{what} would hold {size} entries, for which a run needs at least "
+            f"{needed / 1e9:,.1f} GB of memory; this machine gives {machine_memory() / 1e9:,.1f} GB"
+        )
+
+
+@cache
+def machine_memory() -> int:
+    """In bytes, within the limit of the container, if there is one."""
+    total = psutil.virtual_memory().total
+    with suppress(OSError, ValueError):
+        return min(total, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return total
 
 
 def as_matrix(data: Any, what: str = "data") -> DataMatrix:

@@ -1,7 +1,7 @@
 """Graphs, and the transition matrices of walks on them."""
 
 import math
-from numbers import Integral
+import re
 from typing import Any
 
 import numpy as np
@@ -68,20 +68,32 @@ def _named_graph(name: str, nodes: int, seed: int) -> Any:
 
 
 def _walk_on(graph: Any, sampler: str) -> DataMatrix:
-    """Nodes are components in the order of their labels, if whole numbers, or else the graph's."""
     import networkx as nx
 
     if not len(graph):
         raise InputError("the graph has no nodes")
     if sampler == "metropolis" and graph.is_directed():
         raise InputError("the metropolis sampler needs an undirected graph")
-    order = sorted(graph) if all(isinstance(node, Integral) for node in graph) else graph
-    edges = nx.to_scipy_sparse_array(graph, nodelist=list(order), weight=None, format="csr")
+    edges = nx.to_scipy_sparse_array(graph, nodelist=_in_order(graph), weight=None, format="csr")
     degrees = np.diff(edges.indptr)
     sources = np.repeat(degrees, degrees)
     edges.data = 1 / (sources if sampler == "walk" else np.maximum(sources, degrees[edges.indices]))
     staying = 1 - edges.sum(axis=1)
     return (edges + scipy.sparse.diags_array(np.where(staying > 1e-9, staying, 0))).tocsr()
+
+
+def _in_order(graph: Any) -> list[Any]:
+    """By number, if the nodes are whole numbers such as 3, "3" or 3.0; else as they come."""
+    found = [re.fullmatch(r"\s*([-+]?\d+)(\.0*)?\s*", str(node)) for node in graph]
+    numbers = [int(match[1]) for match in found if match]
+    if len(numbers) < len(graph):
+        if len(numbers) > len(graph) / 2:
+            odd = next(node for node, match in zip(graph, found, strict=True) if not match)
+            raise InputError(f"most of the graph's nodes are whole numbers, but not {odd!r}")
+        return list(graph)
+    if len(by_number := dict(zip(numbers, graph, strict=True))) < len(graph):
+        raise InputError("the graph has two nodes of the same number, such as 3 and '3'")
+    return [by_number[number] for number in sorted(numbers)]
 
 
 def _checked_transitions(given: Any) -> DataMatrix:

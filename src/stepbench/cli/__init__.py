@@ -28,5 +28,8 @@ def main() -> None:
     except InputError as error:
         print(f"stepbench: {error}", file=sys.stderr)
         sys.exit(2)
+    except MemoryError as error:  # NumPy's gives the size that it asked for
+        print(f"stepbench: not enough memory. {error}", file=sys.stderr)
+        sys.exit(2)
     finally:
         gc.freeze()  # or Python's exit searches all of pandas for cycles, several times
