@@ -47,6 +47,8 @@ def logistic(
     if nodes is not None:
         order, sizes = _group(nodes, samples, graph)
         matrix, codes = matrix[order], codes[order]
+    if scipy.sparse.issparse(matrix):  # scikit-learn's solvers take only 32-bit indices
+        matrix.indices, matrix.indptr = scipy.sparse.safely_cast_index_arrays(matrix)
     first_rows = np.append(0, np.cumsum(sizes))
     problem = Logistic(
         data=matrix,

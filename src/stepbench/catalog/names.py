@@ -177,6 +177,8 @@ def _build_problem(
         # An older commit of the zoo may lack a graph, say. Files and users' code are just broken.
         kind = InputError if arrays is None or names_user_code(location) else type(error)
         raise kind(f"{name}: {error}") from None
+    except MemoryError as error:  # NumPy's gives the size that it asked for
+        raise InputError(f"{name}: not enough memory. {error}") from None
     except Exception as error:
         raise InputError(f"{name} failed: {explain(error)}") from error
     if not isinstance(built, Problem):
