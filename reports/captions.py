@@ -119,6 +119,7 @@ def walk_times(details: dict[str, Any]) -> str:
 def _facts(facts: dict[str, Any], variants: int, uneven: bool) -> str:
     times, folds = walk_times(facts), facts.get("folds") or 0
     text = f" Sampling has {times.replace(',', ' and')}." if times else ""
+    text += f" {facts['caption']}" if facts.get("caption") else ""
     text += _UNEVEN * bool(facts.get("uneven"))
     text += " Some folds ran on more seeds than others." * (uneven and folds > 0)
     return text + f" Only {variants} of the {folds} folds ran." * (variants < folds)

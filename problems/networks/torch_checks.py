@@ -37,7 +37,7 @@ def examined(problem: TorchSum) -> str:
     said = {
         "dropout is off": any(isinstance(layer, _DropoutNd) and layer.p for layer in layers),
         "each minibatch is normalized by its own statistics": problem.evaluator.norms,
-        "the model's random numbers are fixed for each minibatch": is_noisy,
+        "random numbers are fixed for each minibatch": is_noisy,
     }
     return "; ".join(text for text, applies in said.items() if applies)
 

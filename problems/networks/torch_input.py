@@ -68,7 +68,8 @@ def torch_problem(
         optimum=optimum,
         **batching(len(data), batch_size, sampler, graph),
     )
-    return problem.changed(note=examined(problem))
+    treatment = examined(problem)
+    return problem.changed(note=treatment, treatment=treatment)
 
 
 def _as_array(given: Any, what: str) -> Any:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
@@ -17,7 +17,7 @@ from stepbench.problems.networks.minibatches import Minibatches
 from stepbench.problems.networks.torch_building import built, moved, trainable
 from stepbench.problems.networks.torch_model import Model
 from stepbench.protocols.operations import FREE, counted
-from stepbench.protocols.problem import BlockLabels
+from stepbench.protocols.problem import LABEL, BlockLabels
 
 # Above these outputs, each of the binary losses predicts 1.
 _THRESHOLDS = {
@@ -35,6 +35,8 @@ class TorchSum(Minibatches):
 
     make_module: Callable[[], Any]
     loss: Callable[..., Any]
+    #: How the module is treated, where that is not as in the user's own loop.
+    treatment: str = field(default="", metadata=LABEL)
 
     # With these, a PyTorch optimizer's step converts no arrays.
     operations: ClassVar = {
@@ -149,6 +151,11 @@ class TorchSum(Minibatches):
         assert self.held_out
         labels = self.held_out[1]
         return bool((labels >= 0).all() and (labels == labels.astype(int)).all())
+
+    def details(self) -> dict[str, Any]:
+        return super().details() | {
+            "caption": self.treatment and f"In the model, {self.treatment}."
+        }
 
     def block_labels(self) -> list[BlockLabels]:
         return [BlockLabels(name) for name in trainable(self.evaluator.module)]

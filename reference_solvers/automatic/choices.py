@@ -63,7 +63,8 @@ def specialists(problem: Any, x: Point) -> Iterator[Method]:
     elif offers("riemannian_gradient", "retract", "manifold"):
         if model == "completion" and problem.rank <= _HIGHEST_ALS_RANK:
             yield "als-relaxed", als_relaxed
-        yield "rgd-bb", rgd_bb
+        if not offers("components"):  # a network's layers differ in scale, which L-BFGS learns
+            yield "rgd-bb", rgd_bb
     elif offers("gradient", "hessian_product") and not problem.constrained and _is_vector(x):
         if offers("run_loop") and _suits_miso(problem, x):
             yield "miso-mu", _reshuffled_miso_mu

@@ -175,11 +175,14 @@ def test_bad_input_is_named(options, message):
         problem_of(**options)
 
 
-def test_workers_give_the_same_numbers_and_runs_are_reused(tmp_path):
-    def study():
-        problem = problem_of(lambda: nn.Linear(4, 3), loss=nn.CrossEntropyLoss(), holdout=0.2)
-        return problem, sb.run(problem, "adam", seeds=1, iterations=10, settle=0, out=tmp_path)
-
-    (problem, first), (_, second) = study(), study()
-    assert first.runs.objective[0] == sb.solve(problem, "adam", iterations=10).rows[-1]["objective"]
-    assert list(second.runs.seconds) == list(first.runs.seconds)
+def test_a_worker_gives_the_same_numbers_and_a_problem_built_again_is_known():
+    first, second = (
+        problem_of(lambda: nn.Sequential(nn.Linear(4, 3), nn.Dropout()), loss=nn.CrossEntropyLoss())
+        for _ in range(2)
+    )
+    assert (first.name, first.fingerprint) == (second.name, second.fingerprint)
+    assert first.fingerprint != problem_of(batch_size=4).fingerprint
+    results = sb.run(first, "adam", seeds=1, iterations=10, settle=0)
+    here = sb.solve(second, "adam", iterations=10)
+    assert results.runs.objective[0] == here.rows[-1]["objective"]
+    assert "In the model, dropout is off." in str(results.table("objective"))
