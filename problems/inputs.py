@@ -91,8 +91,11 @@ def dense_copy(data: Any, what: str) -> Array:
     """A read-only, row-major float64 copy."""
     check_size(what, *getattr(data, "shape", ()))
     if hasattr(data, "select_dtypes"):
-        if len(words := data.select_dtypes(exclude=["number", "bool"]).columns):
-            raise InputError(f"{what} must hold numbers, but column {words[0]!r} does not")
+        from pandas.api.types import infer_dtype
+
+        for name, column in data.select_dtypes(exclude=["number", "bool"]).items():
+            if infer_dtype(column) != "decimal":
+                raise InputError(f"{what} must hold numbers, but column {name!r} does not")
         if not np.iscomplexobj(data):
             data = data.to_numpy(dtype=np.float64, na_value=np.nan)
     try:

@@ -14,10 +14,7 @@ CLEAN = "name,a,b,c\nw,1.5,0,3\nx,2,4.25,1\ny,7,1,0.5\nz,3,3,2\n"
 LABELLED = "id,a,b,Diagnosis,c\nw,1.5,0,ill,3\nx,2,4.25,well,1\ny,7,1,Well ,0.5\nz,3,3,ill,2\n"
 BARE = "1.5,0,3\n2,4.25,1\n7,1,0.5\n3,3,2\n"
 
-
-@pytest.fixture(autouse=True)
-def in_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("in_empty_folder")
 
 
 def save(text, name="data.csv", encoding="utf-8"):
@@ -135,6 +132,8 @@ def test_other_encodings_are_asked_for_and_gzip_is_read():
     with pytest.raises(sb.InputError, match="encoding=cp1252"):
         sb.problem("nmf[data=data.csv,rank=1]")
     assert sb.problem("nmf[data=data.csv,rank=1,encoding=cp1252]").names.samples[0] == "é"
+    save(CLEAN.replace("w,", "é,").replace(",", "\t"), encoding="utf-16")
+    assert sb.problem("nmf[data=data.csv,rank=1]").names.samples[0] == "é"
     with gzip.open("DATA.CSV.gz", "wt") as file:
         file.write(CLEAN)
     assert sb.problem("nmf[data=DATA.CSV.gz,rank=1]").data.tolist() == VALUES
@@ -207,3 +206,16 @@ def test_a_join_that_fails_says_why(labels, message):
     save(labels, "labels.csv")
     with pytest.raises(sb.InputError, match=message):
         sb.problem("smf[data=data.csv,labels=labels.csv,rank=1]")
+
+
+def test_what_comes_after_the_first_lines_counts_too():
+    start = "a;b;c\n" + "1;2;3\n7;0;4\n" * 50
+    assert read(start + "2,5;1;1\n").data[-1].tolist() == [2.5, 1, 1]
+    for end, message in {
+        "1.234;1;1\n": "fraction or a thousand",
+        "1;1;1;1\n": "line 102 has 4 cells",
+        "1;1;1;1;1;1\n": "line 102 has 6 cells",
+        "\n\n1;x;1\n": "line 104, column 'b' holds 'x'",
+    }.items():
+        with pytest.raises(sb.InputError, match=message):
+            read(start + end)
