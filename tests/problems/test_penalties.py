@@ -125,6 +125,12 @@ def test_a_strong_penalty_leaves_zero_factors(solver):
     assert not any(block.any() for block in run.point)
 
 
+@pytest.mark.parametrize("option", ["l1=-1", "l2=inf", "start=svd"])
+def test_a_wrong_option_is_named(option):
+    with pytest.raises(sb.InputError, match=f"wrong {option.partition('=')[0]}="):
+        sb.problem(f"nmf-synthetic[{option}]")
+
+
 def test_a_penalty_takes_away_the_known_optimum():
     assert sb.problem("nmf-synthetic[samples=9,features=9,rank=2,noise=0,l2=0.1]").optimum is None
     assert sb.problem("cp-synthetic[shape=(3,3,3),rank=2,noise=0,l1=0.1]").optimum is None

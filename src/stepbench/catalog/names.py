@@ -2,7 +2,6 @@
 
 import dataclasses
 import inspect
-import math
 import pkgutil
 import re
 from collections.abc import Callable, Iterable, Mapping
@@ -17,7 +16,7 @@ from stepbench.catalog.recipes import noted
 from stepbench.catalog.user_code import load_function, names_user_code
 from stepbench.core.bridge import Bridge
 from stepbench.core.errors import InputError, explain, unknown_name
-from stepbench.core.options import check_options, checked_kinds, parameters_of
+from stepbench.core.options import check_options, parameters_of, require_finite
 from stepbench.core.solvers import Solver, from_function
 from stepbench.core.specs import format_spec, format_value, parse_spec, short_name
 from stepbench.protocols.problem import Problem
@@ -168,9 +167,7 @@ def _build_problem(
     options = check_options(name, factory, given | reading.placeholders)
     arrays = None
     try:
-        for key in options.keys() & checked_kinds(factory):
-            if options[key] in (math.inf, -math.inf):
-                raise InputError(f"wrong {key}={options[key]}: expected a finite number")
+        require_finite(factory, options)
         arrays, names = data.load(reading)
         built = factory(**options | arrays)
     except InputError as error:

@@ -1,6 +1,7 @@
 """Check options against a function's signature before anything runs."""
 
 import inspect
+import math
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any, Literal, get_args, get_origin
@@ -66,6 +67,13 @@ def annotations_of(function: Callable[..., Any]) -> dict[str, Any]:
     with suppress(NameError, AttributeError):
         signature = inspect.signature(function, eval_str=True)
     return {name: parameter.annotation for name, parameter in signature.parameters.items()}
+
+
+def require_finite(factory: Callable[..., Any], options: Mapping[str, Any]) -> None:
+    """A solver's option may be infinite, but not a problem's."""
+    for key in options.keys() & checked_kinds(factory):
+        if options[key] in (math.inf, -math.inf):
+            raise InputError(f"wrong {key}={options[key]}: expected a finite number")
 
 
 def checked_kinds(function: Callable[..., Any]) -> dict[str, Any]:
