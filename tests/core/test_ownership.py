@@ -69,7 +69,7 @@ def test_the_distribution_decides(install, how, is_own):
 @pytest.mark.parametrize("mark", ["easybuild", ".spack"])
 def test_what_a_cluster_s_package_manager_built_is_a_library(install, tmp_path, mark):
     (tmp_path / "prefix" / mark).mkdir(parents=True)
-    assert release_of(install(source="gone"))[0] == "lab"
+    assert release_of(install(source="gone")) == ("lab", "1.0")
 
 
 def test_a_library_that_is_built_again_under_its_version_is_another(install):

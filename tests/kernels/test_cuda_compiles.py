@@ -14,6 +14,8 @@ from stepbench.catalog import names as catalog
 from stepbench.core.backend import Backend
 from stepbench.core.fingerprints import folder_of
 from stepbench.core.gpus import gpus
+from stepbench.core.jit import CPU
+from stepbench.core.kernel_source import source_digest
 from stepbench.kernels.step import step_kernel
 from tests.instances import instance, labels_for
 
@@ -96,6 +98,7 @@ def test_every_kernel_compiles():
     called, sources = set(), set()
     for backend in backends:
         for factory, types in backend.launches:
+            assert source_digest(factory(CPU))  # or each process would compile it for the CPU anew
             body = kernel_of(factory, backend.dtype, called)._func
             cuda = _compile.transpile(body, ["__global__"], "numpy", types, _cuda_types.void)
             sources.add(cuda.code)

@@ -66,7 +66,7 @@ def test_other_settings_stand_side_by_side(tmp_path, other, first, second):
 def test_another_machines_times_are_not_reused(tmp_path, monkeypatch):
     sb.run(BOWL, "pgd", seeds=1, iterations=3, out=tmp_path)
     elsewhere = describe_machine() | {"machine": "elsewhere"}
-    monkeypatch.setattr("stepbench.study.reuse.describe_machine", lambda: elsewhere)
+    monkeypatch.setattr("stepbench.study.records.describe_machine", lambda: elsewhere)
     sb.run(BOWL, "pgd", seeds=1, iterations=3, out=tmp_path)
     here = describe_machine()["machine"]
     assert list(sb.load(tmp_path).runs.setting) == [f"on {here}", "on elsewhere"]

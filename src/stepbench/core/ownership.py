@@ -84,32 +84,33 @@ def _tops(owner: Path) -> list[str]:
 
 
 def _is_users(owner: Path) -> bool:
-    """Whether the user built it. pip notes the source of all that is not from an index."""
-    origin = _text(owner / "direct_url.json")
-    is_conda = _text(owner / "INSTALLER").strip() == "conda"
-    if not origin or is_conda or _name(owner.stem) in _our_requirements():
+    """Whether it is the user's own project, and no library that was built from source."""
+    if not (source := _source(owner)) or _name(owner.stem) in _our_requirements():
         return False
-    with suppress(ValueError, KeyError):
-        source = urlparse(json.loads(origin)["url"])
-        if source.scheme == "file" and not os.path.exists(unquote(source.path)):  # noqa: PTH110
-            return not _is_provided(owner)
-    return True
+    url = urlparse(source)
+    if url.scheme != "file" or os.path.exists(unquote(url.path)):  # noqa: PTH110  # never raises
+        return True
+    # The source is not here, as for an HPC module. Nor could compiled parts travel.
+    return owner.stat().st_uid == os.getuid() and not _EXTENSION.search(_text(owner / "RECORD"))
 
 
-def _is_provided(owner: Path) -> bool:
-    """Of a package whose source is not here: whether an administrator or a tool built it."""
-    prefixes = owner.parents[:4]  # as in PREFIX/lib/python3.13/site-packages
-    return (
-        owner.stat().st_uid != os.getuid()
-        or any((top / mark).is_dir() for top in prefixes[3:] for mark in _MARKS_OF_HPC_MODULES)
-        or bool(_EXTENSION.search(_text(owner / "RECORD")))
+def _source(owner: Path) -> str:
+    """What it was built from by hand. pip notes this also when it builds for a package manager."""
+    prefix = owner.parents[3:4]  # as in PREFIX/lib/python3.13/site-packages
+    is_managed = _text(owner / "INSTALLER").strip() == "conda" or any(
+        os.path.isdir(top / mark)  # noqa: PTH112
+        for top in prefix
+        for mark in _MARKS_OF_HPC_MODULES
     )
+    with suppress(ValueError, KeyError):
+        return "" if is_managed else json.loads(_text(owner / "direct_url.json"))["url"]
+    return ""
 
 
 def _release(owner: Path, entry: str) -> str:
     """The version, and after a space a digest, if it can be built again under that version."""
     version = importlib.metadata.PathDistribution(owner).version
-    if not (owner / "direct_url.json").is_file():
+    if not _source(owner):
         return version
     lines = _text(owner / "RECORD").split()
     files = sorted(line for line in lines if line.startswith(entry) and ".pyc," not in line)
