@@ -12,6 +12,7 @@ from stepbench.core.status import Status
 from stepbench.reports.comparison import Comparison
 from stepbench.reports.details import problem_details
 from stepbench.reports.layout import figures
+from stepbench.reports.tuning import tuning_in_brief
 from stepbench.reports.wording import counted, listing, natural_order
 
 _ROUNDING = 1e-12  # in a gap
@@ -59,11 +60,11 @@ def settings(comparison: Comparison, by: pd.Series) -> dict[str, Setting]:
         problem: Setting(
             target=target_text(comparison, targets[problem][0][0]),
             **references[problem_of[problem]],
-            budget=listing((_budget(*budget) for budget in budgets[problem]), "; or "),
+            budget=listing((budget_text(*budget) for budget in budgets[problem]), "; or "),
             seeds=listing((n for (n,) in seeds[problem]), " or "),
             remarks=_facts(details[problem], variants[problem], uneven[problem])
             + _additions(added[problem])
-            + _tuning(choices[problem]),
+            + tuning_in_brief(choices[problem]),
         )
         for problem in natural_order(targets)
     }
@@ -105,7 +106,7 @@ def _references(comparison: Comparison) -> dict[str, dict[str, str]]:
     return texts
 
 
-def _budget(iterations: float, seconds: float, tolerance: float) -> str:
+def budget_text(iterations: float, seconds: float, tolerance: float) -> str:
     limits = [] if math.isnan(iterations) else [counted(int(iterations), "iteration")]
     limits += [] if math.isnan(seconds) else [f"{seconds:g} s"]
     return " and ".join(limits) + (f" with tolerance {tolerance:g}" if tolerance else "")
@@ -135,22 +136,6 @@ def _additions(details: list[tuple[str, str]]) -> str:
         f" {what[0].upper()}{what[1:]}: {listing(natural_order(names))}."
         for what, names in sorted(solvers.items())
     )
-
-
-def _tuning(choices: list[tuple[str, str]]) -> str:
-    chosen, flattered, untuned = [], [], defaultdict(list)
-    for solver, text in choices:
-        facts = json.loads(text)
-        flattered += [solver] * bool(facts.pop("on the reported start", None))
-        if list(facts) == ["not tuned"]:
-            untuned[facts["not tuned"]].append(solver)
-        else:
-            chosen.append(f"{solver} ({', '.join(f'{key}: {it}' for key, it in facts.items())})")
-    left = [f"{listing(solvers)} ({why})" for why, solvers in untuned.items()]
-    caveat = f" The start is fixed, so {listing(flattered)} had tuning on the reported start."
-    parts = {"Tuned": chosen, "Not tuned": left}
-    said = [f" {what}: {'; '.join(sorted(names))}." for what, names in parts.items() if names]
-    return "".join(said) + caveat * bool(flattered)
 
 
 def describe(problems: dict[str, Setting], goal: str | None) -> str:

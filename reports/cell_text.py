@@ -25,7 +25,7 @@ def measured(cell: Any, metric: Metric, interval: bool = True) -> Number:
     if metric.name == "gap" and cell.median < (floor := metric.floor or 0):  # only rounding differs
         return Number(f"<{floor:g}", floor, "", cell.best, cell.not_worse)
     digits = 7 if metric.name == "objective" else 3
-    ends = (f"{end}" if math.isinf(end) else figures(end, digits) for end in (cell.low, cell.high))
+    ends = (figures(end, digits) for end in (cell.low, cell.high))
     detail = f"[{', '.join(ends)}]" if interval and not math.isnan(cell.low) else ""
     text = f"{cell.median:.2f}" if metric.name == "exponent" else figures(cell.median, digits)
     return Number(text, metric.sign * cell.median, detail, cell.best, cell.not_worse)

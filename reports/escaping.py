@@ -47,10 +47,15 @@ def latex_label(label: str) -> str:
     """As `latex_text`, but formulas stay as they are."""
     parts = _FORMULA.split(" ".join(label.split()))
     escaped = "".join(
-        part if at % 2 and _is_formula(part) else latex_text(f".{part}.")[1:-1]
+        part if at % 2 and _is_formula(part) else latex_fragment(part)
         for at, part in enumerate(parts)
     )
     return "{}" * escaped.startswith(("[", "*")) + escaped
+
+
+def latex_fragment(text: str) -> str:
+    """As `latex_text`, for a piece within a line, whose outer spaces count."""
+    return latex_text(f".{text}.")[1:-1]
 
 
 def latex_text(text: str) -> str:

@@ -1,129 +1,177 @@
-"""Tables as LaTeX floats that need only booktabs, and fit the text block of `article`."""
+"""Tables in LaTeX: one plain `tabular` each, which needs only booktabs."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+import textwrap
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from itertools import zip_longest
 
-from stepbench.reports.escaping import latex_text
+from stepbench.reports.escaping import has_formula, latex_fragment, latex_label, latex_text
 from stepbench.reports.layout import Number, Table
+from stepbench.reports.wording import wrapped
 
-# In characters and lines of \footnotesize.
-_PAGE_WIDTH, _PAGE_LINES = 78, 40
-_NAME_WIDTH, _HEADING_WIDTH, _PADDING = 26, 13, 2
-# LaTeX holds back only so many floats.
-_FLOATS_PER_FLUSH = 10
+# In points: a column of `article` with the option `twocolumn`, and its text block without it,
+# less a margin for the estimate.
+_COLUMN, _PAGE = 226, 340
+_PADDING = 8
+# In characters.
+_NAME_WIDTH, _HEADING_WIDTH = 26, 18
+
+
+@dataclass(frozen=True)
+class LaTeX:
+    """A writer of tables. The author's `labels` may hold formulas.
+
+    Each row of a table is one line of the source.
+    """
+
+    labels: Collection[str] = ()
+    bare: bool = False
+    longtable: bool = False
+
+    def __call__(self, tables: list[Table]) -> str:
+        return "\n\n".join(map(self._table, tables))
+
+    def _table(self, table: Table) -> str:
+        """Intervals go beside their medians, or below them if that keeps the table in a column."""
+        beside, below = (self._width(table, stacked) for stacked in (False, True))
+        is_wide = min(beside, below) > _COLUMN
+        stacked = beside > (_PAGE if is_wide or self.longtable else _COLUMN)
+        split = [
+            not stacked and any(map(_detail, column)) for column in zip(*table.rows, strict=True)
+        ]
+        sides = "".join(
+            r"r@{\enspace}l" if is_split else "r" if is_numeric else "l"
+            for is_split, is_numeric in zip(split, table.numeric, strict=True)
+        )
+        head = [
+            r"\toprule",
+            _row(map(self._heading, table.header, table.numeric, split)),
+            r"\midrule",
+        ]
+        body = []
+        for at, row in enumerate(table.rows):
+            if at in table.sections:
+                body += [r"\midrule"] * bool(at)
+                name = _stack(self._lines(table.sections[at], 2 * _NAME_WIDTH), "l")
+                body.append(
+                    rf"\multicolumn{{{len(split) + sum(split)}}}{{l}}{{\itshape {name}}} \\"
+                )
+            body.append(self._row(row, split))
+        caption = re.sub(r",(?=[a-z])", r",\\allowbreak ", self._text(table.brief or table.caption))
+        title = rf"\caption{{{caption}}}\label{{{table.label or _label(table.caption)}}}"
+        small = r"\footnotesize\setlength{\tabcolsep}{4pt}"
+        if self.longtable:
+            first = [] if self.bare else [rf"{title} \\", *head, r"\endfirsthead"]
+            lines = [rf"\begin{{longtable}}{{{sides}}}", *first, *head, r"\endhead", *body]
+            lines += [r"\bottomrule", r"\end{longtable}"]
+            around = ["{" + small], ["}"]
+        else:
+            lines = [rf"\begin{{tabular}}{{{sides}}}", *head, *body]
+            lines += [r"\bottomrule", r"\end{tabular}"]
+            kind = "table*" if is_wide else "table"
+            opening = [rf"\begin{{{kind}}}[tbp]", title, rf"\smallskip\centering{small}"]
+            around = opening, [rf"\end{{{kind}}}"]
+        if self.bare:
+            return "\n".join(lines)
+        needs = rf"% Needs \usepackage{{booktabs{',longtable' * self.longtable}}}"
+        facts = latex_text(f"{table.caption * bool(table.brief)} {table.note}")
+        comments = [f"% {line}" for line in textwrap.wrap(facts, 98, break_on_hyphens=False)]
+        return "\n".join([needs, *comments, *around[0], *lines, *around[1]])
+
+    def _row(self, row: list[str | Number], split: list[bool]) -> str:
+        """A long name and an interval go on in further rows, unless that has a column of its own."""
+        cells = []
+        for cell, is_split in zip(row, split, strict=True):
+            lines = self._lines(cell, _NAME_WIDTH) if isinstance(cell, str) else [_value(cell)]
+            detail = list(filter(None, [_detail(cell)]))
+            cells += [lines, detail] if is_split else [lines + detail]
+        return "[-1.5pt] ".join(map(_row, zip_longest(*cells, fillvalue="")))
+
+    def _heading(self, name: str, is_numeric: bool, is_split: bool) -> str:
+        side = "c" if is_split else "r" if is_numeric else "l"
+        text = _stack(self._lines(name, _HEADING_WIDTH), side)
+        return rf"\multicolumn{{2}}{{c}}{{{text}}}" if is_split else text
+
+    def _lines(self, name: str, width: int) -> list[str]:
+        """An author's label is never broken."""
+        is_whole = any(it == name or (has_formula(it) and it in name) for it in self.labels)
+        return [*map(self._text, [name] if is_whole else wrapped(" ".join(name.split()), width))]
+
+    def _width(self, table: Table, stacked: bool) -> float:
+        """An estimate for Computer Modern, which is wider than most fonts."""
+
+        def of_name(name: str, most: int) -> float:
+            return max(
+                _points(re.sub(r"\\[a-z]+|[${}\\]", "", it)) for it in self._lines(name, most)
+            )
+
+        total = 0.0
+        for heading, *column in zip(table.header, *table.rows, strict=True):
+            values = (
+                of_name(it, _NAME_WIDTH)
+                if isinstance(it, str)
+                else _points(it.text) * (1 + 0.15 * it.bold)
+                for it in column
+            )
+            value = max(values)
+            detail = 0.94 * max(_points(it.short) if isinstance(it, Number) else 0 for it in column)
+            body = max(value, detail) if stacked or not detail else value + 4 + detail
+            total += _PADDING + max(of_name(str(heading), _HEADING_WIDTH), body)
+        return total
+
+    def _text(self, text: str) -> str:
+        formulas = sorted(filter(has_formula, self.labels), key=len, reverse=True)
+        if not formulas:
+            return latex_text(text)
+        parts = re.split(f"({'|'.join(map(re.escape, formulas))})", text)
+        return "".join(
+            latex_label(part) if at % 2 else latex_fragment(part) for at, part in enumerate(parts)
+        )
 
 
 def as_latex(tables: list[Table]) -> str:
-    floats = [text for table in tables for text in _floats(table)]
-    for at in range(_FLOATS_PER_FLUSH, len(floats), _FLOATS_PER_FLUSH):
-        floats[at] = f"\\clearpage\n{floats[at]}"
-    return "% Needs \\usepackage{booktabs}\n" + "\n\n".join(floats)
+    return LaTeX()(tables)
 
 
-def _floats(table: Table) -> Iterator[str]:
-    """Panels share a float while they fit a page, and then continue in the next."""
-    caption = latex_text(f"{table.caption} {table.note}")
-    room = max(_PAGE_LINES - len(caption) // 60, 10)
-    caption = re.sub(r",(?=[a-z])", r",\\allowbreak ", caption)  # within long specs
-    panels, heights = zip(*_panels(table, room), strict=True)
-    for span in _runs_within(heights, room):
-        yield "\n".join(
-            [
-                r"\begin{table}[htbp]",
-                rf"\caption[]{{{caption}}}\smallskip",
-                r"\centering\footnotesize\setlength{\tabcolsep}{4pt}",
-                "\\par\\medskip\n".join(panels[at] for at in span),
-                r"\end{table}",
-            ]
-        )
-        caption = "Continued."
+def _label(caption: str) -> str:
+    return "tab:" + "-".join(re.findall("[a-z0-9]+", caption.lower())[:6])
 
 
-def _panels(table: Table, room: int) -> Iterator[tuple[str, int]]:
-    """Parts of the table that each repeat its first column, with their heights in lines."""
-    sides = ["r" if numeric else "l" for numeric in table.numeric]
-    header = [_wrap(name, _HEADING_WIDTH) for name in table.header]
-    body = [[_lines(cell) for cell in row] for row in table.rows]
-    widths = [
-        _PADDING + max(_width(line) for cell in column for line in cell)
-        for column in zip(header, *body, strict=True)
-    ]
-    above = max(map(len, header)) + 2
-    for span in _runs_within(widths[1:], _PAGE_WIDTH - widths[0]):
-        columns = [0, *(1 + at for at in span)]
-        head = [_stack(map(latex_text, header[at]), sides[at], "b") for at in columns]
-        heights = [max(len(row[at]) for at in columns) for row in body]
-        for rows in _runs_within(heights, room - above):
-            cells = [[_cell(table.rows[row][at], body[row][at]) for at in columns] for row in rows]
-            lines = [
-                rf"\begin{{tabular}}{{{''.join(sides[at] for at in columns)}}}",
-                r"\toprule",
-                " & ".join(head) + r" \\",
-                r"\midrule",
-                *(" & ".join(row) + r" \\" for row in cells),
-                r"\bottomrule",
-                r"\end{tabular}",
-            ]
-            yield "\n".join(lines), above + sum(heights[row] for row in rows)
+def _row(cells: Iterable[str]) -> str:
+    return " & ".join(cells) + r" \\"
 
 
-def _width(line: str) -> int:
-    """In characters. Punctuation is narrow, and a power of ten is wider than its source."""
-    return len(line) - sum(map(line.count, ".,[]() ")) // 2 + 2 * line.count("e-")
+def _stack(lines: list[str], side: str) -> str:
+    joined = r"\\".join(lines)
+    return rf"\shortstack[{side}]{{{joined}}}" if len(lines) > 1 else joined
 
 
-def _runs_within(sizes: Sequence[int], room: int) -> Iterator[range]:
-    """Consecutive items that fit the room together, and at least one at a time."""
-    start, used = 0, 0
-    for at, size in enumerate(sizes):
-        if used and used + size > room:
-            yield range(start, at)
-            start, used = at, 0
-        used += size
-    yield range(start, len(sizes))
+def _value(cell: Number) -> str:
+    value = _numbers(cell.text)
+    if cell.bold:
+        return r"\textbf{" + r"\boldmath " * ("$" in value) + value + "}"
+    return value + r"\rlap{$^\dagger$}" * cell.dagger
 
 
-def _wrap(text: str, width: int) -> list[str]:
-    """Lines that end at a space or at a spec's punctuation, if they can."""
-    lines = [""]
-    for word in re.findall(r"[^ ,\[-]{1,24}[ ,-]?|\[[^ ,]{0,24},?|.", " ".join(text.split())):
-        if lines[-1] and len(lines[-1] + word.rstrip()) > width:
-            lines.append("")
-        lines[-1] += word
-    return lines
-
-
-def _lines(cell: str | Number) -> list[str]:
-    if isinstance(cell, str):
-        return _wrap(cell, _NAME_WIDTH)
-    return [cell.text, *filter(None, re.split(r" (?=\()", cell.detail))]
-
-
-def _cell(cell: str | Number, lines: list[str]) -> str:
-    if isinstance(cell, str):
-        return _stack(map(latex_text, lines), "l", "t")
-    value, *details = map(_numbers, lines)
-    value = rf"\textbf{{\boldmath {value}}}" if cell.bold else value
-    value += r"\rlap{$^\dagger$}" * cell.dagger
-    return _stack([value, *(rf"{{\scriptsize {detail}}}" for detail in details)], "r", "t")
-
-
-def _stack(lines: Iterable[str], side: str, anchor: str) -> str:
-    first, *others = lines
-    if not others:
-        return first
-    joined = r"\\".join([first, *others])
-    return rf"\begin{{tabular}}[{anchor}]{{@{{}}{side}@{{}}}}{joined}\end{{tabular}}"
+def _detail(cell: str | Number) -> str:
+    return (
+        "" if isinstance(cell, str) else cell.short and rf"{{\scriptsize {_numbers(cell.short)}}}"
+    )
 
 
 def _numbers(text: str) -> str:
-    return "--" if text == "-" else re.sub(r"([-<]?)(inf\b|\d[\d.]*)(?:e(-?\d+))?", _number, text)
+    text = re.sub(r"(?<![^ \[])-(?![^,\]])", "--", text)
+    return re.sub(r"([-<]?)(\d[\d.]*)(?:e(-?\d+))?", _number, text)
 
 
 def _number(match: re.Match[str]) -> str:
     sign, digits, power = match.groups()
-    if digits == "inf":
-        return rf"${sign}\infty$"
     if power:
         return rf"${sign}{digits}{{\cdot}}10^{{{power}}}$"
     return f"${sign}{digits}$" if sign else digits
+
+
+def _points(text: str) -> float:
+    narrow, wide = sum(map(text.count, ".,[]() ilt")), len(re.findall("[A-Z=<mw]", text))
+    return 4.3 * len(text) - 1.8 * narrow + 2.2 * wide + 10 * len(re.findall(r"\de-?\d", text))

@@ -1,18 +1,22 @@
 """An author's names for solvers, problems and metrics, and their order."""
 
 import warnings
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from difflib import get_close_matches
+from functools import cached_property
 from typing import Any, TypeVar
 
 from stepbench.core.errors import InputError, unknown_name
 from stepbench.reports.metrics import METRICS
+from stepbench.reports.wording import natural_order
 from stepbench.results.runs import Runs, as_listed
 
 _T = TypeVar("_T")
+_Runs = TypeVar("_Runs", bound=Runs)
 _NAMED = ("solver", "problem", "solver_label", "problem_label", "method")
-_HEADINGS = ("solver", "problem", "reached", "notes")
+HEADINGS = ("solver", "problem", "reached", "notes")
 
 
 class Naming:
@@ -22,6 +26,7 @@ class Naming:
         self, results: Runs, labels: Mapping[Any, str] | None = None, order: Iterable[Any] = ()
     ) -> None:
         self._results = results
+        self._names = natural_order([*results.runs.solver.unique(), *results.runs.problem.unique()])
         self._plain = {*results.runs.solver_label.unique(), *results.runs.problem_label.unique()}
         whole = results.whole.runs
         self._known = {name for column in _NAMED for name in whole[column].dropna().unique()}
@@ -39,7 +44,7 @@ class Naming:
             raise InputError(f"{option} is a dict whose keys are names, and not {given!r}")
         results = self._results
         found = {self._spelling(name): value for name, value in given.items()}
-        known = {*self._known, *METRICS, *results.kinds, *results.declared.columns, *_HEADINGS}
+        known = {*self._known, *METRICS, *results.kinds, *results.declared.columns, *HEADINGS}
         for name in found.keys() - known:
             warnings.warn(f"{option}: {unknown_name('name', name, known)}", stacklevel=5)
         return found
@@ -52,6 +57,23 @@ class Naming:
     def find(self, name: str, entries: Mapping[str, _T]) -> _T | None:
         """The entry for a name, or for the solver or problem that it is a setting of."""
         return entries.get(self._key(name, entries) or "")
+
+    @cached_property
+    def places(self) -> dict[str, int]:
+        """By label, the place of each problem and solver that is in `order`."""
+        ordered = (
+            name for name in self.sorted(self._names) if self._key(name, dict.fromkeys(self.order))
+        )
+        return {self.label(name): at for at, name in enumerate(ordered)}
+
+    def renamed(self, results: _Runs) -> _Runs:
+        """The results with labels for names."""
+        labels = {name: self.label(name) for name in self._names}
+        for column in ("problem", "solver"):
+            shown = Counter(labels[name] for name in results.runs[column].unique())
+            for label in (label for label, count in shown.items() if count > 1):
+                raise InputError(f"two {column}s would both be called {label!r}")
+        return results._renamed(labels) if self.labels else results
 
     def labelled_order(self) -> list[str]:
         return [self.label(name) for name in self.order]
@@ -72,5 +94,5 @@ class Naming:
     def _key(self, name: str, keys: Mapping[str, Any]) -> str | None:
         if name in keys:
             return name
-        stems = (key for key in keys if name.startswith(f"{key} ") and key not in _HEADINGS)
+        stems = (key for key in keys if name.startswith(f"{key} ") and key not in HEADINGS)
         return None if name in self._plain else max(stems, key=len, default=None)

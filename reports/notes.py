@@ -88,14 +88,18 @@ def interval_name(seeds: Iterable[int]) -> str:
     return "" if not kinds else "95% interval" if kinds.pop() else "range"
 
 
-def reading_rules(*frames: pd.DataFrame) -> str:
+def has_dashes(cells: pd.DataFrame, intervals: bool) -> bool:
+    shown = cells[(cells.skipped < cells.runs) & ~cells.unused]
+    return bool(np.isinf(shown[["median", *["low", "high"] * intervals]]).any(axis=None))
+
+
+def reading_rules(*frames: pd.DataFrame, intervals: bool = True) -> str:
     """What the numbers are, and what each mark means that these cells have."""
     cells = pd.concat(frames)
     interval = interval_name(cells.draws[~cells.averaged].unique())
-    dashes = np.isinf(cells["median"]) & (cells.skipped < cells.runs) & ~cells.unused
     rules = {
-        f"Median [{interval}] over seeds.": interval,
-        "Held-out scores: mean [range] over folds.": cells.averaged.any(),
+        f"Median{f' [{interval}]' * intervals} over seeds.": interval,
+        f"Held-out scores: mean{' [range]' * intervals} over folds.": cells.averaged.any(),
         "A score counts each fold once.": (cells.draws < cells.runs).any(),
         "One seed, so no interval and no test.": (cells.draws == 1).all(),
         "Bold: the best.": cells.best.any(),
@@ -106,7 +110,10 @@ def reading_rules(*frames: pd.DataFrame) -> str:
         "†: not shown to be worse (within a factor of two, and by a paired t-test).": (
             cells.not_worse.any()
         ),
-        "A dash: not reached, or failed, on half the seeds or more.": dashes.any(),
+        "A dash: not reached, or failed, on half the seeds or more.": has_dashes(cells, False),
+        "A dash in an interval: a run that missed, or failed.": has_dashes(
+            cells[np.isfinite(cells["median"])], intervals
+        ),
         "Unused: the solver needs no call of this kind.": cells.unused.any(),
         "Later: after it had met the target, so its cost counts.": (
             cells[[f"{status}_later" for status in FAILURES]].any(axis=None)

@@ -1,5 +1,7 @@
 """The default view: a table of its solvers for each problem."""
 
+import math
+from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
@@ -9,8 +11,7 @@ from stepbench.reports.cell_text import measured, mishaps
 from stepbench.reports.comparison import Comparison
 from stepbench.reports.layout import Number, Table
 from stepbench.reports.metrics import Metric, finite_sums, get_metric, only_batched, scores_of
-from stepbench.reports.places import best_first
-from stepbench.reports.wording import natural_order
+from stepbench.reports.places import best_first, row_order
 
 _MEASURED = ["median", "low", "high", "runs", "skipped", "unused", "shared", "best", "not_worse"]
 
@@ -23,13 +24,15 @@ def overview_metrics(comparison: Comparison) -> list[Metric]:
     return [*map(get_metric, [*time, "iterations", *work, *final]), *scores_of(comparison.results)]
 
 
-def overview(comparison: Comparison) -> dict[str, Table]:
+def overview(
+    comparison: Comparison, places: Mapping[str, int] = {}, intervals: bool = True
+) -> dict[str, Table]:
     """For each contest its solvers, best first, by time, iterations, gap and held-out scores."""
     metrics = overview_metrics(comparison)
     frames = [_cells(comparison, metric) for metric in metrics]
     columns = [
         {
-            cell.Index: measured(cell, metric, interval=metric.is_cost or metric.is_score)
+            cell.Index: measured(cell, metric, intervals and (metric.is_cost or metric.is_score))
             for cell in frame[_MEASURED].itertuples()
         }
         for metric, frame in zip(metrics, frames, strict=True)
@@ -38,13 +41,16 @@ def overview(comparison: Comparison) -> dict[str, Table]:
     for cell in _best_first(comparison, metrics[0]).itertuples():
         rows.setdefault(cell.row, []).append(cell)
     settings = captions.settings(comparison, comparison.rows(timed=True))
-    rules = [notes.reading_rules(*frames), *notes.why_unknown(comparison, *metrics)]
+    rules = [
+        notes.reading_rules(*frames, intervals=intervals),
+        *notes.why_unknown(comparison, *metrics),
+    ]
     rules += notes.explanations(comparison.runs)
     rules += notes.work_rules(comparison.runs, get_metric("seconds"), *metrics)
     note = " ".join([*rules, notes.GAP, notes.machines(comparison.runs)])
     tables = {}
-    for name in natural_order(rows):
-        cells = rows[name]
+    for name in row_order(comparison.cells(metrics[0], timed=True), places):
+        cells = sorted(rows[name], key=lambda cell: places.get(cell.solver, math.inf))
         kept = [at for at, column in enumerate(columns) if cells[0].Index in column]
         endings = [", ".join(mishaps(cell)) for cell in cells]
         header = ["solver", *(metrics[at].title for at in kept), "reached"]

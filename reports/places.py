@@ -4,11 +4,12 @@ A contest is a problem on one set of terms. A cell's `loss` is its median with l
 """
 
 import math
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 
-from stepbench.reports.wording import natural_order
+from stepbench.reports.wording import in_order, natural_order
 
 #: Few seeds show little, so no test may excuse a median beyond this factor of the best.
 CLOSE = 2.0
@@ -63,6 +64,14 @@ def best_first(cells: pd.DataFrame) -> pd.DataFrame:
     keys["loss"] = cells.loss.where(cells["rank"].notna())
     order = keys.sort_values(["contest", "rank", "loss", "absent", "missed", "gap"], kind="stable")
     return cells.loc[order.index]
+
+
+def row_order(cells: pd.DataFrame, places: Mapping[str, int]) -> list[str]:
+    """The names of the contests: first those whose problem has a place, then in natural order."""
+    own = {
+        row: places[it] for row, it in zip(cells.row, cells.problem, strict=True) if it in places
+    }
+    return in_order(natural_order(cells.row), own)
 
 
 def ranking(cells: pd.DataFrame) -> pd.DataFrame:

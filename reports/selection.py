@@ -1,8 +1,10 @@
 """Rank a grid of supervised problems, whose objectives cannot be compared, by held-out score."""
 
 import json
+import math
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from stepbench.core.specs import format_spec, format_value
@@ -18,6 +20,7 @@ _COLUMNS = ["problem", "solver", "setting", "rank", *_SCORES, "folds"]
 def rank_settings(results: Analysis) -> pd.DataFrame:
     """A row per grid over xi, rank or ridge, solver and setting, best first by mean F-score.
 
+    Solvers go by their fair F-score.
     The best of several scores is too high. So the winner's row also has fair scores: for each
     fold, the setting that does best on the other folds, scored on this one. A failed run scores 0.
     """
@@ -26,18 +29,18 @@ def rank_settings(results: Analysis) -> pd.DataFrame:
         return pd.DataFrame(columns=_COLUMNS)
     scored = runs.problem.isin(runs.problem[runs.f_score.notna()])
     runs = runs[scored & (runs.status != Status.SKIPPED)]
-    scores = runs[["f_score", "accuracy"]].where(runs.status.isin(SUCCESSES)).fillna(0.0)
+    scores = runs[["f_score", "accuracy"]].where(runs.status.isin(SUCCESSES)).fillna(-math.inf)
     split = {run.problem: _split(run) for run in runs.drop_duplicates("problem").itertuples()}
     named = pd.DataFrame(split, ["problem", "setting"]).T.loc[runs.problem].set_axis(runs.index)
     scores = scores.join(named).assign(solver=runs.solver, fold=runs.variant)
     rows: list[list[Any]] = []
     for pair, grid in scores.groupby(["problem", "solver"], sort=False):
         # Only folds that every setting has met can compare them.
-        by_fold = grid.pivot_table(["f_score", "accuracy"], "fold", "setting").dropna()
+        by_fold = grid.pivot_table(["f_score", "accuracy"], "fold", "setting", "median").dropna()
         if by_fold.empty or by_fold.f_score.shape[1] < 2:
             continue
         fair = [_fair_score(by_fold, score) for score in ("f_score", "accuracy")]
-        means = by_fold.mean()
+        means = _means(by_fold)
         for place, setting in enumerate(
             means.f_score.sort_values(ascending=False, kind="stable").index
         ):
@@ -45,7 +48,13 @@ def rank_settings(results: Analysis) -> pd.DataFrame:
             rows.append(
                 [*pair, setting, place + 1, *own, *([None] * 2 if place else fair), len(by_fold)]
             )
-    return pd.DataFrame(rows, columns=_COLUMNS).astype(dict.fromkeys(_SCORES, float))
+    found = pd.DataFrame(rows, columns=_COLUMNS).astype(dict.fromkeys(_SCORES, float))
+    best = (
+        found.fair_f_score.fillna(found.f_score)
+        .groupby([found.problem, found.solver])
+        .transform("first")
+    )
+    return found.iloc[np.lexsort((-best, pd.factorize(found.problem)[0]))].reset_index(drop=True)
 
 
 def _split(run: Any) -> tuple[str, str]:
@@ -60,8 +69,15 @@ def _split(run: Any) -> tuple[str, str]:
 def _fair_score(by_fold: pd.DataFrame, score: str) -> float | None:
     if len(by_fold) < 2:
         return None
-    choices = {fold: by_fold.f_score.drop(fold).mean().idxmax() for fold in by_fold.index}
-    return sum(by_fold[score].at[fold, chosen] for fold, chosen in choices.items()) / len(choices)
+    choices = {fold: _means(by_fold.f_score.drop(fold)).idxmax() for fold in by_fold.index}
+    return float(_means(pd.DataFrame([by_fold[score].at[pair] for pair in choices.items()]))[0])
+
+
+def _means(scores: pd.DataFrame) -> pd.Series:
+    """Of each column of folds, as in `statistics.mean_ranges`."""
+    failed = np.isinf(values := scores.to_numpy())
+    means = np.where(failed, 0.0, values).mean(axis=0)
+    return pd.Series(np.where(failed.mean(axis=0) < 0.5, means, -math.inf), scores.columns)
 
 
 def selection_tables(results: Analysis) -> list[Table]:

@@ -1,6 +1,7 @@
 """Tables as CSV."""
 
 import math
+from collections.abc import Mapping
 
 import pandas as pd
 
@@ -10,6 +11,7 @@ from stepbench.reports.escaping import spreadsheet_text
 from stepbench.reports.metrics import FAILURES, Metric
 from stepbench.reports.notes import reasons
 from stepbench.reports.statistics import LEVEL, coverage
+from stepbench.reports.wording import in_order
 from stepbench.results.gaps import Basis
 
 _CELL = ["median", "low", "high", "best", "rank", "runs", "reached", "failed", "skipped"]
@@ -17,9 +19,16 @@ _REMARKS = ["not_worse", "coverage", "stalled", "failed_later", "reference", "te
 _SETTING = ["budget_iterations", "budget_seconds", "tolerance", "backend", "dtype", "threads"]
 
 
-def as_csv(comparison: Comparison, metrics: list[Metric]) -> str:
+def as_csv(comparison: Comparison, metrics: list[Metric], places: Mapping[str, int]) -> str:
     """A row per cell, in full precision, with what a caption would say in further columns."""
-    cells = pd.concat([_part(comparison, metric) for metric in metrics], ignore_index=True)
+    parts = (_part(comparison, metric) for metric in metrics)
+    ordered = (
+        it.sort_values(
+            ["problem", "solver"], key=lambda names: _places(names, places), kind="stable"
+        )
+        for it in parts
+    )
+    cells = pd.concat(ordered if places else parts, ignore_index=True)
     cells["failed_later"] = cells[[f"{status}_later" for status in FAILURES]].sum(axis=1)
     known = comparison.results.references.known.groupby("problem").all()
     basis = known.map({True: Basis.OPTIMUM.value, False: Basis.SETTLED.value})
@@ -42,6 +51,10 @@ def as_csv(comparison: Comparison, metrics: list[Metric]) -> str:
     columns += ["averaged"] * bool(cells.averaged.any())
     columns += ["batched"] * bool(cells.batched.any())
     return str(cells[columns].to_csv(index=False)).rstrip("\n")
+
+
+def _places(names: pd.Series, places: Mapping[str, int]) -> pd.Series:
+    return names.map({name: at for at, name in enumerate(in_order(names.unique(), places))})
 
 
 def _part(comparison: Comparison, metric: Metric) -> pd.DataFrame:

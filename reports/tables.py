@@ -1,59 +1,23 @@
 """Comparison tables: an overview of each problem, or one metric as problems by solvers."""
 
 import math
-from typing import Any, Literal
+from collections.abc import Mapping
+from typing import Any
 
 import pandas as pd
 
-from stepbench.core.options import checked
 from stepbench.reports import captions, notes
-from stepbench.reports.analysis import Analysis
 from stepbench.reports.cell_text import measured, mishaps
 from stepbench.reports.comparison import Comparison, is_patchy
 from stepbench.reports.exponent_cells import RULES, no_fit_rules
-from stepbench.reports.latex import as_latex
-from stepbench.reports.layout import Number, Table, as_html, as_markdown, figures
+from stepbench.reports.layout import Number, Table, figures
 from stepbench.reports.metrics import (
     Metric,
     default_cost,
     get_metric,
 )
-from stepbench.reports.overview import overview, overview_metrics
-from stepbench.reports.places import ranking
-from stepbench.reports.selection import selection_tables
-from stepbench.reports.spreadsheet import as_csv
-from stepbench.reports.wording import listing, natural_order
-from stepbench.results.targets import TargetLike
-
-_WRITERS = {"markdown": as_markdown, "latex": as_latex, "html": as_html}
-
-
-class TableText(str):
-    """The text of a table, which a notebook displays as a table."""
-
-    tables: list[Table]
-
-    def _repr_html_(self) -> str:
-        return as_html(self.tables)
-
-
-def render_table(results: Analysis, metric: str | None, target: TargetLike, format: str) -> str:
-    checked("format", format, Literal["markdown", "latex", "csv", "html"])
-    comparison = Comparison(results, target)
-    chosen = None if metric is None else comparison.metric(metric)
-    if format == "csv":
-        return as_csv(comparison, [chosen] if chosen else overview_metrics(comparison))
-    tables = by_metric(comparison, chosen) if chosen else list(overview(comparison).values())
-    if not chosen and comparison.runs.problem.nunique() > 1:
-        tables += rankings(comparison, leading_metric(comparison))
-    if not chosen:
-        tables += selection_tables(results)
-    text = _WRITERS[format](tables)
-    if format == "latex":  # its reader wants the source
-        return text
-    shown = TableText(text)
-    shown.tables = tables
-    return shown
+from stepbench.reports.places import ranking, row_order
+from stepbench.reports.wording import in_order, listing, natural_order
 
 
 def leading_metric(comparison: Comparison) -> Metric:
@@ -69,30 +33,43 @@ def leading_metric(comparison: Comparison) -> Metric:
 
 def by_metric(comparison: Comparison, metric: Metric) -> list[Table]:
     """Problems by solvers, and the ranking of the solvers."""
+    return [grid(comparison, metric), *rankings(comparison, metric)]
+
+
+def grid(
+    comparison: Comparison, metric: Metric, places: Mapping[str, int] = {}, intervals: bool = True
+) -> Table:
+    """Problems by solvers. Those with `places` go first, and then the best solvers."""
     cells = comparison.cells(metric)
-    grid: dict[str, dict[str, Number]] = {}
+    found: dict[str, dict[str, Number]] = {}
     for cell in cells.itertuples():
-        number = measured(cell, metric)
+        number = measured(cell, metric, intervals)
         if cell.skipped < cell.runs:
             there = cell.reached if metric.is_cost else cell.runs - cell.failed - cell.skipped
             tally = ", ".join([f"{there}/{cell.runs}", *mishaps(cell)])
-            number = number._replace(detail=f"{number.detail} ({tally})".lstrip())
-        grid.setdefault(cell.row, {})[cell.solver] = number
+            detail = f"{number.detail} ({tally})".lstrip()
+            brief = number.detail if there == cell.runs and not mishaps(cell) else detail
+            number = number._replace(detail=detail if intervals else brief, brief=brief)
+        found.setdefault(cell.row, {})[cell.solver] = number
     ranked, absent = list(ranking(cells).index), Number("not run")
-    solvers = [*ranked, *natural_order(set(cells.solver.unique()) - set(ranked))]
+    solvers = in_order([*ranked, *natural_order(set(cells.solver.unique()) - set(ranked))], places)
     rows: list[list[str | Number]] = [
-        [name, *(grid[name].get(solver, absent) for solver in solvers)]
-        for name in natural_order(grid)
+        [name, *(found[name].get(solver, absent) for solver in solvers)]
+        for name in row_order(cells, places)
     ]
     settings = captions.settings(comparison, comparison.rows(metric.is_timed))
     goal = None if metric.name == "exponent" else comparison.goal
-    setting = captions.describe({name: settings[name] for name in grid}, goal)
+    setting = captions.describe({name: settings[name] for name in found}, goal)
     caption = f"{_sentence(metric.title)}; {'higher' if metric.sign < 0 else 'lower'} is better."
     count = f"In parentheses: seeds that {'reached the target' if metric.is_cost else 'finished'}."
     if metric.name == "exponent":
         rules = [RULES, no_fit_rules(cells), count]
     else:
-        rules = [notes.reading_rules(cells), count, *notes.why_unknown(comparison, metric)]
+        rules = [
+            notes.reading_rules(cells, intervals=intervals),
+            count,
+            *notes.why_unknown(comparison, metric),
+        ]
         rules += [
             *notes.explanations(comparison.runs),
             metric.note,
@@ -100,8 +77,7 @@ def by_metric(comparison: Comparison, metric: Metric) -> list[Table]:
         ]
         rules += [notes.GAP] * (metric.name == "gap" or (metric.is_cost and goal == "gap"))
     note = " ".join(filter(None, [*rules, notes.machines(comparison.runs)]))
-    table = Table(f"{caption} {setting}", ["problem", *solvers], rows, note)
-    return [table, *rankings(comparison, metric)]
+    return Table(f"{caption} {setting}", ["problem", *solvers], rows, note)
 
 
 def rankings(comparison: Comparison, metric: Metric) -> list[Table]:

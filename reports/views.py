@@ -1,13 +1,14 @@
 """Results as users get them: runs that can be tabled, drawn and reported."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from stepbench.reports.analysis import Analysis
+from stepbench.reports.naming import Naming
 from stepbench.results.declared import redirected
 from stepbench.results.side_by_side import read_side_by_side
 
@@ -41,7 +42,24 @@ class Results(Analysis):
     """
 
     def table(
-        self, metric: str | None = None, target: float | str | None = None, format: str = "markdown"
+        self,
+        metric: str | None = None,
+        target: float | str | None = None,
+        format: str | None = None,
+        *,
+        problem: Any = None,
+        solvers: Any = None,
+        labels: Mapping[Any, str] | None = None,
+        order: Iterable[Any] = (),
+        colors: Mapping[Any, Any] | None = None,
+        transpose: bool = False,
+        intervals: bool = True,
+        part: str | None = None,
+        caption: str | None = None,
+        label: str | None = None,
+        bare: bool = False,
+        longtable: bool = False,
+        out: str | os.PathLike[str] | None = None,
     ) -> str:
         """Compare the solvers in a table.
 
@@ -49,12 +67,35 @@ class Results(Analysis):
         ----------
         metric : str, optional
             "seconds", "iterations" or one of `kinds`, each as the cost to the target; "memory";
-            "exponent"; or a final measure, such as "gap", "objective" or "accuracy". It gives
-            problems by solvers, and a ranking. By default, each problem gets an overview.
+            "exponent"; or a final measure, such as "gap", "objective", "accuracy" or one of your
+            own. It gives problems by solvers, and a ranking. By default, an overview.
         target : float or str, optional
             The gap to reach, or a value that needs no reference, such as "objective=58400" or
             "accuracy=0.9". By default, each problem's own gap.
-        format : {"markdown", "latex", "csv", "html"}
+        format : {"markdown", "latex", "csv", "html"}, optional
+            By default that of `out`; LaTeX with `bare` or `longtable`; and else Markdown.
+        problem, solvers : name or list, optional
+            Show only these.
+        labels : dict, optional
+            What to call solvers, problems and metrics. Between dollar signs, a formula.
+        order : list, optional
+            The solvers and problems that go first.
+        colors : dict, optional
+            Has no effect here, so that a table can take the same keywords as a figure.
+        transpose : bool
+            Swap rows and columns.
+        intervals : bool
+            False gives the medians alone, with a count only where seeds missed or failed.
+        part : {"main", "ranking", "tuning", "settings"}, optional
+            Only that table. By default all that apply, but in LaTeX no ranking.
+        caption, label : str, optional
+            Your own caption, and the key of its `\\label`.
+        bare : bool
+            The `tabular` alone.
+        longtable : bool
+            A `longtable`, which runs over pages.
+        out : path, optional
+            A file to write it to.
 
         Returns
         -------
@@ -68,9 +109,13 @@ class Results(Analysis):
         >>> results.table("gradients", format="csv").split(",")[:4]
         ['problem', 'solver', 'metric', 'median']
         """
-        from stepbench.reports.tables import render_table
+        from stepbench.reports.table_output import Choices, render_table
 
-        return render_table(self, metric, target, format)
+        choices = Choices(transpose, intervals, part, caption, label, bare, longtable)
+        chosen, file = self.select(problem, solvers), None if out is None else Path(out)
+        return render_table(
+            chosen, metric, target, format, Naming(chosen, labels, order), choices, file
+        )
 
     def curves(
         self, x: str | None = None, y: str = "gap", target: float | str | None = None

@@ -1,7 +1,8 @@
 """Names and numbers within a sentence."""
 
+import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 _MOST_LISTED = 10
 _LONGEST_MESSAGE = 300
@@ -15,6 +16,11 @@ def natural_order(names: Iterable[str]) -> list[str]:
         return [float(part) if at % 2 else part for at, part in enumerate(parts)], name
 
     return sorted(set(names), key=key)
+
+
+def in_order(names: Iterable[str], places: Mapping[str, int]) -> list[str]:
+    """Those that have a place first. The rest stay as they come."""
+    return sorted(names, key=lambda name: places.get(name, math.inf))
 
 
 def listing(items: Iterable[object], joint: str = ", ") -> str:

@@ -49,7 +49,7 @@ def test_no_fit_is_explained_in_every_view(study, tmp_path):
     stalled.report(tmp_path / "report.html", figures=0)
     for text in (stalled.table("exponent", format="latex"), (tmp_path / "report.html").read_text()):
         assert "flat; slope 0.00" in text
-        assert "Flat: stationarity falls more slowly" in text
+        assert "Flat: stationarity falls more slowly" in text.replace("\n% ", " ")
         assert "Too short" not in text
     assert as_frame(stalled, "exponent").why_empty.item() == "no fit: flat"
 

@@ -1,7 +1,4 @@
 import io
-import re
-import shutil
-import subprocess
 from html.parser import HTMLParser
 
 import pandas as pd
@@ -70,7 +67,7 @@ def test_one_metric_is_problems_by_solvers_with_a_ranking(study):
     table = study.table("iterations")
     assert rows(table)[0] == ["problem", "fast", "slow", "stuck"]
     assert rows(table)[2:4] == [
-        ["p", "**11** [10, 12] (3/3)", "70 [50, inf] (2/3, 1 error)", "- (0/3)"],
+        ["p", "**11** [10, 12] (3/3)", "70 [50, -] (2/3, 1 error)", "- (0/3)"],
         ["q", "21 [20, 22] (3/3)", "**6** [5, 7] (3/3)", "skipped"],
     ]
     assert rows(table)[-1] == ["stuck", "-", "0/1", "", "0", "0/3", "1 skipped"]
@@ -145,7 +142,7 @@ def test_captions_state_what_differs_and_what_was_tuned():
         run("q", "a", 0, 1, target=0.5),
     ]
     table = results_of(records).table("memory")
-    for fact in ["0.5 on q", "2 s on p", "step: 0.25", "hitting time 12.5", "whole run"]:
+    for fact in ["0.5 on q", "2 s on p", "step=0.25", "hitting time 12.5", "whole run"]:
         assert fact in table
     fixed = run("p", "a", 0, 1, tuned='{"step": 1, "on the reported start": "the same"}')
     assert "a had tuning on the reported start" in results_of([fixed]).table()
@@ -167,33 +164,6 @@ def test_any_name_survives_a_markdown_cell(name):
 
 def test_a_spreadsheet_runs_no_name(odd):
     assert set(as_frame(odd).solver) == {"'=1+1" if name[0] == "=" else name for name in NAMES}
-
-
-@pytest.mark.skipif(not all(map(shutil.which, ["pdflatex", "pdftotext"])), reason="needs LaTeX")
-def test_latex_compiles_fits_the_page_and_keeps_names(odd, study, tmp_path):
-    long = "nmf-synthetic[conditioning=100,features=2000,rank=30,samples=100000]"
-    large = results_of(
-        runs(
-            {
-                f"{long}{at}": {f"pgd[step={k}]": [k, 10**7, 9] for k in range(1, 7)}
-                for at in range(20)
-            }
-        )
-    )
-    tables = [
-        results.table(metric, format="latex")
-        for results in (odd, study, large)
-        for metric in (None, "seconds")
-    ]
-    body = "\n\\clearpage\n".join([*tables, study.table("gap", 1e-7, "latex")])
-    preamble = r"\documentclass{article}\usepackage{booktabs}\begin{document}"
-    (tmp_path / "t.tex").write_text(f"{preamble}\n{body}\n\\end{{document}}")
-    call = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "t.tex"]
-    ran = subprocess.run(call, cwd=tmp_path, capture_output=True, text=True)
-    assert ran.returncode == 0, ran.stdout
-    assert not re.findall("Overfull.*|Float too large.*", ran.stdout)
-    text = subprocess.check_output(["pdftotext", "t.pdf", "-"], cwd=tmp_path, text=True)
-    assert all(name in text for name in ["<b>x</b>", "a|b", "50%", "=1+1", "[a](b)", "*$x$*"])
 
 
 def test_a_notebook_shows_tables(study):

@@ -308,7 +308,7 @@ def test_a_target_may_be_a_value_of_any_measure(unsettled, target, words, tmp_pa
     assert set(as_frame(results, target=target).target) == {target}
     measure, _, value = target.partition("=")
     ax, _ = drawn(results, y=measure, target=target)
-    assert list(ax.lines[-1].get_ydata()) == [float(value)] * 2
+    assert list(ax.lines[0].get_ydata()) == [float(value)] * 2
     assert f"Solved: {measure} of {value}" in drawn(results, "data-profile", target=target)[1]
     page = page_of(results, tmp_path, target=target, figures=1)
     assert words in page
@@ -344,7 +344,7 @@ def test_repeats_of_a_fold_add_no_evidence():
         for seed in range(10)
     ]
     assert marks(records, "accuracy") == ({"a"}, {"b"})
-    assert "Median [range]" in results_of(records).table("accuracy")
+    assert "mean [range] over folds" in results_of(records).table("accuracy")
 
 
 def test_a_problem_without_the_targets_measure_is_left_out():

@@ -64,7 +64,7 @@ def test_tuning_is_equal_held_out_and_shown(tmp_path):
             for o in trials.solver_options[trials.solver.str.startswith(name)]
         ]
         assert json.loads(runs.solver_options[name])["step"] == min(tried, key=lambda s: abs(s - 1))
-    for fact in ("edge of its grid", "Not tuned: pgd[step=0.3] (options fixed)"):
+    for fact in ("edge of its grid", "Not tuned: pgd[step=0.3].", "not tuned: options fixed"):
         assert fact in results.table()
     assert "tune=True, trials=5" in reproduction(results.runs)[0]
 

@@ -10,6 +10,13 @@ Better = Annotated[
     list[str] | None,
     Option(metavar="NAME=higher", help="For a number of your own.  [default: lower]"),
 ]
+Labels = Annotated[
+    list[str] | None,
+    Option("--name", metavar="OLD=NEW", help="What to call a solver, a problem or a metric."),
+]
+Order = Annotated[
+    list[str] | None, Option(metavar="NAME", help="A solver or problem that goes first; repeat it.")
+]
 
 
 def pairs(option: str, given: list[str] | None) -> dict[str, Any]:

@@ -37,20 +37,18 @@ def declared_in(
     runs: pd.DataFrame, traced: Iterable[str], kinds: Iterable[str], whole: pd.DataFrame
 ) -> Declared:
     """From the runs, their traces' columns, the kinds of call, and all runs of their folder."""
+    whole = whole[["problem", "better", "metrics"]]
     whole = whole[whole.problem.isin(runs.problem.unique())]
     taken = {*SCHEMA.names, *kinds, "iteration", "on_grid"}
     columns = tuple(name for name in traced if name not in taken and name in runs)
-    ways = _newest(whole, "better").reindex(columns=columns).dropna(axis=1, how="all")
-    for name in ways:  # a class may declare a measure that only some of its problems have
-        having = ways.index.isin(runs.problem[runs[name].notna()])
-        ways[name] = ways[name].where(having | ~having.any())
-    better = {name: ways[name].dropna().iloc[-1] for name in ways if ways[name].notna().any()}
-    return Declared(
-        columns,
-        tuple(_newest(whole, "metrics")),
-        dict.fromkeys(SCORES, "higher") | better,
-        frozenset(name for name in ways if ways[name].nunique() > 1),
-    )
+    said, better, disputed = _newest(whole, "better"), dict.fromkeys(SCORES, "higher"), set()
+    for name in (name for name in said if name in columns):
+        # A class may declare a measure that only some of its problems have.
+        having = set(runs.problem[runs[name].notna()].unique())
+        ways = [way for it, way in said[name].items() if it in having] or [*said[name].values()]
+        better[name] = ways[-1]
+        disputed |= {name} if len(set(ways)) > 1 else set()
+    return Declared(columns, tuple(_newest(whole, "metrics")), better, frozenset(disputed))
 
 
 def outdated(runs: pd.DataFrame, whole: pd.DataFrame) -> dict[str, np.ndarray]:
@@ -74,8 +72,11 @@ def redirected(table: pa.Table, better: Mapping[str, str]) -> pa.Table:
     return with_columns(table, better=[json.dumps({**ways, **better}) for ways in said])
 
 
-def _newest(runs: pd.DataFrame, column: str) -> pd.DataFrame:
-    """Problems by names: the last entry for each in a column of JSON."""
-    said = runs[["problem", column]].dropna().drop_duplicates(keep="last")
-    entries = pd.DataFrame(map(json.loads, said[column]), said.problem)
-    return entries.groupby("problem", sort=False).last()
+def _newest(runs: pd.DataFrame, column: str) -> dict[str, dict[str, str]]:
+    """By name and then problem, the last entry in a column of JSON."""
+    found: dict[str, dict[str, str]] = {}
+    said = runs[runs[column].str.len() > len("{}")][["problem", column]]
+    for problem, text in said.drop_duplicates(keep="last").to_numpy():
+        for name, value in json.loads(text).items():
+            found.setdefault(name, {})[problem] = value
+    return found

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Any, Self
 
@@ -284,6 +284,14 @@ class Runs:
         if not (file := files.iloc[0]):
             raise InputError("this run kept no point: it failed, or ran without save_points")
         return unpack_point(self._read_point(file))
+
+    def _renamed(self, names: Mapping[str, str]) -> Self:
+        """The same runs, to be shown under other names for their problems and solvers."""
+        other, runs = type(self)(self._table, self._read_point, self), self._runs
+        other._runs = runs.assign(problem=runs.problem.map(names), solver=runs.solver.map(names))
+        other.references = self.references.rename(index=names, level="problem")
+        other.declared, other.checkpoints = self.declared, self.checkpoints
+        return other
 
     def _named(self, column: str, wanted: Any) -> pd.Series:
         """Which runs have this name, or one of these; None stands for all.
