@@ -80,7 +80,7 @@ class LaTeX:
         return "\n".join([needs, *comments, *around[0], *lines, *around[1]])
 
     def _row(self, row: list[str | Number], split: list[bool]) -> str:
-        """A long name and an interval go on in further rows, unless that has a column of its own."""
+        """Long names go on in further rows, as do intervals with no column of their own."""
         cells = []
         for cell, is_split in zip(row, split, strict=True):
             lines = self._lines(cell, _NAME_WIDTH) if isinstance(cell, str) else [_value(cell)]
