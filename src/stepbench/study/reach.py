@@ -125,6 +125,7 @@ class Reach(Digester):
         """The parts of a class or a function that is pickled by its name."""
         parts = dict(getattr(found, "__dict__", {}))
         own = {name: part for name, part in parts.items() if not name.startswith(("__", "_abc_"))}
+        own = {name: part for name, part in own.items() if not _is_hooked_step(part)}
         if isinstance(found, FunctionType):
             names = ("__code__", "__defaults__", "__kwdefaults__")
             own |= {name: getattr(found, name) for name in names}
@@ -133,6 +134,16 @@ class Reach(Digester):
         with suppress(AttributeError, ValueError):  # one that is local to a function has no place
             if (
                 isinstance(found, type | FunctionType)
+                and not _is_hooked_step(found)
                 and Place(module, owner, "").resolve() is found
             ):
                 self.values |= {Place(module, owner, name): part for name, part in own.items()}
+
+
+def _is_hooked_step(part: Any) -> bool:
+    """PyTorch wraps a class's `step` when its first optimizer is made, in a worker as well."""
+    return (
+        isinstance(part, FunctionType)
+        and "hooked" in vars(part)
+        and part.__qualname__.endswith(".step")
+    )

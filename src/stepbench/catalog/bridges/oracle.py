@@ -71,6 +71,9 @@ class Oracle:
         self._problem, self._is_blocked, self.samples = problem, isinstance(like, tuple), samples
         self._prefix = "component_" * samples
         self._gradient = getattr(problem, f"{self._prefix}gradient")
+        self._shapes = (
+            [array.shape for array in arrays_of(like)] if problem.offers("retract") else None
+        )
         self.is_constrained = problem.constrained or problem.nonsmooth or problem.offers("retract")
         # Asking for it skips the run where it is withheld, as beside a nonsmooth term.
         self._project = problem.project if self.is_constrained else None
@@ -111,6 +114,8 @@ class Oracle:
         """Optimizers keep and overwrite gradients, so one that the problem holds too is copied."""
         backend = self._problem.backend
         arrays = [*arrays_of(as_point(answer())), np.empty(0)]
+        if self._shapes and self._shapes != [array.shape for array in arrays[:-1]]:
+            raise Unsupported("needs a gradient of the point's own form, which this manifold lacks")
         *holders, alone = map(sys.getrefcount, arrays)
         return [
             array
