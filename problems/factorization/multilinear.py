@@ -63,7 +63,7 @@ class Multilinear(BlockProblem):
         **dict.fromkeys(["model", "rank", "loss", "masked", "nonnegative", "l1", "l2"], FREE),
         **dict.fromkeys(["has_negative_entries", "margins"], FREE),
         "scaled_block": STANDARD["block"],
-        "rebalanced": FREE,
+        **dict.fromkeys(["penalty", "rebalanced"], FREE),
         **dict.fromkeys(["held_out", "planted"], HIDDEN),
     }
     better: ClassVar[dict[str, str]] = {
@@ -174,9 +174,10 @@ class Multilinear(BlockProblem):
         return float(self._loss.best_scale(self._factors(x)) ** (1 / len(x)))
 
     def objective(self, x: Blocks) -> float:
-        return self._loss.value(self._factors(x)) + self._penalty(x)
+        return self._loss.value(self._factors(x)) + self.penalty(x)
 
-    def _penalty(self, x: Blocks) -> float:
+    def penalty(self, x: Sequence[Array]) -> float:
+        """What `l1` and `l2` charge for these blocks."""
         if not (self.l1 or self.l2):
             return 0.0
         xp = self.backend.xp
@@ -211,7 +212,7 @@ class Multilinear(BlockProblem):
         outside = max(map(_negative_share, self._factors(x))) if self.nonnegative else 0.0
         if self.l1 or self.l2:
             loss = self._loss.value(factors := self._factors(x))
-            objective, stationarity = loss + self._penalty(x), self._stationarity(Blocks(x))
+            objective, stationarity = loss + self.penalty(x), self._stationarity(Blocks(x))
         else:
             factors, loss, stationarity = self._balanced_measures(x)
             objective = loss

@@ -33,7 +33,9 @@ def extrapolated_cycle(
             ahead = ahead.replace(index, beyond)
             x = x.replace(index, solved)
         # The last block gives the objective at this point with no further product.
-        value = float(block.value(solved) + _penalty(problem, judged[:-1]))
+        value = float(block.value(solved))
+        if any(penalties(problem)):
+            value += problem.penalty(judged[:-1])
         if value > previous:
             x = ahead = judged
             beta, ceiling = beta / 2, beta
@@ -44,10 +46,3 @@ def extrapolated_cycle(
         if problem.offers("rebalanced"):
             x, ahead = problem.rebalanced(x), problem.rebalanced(ahead)
         yield judged
-
-
-def _penalty(problem: Any, blocks: tuple[Array, ...]) -> Any:
-    l1, l2 = penalties(problem)
-    if not (l1 or l2):
-        return 0.0
-    return sum(problem.backend.xp.sum(abs(U) * (l1 + l2 / 2 * abs(U))) for U in blocks)
