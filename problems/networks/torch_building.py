@@ -23,6 +23,8 @@ def built(model: Callable[[], Any], seed: int, example: Array) -> Any:
             raise InputError(f"model() must give a torch.nn.Module, not {type(module).__name__}")
         if any(tensor.is_complex() for tensor in module.parameters()):
             raise InputError("the model has complex parameters; make them by view_as_complex")
+        if any(isinstance(part, torch.jit.ScriptModule) for part in module.modules()):
+            raise InputError("the model is TorchScript; give the module as it is before torch.jit")
         module = moved(module, "cpu", torch.float64)
         if any(map(torch.nn.parameter.is_lazy, module.parameters())):
             with torch.no_grad(), Casting(torch.float64):

@@ -1,10 +1,11 @@
 """Try the user's module and loss once, so that a fault is named before anything runs."""
 
 import math
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import torch
-from torch.nn.modules.dropout import _DropoutNd
 
 from stepbench.core.errors import InputError, explain
 from stepbench.core.foreign import to_torch
@@ -32,10 +33,12 @@ def examined(problem: TorchSum) -> str:
     except InputError:
         raise
     except Exception as error:
-        raise InputError(f"the model or the loss fails on {part}: {explain(error)}") from error
-    layers = list(problem.evaluator.module.modules())
+        given = f"{problem.data.dtype} data and {problem.labels.dtype} labels"
+        raise InputError(
+            f"the model or the loss fails on {part}, given {given}: {explain(error)}"
+        ) from error
     said = {
-        "dropout is off": any(isinstance(layer, _DropoutNd) and layer.p for layer in layers),
+        "dropout is off": problem.evaluator.has_dropout,
         "each minibatch is normalized by its own statistics": problem.evaluator.norms,
         "random numbers are fixed for each minibatch": is_noisy,
     }
@@ -46,7 +49,7 @@ def _check_first_batch(problem: TorchSum, start: Blocks) -> bool:
     """Returns whether the module draws random numbers even in evaluation mode."""
     model, rows = problem.evaluator, slice(problem.batch_size)
     inputs, labels = to_torch(problem.data[rows]), to_torch(problem.labels[rows])
-    with model.at(start.copy(), differentiate=True):
+    with model.at(point := start.copy(), differentiate=True):
         value = model.loss(outputs := model.outputs(inputs, 0), labels)
         is_noisy = not torch.equal(
             torch.get_rng_state(), torch.Generator().manual_seed(0).get_state()
@@ -58,13 +61,27 @@ def _check_first_batch(problem: TorchSum, start: Blocks) -> bool:
             raise InputError("the loss does not depend on the model's parameters differentiably")
         if not math.isfinite(first := value.item()):
             raise InputError(f"the loss of the first minibatch is {first} at the start")
+        if not all(map(np.array_equal, point, start)):
+            raise InputError("the model changes its own parameters, as max_norm does")
         if not math.isclose(model.loss(model.outputs(inputs, 0), labels).item(), first):
             raise InputError(
                 "the same minibatch gives two losses: the model or the loss keeps a state, or "
                 "draws random numbers other than from PyTorch's default generator"
             )
-        if first and isinstance(outputs, torch.Tensor) and len(outputs) == len(labels):
-            doubled = model.loss(torch.cat([outputs, outputs]), torch.cat([labels, labels]))
-            if math.isclose(doubled.item(), 2 * first):
-                raise InputError("the loss must be the mean over a minibatch, but it is the sum")
+        if first and isinstance(outputs, torch.Tensor) and outputs.shape[:1] == labels.shape[:1]:
+            _check_mean(model.loss, outputs, labels, first)
     return is_noisy
+
+
+def _check_mean(loss: Callable[..., Any], outputs: Any, labels: Any, value: float) -> None:
+    if math.isclose(loss(torch.cat([outputs] * 2), torch.cat([labels] * 2)).item(), 2 * value):
+        raise InputError("the loss must be the mean over a minibatch, but it is the sum")
+    if {outputs.shape[1:], labels.shape[1:]} != {(), (1,)}:
+        return
+    others = labels.roll(1, 0)
+    varies = not (torch.equal(others, labels) or torch.equal(outputs.roll(1, 0), outputs))
+    if varies and math.isclose(loss(outputs, others).item(), value, rel_tol=1e-13):
+        raise InputError(
+            f"outputs of shape {tuple(outputs.shape)} meet labels of shape {tuple(labels.shape)}, "
+            "so the loss compares each output with every label; give both one shape"
+        )

@@ -44,6 +44,8 @@ def torch_problem(
         raise InputError(f"model must be a function that builds a module, not {model!r:.60}")
     if not callable(loss):
         raise InputError(f"loss must be a function of outputs and labels, not {loss!r:.60}")
+    if isinstance(loss, type):
+        raise InputError(f"loss is a class; write {loss.__name__}()")
     if (test_data is None) != (test_labels is None):
         raise InputError("give both test_data and test_labels, or neither")
     if holdout and test_data is not None:
@@ -73,6 +75,10 @@ def torch_problem(
 
 
 def _as_array(given: Any, what: str) -> Any:
+    if not (isinstance(given, list) or hasattr(given, "shape")):
+        raise InputError(
+            f"{what} must be one array or tensor of all samples, not a {type(given).__name__}"
+        )
     if scipy.sparse.issparse(given):
         check_size(f"{what}, made dense,", *given.shape)
         return given.toarray()
@@ -82,8 +88,6 @@ def _as_array(given: Any, what: str) -> Any:
 def _samples(given: Any, what: str) -> Array:
     """A copy in float64; or in int64 or bool, as an embedding or a mask needs."""
     given = _as_array(given, what)
-    if isinstance(given, tuple | dict) or not hasattr(given, "__len__"):
-        raise InputError(f"{what} must be one array or tensor, not a {type(given).__name__}")
     array = dense_copy(given, what)
     if not (array.ndim and array.size):
         raise InputError(f"{what} must have a row per sample, not the shape {array.shape}")

@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 from torch.nn.modules.batchnorm import _NormBase
+from torch.nn.modules.dropout import _DropoutNd
 
 from stepbench.core.foreign import to_torch
 from stepbench.core.points import Blocks
@@ -24,10 +25,11 @@ class Model:
         self.parameters = list(trainable(module).values())
         #: One that the user has put in evaluation mode keeps the statistics that it has.
         self.norms = [m for m in module.modules() if isinstance(m, _NormBase) and m.training]
-        # cuDNN differentiates a recurrent layer in training mode only.
-        self._recurrent = [m for m in module.modules() if isinstance(m, torch.nn.RNNBase)]
+        recurrent = [m for m in module.modules() if isinstance(m, torch.nn.RNNBase)]
+        rates = [m.p for m in module.modules() if isinstance(m, _DropoutNd)]
+        self.has_dropout = any([*rates, *(layer.dropout for layer in recurrent)])
         module.eval()
-        for layer in self._recurrent:
+        for layer in recurrent:  # cuDNN differentiates them in training mode only
             layer.train().dropout = 0.0
         self._train_norms(True)
         self._generators = [torch.default_generator]

@@ -14,18 +14,12 @@ from stepbench.core.errors import Unsupported
 from stepbench.core.foreign import to_array, to_torch
 from stepbench.core.points import Array, Blocks
 from stepbench.problems.networks.minibatches import Minibatches
+from stepbench.problems.networks.torch_accuracy import classifier_judge
 from stepbench.problems.networks.torch_building import built, moved, trainable
 from stepbench.problems.networks.torch_model import Model
 from stepbench.protocols.operations import FREE, counted
 from stepbench.protocols.problem import LABEL, BlockLabels
 
-# Above these outputs, each of the binary losses predicts 1.
-_THRESHOLDS = {
-    torch.nn.BCEWithLogitsLoss: 0.0,
-    torch.nn.functional.binary_cross_entropy_with_logits: 0.0,
-    torch.nn.BCELoss: 0.5,
-    torch.nn.functional.binary_cross_entropy: 0.5,
-}
 _BACKENDS = ("numpy", "cupy")
 
 
@@ -124,38 +118,20 @@ class TorchSum(Minibatches):
 
     def _scores(self, x: Blocks, data: Array, labels: Array) -> dict[str, float]:
         totals: dict[str, float] = {}
+        judge = classifier_judge(self.loss, labels)
         with self._predicting(x) as model:
             for inputs, truth, seed in self._batches(data, labels, slice(0, len(data))):
                 outputs = model.outputs(inputs, seed)
                 means = {"test_loss": model.loss(outputs, truth)}
-                if (predicted := self._classes(outputs, truth)) is not None:
-                    means["accuracy"] = (predicted == truth).double().mean()
+                if (right := judge(outputs, truth)) is not None:
+                    means["accuracy"] = right.double().mean()
                 for name, mean in means.items():
                     totals[name] = totals.get(name, 0.0) + len(inputs) * float(mean)
         return {name: total / len(data) for name, total in totals.items()}
 
-    def _classes(self, outputs: Any, truth: Any) -> Any:
-        """The predicted labels; None unless the labels are classes, and the outputs score them."""
-        if not isinstance(outputs, torch.Tensor) or not self._has_classes:
-            return None
-        for kind, threshold in _THRESHOLDS.items():
-            if kind in (self.loss, type(self.loss)):
-                return outputs > threshold
-        has_scores = outputs.ndim > 1 and outputs.shape[1] > 1 and not truth.is_floating_point()
-        fits = has_scores and outputs[:, 0].shape == truth.shape
-        return outputs.argmax(dim=1) if fits else None
-
-    @cached_property
-    def _has_classes(self) -> bool:
-        """A negative label is one that the loss ignores, which accuracy would count as wrong."""
-        assert self.held_out
-        labels = self.held_out[1]
-        return bool((labels >= 0).all() and (labels == labels.astype(int)).all())
-
     def details(self) -> dict[str, Any]:
-        return super().details() | {
-            "caption": self.treatment and f"In the model, {self.treatment}."
-        }
+        caption = self.treatment and f"In the model, {self.treatment}."
+        return super().details() | {"caption": caption}
 
     def block_labels(self) -> list[BlockLabels]:
         return [BlockLabels(name) for name in trainable(self.evaluator.module)]

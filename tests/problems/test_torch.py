@@ -112,6 +112,10 @@ def test_accuracy_is_for_classes_only():
         return problem.verdict(sb.Blocks([np.eye(1, 4), np.zeros(1)]))
 
     assert scores(nn.BCEWithLogitsLoss(), (DATA[:, :1] > 0).float())["accuracy"] == 1
+    one_hot, coded = (
+        problem_of(labels=labels, holdout=0.4) for labels in (torch.eye(3)[LABELS], LABELS)
+    )
+    assert one_hot.verdict(x := start_of(coded)) == pytest.approx(coded.verdict(x))
     regression = scores(nn.MSELoss(), DATA[:, :1] + 2)
     assert "accuracy" not in regression
     assert regression["test_loss"] == pytest.approx(4)
@@ -164,6 +168,17 @@ def test_float32_follows_float64_under_each_sampler(sampler):
         ({"labels": LABELS[1:]}, "22 labels, but data has 23 rows"),
         ({"data": DATA.log()}, "data holds NaN at row 0"),
         ({"model": regularized, "batch_size": 11}, "the last minibatch, of 1"),
+        ({"loss": nn.CrossEntropyLoss}, r"write CrossEntropyLoss\(\)"),
+        ({"data": torch.utils.data.TensorDataset(DATA)}, "not a TensorDataset"),
+        ({"data": DATA.long()}, "given int64 data"),
+        (
+            {"model": lambda: nn.Embedding(3, 3, max_norm=0.1), "data": LABELS},
+            "changes its own parameters",
+        ),
+        (
+            {"model": lambda: nn.Linear(4, 1), "loss": lambda out, y: (out - y).square().mean()},
+            "each output with every label",
+        ),
         ({"model": nn.Tanh}, "no parameter"),
         ({"model": list}, "must give a torch.nn.Module"),
         ({"test_data": DATA}, "both test_data and test_labels"),
