@@ -86,7 +86,7 @@ class Pair:
     def __init__(self, subject: Subject, base: Survey, head: Survey) -> None:
         self.subject, self.base, self.head = subject, base, head
         self.probes = [base.probe, head.probe]
-        self.judge = rules.Judge(subject.name, subject.thresholds)
+        self.judge = rules.Judge(subject.name, subject.thresholds, head.facts.get("scores", {}))
 
     def findings(self) -> list[Finding]:
         """On everything but time."""
@@ -98,7 +98,7 @@ class Pair:
         if subject.kind != "case":
             return [self._value(base["value"], head["value"])]
         known = {*rules.RULES, *base["count"][0], *head["count"][0]} - {"objective", "reached"}
-        for metric in [*(subject.metrics or ()), *subject.thresholds]:
+        for metric in [*(subject.metrics or ()), *subject.thresholds, *self.judge.scores]:
             if metric not in known and not subject.is_former:  # a slip would switch the case off
                 return [rules.failure(subject.name, str(unknown_name("metric", metric, known)))]
         findings = self._counts()

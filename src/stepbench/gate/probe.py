@@ -52,6 +52,7 @@ class CaseSubject:
             "problem": identify(self.case.trial),
             "is_black_box": self.case.trial.solver.is_black_box,
             "own_stop": getattr(self.case, "runs_to_its_stop", False),
+            "scores": getattr(self.case, "scores", {}),
             "starts_at_target": getattr(self.case, "starts_at_target", False),
         }
 

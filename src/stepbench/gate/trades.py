@@ -2,7 +2,6 @@
 
 from stepbench.gate.judging import Pair
 from stepbench.gate.verdict.findings import Finding
-from stepbench.gate.verdict.rules import is_count
 
 # However much faster the head is, its accuracy is looked at within this many budgets.
 _MOST_BUDGETS = 16
@@ -35,7 +34,7 @@ def settle(pair: Pair, findings: list[Finding], time: Finding | None) -> None:
 
 def _payable(pair: Pair, findings: list[Finding]) -> list[Finding]:
     """The counts that rose with the iterations. A threshold of the case's own is never waived."""
-    risen = [f for f in findings if is_count(f) and f.verdict == "regression"]
+    risen = [f for f in findings if pair.judge.is_count(f.metric) and f.verdict == "regression"]
     hides_iterations = pair.head.facts.get("own_stop") and pair.head.facts["is_black_box"]
     if pair.subject.judges("time") and (
         hides_iterations or any(finding.metric == "iterations" for finding in risen)

@@ -21,18 +21,29 @@ from stepbench.core.backend import NUMPY, Backend
 from stepbench.core.backend_choice import get_backend
 from stepbench.core.errors import Absent, InputError
 from stepbench.core.options import checked
+from stepbench.core.points import Point
 from stepbench.core.solvers import Solver
-from stepbench.core.status import FEASIBLE
+from stepbench.core.status import FEASIBLE, MEASURES
 from stepbench.measure.memory import MemoryMeter, peak_of
-from stepbench.measure.own_columns import logged
-from stepbench.measure.referee import judge_iterate
+from stepbench.measure.own_columns import (
+    Better,
+    Metrics,
+    check_metrics,
+    directions,
+    logged,
+    measured,
+)
+from stepbench.measure.referee import host_point, judge_iterate
 from stepbench.measure.steady_heap import steady_heap
 from stepbench.measure.stepping import Stepper, Trial
 from stepbench.options import Count
 from stepbench.protocols.problem import Problem
 from stepbench.tracking.checkout import ProblemSource, load_problem, load_solver, name_of
-from stepbench.tracking.reaching import advance_to_target, feasible_objective, measures_of
+from stepbench.tracking.reaching import advance_to_target, feasible_objective
 from stepbench.tracking.signatures import Unbudgeted
+
+# Of a number's size at the start.
+_ROUNDING = 1e-9
 
 
 class TargetMissed(Exception):
@@ -79,8 +90,14 @@ class Case:
     own_stop : bool
         Costs are those of the whole run, until the solver stops or the budget ends. Its answer
         must still be at the target.
-    metrics : sequence of str, optional
-        The only metrics that the gate judges, as its report names them. By default all.
+    metrics : sequence of str or dict, optional
+        The only metrics that the gate judges, as its report names them. By default all. A dict
+        stands for `own_metrics`.
+    own_metrics : dict, optional
+        By name, functions `f(problem, x)`. The gate judges their values at the end of the budget.
+    better : dict, optional
+        As in `{"overlap": "higher"}`. A problem's extra measure is judged if it is named here, in
+        `metrics` or in `thresholds`. A logged number that is named here is no cost, but a score.
     thresholds : dict of str to float, optional
         For a metric, the ratio of head to base above which it is a regression.
 
@@ -108,7 +125,9 @@ class Case:
     name: str = ""
     adapter: bool = False
     own_stop: bool = False
-    metrics: Sequence[str] | None = field(default=None, hash=False)
+    metrics: Sequence[str] | Metrics | None = field(default=None, hash=False)
+    own_metrics: Metrics = field(default_factory=dict, hash=False)
+    better: Better = field(default_factory=dict, hash=False)
     thresholds: Mapping[str, float] = field(default_factory=dict, hash=False)
 
     def __post_init__(self) -> None:
@@ -118,6 +137,11 @@ class Case:
             vars(self)["name"] = _Derived(self._default_name())
         if not isinstance(self.target, Real) or math.isnan(self.target):
             raise InputError(f"{self.name}: the target is an objective value, not {self.target!r}")
+        if isinstance(self.metrics, Mapping):
+            vars(self).update(own_metrics={**self.own_metrics, **self.metrics}, metrics=None)
+        if "accuracy" in self.own_metrics:
+            raise InputError(f"{self.name}: the gate has its own accuracy; try own_accuracy")
+        directions(self.better)
         if self.metrics is not None:
             metrics = (self.metrics,) if isinstance(self.metrics, str) else tuple(self.metrics)
             if not metrics or not all(isinstance(metric, str) for metric in metrics):
@@ -157,6 +181,36 @@ class Case:
         return bool(measures["infeasibility"] <= FEASIBLE and measures["objective"] <= self.target)
 
     @cached_property
+    def scores(self) -> dict[str, tuple[int, float]]:
+        """The user's numbers that are judged at the end of the budget.
+
+        Each has -1 if higher is better and else 1, and the change that rounding may explain.
+        """
+        named = {*self.own_metrics, *(self.metrics or ()), *self.thresholds, *self.better}
+        if not named:
+            return {}
+        trial = self.trial
+        check_metrics(self.own_metrics, trial.problem, trial.start)
+        measures = judge_iterate(trial.problem, trial.start, trial.backend)[1]
+        start = self._own_values(trial, trial.start, measures)
+        sizes = {name: abs(value) for name, value in start.items() if math.isfinite(value)}
+        ways = {"held_out_accuracy": "higher", "f_score": "higher"}
+        ways |= directions(self.better, trial.problem)
+        return {
+            name: (-1 if ways.get(name) == "higher" else 1, _ROUNDING * sizes.get(name, 0.0))
+            for name in sorted(named & {*start, *self.better})
+        }
+
+    def _own_values(
+        self, trial: Trial, point: Point, measures: dict[str, float]
+    ) -> dict[str, float]:
+        """The problem's extras, whose `accuracy` is not the gate's, and the user's metrics."""
+        extras = {name: value for name, value in measures.items() if name not in MEASURES}
+        if "accuracy" in extras:
+            extras["held_out_accuracy"] = extras.pop("accuracy")
+        return extras | measured(self.own_metrics, trial.problem, point, {})
+
+    @cached_property
     def trial(self) -> Trial:
         """The first seed's trial, warmed up."""
         trial = self._trial(0)
@@ -173,8 +227,9 @@ class Case:
     def outcome(self, index: int = 0) -> dict[str, float]:
         """For one seed: `iterations` and calls by kind at the target, `objective` at the budget.
 
-        What the solver has logged comes with the calls. A seed that misses has `reached` 0, and
-        the cost of all its iterations. A black box that stops by itself has NaN iterations.
+        What the solver has logged comes with the calls, and the `scores` with the objective. A
+        seed that misses has `reached` 0, and the cost of all its iterations. A black box that
+        stops by itself has NaN iterations.
         """
         with closing(self._begin(self._trial(index) if index else self.trial)) as stepper:
             if self.runs_to_its_stop:
@@ -187,12 +242,16 @@ class Case:
             costs |= stepper.work.counts() | logged(stepper.private)
             if stepper.iteration < self.budget and not stepper.finished:
                 stepper.advance(self.budget)
-            measures = measures_of(stepper)
+            trial = stepper.trial
+            point = host_point(stepper.point, trial.start, trial.backend)
+            point, measures = judge_iterate(trial.problem, point, trial.backend)
+            own = logged(stepper.private) | self._own_values(trial, point, measures)
         if not math.isfinite(measures["objective"]):
             raise BadAnswer(f"NaN or infinity by iteration {stepper.iteration}")
         if not measures["infeasibility"] <= FEASIBLE:
             raise BadAnswer(f"outside the constraint set by {measures['infeasibility']:.2g}")
-        return {"reached": float(reached), "objective": measures["objective"], **costs}
+        scores = {name: own[name] for name in self.scores if name in own}
+        return {"reached": float(reached), "objective": measures["objective"], **costs, **scores}
 
     def summary(self) -> dict[str, float]:
         """The median over the seeds of each entry of `outcome`, and the peak `memory` in bytes."""

@@ -48,10 +48,11 @@ class Rule:
 
 COUNTS = Rule(0.02, resolution=0.1)
 ACCURACY = Rule(0.01, resolution=0.25)
+SCORE = Rule(0.01, resolution=0.1)
 TRACED_MEMORY = Rule(0.05, floor=2**10)
 PROCESS_MEMORY = Rule(0.02, floor=4 * 2**20)
 TIME = Rule(0.05, confidence=0.995)
-#: Any other metric is a count.
+#: Any other metric is a count, or one of a case's scores.
 RULES = {
     "accuracy": ACCURACY,
     "traced memory": TRACED_MEMORY,
@@ -69,13 +70,22 @@ _ROUNDING = 1e-9
 
 @dataclass(frozen=True)
 class Judge:
-    """The rules of one case, whose `thresholds` replace the usual ones."""
+    """The rules of one case, whose `thresholds` replace the usual ones.
+
+    Its `scores` are as in `Case.scores`.
+    """
 
     case: str
     thresholds: Mapping[str, float] = field(default_factory=dict)
+    scores: Mapping[str, tuple[int, float]] = field(default_factory=dict)
+
+    def is_count(self, metric: str) -> bool:
+        return metric not in (*RULES, *self.scores, "run")
 
     def rule(self, metric: str) -> Rule:
         rule = RULES.get(metric, COUNTS)
+        if metric in self.scores:
+            rule = replace(SCORE, floor=self.scores[metric][1])
         if metric in self.thresholds:
             return replace(rule, tolerance=self.thresholds[metric] - 1)
         return rule
@@ -85,7 +95,10 @@ class Judge:
 
     def outcomes(self, target: float, base: Outcomes, head: Outcomes) -> list[Finding]:
         """The findings on accuracy and on each count, from the same seeds on each side."""
-        findings = [self.accuracy(target, base, head)]
+        findings = [
+            self.accuracy(target, base, head),
+            *(self._score(it, base, head) for it in self.scores),
+        ]
         if not reaches(base):
             verdict: Verdict = "fixed" if reaches(head) else "failing"
             return [
@@ -95,7 +108,7 @@ class Judge:
         if len(head) == 1 and not reaches(head):
             return [failure(self.case, "no longer reaches its target"), *findings]
         for kind in dict.fromkeys(kind for row in (*base, *head) for kind in row):
-            if kind not in ("objective", "reached"):
+            if kind not in ("objective", "reached", *self.scores):
                 findings += self._count(kind, base, head)
         return findings
 
@@ -131,6 +144,22 @@ class Judge:
         )
         return (finding.verdict == "inconclusive" or may_gain) and finding.samples < _MOST_ROUNDS
 
+    def _score(self, name: str, base: Outcomes, head: Outcomes) -> Finding:
+        """Where higher is better, the ratio is 1 plus the fall as a share of the base's value."""
+        sign = self.scores[name][0]
+        before, after = ([sign * row.get(name, math.nan) for row in side] for side in (base, head))
+        if not math.isfinite(sum(before)):
+            is_new = math.isfinite(sum(after))
+            verdict: Verdict = "new" if is_new else "not comparable"
+            return Finding(self.case, name, verdict, note="the base gives no finite value")
+        if not math.isfinite(sum(after)):
+            note = "the head gives no finite value"
+            return Finding(self.case, name, "not comparable", sign * fmean(before), note=note)
+        finding = self.rule(name).judge(self.case, name, before, after)
+        finding.base, finding.head = sign * finding.base, sign * finding.head
+        finding.note = "higher is better" * (sign < 0)
+        return finding
+
     def _count(self, kind: str, base: Outcomes, head: Outcomes) -> list[Finding]:
         # A seed that misses the target is charged twice what it spent.
         before, after = (
@@ -165,7 +194,3 @@ def needs_seeds(finding: Finding) -> bool:
     if finding.samples < SEEDS_FOR_A_VERDICT:
         return finding.high > 1 + ACCURACY.tolerance or finding.low < 1 - COUNTS.tolerance
     return finding.verdict == "inconclusive"
-
-
-def is_count(finding: Finding) -> bool:
-    return finding.metric not in (*RULES, "run")
