@@ -1,28 +1,19 @@
-"""Time reading data, tables, figures and start-up: `python -m benchmarks.scripts.report_speed`.
+"""Time tables, figures and start-up: `python -m benchmarks.scripts.report_speed`.
 
-Data and results are simulated. `--scale 10` makes the data files ten times as long.
+The results are simulated.
 """
 
-import argparse
-import io
 import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import chdir, redirect_stderr
+from contextlib import chdir
 from copy import copy
 from functools import partial
 from pathlib import Path
 from time import perf_counter
 from typing import Any
 
-import numpy as np
-import pandas as pd
-import pyarrow as pa
-import pyarrow.csv
-import scipy.io
-import scipy.sparse
-from sklearn.datasets import dump_svmlight_file, load_svmlight_file
 from tabulate import tabulate
 
 import stepbench as sb
@@ -51,32 +42,6 @@ def seconds(call: Callable[[], object]) -> float:
         call()
         times.append(perf_counter() - began)
     return min(times)
-
-
-def reading(samples: int) -> Iterator[list[Any]]:
-    """From a file to a checked `nmf` problem, beside the bare call of the format's library."""
-    rng = np.random.default_rng(0)
-    dense = rng.gamma(2, size=(samples, 500)).round(6)
-    sparse = scipy.sparse.random_array((samples, 5000), density=0.01, format="csr", rng=rng)
-    table = pa.table({"name": [f"s{row}" for row in range(samples)]})
-    for place, column in enumerate(dense.T):
-        table = table.append_column(f"g{place}", [column])
-    formats: dict[str, tuple[Callable[[str], object], Callable[[str], object]]] = {
-        "csv": (partial(pyarrow.csv.write_csv, table), pd.read_csv),
-        "parquet": (lambda file: table.to_pandas().to_parquet(file), pd.read_parquet),
-        "npy": (partial(np.save, arr=dense), np.load),
-        "mat": (partial(scipy.io.savemat, mdict={"X": dense}), scipy.io.loadmat),
-        "npz": (partial(scipy.sparse.save_npz, matrix=sparse), scipy.sparse.load_npz),
-        "mtx": (partial(scipy.io.mmwrite, a=sparse), scipy.io.mmread),
-        "svm": (partial(dump_svmlight_file, sparse, np.ones(samples)), load_svmlight_file),
-    }
-    for suffix, (write, read) in formats.items():
-        write(file := f"data.{suffix}")
-        with redirect_stderr(io.StringIO()):
-            ours = seconds(partial(sb.problem, "nmf", data=file, rank=2))
-        shape = "5,000, 1% nonzero" if suffix in ("npz", "mtx", "svm") else "500"
-        yield [f"`{suffix}`, {samples:,} x {shape}", ours, seconds(partial(read, file))]
-        Path(file).unlink()
 
 
 def views() -> Iterator[list[Any]]:
@@ -114,19 +79,12 @@ def show(rows: Iterator[list[Any]], *header: str) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--scale", type=float, default=1)
-    parser.add_argument("--only", choices=["data", "views"])
-    options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
-        if options.only != "views":
-            show(reading(round(20_000 * options.scale)), "file", "seconds", "bare library call")
-        if options.only != "data":
-            for name, shape in _SHAPES.items():
-                simulate(Path(name), *shape)
-            show(views(), "seconds, by the runs in the folder", *_FOLDERS)
-            show(commands(), "command", "problems x solvers x seeds", "seconds")
-            print(f"The report of 1,000 runs: {Path('1,000/report.html').stat().st_size:,} bytes.")
+        for name, shape in _SHAPES.items():
+            simulate(Path(name), *shape)
+        show(views(), "seconds, by the runs in the folder", *_FOLDERS)
+        show(commands(), "command", "problems x solvers x seeds", "seconds")
+        print(f"The report of 1,000 runs: {Path('1,000/report.html').stat().st_size:,} bytes.")
 
 
 if __name__ == "__main__":

@@ -212,7 +212,7 @@ def neighbours(graph):
         ("# Nodes: 11\n", "{} {}"),
         ("", "{} {} {{'weight': 2, 'cost': 3}}"),
         ("\ufeffOur network\nSource;Target;Weight\n", "{};{};0,5"),
-        ("% sym\n", "{}.0\t{}.0"),
+        ("% sym\n", "{:e}\t{:.1f}"),
     ],
 )
 def test_an_edge_list(top, line):

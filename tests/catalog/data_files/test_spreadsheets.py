@@ -11,7 +11,7 @@ import stepbench as sb
 
 VALUES = [[1.5, 0, 3], [2, 4.25, 1], [7, 1, 0.5], [3, 3, 2]]
 CLEAN = "name,a,b,c\nw,1.5,0,3\nx,2,4.25,1\ny,7,1,0.5\nz,3,3,2\n"
-LABELLED = "id,a,b,Diagnosis,c\nw,1.5,0,ill,3\nx,2,4.25,well,1\ny,7,1,Well ,0.5\nz,3,3,ill,2\n"
+LABELLED = "id,a,b,Diagnosis,c\nw,1.5,0,ill,3\nx,2,4.25,well,1\ny,7,1,Well. ,0.5\nz,3,3,ill,2\n"
 BARE = "1.5,0,3\n2,4.25,1\n7,1,0.5\n3,3,2\n"
 
 pytestmark = pytest.mark.usefixtures("in_empty_folder")
@@ -162,7 +162,8 @@ def test_wide_and_long_tables_are_read_whole(shape):
 def classes(spec):
     problem = sb.problem(spec, rank=1)
     assert problem.data.tolist() == VALUES
-    return [problem.classes[code].lower() for code in problem.labels]
+    assert len(problem.classes) == 2
+    return [problem.classes[code].lower().rstrip(".") for code in problem.labels]
 
 
 def test_labels_from_a_column_a_row_and_a_second_file(capsys):

@@ -101,10 +101,9 @@ def _from_table(
     table.notes += ["samples are the file's columns"] * (1 - axis)
     if table.annotations and axis:
         table.notes.append("in such a file, samples are usually the columns: samples=columns")
-    if labels:
-        if axis or not (texts := table.annotation(labels)):
-            texts = table.texts(axis, table.take(axis, labels, "labels")[0])
-        dataset.labels = tidy_labels(texts, table.names(1 - axis))
+    texts = table.annotation(labels) if labels and not axis else None
+    if labels and not texts:
+        texts = table.texts(axis, table.take(axis, labels, "labels")[0])
     if extras:
         taken = dict(table.take(axis, name, "a covariate") for name in extras)
         dataset.covariates = pd.DataFrame(table.matrix(axis, taken, None), columns=taken.values())
@@ -123,6 +122,7 @@ def _from_table(
                     f"{kind} {name!r} sums up the others; remove it, or set ignore={name!r}"
                 )
             raise InputError(f"the last {kind} sums up the others; remove it")
+    dataset.labels = texts and tidy_labels(texts, dataset.names.samples)
 
 
 def _places_of(features: Sequence[str], known: Sequence[str]) -> list[int]:

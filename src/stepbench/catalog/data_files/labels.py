@@ -14,15 +14,15 @@ from stepbench.core.points import Array
 
 def tidy_labels(texts: Sequence[str], samples: Sequence[str] | None) -> Array:
     """Numbers if all are; else words, where spellings that differ only in case are one class."""
-    missing = MISSING - {"-"} if "+" in map(plain, texts) else MISSING
-    for row, text in enumerate(texts):
-        if plain(text) in missing:
-            raise InputError(f"sample {(samples and samples[row]) or row + 1} has no label")
+    missing = MISSING - {"-"} if "+" in map(plain, set(texts)) else MISSING
+    if gaps := [texts.index(text) for text in set(texts) if plain(text) in missing]:
+        raise InputError(f"sample {(samples and samples[min(gaps)]) or min(gaps) + 1} has no label")
     with suppress(ValueError):
         numbers = np.array([float(text.replace(",", ".")) for text in texts])
         return numbers.astype(np.int64) if (numbers % 1 == 0).all() else numbers
-    commonest = {plain(text): text.strip() for text, _ in reversed(Counter(texts).most_common())}
-    return np.array([commonest[plain(text)] for text in texts])
+    keys = {text: plain(text).rstrip(".") for text, _ in reversed(Counter(texts).most_common())}
+    commonest = {key: text.strip() for text, key in keys.items()}
+    return np.array([commonest[keys[text]] for text in texts])
 
 
 def labels_from_rows(

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import scipy.sparse
 from msgspec.structs import replace
+from pandas.api.types import is_number
 
 from stepbench.catalog.data_files import rules
 from stepbench.catalog.data_files.head import Head, find_head
@@ -27,19 +28,26 @@ from stepbench.catalog.data_files.text import (
 )
 from stepbench.core.errors import InputError
 
+# Not a spreadsheet's error, such as #N/A.
+_EDGE_COMMENT = re.compile(r"\s*(%|#(?!N/A|[A-Z/0]+[!?]))")
+
 
 def read_sheet(file: Path, layout: Layout) -> Any:
-    """The cells of the sheet that `sheet` names, or of the only one with any."""
+    """The cells of the sheet that `sheet` names, or of the only one with numbers."""
     import python_calamine  # noqa: F401 (so that its absence is named)
 
     with pd.ExcelFile(file, engine="calamine") as book:
         names = book.sheet_names
         if wanted := layout.sheet or layout.variable:
             names = [names[find_name(str(wanted), dict(enumerate(names)), "sheet")]]
-        sheets = book.parse(names, header=None, dtype=object, keep_default_na=False, na_values=[""])
-    if len(filled := [name for name in names if not sheets[name].empty]) > 1:
-        raise InputError(f"choose the data with sheet=NAME, among {', '.join(filled)}")
-    return sheets[(filled or names)[0]]
+        sheets = pd.read_excel(
+            book, names, header=None, dtype=object, keep_default_na=False, na_values=[""]
+        )
+    filled = [name for name in names if not sheets[name].empty]
+    numeric = [n for n in filled if any(map(is_number, sheets[n].head(200).stack().dropna()))]
+    if len(choices := numeric or filled or names[:1]) > 1:
+        raise InputError(f"choose the data with sheet=NAME, among {', '.join(choices)}")
+    return sheets[choices[0]]
 
 
 def as_rows(sheet: Any) -> list[list[str]]:
@@ -111,21 +119,23 @@ def read_edges(file: Path, layout: Layout) -> Any:
     import networkx as nx
 
     with open_text(file, layout.encoding) as text:
-        lines = [
-            line.partition("{")[0] for line in text if not line.lstrip().startswith(("#", "%"))
-        ]
+        lines = [line.partition("{")[0] for line in text if not _EDGE_COMMENT.match(line)]
     separator = separator_of(first_lines(lines), layout, phrases=False)
-    rows = [row for row in ([*filter(None, row)] for row in split(lines, separator)) if row]
+    rows = [row for row in split(lines, separator) if row]
     # Words that never recur are a title or a header: as an edge, they would be cut off.
     counts = Counter(node for row in rows for node in row[:2])
     while rows and all(counts[n] == 1 and not rules.NUMBER.fullmatch(n) for n in rows[0][:2]):
-        if len(rows) == 1:
-            break
         del rows[0]
+    numbers = {n: float(n.replace(",", ".")) for n in counts if rules.NUMBER.fullmatch(n)}
+    nodes: dict[str, Any] = {n: n for n in counts if n}
+    if len(numbers) > len(counts) / 2:
+        nodes = {n: int(n if n.isdigit() else v) for n, v in numbers.items() if v.is_integer()}
     for row in rows:
-        if not 2 <= len(row) <= 4 or any(re.fullmatch(r"\d*[.,]\d*[1-9]0*", n) for n in row[:2]):
+        if not (2 <= len(row) <= 4 and row[0] in nodes and row[1] in nodes):
             raise InputError(
-                f"{separator.join(row[:5])!r} is no edge; write two nodes on each line, or save a "
-                "transition matrix as .npy or .mtx"
+                f"{separator.join(row[:5])!r} is no edge; write two nodes on each line, all whole "
+                "numbers or all names, or save a transition matrix as .npy or .mtx"
             )
-    return nx.Graph([row[:2] for row in rows])
+    if not rows:
+        raise InputError("it has no edges")
+    return nx.Graph([(nodes[row[0]], nodes[row[1]]) for row in rows])
