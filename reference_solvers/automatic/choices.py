@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import islice
 from typing import Any, TypeAlias
 
 from numpy.random import Generator
@@ -33,6 +34,8 @@ Method: TypeAlias = tuple[str, Callable[[Any, Point, Generator], Points]]
 
 _HIGHEST_ALS_RANK = 20
 _STEPS_PER_BLOCK = 8
+# After these, entries near zero hold multiplicative updates back, and L-BFGS is the faster.
+_MU_ITERATIONS = 200
 # Up to this condition number over the number of components, MISO gains about a digit in two epochs.
 _STRONG_RIDGE, _MISO_EPOCHS = 4, 12
 
@@ -48,7 +51,7 @@ def specialists(problem: Any, x: Point) -> Iterator[Method]:
         yield "hals-extrapolated", hals_extrapolated
     elif is_multilinear(problem):
         if problem.loss == "kl":
-            yield "mu-warm", mu_warm
+            yield "mu-warm", lambda *given: islice(mu_warm(*given), _MU_ITERATIONS)
         elif problem.nonnegative:
             yield "hals-extrapolated", hals_extrapolated
         elif not problem.nonsmooth:

@@ -45,22 +45,17 @@ def posed(shape, loss="squared", masked=False, sparse=False, signed=False, **opt
 
 
 def minimum(problem):
-    """`auto`'s objective, and the minimum there: multiplicative updates only creep at the end."""
-    near = sb.solve(problem, "auto", iterations=1000, tolerance=1e-8)
-    if problem.loss != "kl":
-        assert near.status == "converged"
-        return near.rows[-1]["objective"], near
-    run = sb.solve(problem, "pgd-adaptive", start=near.point, iterations=1000, tolerance=1e-4)
-    return near.rows[-1]["objective"], run
+    run = sb.solve(problem, "auto", iterations=1000, tolerance=1e-7)
+    assert run.status == "converged"
+    return run
 
 
 @pytest.mark.parametrize("variant", VARIANTS, ids=str)
 def test_every_combination_is_the_stated_problem_and_auto_solves_it(variant):
     problem, objective, _ = posed(*variant, start="nndsvd" if variant[3] else "random")
     assert not list(problem_faults(problem))
-    reached, run = minimum(problem)
+    run = minimum(problem)
     x, value = run.point, run.rows[-1]["objective"]
-    assert reached == pytest.approx(value, rel=1e-6)
     assert value == pytest.approx(objective(x), rel=1e-10) == problem.objective(x)
     for index, block in enumerate(x):  # no entry can move downhill
         for step in 1e-4 * np.vstack([np.eye(block.size), -np.eye(block.size)]):
@@ -112,7 +107,7 @@ def test_scikit_learn_takes_the_same_penalized_steps(ours, theirs, loss):
 )
 def test_a_solver_stays_at_the_penalized_minimum(solver, options):
     problem = posed((5, 4, 6), **options)[0]
-    best = minimum(problem)[1]
+    best = minimum(problem)
     run = sb.solve(problem, solver, start=best.point, iterations=3)
     assert run.rows[-1]["iteration"] == 3
     assert np.vstack(run.point) == pytest.approx(np.vstack(best.point), abs=1e-5)
