@@ -110,12 +110,16 @@ def test_every_way_of_running_gives_the_same_numbers(client, tmp_path, monkeypat
             pd.testing.assert_frame_equal(found[exact], wanted[exact], check_exact=True)
 
 
-def interval():
+def interval(meeting=None):
     """A job that takes a while, and says when, on which GPU and under which Dask worker."""
 
-    def job(_):
+    def job(number):
         began = time.time()
-        time.sleep(0.15)
+        if meeting:  # so that two are surely under way at once
+            (meeting / str(number)).touch()
+            while len(list(meeting.iterdir())) < 2 and time.time() < began + 60:
+                time.sleep(0.05)
+        time.sleep(0.1)
         return began, time.time(), os.getenv("CUDA_VISIBLE_DEVICES"), os.getppid()
 
     return job
@@ -126,7 +130,7 @@ def overlap(runs):
 
 
 def test_workers_on_one_machine_share_its_cores(client):
-    runs = answers(on_cluster(client, threads=cores()), interval(), 6)
+    runs = answers(on_cluster(client, threads=cores()), interval(), 10)
     assert len({worker for *_, worker in runs}) == 2
     assert not overlap(runs)
 
@@ -148,7 +152,7 @@ def test_a_slot_takes_only_what_it_needs(tmp_path, monkeypatch):
 
 
 @pytest.mark.skipif(cores() < 2, reason="two runs at once need two cores")
-def test_runs_take_a_gpu_each(client, monkeypatch):
+def test_runs_take_a_gpu_each(client, monkeypatch, tmp_path_factory):
     def pretend(found):
         from stepbench.study import remote
 
@@ -157,7 +161,7 @@ def test_runs_take_a_gpu_each(client, monkeypatch):
     client.run(pretend, GPUS)
     monkeypatch.setattr("stepbench.study.pools.gpus", lambda: [*GPUS, Gpu("7", "", "T4")])
     for pool in (on_cluster(client, on_gpu=True), LocalPool(3, Limits(on_gpu=True))):
-        runs = answers(pool, interval(), 6)
+        runs = answers(pool, interval(tmp_path_factory.mktemp("meeting")), 6)
         assert {gpu for _, _, gpu, _ in runs} == {"4", "6"}
         assert not any(overlap(run for run in runs if run[2] == gpu) for gpu in "46")
 
