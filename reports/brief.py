@@ -33,6 +33,8 @@ def brief_caption(
         and (cells.reached < cells.runs - cells.skipped if first.is_cost else cells.failed).any(),
     }
     said = [what, _statistic(cells, first, intervals), "; ".join(k for k, v in marks.items() if v)]
+    if cells.unknown.any():
+        said.append("unknown: it could not be measured soundly")
     if comparison.unsettled and (first.name == "gap" or (first.is_cost and comparison.unjudged)):
         said.append(f"no settled reference on {listing(comparison.unsettled)}")
     if runs.tuned.str.contains("on the reported start|data that is reported").any():

@@ -59,14 +59,15 @@ def curves(comparison: Comparison, x: str | None = None, y: str = "gap") -> pd.D
     for key, members in runs.groupby([runs.problem, runs.solver, label]).groups.items():
         own = [paths[run] for run in members]
         spent, values = np.hstack(own)
-        is_known = not (shared[members].any() or np.isnan(spent).any() or np.isnan(values).all())
-        if is_known and spent.any() and used[members].any():
+        is_known = not (shared[members].any() or np.isnan(values).all())
+        if is_known and (spent > 0).any() and used[members].any():
             level = measure.sign * runs.target[members[0]]
             ends, folds, met = (column[members].to_numpy() for column in (failed, draws, hits))
             summary = mean_ranges if averaged[members[0]] else median_intervals
             curve = _curve(own, ends, folds, met, level, summary)
             curve = curve if measure.sign > 0 else -curve.rename(columns=_FLIP)
-            found.append(curve.reset_index().assign(**dict(zip(_COLUMNS, key, strict=False))))
+            if (curve.index > 0).any():
+                found.append(curve.reset_index().assign(**dict(zip(_COLUMNS, key, strict=False))))
     if not found:
         raise NothingToShow(f"no run on {problems} has a known count of {cost.label}")
     return pd.concat(found, ignore_index=True)[_COLUMNS]
@@ -97,6 +98,7 @@ def _curve(
     After its end a run keeps its last value, or if it failed, is infinitely bad. `hits` are the
     costs at which the runs first met the target `level`. The curve meets it at their median.
     """
+    paths = [_known(path) for path in paths]
     costs = [_rising(path, hit, level) for path, hit in zip(paths, hits, strict=True)]
     arrival = median_intervals(pd.Series(hits), np.zeros(len(hits), int))["median"].item()
     grid = _grid(costs, arrival)
@@ -104,7 +106,7 @@ def _curve(
     for row, spent, path, has_failed in zip(values, costs, paths, failed, strict=True):
         if len(spent):
             row[:] = path[1, (np.searchsorted(spent, grid, side="right") - 1).clip(0)]
-            row[(grid > spent[-1]) & has_failed] = np.inf
+            row[(grid > spent[-1]) & has_failed & ~np.isnan(row)] = np.inf
     if math.isfinite(arrival):  # as in a table, a run that has been at the target counts as there
         values = np.where(
             (hits[:, None] <= grid) & (grid <= arrival), values.clip(max=level), values
@@ -120,8 +122,22 @@ def _curve(
         nearest_above = np.where(values > level, values, np.inf).min(axis=0)
         median = median.mask((grid < arrival) & (median <= level), nearest_above)
         is_due = is_split & (arrival < grid) & (grid < np.sort(hits)[len(hits) // 2])
-        curve["median"] = median.mask((is_due | (grid == arrival)) & (median > level), level)
-    return curve
+        curve["median"] = median.mask((is_due | (grid == arrival)) & ~(median <= level), level)
+    return curve[curve["median"].notna()]
+
+
+def _known(path: Array) -> Array:
+    """The checkpoints whose cost is known. From one that an unknown follows, the value is not."""
+    is_unknown = np.isnan(path[0])
+    if not is_unknown.any():
+        return path
+    path = np.hstack([[[0.0], [math.nan]], path]) if is_unknown[0] else path
+    is_unknown = np.isnan(path[0])
+    since = np.nextafter(np.roll(path[0], 1), math.inf)
+    marked = np.array(
+        [np.where(is_unknown, since, path[0]), np.where(is_unknown, math.nan, path[1])]
+    )
+    return marked[:, ~np.isnan(marked[0])]
 
 
 def _rising(path: Array, hit: float, level: float) -> Array:

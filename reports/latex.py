@@ -75,7 +75,7 @@ class LaTeX:
         if self.bare:
             return "\n".join(lines)
         needs = rf"% Needs \usepackage{{booktabs{',longtable' * self.longtable}}}"
-        facts = latex_text(f"{table.caption * bool(table.brief)} {table.note}")
+        facts = self._text(f"{table.caption * bool(table.brief)} {table.note}")
         comments = [f"% {line}" for line in textwrap.wrap(facts, 98, break_on_hyphens=False)]
         return "\n".join([needs, *comments, *around[0], *lines, *around[1]])
 

@@ -143,7 +143,7 @@ def _main(
         tables = [merged(each)] if is_latex else list(each.values())
     if not is_latex:
         return tables
-    goal = f"-{comparison.target}" if comparison.target else ""
+    goal = "" if comparison.goal == "gap" else f"-{comparison.goal}"
     label = re.sub(
         r"[^\w:.]+", "-", f"tab:{metric.name if metric else 'overview'}{goal}", flags=re.ASCII
     )

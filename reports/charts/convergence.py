@@ -37,10 +37,11 @@ def convergence(comparison: Comparison, x: str | None = None, y: str = "gap") ->
     target = runs.target.iloc[0] if measure.name == comparison.goal else None
     ran = runs.solver[runs.status.isin(SUCCESSES) & ~is_shared(runs, cost)]
     notes = _notes(comparison, cost, measure)
-    if left_out := set(ran) - set(found.solver):
+    left_out = ""
+    if absent := set(ran) - set(found.solver):
         own = f" or {measure.name}" * measure.is_score
-        notes.append(f"No count of {cost.label}{own}: {listing(left_out)}.")
-    return Chart(runs.problem.iloc[0], across, up, series, notes, target)
+        notes.append(left_out := f"No count of {cost.label}{own}: {listing(absent)}.")
+    return Chart(runs.problem.iloc[0], across, up, series, notes, target, left_out=left_out)
 
 
 def _notes(comparison: Comparison, cost: Metric, measure: Metric) -> list[str]:

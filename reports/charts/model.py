@@ -50,6 +50,7 @@ class Chart:
     fits : wide, faint lines behind the series.
     missed_below : whether crosses go on the lower edge, and not the upper.
     remark : what the legend must say, since solvers were left out for lack of room.
+    left_out : the note on solvers that ran, but have no line.
     """
 
     title: str
@@ -61,6 +62,7 @@ class Chart:
     fits: list[Series] = field(default_factory=list)
     missed_below: bool = False
     remark: str = ""
+    left_out: str = ""
 
 
 def log_axis(label: str, low: float, high: float, name: str = "") -> Axis:

@@ -73,7 +73,8 @@ def _chart(
         notes.append("Not run counts as not solved.")
     if unsettled := set(runs.problem.unique()) - problems:
         notes.append(f"Left out, with no settled reference: {listing(unsettled)}.")
+    left_out = ""
     if absent := set(runs.solver[~is_shared(runs, metric)].unique()) - set(values):
-        notes.append(f"No count: {listing(absent)}.")
+        notes.append(left_out := f"No count: {listing(absent)}.")
     across = log_axis(label, first, last)
-    return Chart(title, across, linear_axis("share solved", 0, 1), series, notes)
+    return Chart(title, across, linear_axis("share solved", 0, 1), series, notes, left_out=left_out)

@@ -134,6 +134,8 @@ def _charts(where: _Where, kind: str, wanted: _Wanted, look: Look, crowded: bool
     for ax, found in zip(axes, charts, strict=False):
         paint(ax, found, look)
         vars(ax)["caption"] = " ".join(found.notes)
+        if found.left_out:
+            warnings.warn(f"not drawn in {found.title}. {found.left_out}", stacklevel=6)
     setp(
         titles := [ax.title for ax in axes[: len(charts)]], size=min(it.get_size() for it in titles)
     )
@@ -167,6 +169,8 @@ def _possible(make: Callable[[Comparison, dict[str, Any]], Any], wanted: _Wanted
             refusals.append(refusal)
     if not made:
         raise refusals[0]
+    for why in dict.fromkeys(map(str, refusals)):
+        warnings.warn(f"a panel is left out: {why}", stacklevel=7)
     return made
 
 

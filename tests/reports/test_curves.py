@@ -3,6 +3,7 @@ import io
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 
 from tests.reports.fabricated import INF, checkpoint, record, results_of
 
@@ -60,3 +61,17 @@ def test_a_curve_shows_a_run_that_leaves_the_target_again():
     values = [1, 0.5, 0.001, 0.7, 0.9]
     results = results_of([record("p", "a", 0, [*map(checkpoint, range(5), values)])])
     assert list(results.curves()["median"]) == values
+
+
+def test_times_that_are_unknown_leave_a_hole_and_a_missing_solver_is_announced():
+    def timed(name, seed, seconds):
+        rows = [checkpoint(n, 0.1**n, seconds=time) for n, time in enumerate(seconds)]
+        return record("p", name, seed, rows)
+
+    whole, holed = [0, 1, 2, 3, 4], [0, np.nan, 2, 3, np.nan]
+    results = results_of([timed("a", 0, whole), timed("a", 1, holed), timed("b", 0, [np.nan] * 5)])
+    curve = results.curves("seconds", target=0.002)
+    assert (set(curve.solver), set(curve.cost) <= {0, 2, 3}) == ({"a"}, True)
+    assert curve.iloc[-1][["cost", "median"]].tolist() == pytest.approx([3, 0.001])
+    with pytest.warns(UserWarning, match="No count of seconds: b"):
+        results.plot(ax=Figure().subplots(), x="seconds")
