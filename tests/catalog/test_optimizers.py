@@ -329,7 +329,12 @@ def test_wrong_input_is_refused(solver, message):
     ("problem", "solver", "status", "message"),
     [
         ("rosenbrock", "torch.optim:Adam[lr=-1]", "error", "Invalid learning rate"),
-        ("completion[rows=9,columns=9,rank=1]", "torch.optim:SGD", "skipped", "of the point's own form"),
+        (
+            "completion[rows=9,columns=9,rank=1]",
+            "torch.optim:SGD",
+            "skipped",
+            "of the point's own form",
+        ),
         ("rosenbrock", "torch.optim:Muon", "skipped", "matrices only"),
         (Lasso(), "torch.optim:SGD", "skipped", "nonsmooth"),
     ],

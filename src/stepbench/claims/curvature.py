@@ -73,7 +73,8 @@ CLAIM = Claim(
     are far smaller.""",
     source=f"""{sources.SMF_TALK}, slides 21, 25 and 28. {sources.FIRST_ORDER_TALK}, the slides on
     the NMF example and on adaptive BCD.""",
-    study=f"""`adaptive-bcd` runs {_ITERATIONS} iterations on {_SEEDS} simulated 100 x 50 products
+    study=f"""We read the slide's "entire Hessian" as the supremum L of the earlier slide.
+    `adaptive-bcd` runs {_ITERATIONS} iterations on {_SEEDS} simulated 100 x 50 products
     of uniform rank-5 factors, and we keep the largest block constant that it meets. The supremum is
     bounded from below at (c W, H / c), for the last point (W, H): these all fit equally well. The
     joint curvature there comes from Lanczos iterations on differences of the gradient.""",

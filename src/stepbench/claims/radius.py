@@ -19,7 +19,8 @@ _SHAPE, _RANK, _THEIR_SEED, _STARTS = (100, 50, 30), 2, 400, 50
 _OUR_READING = "in our Powell example with rho as a proximal weight"
 _RHOS = (1e-3, 1e-6, 1e-9, 1e-12)
 _SEEDS, _LEVEL, _ITERATIONS = 3, 1e-4, 1000
-_POWELL, _TENSOR, _THEIRS, _FLAT = "Powell's example", "the authors' tensor", "theirs", "flat"
+_POWELL, _THEIRS, _FLAT = "Powell's example", "theirs", "flat"
+_TENSOR = "their tensor with our exact solves (no test)"
 _PLAIN, _DR = "without a radius", "with the radius"
 _PAIRS = [("BCD-DR", "BCD"), ("BMM-DR", "BMM"), ("BCD-DR", "MU")]
 
@@ -116,8 +117,8 @@ def draw(evidence: pd.DataFrame) -> Figure:
 CLAIM = Claim(
     statement="""BCD needs O(L (1 + 1/rho) eps^-2) iterations, where a small rho means a flat
     landscape. With a diminishing radius the bound is O(L eps^-2), free of rho. A plot compares the
-    methods on a very flat problem. The CP experiment is not in the talk: it is from the authors'
-    repository, which compares the same methods.""",
+    methods on a very flat problem. The talk does not name the CP experiment: it is from the
+    authors' repository, which compares the same methods.""",
     source=f"""{sources.FIRST_ORDER_TALK}, the slides from "How fast is BCD?" to "A very flat
     nonconvex problem"; {sources.RADIUS}; the CP experiment in {sources.RADIUS_CODE}.""",
     study=f"""The slides take projected gradient steps, and call rho a local smoothness parameter.
@@ -141,9 +142,9 @@ CLAIM = Claim(
         inner solver and the start.""",
     },
     remark="""The tensor's blocks have curvature of their own, so a small rho matters to neither
-    method there, and those rows test nothing. The radius costs iterations in them because the
-    authors chose it for their column sweeps, which cap each column's move, pass by pass. Our exact
-    solves hold the whole block within it, which is far tighter.""",
+    method there, and those rows test nothing. The radius costs iterations in them because we use it
+    with exact solves, which hold the whole block within it. It was chosen for the authors' column
+    sweeps, which cap each column's move, pass by pass, and that is far looser.""",
     measure=measure,
     judge=judge,
     draw=draw,

@@ -51,6 +51,7 @@ def draw(evidence: pd.DataFrame) -> Figure:
     curves(ax, named, "iteration", "share", "case", log="y")
     ax.axhline(_LEVEL, **GUIDE)
     ax.set(xlabel="iteration of LPGD", ylabel="objective above the floor / its start")
+    ax.set_title("our pairing of settings, outside the theorem")
     legend_below(figure, ax)
     return figure
 
@@ -62,13 +63,14 @@ CLAIM = Claim(
     source=f"""{sources.FIRST_ORDER_TALK}, the last slide of the case study on SMF, with job
     postings and semi-synthetic MNIST. {sources.SMF_TALK}, slide 39, whose figure has the arrow and
     the values of xi, and its summary on slide 40.""",
-    study=f"""`lpgd` on {_DATASETS} draws of the authors' semi-synthetic MNIST at rank {_RANK}. The
-    settings follow {sources.SMF_CODE}: a step of {_STEP}, no ridge, uniform starting factors, and,
+    study=f"""`lpgd` on {_DATASETS} draws of the authors' semi-synthetic MNIST at rank {_RANK}. We
+    combine settings from two experiments in {sources.SMF_CODE}:
+    a step of {_STEP}, no ridge, uniform starting factors, and,
     as in their script for the job postings, a step that stays constant and data divided by
     {_DIVISOR}. The table gives the median iterations at xi = 0.1, 1, 5 and 10, until the
     objective's excess over a floor falls to a share of its start. The floor is xi times the squared
     error of the truncated SVD, which no point can pass.""",
-    criterion="None. The slides give no figure or sentence to hold these counts against.",
+    criterion="None. The slides give no number or sentence to hold these counts against.",
     untested={
         "The times": """those are times of the authors' programs, of which the neural one ran on a
         GPU. Ours are other programs on a CPU, and we lack the job postings.""",

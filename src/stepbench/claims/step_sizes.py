@@ -20,7 +20,7 @@ _SHORTEST = -12
 _WORKS, _DIVERGED = 0.05, 1e30
 _RULES = {
     "adaptive-bcd": "Adaptive block steps work over a wider range, in our NMF test",
-    "block-pgd": "One constant step for both blocks",
+    "block-pgd": "One constant step for both blocks (our variant)",
 }
 
 
