@@ -23,7 +23,7 @@ from stepbench.measure.driver import drive
 
 _rng = np.random.default_rng(0)
 DATA, LABELS = _rng.normal(size=(512, 128)), _rng.integers(10, size=512)
-MATRIX = _rng.normal(size=(2000, 1000)) * np.geomspace(1, 1e-3, 1000) / 45
+MATRIX = _rng.normal(size=(4000, 1000)) * np.geomspace(1, 1e-3, 1000) / 63
 WEIGHTS = _rng.uniform(1, 2, 500_000)
 BYTES = 10**8
 
@@ -115,7 +115,7 @@ def races() -> list[tuple[str, Any, Any, Callable[..., float]]]:
     }
     batched, whole = (
         sb.problem("torch", model=partial(network, width), batch_size=size, **given)
-        for width, size in ((256, 128), (32, 512))
+        for width, size in ((384, 128), (32, 512))
     )
     posed: Any = partial(sb.problem, "function", start=np.ones(1000))
     dense = posed(objective=residual, gradient=lambda x: (MATRIX @ x - 1) @ MATRIX)

@@ -8,6 +8,7 @@ import pytest
 from scipy import optimize
 
 import stepbench as sb
+from stepbench.core.callbacks import reported
 
 START = np.array([-1.2, 1.0])
 
@@ -42,6 +43,12 @@ def test_a_loop_runs_once_and_is_ended():
     np.testing.assert_allclose(
         run.point, sb.solve("rosenbrock", "pgd[step=1e-3]", iterations=200).point
     )
+
+
+def test_a_forgotten_run_may_be_collected_inside_another():
+    forgotten = [reported(lambda callback: [callback(n) for n in range(9)])]
+    next(forgotten[0])
+    assert list(reported(lambda callback: [callback(1), forgotten.clear(), callback(2)])) == [1, 2]
 
 
 @pytest.mark.parametrize(

@@ -87,12 +87,12 @@ def reported(loop: Callable[[Callback], object]) -> Iterator[Point]:
     """
     from greenlet import getcurrent, greenlet
 
-    caller, thread = getcurrent(), threading.get_ident()
+    thread = threading.get_ident()
 
     def callback(x: Point, *_: object) -> None:  # some libraries pass their state as well
         if threading.get_ident() != thread:
             raise RuntimeError("call the callback from the thread in which fit was called")
-        caller.switch([x])
+        running.parent.switch([x])
 
     running = greenlet(loop)
     running.gr_context = contextvars.copy_context()  # which holds NumPy's error state
@@ -106,4 +106,7 @@ def reported(loop: Callable[[Callback], object]) -> Iterator[Point]:
             yield sent[0]
             sent = running.switch()
     finally:
-        running.throw()
+        # The garbage collector may end it from anywhere, even from within another such loop.
+        if running and threading.get_ident() == thread:
+            running.parent = getcurrent()
+            running.throw()
