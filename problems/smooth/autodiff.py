@@ -72,4 +72,4 @@ def differentiated(
         "curvature": derivatives.curvature,
     }
     note = "; ".join(filter(None, [fields["note"], derivatives.note]))
-    return Differentiated(functions=functions, **fields | {"note": note})
+    return Differentiated(functions=functions, **fields).changed(note=note)

@@ -42,7 +42,7 @@ def function(
     for name, f in functions.items():
         if not callable(f):
             raise InputError(f"{name} must be a function of x, not {type(f).__name__}")
-    fields = start_and_box(to_array(start), bounds) | {"optimum": optimum}
+    fields: dict[str, Any] = start_and_box(to_array(start), bounds) | {"optimum": optimum}
     if autodiff:
         problem: Callables = differentiated(objective, autodiff, fields)
     else:

@@ -8,4 +8,4 @@ SAMPLING: dict[str, Any] = {
     "in_place": False,
     "batchable": True,
 }
-PROXIMAL_SAMPLING = SAMPLING | {"needs": (*SAMPLING["needs"], "prox")}
+PROXIMAL_SAMPLING: dict[str, Any] = SAMPLING | {"needs": (*SAMPLING["needs"], "prox")}

@@ -15,13 +15,14 @@ FIXED_STEP = [
     *("pgd", "pgd-momentum", "pgd-adaptive", "frank-wolfe", "rgd", "inexact-rgd"),
     *("psgd", "sag", "mc-sag", "miso", "miso-mu", "saga", "svrg", "adam", "adagrad"),
 ]
-_SUBSPACES = ("eigenspace-sparse", "eigenspace-synthetic", "completion")
+_SUBSPACES = ("eigenspace-sparse", "eigenspace-synthetic", "completion", "orthogonal-mnist")
 #: Pairings that do wait, with the reason. docs/gpu.md names them.
 WAITING = {
     # The projection or the retraction is an SVD or an eigendecomposition.
     **dict.fromkeys(["pgd", "pgd-momentum", "pgd-adaptive"], _SUBSPACES),
     "rgd": (*_SUBSPACES, "precision"),
-    "inexact-rgd": ("completion",),
+    "inexact-rgd": ("completion", "orthogonal-mnist"),
+    **dict.fromkeys(["psgd", "sag", "mc-sag", "miso", "saga", "svrg"], ("orthogonal-mnist",)),
 }
 
 
