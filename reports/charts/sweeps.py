@@ -101,9 +101,9 @@ def _chart(
         label = label.mask(cells.terms == "", cells.solver + " on " + cells.host)
     series = []
     for (name, solver), line in cells.sort_values("x").groupby([label, "solver"]):
-        y, *band = line[["median", "low", "high"]].mask(line.missed, axis=0).to_numpy().T
-        at, band = line.x.to_numpy(float), band * int(not np.isnan(band).all())
-        series.append(Series(solver, name, at, y, *band, shape="points", missed=at[line.missed]))
+        y, *ends = line[["median", "low", "high"]].mask(line.missed, axis=0).to_numpy().T
+        at, (below, above) = line.x.to_numpy(float), (None, None) if np.isnan(ends).all() else ends
+        series.append(Series(solver, name, at, y, below, above, "points", at[line.missed]))
     interval = interval_name(cells.draws)
     notes = [f"Median and {interval} over seeds." if interval else "One seed."]
     if cells.averaged.any():

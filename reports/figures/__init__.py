@@ -181,7 +181,9 @@ def _new_axes(figure: Figure, count: int, look: Look) -> list[Axes]:
         figure.set_size_inches(look.figsize or (width * columns, height * rows))
     figure.set_layout_engine("constrained")
     grid = figure.add_gridspec(rows, columns)
-    return [figure.add_subplot(grid[at]) for at in range(count)]
+    axes = [figure.add_subplot(grid[at]) for at in range(count)]
+    figure.align_xlabels()
+    return axes
 
 
 @themed()

@@ -20,7 +20,7 @@ def log_axis(ax: Axes, which: str, low: float, high: float) -> None:
         subs = (1, 2, 5) if high / low < 20 else (1, 3) if high / low < 100 else (1,)
         axis.set_major_locator(ticker.LogLocator(subs=subs, numticks=None if len(subs) < 2 else 9))
     axis.set_minor_locator(ticker.NullLocator())
-    is_plain = low / margin > (1e-4 if high / low < 100 else 1e-3) and high * margin < 1e5
+    is_plain = low / margin > 1e-3 and high * margin < 1e5
     axis.set_major_formatter(_tick if is_plain else _power)
 
 

@@ -48,7 +48,7 @@ def share_legend(ax: Axes, look: Look, remark: str = "") -> Legend | None:
     if len(figure.axes) > 1:
         make, options["loc"] = figure.legend, "outside " * is_constrained + "lower center"
     else:
-        below = (ax.bbox.y0 - ax.xaxis.get_tightbbox().y0) / figure.dpi  # type: ignore[union-attr]
+        below = (ax.bbox.y0 - ax.xaxis.get_tightbbox().y0) / figure.dpi
         anchor = offset_copy(ax.transAxes, figure.figure, y=-below)
         options |= {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "bbox_transform": anchor}
         make, width = ax.legend, inches(ax)

@@ -67,7 +67,8 @@ def _line(ax: Axes, series: Series, look: Look) -> Line2D:
         style |= {"markevery": None, "clip_on": bool(look.xlim or look.ylim)}
         y = y if look.ylim else y.clip(bottom, top)
     elif len(x):
-        spots = (np.geomspace if ax.get_xscale() == "log" else np.linspace)(*ax.get_xlim(), 101)
+        left, right = ax.get_xlim()
+        spots = (np.geomspace if ax.get_xscale() == "log" else np.linspace)(left, right, 101)
         style["markevery"] = np.unique(
             np.searchsorted(x, spots[style["markevery"]]).clip(max=len(x) - 1)
         )

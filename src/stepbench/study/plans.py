@@ -179,7 +179,7 @@ def _made_current(writer: store.Writer, stored: pa.Table, known: dict[int, Recor
     for row, record in known.items():
         better[row] = json.dumps(json.loads(said[row] or "{}") | json.loads(record["better"]))
     stored = schema.with_columns(stored, better=better)
-    own = [name for name in ("metrics", "better") if any(it[name] != "{}" for it in known.values())]  # type: ignore[literal-required]
+    own = [name for name in ("metrics", "better") if any(it[name] != "{}" for it in known.values())]
     runs = stored.select(["problem", "fingerprint", "target", *own]).to_pandas()
     is_newest = runs.groupby("problem").transform("last").eq(runs.drop(columns="problem"))
     if better != said or ages(stored)[rows].any() or not is_newest.iloc[rows].all(axis=None):

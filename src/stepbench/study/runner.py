@@ -36,6 +36,7 @@ if TYPE_CHECKING:
 MOST_RUNS = 1_000_000
 # The fewest whose range is a 95% interval for their median.
 _DEFAULT_SEEDS = 6
+_NamedMetrics = Mapping[str, Callable[[Any, Any], float] | str]
 _Trials = Annotated[int, msgspec.Meta(ge=2, le=MOST_GRID_POINTS)]
 
 
@@ -51,7 +52,7 @@ def run(
     timeout: float | None = None,
     memory_limit: int | str | None = None,
     settle: float | None = None,
-    metrics: Metrics | None = None,
+    metrics: _NamedMetrics | None = None,
     better: Better | None = None,
     tune: bool | str = False,
     trials: int | None = None,
@@ -154,7 +155,7 @@ def run(
             workers = pool.size
         with archive.loading() if archive else nullcontext():
             chosen_solvers, chosen_problems = catalog.solvers(solvers), catalog.problems(problems)
-            metrics, better = _metrics(metrics), better or {}
+            functions, better = _metrics(metrics), better or {}
         for solver in chosen_solvers:
             if solver.grid or not tune:  # tuning keeps to a grid's own options
                 solver.require_options()
@@ -164,12 +165,12 @@ def run(
         if scheduler:
             from stepbench.study.cluster import ClusterPool
 
-            modules = user_modules([chosen_solvers, chosen_problems, metrics])
+            modules = user_modules([chosen_solvers, chosen_problems, functions])
             pool = stack.enter_context(closing(ClusterPool(scheduler, limits, modules)))
         from stepbench.study.plans import Study, carry_out
         from stepbench.study.sources import Sources
 
-        sources = Sources(pool, chosen_problems, chosen_solvers, metrics)
+        sources = Sources(pool, chosen_problems, chosen_solvers, functions)
         study, chosen_problems = (
             Study(sources, workers, command, force, progress, settle, timeout),
             sources.problems,
@@ -179,9 +180,9 @@ def run(
             for solver in chosen_solvers
         ]
         first = given_start(start, chosen_problems, seeds_of)
-        given = [replace(job, metrics=metrics, better=better, start=first) for job in given]
+        given = [replace(job, metrics=functions, better=better, start=first) for job in given]
         if archive:
-            archive.take([chosen_solvers, metrics], chosen_problems, sources.assigned)
+            archive.take([chosen_solvers, functions], chosen_problems, sources.assigned)
         jobs_of = dict.fromkeys(seeds_of, given)
         if tune:
             from stepbench.study.tuning.rounds import tuned_jobs
@@ -208,7 +209,7 @@ def _seeds(seeds: int | Iterable[int] | None) -> Sequence[int] | None:
     raise InputError("no seed was given")
 
 
-def _metrics(given: Metrics | None) -> Metrics:
+def _metrics(given: _NamedMetrics | None) -> Metrics:
     """A function may be named as a solver is, by `FILE.py:FUNCTION`."""
     if not isinstance(given, Mapping):
         checked("metrics", given, dict[str, Any] | None)
