@@ -9,6 +9,7 @@ import pytest
 
 from stepbench.claims import NAMES, get_claims
 from stepbench.claims.claim import verdicts
+from stepbench.claims.radius import _POWELL, _TENSOR
 
 CLAIMS = get_claims()
 INF, NAN = math.inf, math.nan
@@ -76,7 +77,7 @@ def smf_estimation(error=lambda n: n**-0.5):
 def radius(plain=lambda rho: 1 - math.log(rho), limited=lambda rho: 7, dr=1e-4, mu=1e-2):
     rows = [
         (instance, method, rho, count(rho))
-        for instance, rho in product(("Powell's example", "their tensor"), RHOS)
+        for instance, rho in product((_POWELL, _TENSOR), RHOS)
         for method, count in (("without a radius", plain), ("with the radius", limited))
     ]
     errors = {"BCD-DR": dr, "BMM-DR": dr, "BCD": 1e-3, "BMM": 1e-3, "MU": mu}
