@@ -142,3 +142,24 @@ def test_features_are_found_by_name():
     )
     with pytest.raises(sb.InputError, match="lacks 1 of the 2 features: 'z'"):
         read_dataset("new.csv", Layout(), features=["z", "a"])
+
+
+def test_a_list_of_ratings_is_not_taken_for_their_matrix():
+    rows, columns = np.nonzero(COUNTS)
+    saved(np.c_[rows + 1, columns + 1, COUNTS[rows, columns]], "user,film,stars")
+    with pytest.raises(sb.InputError, match="format=tns"):
+        nmf("data.csv")
+    assert np.array_equal(nmf("data.csv", format="tns").data.toarray(), COUNTS)
+
+
+@pytest.mark.parametrize("ending", ["parquet", "xlsx"])
+def test_dates_name_rows_and_are_no_numbers(ending):
+    frame = pd.DataFrame(COUNTS, columns=list("abcdef")).astype("Int64")
+    frame.insert(3, "day", pd.date_range("2024-01-01", periods=30))
+    write = getattr(frame, f"to_{ending.replace('xlsx', 'excel')}")
+    write(file := f"x.{ending}", index=False)
+    assert np.array_equal(nmf(file).data, COUNTS)
+    frame.iloc[0, 1] = pd.NA
+    write(file, index=False)
+    with pytest.raises(sb.InputError, match="column 'b' has a missing value"):
+        nmf(file)

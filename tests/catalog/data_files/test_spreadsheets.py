@@ -220,3 +220,21 @@ def test_what_comes_after_the_first_lines_counts_too():
     }.items():
         with pytest.raises(sb.InputError, match=message):
             read(start + end)
+
+
+@given(
+    st.sampled_from([",", ";", "\t", " ", "   ", "|", ", "]),
+    st.sampled_from(["\n", "\r\n", "\r"]),
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
+    st.lists(st.sampled_from(["", "  ", "Title", '"Two\nlines"', '# 5" disk']), max_size=3),
+    st.sampled_from([CLEAN, BARE]),
+    st.integers(0, 5),
+)
+def test_no_mix_of_habits_loses_a_row(
+    tmp_path_factory, separator, end, encoding, above, table, blank
+):
+    lines = table.replace(",", separator).splitlines()
+    lines.insert(blank, "")
+    file = tmp_path_factory.mktemp("habits") / "data.txt"
+    save(end.join([*above, *lines]), file, encoding)
+    assert sb.problem("nmf", data=file, rank=1).data.tolist() == VALUES

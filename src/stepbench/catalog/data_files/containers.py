@@ -24,6 +24,7 @@ class Variables:
     #: The one that is the data, where the format says so, and the names along its axes.
     main: str | None = None
     names: Names = field(default_factory=Names)
+    is_binary: bool = True
 
 
 def read_mat(file: Path) -> Variables:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,7 @@ import scipy.sparse
 from stepbench.catalog.data_files import rules
 from stepbench.catalog.data_files.containers import Variables
 from stepbench.catalog.data_files.formats import kind_of, read_file, read_rows, table_of
+from stepbench.catalog.data_files.ids import take_names
 from stepbench.catalog.data_files.labels import labels_from_rows, tidy_labels
 from stepbench.catalog.data_files.layout import Layout, Use
 from stepbench.catalog.data_files.paths import label_file, reading
@@ -40,6 +41,19 @@ class Dataset:
         return "; ".join([f"Read {self.source}: {size}", *self.notes]) + "."
 
 
+class _Wanted(NamedTuple):
+    layout: Layout
+    labels: str | None
+    covariates: list[str]
+    features: Sequence[str] | None
+    use: Use
+
+    def named(self) -> set[str]:
+        """The columns that have a role already."""
+        names = [self.labels or "", *self.covariates, *np.atleast_1d(self.layout.ignore)]
+        return {rules.plain(str(name)) for name in (*names, *(self.features or ()))} - {""}
+
+
 def read_dataset(
     data: Any,
     layout: Layout,
@@ -52,50 +66,34 @@ def read_dataset(
 
     With `features`, those columns are the data, in that order, and the others are passed over.
     """
-    use, second = use or Use(), label_file(labels)
+    second = label_file(labels)
     own = None if second or labels is None else str(labels)
     extras = [] if covariates is None else list(map(str, np.atleast_1d(covariates)))
-    named = [own or "", *extras, *np.atleast_1d(layout.ignore), *(features or ())]
-    reserved = {rules.plain(str(name)) for name in named} - {""}
+    wanted = _Wanted(layout, own, extras, features, use or Use())
     dataset = Dataset(data if isinstance(data, str) else "the DataFrame")
     if isinstance(data, str):
         with reading(data) as file:
-            content = read_file(file, layout, reserved | {rules.plain(str(layout.names))}, use)
-            if is_table := isinstance(content, Table):
-                _from_table(dataset, content, layout, own, extras, features, reserved, use)
+            named = wanted.named() | {rules.plain(str(layout.names))}
+            content = read_file(file, layout, named, wanted.use)
+            if isinstance(content, Table):
+                _from_table(dataset, content, wanted)
+                _refuse_coordinates(dataset.data, kind_of(file, layout), wanted)
             else:
-                _from_variables(dataset, content, layout, own, extras, features)
-            if (
-                is_table
-                and use.takes_tensors
-                and not layout.format
-                and rules.are_coordinates(dataset.data)
-            ):
-                raise InputError(
-                    "its rows may each be a tensor's indices and a value; if so, set format=tns, "
-                    f"and if it is a matrix, set format={kind_of(file, layout)}"
-                )
+                _from_variables(dataset, content, wanted)
             if layout.dominant == "refuse" and features is None:
-                _refuse_dominance(dataset, layout, use, can_ignore=is_table)
+                _refuse_dominance(dataset, wanted, can_ignore=isinstance(content, Table))
     else:
-        _from_table(dataset, table_of(data), layout, own, extras, features, reserved, use)
+        _from_table(dataset, table_of(data), wanted)
     if second:
         _add_labels(dataset, *second, layout)
     return dataset
 
 
-def _from_table(
-    dataset: Dataset,
-    table: Table,
-    layout: Layout,
-    labels: str | None,
-    extras: list[str],
-    features: Sequence[str] | None,
-    reserved: set[str],
-    use: Use,
-) -> None:
+def _from_table(dataset: Dataset, table: Table, wanted: _Wanted) -> None:
+    layout, labels, extras, features, use = wanted
     axis = int(layout.samples == "rows")  # of the features
-    table.take_names(layout.names, reserved, ask=features is None)
+    if layout.names is not False:
+        take_names(table, layout.names, wanted.named(), ask=features is None)
     for name in np.atleast_1d(layout.ignore):
         table.ignore(str(name))
     table.notes += ["samples are the file's columns"] * (1 - axis)
@@ -135,16 +133,15 @@ def _places_of(features: Sequence[str], known: Sequence[str]) -> list[int]:
     return [find_name(name, spellings[rules.plain(name)], "feature") for name in features]
 
 
-def _from_variables(
-    dataset: Dataset,
-    content: Variables,
-    layout: Layout,
-    labels: str | None,
-    extras: list[str],
-    features: Sequence[str] | None,
-) -> None:
-    for option in ("header", "names", "ignore", "separator", "decimal", "sheet"):
-        if getattr(layout, option) not in (None, ()) and "tensor" not in content.arrays:
+def _from_variables(dataset: Dataset, content: Variables, wanted: _Wanted) -> None:
+    layout, labels, extras, features, _ = wanted
+    for option in (
+        "names",
+        "ignore",
+        "sheet",
+        *("header", "separator", "decimal") * content.is_binary,
+    ):
+        if getattr(layout, option) not in (None, ()):
             raise InputError(f"the option {option} applies only to tables")
     arrays, is_turned = content.arrays, layout.samples == "columns"
     if labels := labels or ("labels" if "labels" in arrays else None):
@@ -162,7 +159,8 @@ def _from_variables(
     data = _variable(arrays, name)
     if data.dtype.kind not in "biufc":
         raise InputError(f"the variable {name!r} holds something other than real numbers")
-    dataset.data = data.T if is_turned else data
+    data = data.T if is_turned else data
+    dataset.data = data.tocsr() if scipy.sparse.issparse(data) and data.ndim == 2 else data
     dataset.names = Names(*content.names[:: -1 if is_turned else 1])
     if features is not None and dataset.names.features:
         dataset.data = dataset.data[:, _places_of(features, dataset.names.features)]
@@ -193,8 +191,18 @@ def _vector(array: Any) -> Array:
     return tidy_labels([" ".join(map(str, np.ravel(cell))) for cell in flat], None)
 
 
-def _refuse_dominance(dataset: Dataset, layout: Layout, use: Use, *, can_ignore: bool) -> None:
-    data = dataset.data
+def _refuse_coordinates(data: Array, kind: str, wanted: _Wanted) -> None:
+    is_open = wanted.use.model in ("cp", "nmf") and not wanted.layout.format
+    if is_open and rules.are_coordinates(data, expected=wanted.use.model == "cp"):
+        remedy = "set format=tns" if kind == "csv" else "save them as a .tns file"
+        raise InputError(
+            f"each row may hold indices and the value there; if so, {remedy}, "
+            f"and if the table itself is the matrix, set format={kind}"
+        )
+
+
+def _refuse_dominance(dataset: Dataset, wanted: _Wanted, *, can_ignore: bool) -> None:
+    data, layout, use = dataset.data, wanted.layout, wanted.use
     if (
         data.ndim == 2
         and data.dtype.kind != "c"

@@ -45,7 +45,7 @@ def read_file(file: Path, layout: Layout, named: set[str], use: Use) -> Table | 
         case "parquet":
             return table_of(_parquet(file))
         case "tns":
-            return Variables({"tensor": special_tables.read_tns(file, layout)})
+            return Variables({"tensor": special_tables.read_tns(file, layout)}, is_binary=False)
         case "npy":
             return Variables({"array": np.load(file, mmap_mode="r", allow_pickle=False)})
         case "npz":
@@ -69,7 +69,7 @@ def read_file(file: Path, layout: Layout, named: set[str], use: Use) -> Table | 
         case "h5ad":
             return containers.read_h5ad(file)
         case _:
-            return containers.read_idx(file, flat=not use.takes_tensors)
+            return containers.read_idx(file, flat=use.model != "cp")
 
 
 def read_rows(file: Path, layout: Layout) -> list[list[str]] | Variables:

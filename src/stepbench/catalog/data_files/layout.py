@@ -39,4 +39,5 @@ class Use(NamedTuple):
     #: Whether gaps pass as NaN; None if the problem has no option for that.
     missing: bool | None = None
     rescales_features: bool = False
-    takes_tensors: bool = False
+    #: As the problem's class declares it.
+    model: str = ""

@@ -39,7 +39,7 @@ class DataOptions:
         taken = [k for k, known in self._parameters.items() if not _takes_text(known, kinds.get(k))]
         self._accepted = [key for key in _ARRAYS if key in taken]
         self._others = [key for key in ("graph", "mask") if key in taken]
-        self._takes_tensors = getattr(signature(factory).return_annotation, "model", "") == "cp"
+        self._model = getattr(signature(factory).return_annotation, "model", "")
         self._read: dict[str, tuple[dict[str, Any], Names]] = {}
 
     def split_off(self, given: dict[str, Any]) -> Reading:
@@ -49,7 +49,7 @@ class DataOptions:
         use = Use(
             given.get("missing") is not None if "missing" in self._parameters else None,
             given.get("scale") in ("standard", "rms"),
-            self._takes_tensors,
+            self._model,
         )
         options, placeholders = reading.options | files, reading.placeholders | dict.fromkeys(files)
         return replace(reading, options=options, placeholders=placeholders, use=use, files=files)

@@ -1,8 +1,9 @@
-"""What tells a table's data from its title, header, ids and totals."""
+"""What tells a table's data from its title, header and totals."""
 
 import re
 import unicodedata
 from collections.abc import Sequence
+from copy import copy
 
 import numpy as np
 import scipy.sparse
@@ -13,13 +14,7 @@ MISSING = {"", "na", "n/a", "nan", "null", "<na>", "#n/a", "?", "-"}
 NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?", re.ASCII)
 #: Comments, and the lines with which GEO describes a series.
 COMMENT = re.compile(r"#|[!^]\w")
-ID = re.compile(r"|unnamed: 0(\.\d)?|(.*[ _.-])?id|(sample|patient|subject|gene|row|record)id")
-COUNTER = re.compile(
-    r"#|index|name|n[or]\.?|(sample|patient|subject|gene|row|record)[ _.]?(name|no\.?|number)?"
-)
 _SUMMARY = re.compile(r"(grand |sub|row |column )?(totals?|sum|mean|average):?", re.IGNORECASE)
-# An amount with a unit or with grouped digits is a number written wrongly, not a name.
-_AMOUNT = re.compile(r"['(<>]?[-+\N{MINUS SIGN}]?[$€£]? ?\d[\d.,'\s]*([ %$€£)]*| \w{1,3})")
 
 
 def plain(text: str) -> str:
@@ -50,8 +45,7 @@ def is_header(top: list[str], first: Array, below: Array) -> bool | None:
     is_rounder = len(row) > 2 and is_whole(row) and (below % 1 != 0).mean() > 0.95
     if (is_range and is_rounder) or (not top[0] and (is_range or not is_numeric[0])):
         return True
-    has_words = (words & (is_numeric | ~np.isnan(below).all())).any()
-    doubted = has_words or not top[0] or is_range or is_rounder or _is_an_axis(row, below)
+    doubted = words.any() or not top[0] or is_range or is_rounder or _is_an_axis(row, below)
     return None if doubted else False
 
 
@@ -82,30 +76,14 @@ def counts_up(values: Array) -> bool:
     return len(values) >= 9 or bool(np.allclose(steps, steps[0]) and steps[0] > 0)
 
 
-def are_names(texts: Sequence[str]) -> bool:
-    """Mostly words, and nearly all different."""
-    words = [text for text in texts if plain(text) not in MISSING and not _AMOUNT.fullmatch(text)]
-    return len(words) > len(texts) / 2 and len(set(words)) > 0.9 * len(words)
-
-
-def may_be_ids(values: Array, others: Array) -> bool:
-    """Of distinct whole numbers: whether they count up, or no other column is of their kind."""
-    size = np.median(abs(values))
-    has_peer = any(
-        is_whole(other)
-        and len(np.unique(other)) > 0.7 * len(other)
-        and size / 10 <= np.median(abs(other)) <= size * 10
-        for other in others.T
-    )
-    return counts_up(values) or (len(values) >= (5 if values.min() >= 100 else 10) and not has_peer)
-
-
 def summary_row(numbers: Array, names: Sequence[str] | None) -> int | None:
     """The row that sums up the others: the last one, or one whose name says so."""
+    joined = "\n".join(names or ()).lower()
+    names = names if any(word in joined for word in ("total", "sum", "mean", "average")) else None
     named = [place for place, name in enumerate(names or ()) if _SUMMARY.fullmatch(name)]
     some = numbers[:, :: 1 + numbers.shape[1] // 100]
     for place in [*named, *([len(some) - 1] if len(some) > 3 else [])]:
-        rest = np.nansum(some, axis=0) - some[place]
+        rest = some.sum(axis=0) - some[place]
         # Sums are often rounded. Two entries could agree by chance, as could small counts.
         if place in named:
             if any(np.allclose(some[place], rest / n, 0.01, 0) for n in (1, len(some) - 1 or 1)):
@@ -130,15 +108,24 @@ def dominant(data: DataMatrix, rescaled: bool) -> tuple[int, int] | None:
 
 def _squares(data: DataMatrix) -> list[Array]:
     if scipy.sparse.issparse(data):
-        squared = data.astype(np.float64, copy=False).power(2)
+        squared = copy(data)
+        squared.data = np.square(data.data, dtype=float)
         return [part @ np.ones(part.shape[1]) for part in (squared, squared.T)]
     return [np.einsum(f"ij,ij->{axis}", data, data, dtype=float, casting="unsafe") for axis in "ij"]
 
 
-def are_coordinates(numbers: Array) -> bool:
-    """Whether each row could be a tensor's indices and the value there."""
+def are_coordinates(numbers: Array, *, expected: bool) -> bool:
+    """Whether rows are like indices and a value. Unless that is `expected`, chance is ruled out."""
     indices = numbers[:, :-1]
-    if not (3 <= numbers.shape[1] <= min(7, len(numbers)) and is_whole(indices)):
+    if (
+        not (3 <= numbers.shape[1] <= min(7, len(numbers)) and is_whole(indices))
+        or indices.min() < 0
+    ):
         return False
     are_distinct = len(np.unique(indices, axis=0)) == len(indices)
-    return bool(indices.min() >= 0 and (are_distinct or not is_whole(numbers[:, -1])))
+    if expected:
+        return are_distinct or not is_whole(numbers[:, -1])
+    pairs = len(indices) * (len(indices) - 1)
+    counts = [np.unique(column, return_counts=True)[1] for column in indices.T]
+    repeats_by_chance = pairs / 2 * np.prod([n @ (n - 1) / pairs for n in counts])
+    return bool(are_distinct and repeats_by_chance > 5)

@@ -79,8 +79,8 @@ def read_gct(file: Path, layout: Layout, missing: bool | None) -> Table:
     table = read_body(
         file, replace(layout, decimal=layout.decimal or "point"), head, separator, missing
     )
-    table.kept[0] = dict(zip(table.kept[0], table.texts(1, 0), strict=True))
-    for place in range(1 + described):
+    table.name_rows(0)
+    for place in range(1, 1 + described):
         table.kept[1].pop(place, None)
     if (found := tuple(map(len, table.kept))) != (genes, samples):
         raise InputError(

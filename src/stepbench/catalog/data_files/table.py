@@ -1,8 +1,6 @@
 """A table, from which names, labels and at last the numbers are taken."""
 
-import re
 from collections.abc import Sequence
-from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -29,6 +27,9 @@ def find_name(name: str, among: dict[int, str], kind: str) -> int:
 
 def parse(cells: Any, decimal: str) -> Array:
     """Each cell's number, or NaN."""
+    top = cells.iloc[:1000] if len(cells) > 1000 else ()
+    if len(set(top)) > 900 and np.isnan(parse(top, decimal)).all():
+        return np.full(len(cells), np.nan)  # names, which are slow to try
     if decimal == "comma":  # a point would then group digits, and must not pass for the mark
         cells = cells.replace({r"\.": "_"}, regex=True).replace({",": "."}, regex=True)
     return pd.to_numeric(cells, errors="coerce").to_numpy(np.float64, na_value=np.nan)
@@ -43,15 +44,20 @@ class Table:
     def __init__(
         self, frame: Any, header: Sequence[str], decimal: str | None = None, lines: Any = None
     ) -> None:
+        if frame.empty:
+            raise InputError("it has no rows")
         self.numbers, self._lines = np.empty(frame.shape, order="F"), lines
-        self._words: dict[int, Any] = {}
+        #: The cells of each column whose numbers do not tell all.
+        self.words: dict[int, Any] = {}
         for place, (_, cells) in enumerate(frame.items()):
-            if cells.dtype.kind in "biuf" or pd.api.types.infer_dtype(cells) == "decimal":
+            if (kind := cells.dtype.kind) in "biuf" or pd.api.types.infer_dtype(cells) == "decimal":
                 self.numbers[:, place] = cells.to_numpy(np.float64, na_value=np.nan)
             else:
-                self.numbers[:, place] = parse(cells, decimal) if decimal else np.nan
-            if cells.dtype.kind != "f" and (cells.dtype.kind != "i" or cells.array[0] > 2**53):
-                self._words[place] = cells
+                self.numbers[:, place] = (
+                    parse(cells, decimal) if decimal and kind == "O" else np.nan
+                )
+            if kind != "f" and (kind != "i" or abs(self.numbers[0, place]) > 2**53):
+                self.words[place] = cells
         self.kept = [dict.fromkeys(range(len(frame)), ""), dict(enumerate(header))]
         self.notes: list[str] = []
         #: What the file says about each of its columns, above the table.
@@ -65,88 +71,23 @@ class Table:
 
     def texts(self, axis: int, place: int, among: Sequence[int] | None = None) -> list[str]:
         """The cells of one row or column: those that are kept, or `among`."""
-        among = list(self.kept[1 - axis] if among is None else among)
+        places = np.fromiter(self.kept[1 - axis] if among is None else among, int)
         if axis == 0:
-            return [self.texts(1, column, [place])[0] for column in among]
-        if place in self._words:
-            return [
-                str(c).strip()
-                for c in self._words[place].array[among].to_numpy(object, na_value="")
-            ]
-        values = self.numbers[among, place].tolist()
+            return [self.texts(1, column, [place])[0] for column in places]
+        if place in self.words:
+            cells = self.words[place].array[places].to_numpy(object, na_value="")
+            return list(map(str.strip, map(str, cells.tolist())))
+        values = self.numbers[places, place].tolist()
         return [repr(value).removesuffix(".0").removeprefix("nan") for value in values]
 
-    def filled(self, column: int) -> list[int]:
-        """The first row in which a column is not empty, if any."""
-        is_filled = ~np.isnan(self.numbers[:, column])
-        if column in self._words and not is_filled.any():
-            is_filled = self._words[column].fillna("").astype(str).str.strip().to_numpy() != ""
-        return list(islice((row for row in np.flatnonzero(is_filled) if row in self.kept[0]), 1))
-
-    def take_names(self, given: str | int | bool | None, reserved: set[str], *, ask: bool) -> None:
-        """Take the column that names the rows, and drop any others that identify them."""
-        columns = self.kept[1]
-        free = [p for p, name in columns.items() if not reserved & {str(p + 1), plain(name)}]
-        if given is None:
-            places = self._identifiers(free, sure=not ask)
-        elif given is not False:
-            named = find_name(str(int(given) if given is True else given), columns, "column")
-            places = [
-                named,
-                *(
-                    p
-                    for p in self._identifiers([named, *(p for p in free if p != named)], sure=True)
-                    if p != named
-                ),
-            ]
-        for place in places if given is not False else ():
-            if place == places[0] and (given or not self.names(0) or place in self._words):
-                self.kept[0] = dict(zip(self.kept[0], self.texts(1, place), strict=True))
-                self.notes.append(f"names from column {self.title(1, place)}")
-            else:
-                self.notes.append(f"ignored the ids in column {self.title(1, place)}")
-            del columns[place]
-
-    def _identifiers(self, free: list[int], sure: bool = False) -> list[int]:
-        """Columns of words first. Numbers are ids only if both they and their header say so."""
-        rows, has_header = np.fromiter(self.kept[0], int), bool(self.names(1))
-        words: list[int] = []
-        ids: list[int] = []
-        for index, place in enumerate(free):
-            name = plain(self.kept[1][place])
-            is_id = has_header and (name or index == 0) and rules.ID.fullmatch(name)
-            is_counter, is_first = rules.COUNTER.fullmatch(name), index == len(words) + len(ids)
-            if not (place in self._words or is_first or is_counter or name.endswith("id")):
-                continue
-            values = self.numbers[rows, place]
-            if np.isnan(values).mean() > 0.5 and place in self._words:
-                texts = self.texts(1, place, list(rows[:1000]))
-                is_wanted = not (words or self.names(0))
-                if (is_wanted and rules.are_names(texts)) or (
-                    (is_id or is_counter) and rules.are_names(list(set(texts)))
-                ):
-                    words.append(place)
-            elif rules.is_whole(values):
-                is_distinct = len(np.unique(values)) == len(values) > 2
-                if is_distinct and (is_id or (is_counter and (np.diff(values) == 1).all())):
-                    ids.insert(0, place)
-                elif not sure and (
-                    (is_id and name != "id")
-                    or (is_distinct and re.search("I[dD]$", self.kept[1][place]))
-                    or (
-                        is_distinct
-                        and is_first
-                        and rules.may_be_ids(
-                            values, self.numbers[np.ix_(rows, free[index + 1 : index + 201])]
-                        )
-                    )
-                ):
-                    title = self.title(1, place)
-                    raise InputError(
-                        f"column {title} may hold ids, not data; if so, set names={title} or "
-                        f"ignore={title}, and if it is data, set names=COLUMN or names=none"
-                    )
-        return words + ids
+    def name_rows(self, column: int) -> None:
+        """Take a column out of the data, as the rows' names unless they have some."""
+        if any(self.kept[0].values()):
+            self.notes.append(f"ignored the ids in column {self.title(1, column)}")
+        else:
+            self.notes.append(f"names from column {self.title(1, column)}")
+            self.kept[0] = dict(zip(self.kept[0], self.texts(1, column), strict=True))
+        del self.kept[1][column]
 
     def ignore(self, name: str) -> None:
         """Drop a column, or else a row. A number is always a column's."""

@@ -57,12 +57,9 @@ def separator_of(lines: list[str], layout: Layout, *, phrases: bool = True) -> s
     def agreement(separator: str) -> int:
         if sum(separator in line for line in lines) <= len(lines) / 2:
             return 0
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
         try:
-            rows = [
-                row
-                for row in csv.reader(lines, delimiter=separator, skipinitialspace=True)
-                if len(row) > 1
-            ]
+            rows = [row for row in reader if len(row) > 1]
         except csv.Error:  # under the wrong separator, a long line is too long a cell
             return 0
         # Spaces part only numbers, where a column may hold phrases.
@@ -99,7 +96,10 @@ def read_text(file: Path, layout: Layout, named: set[str], missing: bool | None)
         lines = first_lines(text)
     separator = separator_of(lines, layout)
     head = find_head(list(split(lines, separator)), layout, named)
-    return read_body(file, layout, head, separator, missing)
+    table = read_body(file, layout, head, separator, missing)
+    if head.header[0] == "ID_REF" and layout.names is None:  # GEO's probes, which may be numbers
+        table.name_rows(0)
+    return table
 
 
 def read_body(
@@ -130,7 +130,7 @@ def read_body(
                 skiprows=head.skip,
                 skip_blank_lines=False,
                 skipinitialspace=True,
-                dtype=dict.fromkeys(words, str),
+                converters=dict.fromkeys(words, str),
                 keep_default_na=False,
                 na_values=gaps if missing and separator != " " else [""],
             )
@@ -157,7 +157,7 @@ def read_body(
         raise InputError(cause.replace("EOF inside string", "a quote is never closed,")) from None
     table = framed(frame, head, decimal or "point")
     if missing and separator == " ":
-        for row in np.flatnonzero(frame[width - 1].isna()):
+        for row in np.flatnonzero(frame[width - 1].isna() | frame[width - 1].eq("")):
             if row in table.kept[0]:
                 raise InputError(f"line {head.skip + row + 1} has too few cells; write NA in a gap")
     return table
@@ -181,8 +181,12 @@ def framed(frame: pd.DataFrame, head: Head, decimal: str) -> Table:
             break
         del rows[row]
         head.notes.append(f"passed over the text on line {lines[row]}")
+    kept = np.fromiter(rows, int)
     for place in [p for p in reversed(columns) if not columns[p]]:
-        filled = table.filled(place)
+        if place in table.words:
+            filled = kept[list(map(bool, table.texts(1, place)))]
+        else:
+            filled = kept[~np.isnan(table.numbers[kept, place])]
         if place >= width and len(filled):
             raise InputError(
                 f"line {lines[filled[0]]} has {place + 1} cells, but the table has {width} columns"
