@@ -34,6 +34,7 @@ SAME = {
     "semicolons and decimal commas": CLEAN.replace(",", ";").replace(".", ","),
     "windows": "\ufeff" + CLEAN.replace("\n", "\r\n"),
     "old mac": CLEAN.replace("\n", "\r"),
+    "old mac, with a title": ("Title\n\n\n" + CLEAN).replace("\n", "\r"),
     "padded": CLEAN.replace(",", " , "),
     "quoted": '"' + CLEAN.replace(",", '","').replace("\n", '"\n"')[:-1],
     "title": "Counts, batch 2\n\n" + CLEAN.replace("\n", ",,\n"),
@@ -226,7 +227,7 @@ def test_what_comes_after_the_first_lines_counts_too():
     st.sampled_from([",", ";", "\t", " ", "   ", "|", ", "]),
     st.sampled_from(["\n", "\r\n", "\r"]),
     st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
-    st.lists(st.sampled_from(["", "  ", "Title", '"Two\nlines"', '# 5" disk']), max_size=3),
+    st.lists(st.sampled_from(["", "  ", "Title", '"Two\nlines"', '# 5" disk']), unique=True),
     st.sampled_from([CLEAN, BARE]),
     st.integers(0, 5),
 )

@@ -37,6 +37,8 @@ def take_names(table: Table, given: str | int | None, reserved: set[str], *, ask
             if is_id or is_counter:
                 texts = list(set(texts))  # so headed, names may repeat
             if _are_names(texts) and (is_id or is_counter or not table.names(0)):
+                if given is None and table.kept[0][rows[0]].isdigit():  # a frame's row numbers
+                    table.kept[0] = dict.fromkeys(table.kept[0], "")
                 table.name_rows(place)
         elif is_distinct and (is_id or (is_counter and (np.diff(values) == 1).all())):
             numeric.append(place)

@@ -81,6 +81,4 @@ def open_bytes(file: Path) -> IO[bytes]:
 def open_text(file: Path, encoding: str | None) -> io.TextIOWrapper:
     """As UTF-8, unless told otherwise by `encoding` or by a byte-order mark."""
     stream: Any = open_bytes(file)
-    return io.TextIOWrapper(
-        stream, encoding or json.detect_encoding(stream.peek(4)[:4]), newline=""
-    )
+    return io.TextIOWrapper(stream, encoding or json.detect_encoding(stream.peek(4)[:4]))

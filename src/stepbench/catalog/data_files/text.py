@@ -5,8 +5,10 @@ import re
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from itertools import chain, islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,11 +19,13 @@ from stepbench.catalog.data_files.layout import Layout
 from stepbench.catalog.data_files.paths import open_text
 from stepbench.catalog.data_files.table import Table
 from stepbench.core.errors import InputError
+from stepbench.problems.inputs import check_size
 
 # In order of trust: a comma may be a decimal mark, and a space part of a name.
 SEPARATORS = {"tab": "\t", "semicolon": ";", "bar": "|", "comma": ",", "space": " "}
 _MARKED = re.compile(r"[-+]?\d*[.,]\d+([eE][-+]?\d+)?")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+_TOO_LONG = "line {} has {} cells, but the table has {} columns"
 _GAPS = ["", "NA", "NaN", "nan", "null"]
 
 
@@ -106,8 +110,9 @@ def read_body(
     file: Path, layout: Layout, head: Head, separator: str, missing: bool | None
 ) -> Table:
     with open_text(file, layout.encoding) as text:
-        encoding, width = text.encoding, len(head.header)
-        ends = [line[len(line.rstrip(f'{separator}" \r\n')) :] for line in first_lines(text)]
+        lines, width = first_lines(text), len(head.header)
+    check_size("by its size, the table", file.stat().st_size // max(map(len, lines)), width)
+    ends = [line[len(line.rstrip(f'{separator}" \r\n')) :] for line in lines]
     # pandas may drop the excess of a long row in silence, so a spare column is there to show it.
     columns = range(width + 1 + max(end.count(separator) for end in ends) * (separator != " "))
     # Names stay as they are written, such as 007.
@@ -119,48 +124,56 @@ def read_body(
     gaps = {p: _GAPS if p and p not in words else [""] for p in columns}
 
     def read(decimal: str | None) -> pd.DataFrame:
-        with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
-            return pd.read_csv(
-                file,
-                sep=r"\s+" if separator == " " else separator,
-                encoding=encoding,
-                decimal="," if decimal == "comma" else ".",
-                header=None,
-                names=columns,
-                skiprows=head.skip,
-                skip_blank_lines=False,
-                skipinitialspace=True,
-                converters=dict.fromkeys(words, str),
-                keep_default_na=False,
-                na_values=gaps if missing and separator != " " else [""],
-            )
-
-    decimal = layout.decimal or decimal_mark(head.body, separator)
-    try:
-        frame = read(decimal)
-        kinds = frame.dtypes.iloc[:width].drop(words, errors="ignore")
-        if not decimal and any(kind.kind != "i" for kind in kinds):  # the first lines did not tell
-            with open_text(file, layout.encoding) as text:
-                comma = '"' if separator == "," else ","
-                rest = (
-                    line for line in islice(text, head.skip, None) if "." in line or comma in line
+        with _body(file, layout, head.skip, separator) as (source, skip):
+            try:
+                return pd.read_csv(
+                    source,
+                    sep=r"\s+" if separator == " " else separator,
+                    decimal="," if decimal == "comma" else ".",
+                    header=None,
+                    names=columns,
+                    skiprows=skip,
+                    skip_blank_lines=False,
+                    skipinitialspace=True,
+                    converters=dict.fromkeys(words, str),
+                    keep_default_na=False,
+                    na_values=gaps if missing and separator != " " else [""],
                 )
-                decimal = decimal_mark(split(rest, separator), separator)
-            frame = read(decimal) if decimal == "comma" else frame
-    except pd.errors.ParserError as error:
-        cause = str(error).split("C error: ")[-1].strip()
-        cause = re.sub(
-            r"Expected \d+ fields in (line \d+), saw (\d+)",
-            rf"\1 has \2 cells, but the table has {width} columns",
-            cause,
-        )
-        raise InputError(cause.replace("EOF inside string", "a quote is never closed,")) from None
+            except pd.errors.ParserError as error:
+                cause = str(error).replace("EOF inside string", "a quote is never closed,")
+                if long := re.search(r"in line (\d+), saw (\d+)", cause):
+                    cause = _TOO_LONG.format(int(long[1]) + head.skip - skip, long[2], width)
+                raise InputError(cause.split("C error: ")[-1].strip()) from None
+
+    frame = read(decimal := layout.decimal or decimal_mark(head.body, separator))
+    kinds = frame.dtypes.iloc[:width].drop(words, errors="ignore")
+    if not decimal and any(kind.kind != "i" for kind in kinds):  # the first lines did not tell
+        with open_text(file, layout.encoding) as text:
+            comma = '"' if separator == "," else ","
+            rest = (line for line in islice(text, head.skip, None) if "." in line or comma in line)
+            decimal = decimal_mark(split(rest, separator), separator)
+        frame = read(decimal) if decimal == "comma" else frame
     table = framed(frame, head, decimal or "point")
     if missing and separator == " ":
         for row in np.flatnonzero(frame[width - 1].isna() | frame[width - 1].eq("")):
             if row in table.kept[0]:
                 raise InputError(f"line {head.skip + row + 1} has too few cells; write NA in a gap")
     return table
+
+
+@contextmanager
+def _body(file: Path, layout: Layout, skip: int, separator: str) -> Iterator[tuple[Any, int]]:
+    """What pandas is to read, and the rows that it is to skip.
+
+    It reads a path in parallel, but it miscounts the empty lines of some files as it skips them.
+    """
+    with (
+        open_text(file, layout.encoding) as text,
+        warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning),
+    ):
+        above = list(islice(split(text, separator), skip))
+        is_plain = skip == 1 and all(above) and text.newlines in ("\n", "\r\n")
+        yield (file, skip) if text.encoding == "utf-8" and (is_plain or not skip) else (text, 0)
 
 
 def framed(frame: pd.DataFrame, head: Head, decimal: str) -> Table:
@@ -188,9 +201,7 @@ def framed(frame: pd.DataFrame, head: Head, decimal: str) -> Table:
         else:
             filled = kept[~np.isnan(table.numbers[kept, place])]
         if place >= width and len(filled):
-            raise InputError(
-                f"line {lines[filled[0]]} has {place + 1} cells, but the table has {width} columns"
-            )
+            raise InputError(_TOO_LONG.format(lines[filled[0]], place + 1, width))
         if not len(filled):
             del columns[place]
     table.notes, table.annotations = head.notes, head.annotations
