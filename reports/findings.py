@@ -10,36 +10,54 @@ from stepbench.reports import captions
 from stepbench.reports.cell_text import measured, mishaps
 from stepbench.reports.comparison import STATUSES, Comparison
 from stepbench.reports.layout import Number, Table, figures
-from stepbench.reports.metrics import Metric, get_metric, is_batched, scores
+from stepbench.reports.metrics import Metric, get_metric, is_batched, scores_of
 from stepbench.reports.notes import batch_rules, reading_rules, why_unknown
 from stepbench.reports.places import best_first
 from stepbench.reports.wording import cut, listing, natural_order
-from stepbench.results.provenance import SETTING
+from stepbench.results.provenance import SETTING, pooled_versions
+
+
+def setting(comparison: Comparison, metric: Metric) -> str:
+    """The target, the budget and the seeds of the contests for `metric`."""
+    settings = captions.settings(comparison, comparison.rows(metric.is_timed))
+    return captions.describe(settings, comparison.goal)
 
 
 def winners(comparison: Comparison, metric: Metric) -> Table:
-    """On each problem the best solver, those level with it, and the next one."""
+    """On each problem the best solver, those level with it, the next, and who never arrived."""
     contests = _contests(comparison, metric)
-    extras = [get_metric(score) for score in scores(comparison.runs)[:1]]
+    extras = scores_of(comparison.results)[:1]
     scored = {score: _contests(comparison, score) for score in extras}
     rows: list[list[str | Number]] = []
     for name in natural_order(contests):
         leader = contests[name][0]
         winner, after = _verdict(comparison, metric, contests[name])
         row: list[str | Number] = [name, winner, measured(leader, metric), after]
+        row.append(_missing(comparison, contests[name]))
         for score, cells in scored.items():
             top = [cell for cell in cells.get(name, []) if cell.best]
             row.append(f"{measured(top[0], score).text}: {_names(top)}" if top else "")
         rows.append(row)
-    header = ["problem", "winner", metric.title, "next", *(f"best {it.title}" for it in extras)]
+    header = ["problem", "winner", metric.title, "next", "never reached the target"]
+    header += [f"best {it.title}" for it in extras]
     caption = f"The winner on each problem, by {metric.title}."
     rules = batch_rules(comparison.runs, get_metric("seconds"))
     rules += [reading_rules(comparison.cells(metric)), *why_unknown(comparison, metric)]
     rules += why_unknown(comparison, get_metric("seconds")) if not metric.is_timed else []
-    settings = captions.settings(comparison, comparison.rows(metric.is_timed))
-    return Table(
-        caption, header, rows, " ".join([captions.describe(settings, comparison.goal), *rules])
-    )
+    brief = f"{caption} {setting(comparison, metric)}"
+    return Table(caption, header, rows, " ".join(rules), brief=brief, label="tab:winners")
+
+
+def _missing(comparison: Comparison, cells: list[Any]) -> str:
+    """Every solver that ran and fell short, on all seeds or on some."""
+    if cells[0].problem in comparison.unjudged:
+        return "unknown"
+    short = {it.solver: it for it in cells if it.reached + it.skipped < it.runs}
+    names = [
+        it.solver + f" (on {it.runs - it.reached} of {it.runs} seeds)" * (it.reached > 0)
+        for it in map(short.__getitem__, natural_order(short))
+    ]
+    return ", ".join(names) or "none"
 
 
 def _verdict(comparison: Comparison, metric: Metric, cells: list[Any]) -> tuple[str, str]:
@@ -106,7 +124,8 @@ def failures(runs: pd.DataFrame) -> Table | None:
 
 def provenance(runs: pd.DataFrame) -> Table:
     folder = ["folder"] * ("folder" in runs)
-    groups = runs.assign(batched=is_batched(runs)).groupby([*folder, *SETTING, "batched"])
+    runs = runs.assign(batched=is_batched(runs), versions=pooled_versions(runs))
+    groups = runs.groupby([*folder, *SETTING, "batched"])
     found = groups.date.agg(["size", "min", "max"]).reset_index()
     rows: list[list[str | Number]] = [
         [

@@ -59,6 +59,8 @@ def terms(runs: pd.DataFrame, timed: bool) -> pd.Series:
     )
     runs["start"] = runs.start.fillna("")
     groups = runs.groupby(["problem", "folder", *_BUDGET, *_CLOCK], dropna=False)
+    if groups.ngroups == runs.problem.nunique():
+        return pd.Series("", runs.index)
     distinct = groups.size().reset_index()
     on_clock = timed | distinct.budget_seconds.notna().groupby(distinct.problem).transform("any")
     words = pd.Series("", distinct.index)

@@ -1,9 +1,8 @@
 """The report: one HTML file with its styles, scripts and figures inside."""
 
-import math
-from contextlib import suppress
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 from stepbench import __version__
 from stepbench.core.errors import InputError
@@ -11,24 +10,45 @@ from stepbench.core.options import checked
 from stepbench.options import Natural
 from stepbench.reports import findings, notes, tables
 from stepbench.reports.analysis import Analysis
+from stepbench.reports.captions import target_text
 from stepbench.reports.comparison import Comparison
-from stepbench.reports.figures.style import slots, style
-from stepbench.reports.gallery import Image, gallery
+from stepbench.reports.figures.style import slots
+from stepbench.reports.gallery import Card, gallery
 from stepbench.reports.latex import as_latex
 from stepbench.reports.layout import Table, templates
-from stepbench.reports.metrics import NothingToShow, counted_kinds, get_metric, only_batched, scores
+from stepbench.reports.metrics import counted_kinds, only_batched, scores_of
 from stepbench.reports.overview import overview
-from stepbench.reports.profiles import instance_costs, weights
+from stepbench.reports.plotly_data import packed_charts, packed_library
 from stepbench.reports.reproduce import reproduction
 from stepbench.reports.selection import selection_tables
+from stepbench.reports.tuning import tuning_table
 from stepbench.reports.wording import counted
-from stepbench.results.targets import TargetLike
+from stepbench.results.targets import Target, TargetLike
+
+# Beside the first target, in the order in which they are tried.
+_ROUND_GAPS = (1e-2, 1e-4, 1e-6, 1e-1)
+_USUAL_TARGETS, _MOST_TARGETS = 3, 8
+# Each target repeats the tables, so a study of more pairings gets only those that were asked for.
+_MOST_PAIRINGS = 1000
 
 
-def write_report(results: Analysis, out: Path, target: TargetLike, most_figures: int) -> None:
+class AtTarget(NamedTuple):
+    """What the page shows while the reader has chosen this target."""
+
+    name: str
+    setting: str
+    winners: Table
+    rankings: list[Table]
+    costs: dict[str, list[Table]]
+    overviews: dict[str, list[Table]]
+
+
+def write_report(
+    results: Analysis, out: Path, target: TargetLike | Sequence[TargetLike], most_figures: int
+) -> None:
     if out.suffix.lower() not in (".html", ".htm"):  # a slip must not overwrite results
         raise InputError(f"a report is an HTML file; end {out} with .html")
-    page = _render(results, target, most_figures)
+    page = _render(_comparisons(results, target), checked("figures", most_figures, Natural))
     try:
         out.parent.mkdir(parents=True, exist_ok=True)
         out.write_text(page, encoding="utf-8")
@@ -36,13 +56,42 @@ def write_report(results: Analysis, out: Path, target: TargetLike, most_figures:
         raise InputError(f"cannot write {out}: {error.strerror}") from None
 
 
-def _render(results: Analysis, target: TargetLike, most_figures: int) -> str:
-    comparison = Comparison(results, target)
-    runs, leading = comparison.runs, tables.leading_metric(comparison)
-    images, more = gallery(comparison, checked("figures", most_figures, Natural))
-    by_problem: dict[str | None, list[Image]] = {}
-    for image in images:
-        by_problem.setdefault(image.problem, []).append(image)
+def _comparisons(results: Analysis, given: TargetLike | Sequence[TargetLike]) -> list[Comparison]:
+    """At the targets given. A single one is joined by round gaps that the references support."""
+    several = (
+        given if isinstance(given, list | tuple) and not isinstance(given, Target) else [given]
+    )
+    targets = dict.fromkeys(map(Target.parse, several or [None]))
+    if len(targets) > _MOST_TARGETS:
+        raise InputError(f"a report takes up to {_MOST_TARGETS} targets, not {len(targets)}")
+    found, runs = [Comparison(results, target) for target in targets], results.runs
+    if len(found) == 1 and len(runs[["problem", "solver"]].drop_duplicates()) <= _MOST_PAIRINGS:
+        for gap in _ROUND_GAPS:
+            other = Comparison(results, gap)
+            is_new = found[0].goal != "gap" or (found[0].runs.target != gap).any()
+            if is_new and len(other.unjudged) < runs.problem.nunique():
+                found.append(other)
+        return found[:_USUAL_TARGETS]
+    return found
+
+
+def _render(comparisons: list[Comparison], most_figures: int) -> str:
+    first = comparisons[0]
+    results, runs = first.results, first.runs
+    cards, is_cut = gallery(comparisons, most_figures)
+    charted = [card for card in cards if card.views]
+    by_problem: dict[str | None, list[Card]] = {}
+    for card in cards:
+        by_problem.setdefault(card.problem, []).append(card)
+    overall = by_problem.pop(None, [])
+    problems = [name for name in by_problem if name]
+    final = [score.name for score in scores_of(results)] + ["gap"]
+    final += ["objective"] * any(it.unsettled for it in comparisons) + ["memory", "exponent"]
+    tuning = tuning_table(first)
+    chosen = {
+        "cross-validated settings": selection_tables(results),
+        "tuning": [tuning] if tuning else [],
+    }
     sizes = [("run", len(runs)), *((name, runs[name].nunique()) for name in ("solver", "problem"))]
     return (
         templates()
@@ -50,15 +99,19 @@ def _render(results: Analysis, target: TargetLike, most_figures: int) -> str:
         .render(
             sizes=[counted(number, noun) for noun, number in sizes],
             machines=notes.machines(runs),
-            winners=findings.winners(comparison, leading),
-            rankings=tables.rankings(comparison, leading),
+            targets=[_at_target(comparison, problems) for comparison in comparisons],
             failures=findings.failures(runs),
-            metrics=_metric_tables(comparison),
-            overall=by_problem.pop(None, []),
-            images=by_problem,
-            overviews=_overviews(comparison, [name for name in by_problem if name]),
-            more_figures=more,
-            profiles=_profile_data(comparison),
+            finals=_tables(first, final) | {title: it for title, it in chosen.items() if it},
+            overall=overall,
+            by_problem=by_problem,
+            is_cut=is_cut,
+            # In the page's order, by which its script knows them.
+            charts=charted
+            and packed_charts(
+                [it for own in (overall, *by_problem.values()) for it in own if it.views],
+                slots(runs.solver.unique()),
+            ),
+            library=charted and packed_library(),
             provenance=findings.provenance(runs),
             commands=reproduction(runs),
             version=__version__,
@@ -67,39 +120,32 @@ def _render(results: Analysis, target: TargetLike, most_figures: int) -> str:
     )
 
 
-def _metric_tables(comparison: Comparison) -> dict[str, list[Table]]:
-    runs, kinds = comparison.runs, counted_kinds(comparison.runs, comparison.results.kinds)
-    final = ["objective"] * bool(comparison.unsettled)
-    names = ["seconds", "iterations", *scores(runs), "gap", *final, *kinds, "memory", "exponent"]
-    shown = {
+def _at_target(comparison: Comparison, problems: list[str]) -> AtTarget:
+    runs, leading = comparison.runs, tables.leading_metric(comparison)
+    name = f"{comparison.goal.replace('_', ' ')} {target_text(comparison, runs.target.iloc[0])}"
+    costs = ["seconds", "iterations", *counted_kinds(runs, comparison.results.kinds)]
+    return AtTarget(
+        name if runs.target.nunique() == 1 else "each problem's own gap",
+        findings.setting(comparison, leading),
+        findings.winners(comparison, leading),
+        tables.rankings(comparison, leading) if runs.problem.nunique() > 1 else [],
+        _tables(comparison, costs),
+        _overviews(comparison, problems),
+    )
+
+
+def _tables(comparison: Comparison, metrics: list[str]) -> dict[str, list[Table]]:
+    return {
         metric.title: tables.by_metric(comparison, metric)
-        for metric in map(comparison.metric, names)
-        if not (metric.is_shared_by_batch and only_batched(runs))
+        for metric in map(comparison.metric, metrics)
+        if not (metric.is_shared_by_batch and only_batched(comparison.runs))
     }
-    settings = selection_tables(comparison.results)
-    return shown | ({"cross-validated settings": settings} if settings else {})
 
 
 def _overviews(comparison: Comparison, problems: list[str]) -> dict[str, list[Table]]:
     if not problems:
         return {}
-    part = Comparison(comparison.results.select(problems), comparison.target)
+    chosen = comparison.results.select(problems)
+    part = comparison if chosen is comparison.results else Comparison(chosen, comparison.target)
     tables, rows = overview(part), part.rows(timed=True).groupby(part.runs.problem).unique()
     return {problem: [tables[row] for row in rows[problem]] for problem in problems}
-
-
-def _profile_data(comparison: Comparison) -> dict[str, Any]:
-    """What the page's script needs to compute the ratios again for any set of solvers."""
-    places, metrics = slots(comparison.runs.solver.unique()), []
-    for metric in map(get_metric, ["seconds", "iterations"] if len(places) > 1 else []):
-        with suppress(NothingToShow):
-            costs = instance_costs(comparison, metric)
-            columns = [[name, [c if c < math.inf else None for c in costs[name]]] for name in costs]
-            metrics.append({"name": metric.name, "weights": [*weights(costs)], "costs": columns})
-    return {"solvers": [[name, _look(slot)] for name, slot in places.items()], "metrics": metrics}
-
-
-def _look(slot: int) -> dict[str, str]:
-    look = style(slot)
-    dashes = () if look["linestyle"] == "-" else look["linestyle"][1]
-    return {"stroke": look["color"], "stroke-dasharray": " ".join(str(2 * at) for at in dashes)}

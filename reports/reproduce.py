@@ -34,7 +34,7 @@ def reproduction(runs: pd.DataFrame) -> list[str]:
         jobs=runs.jobs.clip(lower=1),
         batch=is_batched(runs),
     )[runs.command == ""]
-    budgets = from_python.groupby(list(_KEYWORDS), dropna=False)
+    budgets = from_python.groupby([*_KEYWORDS, "start"], dropna=False)
     calls = [_call(study) for _, alike in budgets for study in _crossings(alike)]
     if calls:
         remark = "# Put your own functions and data in place of their names."
@@ -66,6 +66,10 @@ def _call(runs: pd.DataFrame) -> str:
     solvers = [_solver(run) for run in runs.drop_duplicates("solver").itertuples()]
     arguments = [repr(list(runs.problem.unique())), f"[{', '.join(solvers)}]"]
     arguments.append(", ".join(f"{name}={value!r}" for name, value in keywords.items()))
+    if runs.start.notna().any():
+        arguments.append("start=start")
+    if names := list(json.loads(runs.metrics.fillna("{}").iloc[0] or "{}")):
+        arguments.append(f"metrics={{{', '.join(f'{name!r}: {name}' for name in names)}}}")
     return "results = sb.run(\n" + "".join(f"    {line},\n" for line in arguments) + ")"
 
 

@@ -198,16 +198,20 @@ class Results(Analysis):
         return plot(self, kind, ax, **options)
 
     def report(
-        self, out: str | os.PathLike[str], target: float | str | None = None, figures: int = 32
+        self,
+        out: str | os.PathLike[str],
+        target: float | str | list[float | str] | None = None,
+        figures: int = 32,
     ) -> None:
-        """Write one HTML file, which needs no network, with all tables and the main figures.
+        """Write one HTML file, which needs no network, with all tables and charts to explore.
 
         Parameters
         ----------
         out : path
             The file. It must end with ".html".
-        target : float or str, optional
-            As in `table`.
+        target : float, str or list of these, optional
+            As in `table`. The reader can choose among those of a list, or else between this one
+            and two round gaps.
         figures : int
             The most figures to draw.
 

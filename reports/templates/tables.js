@@ -1,45 +1,61 @@
 const names = new Intl.Collator(undefined, { numeric: true });
 
 // Cells without a number stay last in both directions.
-function compareCells(a, b, direction) {
-  if (!("order" in a.dataset)) return direction * names.compare(a.textContent, b.textContent);
+function compareCells(a, b, direction, isNumeric) {
+  if (!isNumeric) return direction * names.compare(a.textContent, b.textContent);
   const [x, y] = [a, b].map((cell) => Number(cell.dataset.order));
   return Number.isNaN(x) - Number.isNaN(y) || direction * (x - y) || 0;
 }
 
-for (const heading of document.querySelectorAll("th")) {
-  const button = document.createElement("button");
-  button.append(...heading.childNodes);
-  heading.append(button);
-  heading.addEventListener("click", () => {
-    const direction = heading.ariaSort === "ascending" ? -1 : 1;
-    for (const other of heading.parentElement.cells) other.ariaSort = null;
-    heading.ariaSort = direction > 0 ? "ascending" : "descending";
-    const body = heading.closest("table").tBodies[0];
-    const at = heading.cellIndex;
-    body.append(...[...body.rows].sort((a, b) => compareCells(a.cells[at], b.cells[at], direction)));
-  });
+// The first click puts the best first. Where higher is better, a cell's order is minus its value.
+function sortBy(heading) {
+  const body = heading.closest("table").tBodies[0];
+  const cells = [...body.rows].map((row) => row.cells[heading.cellIndex]);
+  const isNumeric = cells.some((cell) => "order" in cell.dataset);
+  const sign = cells.some((cell) => cell.dataset.order * parseFloat(cell.textContent) < 0) ? -1 : 1;
+  const rising = { ascending: -1, descending: 1 }[heading.ariaSort] ?? sign;
+  for (const other of heading.parentElement.cells) other.ariaSort = null;
+  heading.ariaSort = rising > 0 ? "ascending" : "descending";
+  cells.sort((a, b) => compareCells(a, b, rising * sign, isNumeric));
+  body.append(...cells.map((cell) => cell.parentElement));
 }
 
-for (const button of document.querySelectorAll(".copy")) {
-  const label = button.textContent;
-  const source = button.closest(".table").querySelector("textarea");
-  button.addEventListener("click", async () => {
-    try {
-      await navigator.clipboard.writeText(source.value);
-      button.textContent = "Copied";
-      setTimeout(() => (button.textContent = label), 1500);
-    } catch {
-      // The browser withholds the clipboard, so the reader copies by hand.
-      source.hidden = false;
-      source.select();
+// The source has a line for each row, in the order in which the page came.
+function sortedLatex(source, rows) {
+  const lines = source.split("\n");
+  const first = lines.indexOf("\\midrule") + 1;
+  const sorted = rows.map((row) => lines[first + Number(row.dataset.line)]);
+  return [...lines.slice(0, first), ...sorted, ...lines.slice(first + rows.length)].join("\n");
+}
+
+async function copy(button, block) {
+  const source = block.querySelector("textarea");
+  source.value = sortedLatex(source.defaultValue, [...block.querySelector("tbody").rows]);
+  try {
+    await navigator.clipboard.writeText(source.value);
+    button.textContent = "Copied";
+    setTimeout(() => (button.textContent = "Copy as LaTeX"), 1500);
+  } catch {
+    // The browser withholds the clipboard, so the reader copies by hand.
+    source.hidden = false;
+    source.select();
+  }
+}
+
+function enliven(root) {
+  for (const block of root.querySelectorAll(".table")) {
+    const headings = [...block.querySelectorAll("th")];
+    [...block.querySelector("tbody").rows].forEach((row, line) => {
+      row.dataset.line = line;
+      for (const cell of row.cells) cell.dataset.label = headings[cell.cellIndex].textContent;
+    });
+    for (const heading of headings) {
+      const button = document.createElement("button");
+      button.append(...heading.childNodes);
+      heading.append(button);
+      heading.addEventListener("click", () => sortBy(heading));
     }
-  });
-}
-
-for (const button of document.querySelectorAll(".save")) {
-  button.addEventListener("click", () => {
-    const href = button.closest("figure").querySelector("img").src;
-    Object.assign(document.createElement("a"), { href, download: button.value }).click();
-  });
+    const button = block.querySelector(".copy");
+    button.addEventListener("click", () => copy(button, block));
+  }
 }

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
+from stepbench.catalog.data_files.paths import files_of
 from stepbench.catalog.user_code import names_user_code
 from stepbench.core.errors import InputError
 from stepbench.core.fingerprints import value_fingerprint
@@ -61,7 +62,7 @@ class Archive:
         originals.add_modules(reach.sources | dependencies(modules)[0])
         # An object that is kept whole has no more need of the files that it came from.
         whole = {it.name for it in packer.objects if isinstance(it, Problem)}
-        read = (_files_of(it) for it in problems if it.name not in whole)
+        read = (files_of(dict(it.options)) for it in problems if it.name not in whole)
         for file in (named := {*map(Path, scripts), *chain(*read)}):
             originals.add(file)
         spellings = {
@@ -122,8 +123,3 @@ class Archive:
         files[RECORD] = replace(study, name=name, date=datetime.now(UTC).isoformat()).encoded()
         for file, saved in files.items():
             writer.add_file(f"{STUDIES}/{name}/{file}", saved)
-
-
-def _files_of(problem: Problem) -> list[Path]:
-    texts = (value for _, value in problem.options if isinstance(value, str))
-    return [Path(text) for text in filter(os.path.isfile, map(os.path.expanduser, texts))]

@@ -3,7 +3,7 @@ from typing import Annotated
 
 from typer import Option
 
-from stepbench.cli.commands.table import Folders, Problems, Solvers, Superseded, Target
+from stepbench.cli.commands.table import Folders, Problems, Solvers, Superseded
 
 
 def command(
@@ -11,7 +11,13 @@ def command(
     out: Annotated[
         Path | None, Option(help="The HTML file.  [default: report.html in the first folder]")
     ] = None,
-    target: Target = None,
+    target: Annotated[
+        list[str] | None,
+        Option(
+            help="A gap, or as in objective=58400. Repeat it to set the reader's choices.  "
+            "[default: the problem's gap, and two round ones]"
+        ),
+    ] = None,
     figures: Annotated[int, Option(help="The most figures to draw.")] = 32,
     problem: Problems = None,
     solver: Solvers = None,
