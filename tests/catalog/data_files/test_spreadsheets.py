@@ -35,6 +35,7 @@ SAME = {
     "windows": "\ufeff" + CLEAN.replace("\n", "\r\n"),
     "old mac": CLEAN.replace("\n", "\r"),
     "old mac, with a title": ("Title\n\n\n" + CLEAN).replace("\n", "\r"),
+    "comments": "# three more words\n# batch 2 b\n" + CLEAN.replace(",", " "),
     "padded": CLEAN.replace(",", " , "),
     "quoted": '"' + CLEAN.replace(",", '","').replace("\n", '"\n"')[:-1],
     "title": "Counts, batch 2\n\n" + CLEAN.replace("\n", ",,\n"),

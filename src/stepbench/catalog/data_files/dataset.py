@@ -108,6 +108,8 @@ def _from_table(dataset: Dataset, table: Table, wanted: _Wanted) -> None:
     if features is not None and (known := table.names(axis)):
         places = list(table.kept[axis].items())
         table.kept[axis] = dict(places[place] for place in _places_of(features, known))
+    if not table.kept[axis]:
+        raise InputError("it has no column of numbers; the option separator may help")
     dataset.data, dataset.notes = table.matrix(axis, table.kept[axis], use.missing), table.notes
     dataset.names = Names(table.names(1 - axis), table.names(axis))
     kinds = KINDS[1 - axis], KINDS[axis]

@@ -1,6 +1,7 @@
 """Find where a table begins, and its header, from its first rows."""
 
 from collections import Counter
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -27,7 +28,14 @@ def find_head(rows: list[list[str]], layout: Layout, named: set[str]) -> Head:
         raise InputError("it is empty")
     usual = [len(row) for row in rows if row and not rules.COMMENT.match(row[0])] or [1]
     width = Counter(usual[len(usual) // 3 :]).most_common(1)[0][0]
-    first = next((i for i in filled if not rules.is_remark(rows[i], width)), filled[-1])
+    first = filled[-1]
+    for index, following in pairwise(filled):
+        # A comment as wide as the table is its header only if numbers follow, as in `savetxt`.
+        after = rows[following]
+        is_data = not rules.COMMENT.match(after[0]) and any(map(rules.NUMBER.fullmatch, after))
+        if not rules.is_remark(rows[index], width) and (is_data or rows[index][0][:1] != "#"):
+            first = index
+            break
     top, below = rows[first], [row for row in rows[first + 1 :] if row]
     below = [row for row in below if not is_footnote(row, width)]
     if below and len(top) == width - 1 and not any(map(rules.NUMBER.fullmatch, top)):

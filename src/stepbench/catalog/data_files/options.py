@@ -44,7 +44,9 @@ class DataOptions:
 
     def split_off(self, given: dict[str, Any]) -> Reading:
         """Take the options that concern reading out of `given`."""
-        files = {key: os.fspath(given.pop(key)) for key in self._others if _is_path(given.get(key))}
+        files: dict[str, str] = {
+            key: os.fspath(given.pop(key)) for key in self._others if _is_path(given.get(key))
+        }
         reading = self._split_off_data(given)
         use = Use(
             given.get("missing") is not None if "missing" in self._parameters else None,

@@ -183,8 +183,8 @@ def framed(frame: pd.DataFrame, head: Head, decimal: str) -> Table:
         raise InputError(f"line {lines[0]} has more cells than the table's {width} columns")
     table = Table(frame, head.header + [""] * (frame.shape[1] - width), decimal, lines)
     rows, columns = table.kept
-    blank = np.flatnonzero(np.isnan(table.numbers).all(axis=1))
-    cells = frame.iloc[blank].to_numpy(object, na_value="") if len(blank) else []
+    blank = np.flatnonzero(np.isnan(table.numbers).all(axis=1)).tolist()
+    cells = frame.iloc[blank].to_numpy(object, na_value="") if blank else []
     bare = {row: [str(c).strip() for c in own] for row, own in zip(blank, cells, strict=True)}
     for row in (row for row, own in bare.items() if not any(own)):
         del rows[row]
