@@ -4,6 +4,7 @@ That is within 0.1% of where its default method is after 10 iterations, each of 
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ import scipy.sparse
 import stepbench as sb
 from benchmarks.peers.race import BEATEN, Heat, Times, by_threads, fewest_iterations, race, trial
 from benchmarks.peers.report import report
-from benchmarks.peers.targets import contenders
+from benchmarks.peers.targets import contenders, seconds_of
 from stepbench.measure.stepping import Trial
 from stepbench.problems.datasets import mnist
 
@@ -64,8 +65,12 @@ def _apr_heat(data: Any, rank: int, seed: int) -> Heat:
     problem: Any = sb.problem("cp", data=data, rank=rank, loss="kl")
     reference = trial(problem, "pyttb-apr", seed).after(_PEER_ITERATIONS)
     target = 1.001 * problem.objective(reference.point)
-    settings = [f"pyttb-apr[{options}]" for options in _APR]
-    peers = contenders(problem, settings, seed, target, _BUDGET, BEATEN * reference.seconds)
+    peers, limit = [], BEATEN * reference.seconds
+    for options in _APR:
+        with suppress(AssertionError):  # pqnr can give up: "L-BFGS first iterate is bad"
+            setting = sb.solver(f"pyttb-apr[{options}]", stoptol=1e-4, label=options)
+            peers += contenders(problem, [setting], seed, target, _BUDGET, limit)
+            limit = min([limit, *(BEATEN * seconds_of(peer) for peer in peers[-1:])])
     ours = trial(problem, "mu-warm", seed)
     return race((ours, fewest_iterations(ours, target, _BUDGET)), peers)
 

@@ -8,7 +8,7 @@ import scipy.sparse
 from stepbench.core.errors import Unsupported
 from stepbench.core.points import Blocks
 from stepbench.core.solvers import black_box, declare
-from stepbench.options import Count
+from stepbench.options import Count, NonNegative
 from stepbench.reference_solvers.block.als import require_signed
 from stepbench.reference_solvers.block.cycle import penalties
 from stepbench.reference_solvers.peers import require_peer
@@ -26,7 +26,7 @@ def fit_als(problem: Any, start: Blocks, iterations: int, seed: int) -> Blocks:
     Comput. 30(1), 2007.
     """
     require_signed(problem)
-    return _fit("cp_als", problem, start, maxiters=iterations, fixsigns=False)
+    return _fit("cp_als", problem, start, maxiters=iterations, stoptol=0, fixsigns=False)
 
 
 @declare(models=["cp"])
@@ -38,6 +38,7 @@ def fit_apr(
     *,
     algorithm: Literal["mu", "pdnr", "pqnr"] = "mu",
     inner: Count = 10,
+    stoptol: NonNegative = 0.0,
 ) -> Blocks:
     """pyttb's `cp_apr`, alternating Poisson regression, for CP under the KL loss.
 
@@ -50,6 +51,8 @@ def fit_apr(
         Multiplicative updates, or Newton or quasi-Newton steps in each row.
     inner : int
         The most updates of a factor in one iteration.
+    stoptol : float
+        The violation of the KKT conditions at which it leaves a factor, or stops. Its own is 1e-4.
 
     References
     ----------
@@ -59,7 +62,7 @@ def fit_apr(
     if problem.loss != "kl":
         raise Unsupported("needs loss=kl")
     settings = {"maxiters": iterations, "algorithm": algorithm, "maxinneriters": inner}
-    return _fit("cp_apr", problem, start, **settings)
+    return _fit("cp_apr", problem, start, stoptol=stoptol, **settings)
 
 
 def _fit(method: str, problem: Any, start: Blocks, **settings: Any) -> Blocks:
@@ -75,7 +78,7 @@ def _fit(method: str, problem: Any, start: Blocks, **settings: Any) -> Blocks:
         tensor = pyttb.tensor(data)
     init = pyttb.ktensor([np.asfortranarray(factor) for factor in start])
     fitted, *_ = getattr(pyttb, method)(
-        tensor, problem.rank, init=init, stoptol=0, printitn=0, **settings
+        tensor, problem.rank, init=init, printitn=0, **settings
     )
     first, *others = fitted.factor_matrices
     return Blocks([first * fitted.weights, *others])
