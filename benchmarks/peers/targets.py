@@ -3,12 +3,16 @@
 import math
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
 
 from benchmarks.peers.race import BEATEN, Entrant, Heat, race, trial, with_our_times
 from stepbench.core.errors import Unsupported
+from stepbench.core.points import Point
 from stepbench.measure.referee import judge
 from stepbench.measure.stepping import Trial
 from stepbench.tracking.case import iterations_to_target
+
+_STRIDE = 10
 
 
 def value_at_gap(entrant: Trial, gap: float, optimum: float | None = None) -> float:
@@ -16,6 +20,26 @@ def value_at_gap(entrant: Trial, gap: float, optimum: float | None = None) -> fl
     best = entrant.problem.optimum if optimum is None else optimum
     assert best is not None
     return best + gap * (entrant.problem.measure(entrant.start)["objective"] - best)
+
+
+def near_its_end(peer: Trial, iterations: int) -> tuple[float, int]:
+    """1% above the peer's objective after so many iterations, and how many it takes to get there.
+
+    It is run once, in stages, so its objective must fall and its only state must be its point.
+    """
+
+    def value(point: Point) -> float:
+        return judge(peer.problem, point)["objective"]
+
+    points = [peer.start]
+    for _ in range(iterations // _STRIDE):
+        points.append(replace(peer, start=points[-1]).after(_STRIDE).point)
+    target = 1.01 * value(points[-1])
+    strides = sum(value(point) > target for point in points) - 1
+    point, needed = points[strides], strides * _STRIDE
+    while value(point) > target:
+        point, needed = replace(peer, start=point).after(1).point, needed + 1
+    return target, needed
 
 
 def contenders(

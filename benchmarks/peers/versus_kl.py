@@ -1,7 +1,6 @@
 """`mu-warm` against scikit-learn, to within 1% of its KL loss at 200 iterations."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 import scipy.sparse
@@ -10,12 +9,12 @@ from sklearn.datasets import load_digits, load_sample_image
 import stepbench as sb
 from benchmarks.peers.race import Heat, fewest_iterations, race, trial
 from benchmarks.peers.report import report
+from benchmarks.peers.targets import near_its_end
 from benchmarks.peers.versus_nmf import word_counts
-from stepbench.measure.stepping import Trial
 from stepbench.problems.datasets import mnist
 from stepbench.problems.real import datasets
 
-_PEER_ITERATIONS, _STRIDE = 200, 10
+_PEER_ITERATIONS = 200
 
 
 def _inputs() -> Iterator[tuple[str, Any, int, int]]:
@@ -28,19 +27,6 @@ def _inputs() -> Iterator[tuple[str, Any, int, int]]:
     yield "Indian Pines spectra *", datasets.indian_pines()[::2, ::2].reshape(-1, 200), 8, 1
     yield "photograph of a flower *", load_sample_image("flower.jpg").mean(axis=2), 25, 3
     yield "leukemia genes *", datasets.leukemia().drop(columns="diagnosis").to_numpy(), 5, 3
-
-
-def _target_and_iterations(peer: Trial) -> tuple[float, int]:
-    """The updates keep no state, so the peer can go on from any of its points."""
-    objective, points = peer.problem.objective, [peer.start]  # type: ignore[attr-defined]
-    for _ in range(_PEER_ITERATIONS // _STRIDE):
-        points.append(replace(peer, start=points[-1]).after(_STRIDE).point)
-    target = 1.01 * objective(points[-1])
-    strides = sum(objective(point) > target for point in points) - 1
-    point, iterations = points[strides], strides * _STRIDE
-    while objective(point) > target:
-        point, iterations = replace(peer, start=point).after(1).point, iterations + 1
-    return target, iterations
 
 
 def _heat(data: Any, rank: int, seed: int) -> Heat:
@@ -57,7 +43,7 @@ def _heat(data: Any, rank: int, seed: int) -> Heat:
         for name, matrix in formats.items()
     ]
     peer = min(peers, key=lambda entrant: entrant.after(4).seconds)
-    target, iterations = _target_and_iterations(peer)
+    target, iterations = near_its_end(peer, _PEER_ITERATIONS)
     ours = trial(sb.problem("nmf", data=data, rank=rank, loss="kl"), "mu-warm", seed)
     return race((ours, fewest_iterations(ours, target, 2 * _PEER_ITERATIONS)), [(peer, iterations)])
 

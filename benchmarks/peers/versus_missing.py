@@ -9,9 +9,9 @@ from typing import Any
 from sklearn.datasets import load_digits, load_sample_image
 
 import stepbench as sb
-from benchmarks.peers.race import BEATEN, Heat, fewest_iterations, race, trial
+from benchmarks.peers.race import Heat, fewest_iterations, race, trial
 from benchmarks.peers.report import report
-from benchmarks.peers.targets import contenders
+from benchmarks.peers.targets import contenders, near_its_end
 from stepbench.problems.real import datasets
 
 _PEER_ITERATIONS = 200
@@ -22,19 +22,18 @@ def _inputs() -> Iterator[tuple[str, dict[str, Any], int]]:
     tensor, observed = datasets.kinetic()
     # TensorLy's multiplicative updates need its 11 negative entries clipped.
     yield "Kinetic, true gaps", {"data": tensor.clip(0), "mask": observed, "rank": 4}, 1
-    pines = datasets.indian_pines()[::3, ::3, ::2]
+    pines = datasets.indian_pines()[::4, ::4, ::2]
     yield "Indian Pines, 30% missing", {"data": pines, "holdout": 0.3, "rank": 10}, 1
     digits = load_digits().images
-    yield "8 x 8 digits, 10% missing", {"data": digits, "holdout": 0.1, "rank": 12}, 3
+    yield "8 x 8 digits, 10% missing", {"data": digits, "holdout": 0.1, "rank": 12}, 1
     planted: Any = sb.problem("cp-synthetic[shape=(60,50,40),rank=6,data_seed=1]")
     yield "synthetic, 80% missing", {"data": planted.data, "holdout": 0.8, "rank": 6}, 3
 
 
 def _heat(problem: Any, ours: str, settings: list[str], seed: int) -> Heat:
-    reference = trial(problem, settings[-1], seed).after(_PEER_ITERATIONS)
-    target = 1.01 * problem.objective(reference.point)
-    limit = BEATEN * reference.seconds
-    peers = contenders(problem, settings, seed, target, _PEER_ITERATIONS, limit)
+    plain = trial(problem, settings[0], seed)
+    target, iterations = near_its_end(plain, _PEER_ITERATIONS)
+    peers = [(plain, iterations), *contenders(problem, settings[1:], seed, target, iterations)]
     entrant = trial(problem, ours, seed)
     return race((entrant, fewest_iterations(entrant, target, 2 * _PEER_ITERATIONS)), peers)
 
@@ -56,7 +55,7 @@ def main() -> None:
         for name, problem, seeds in matrices + tensors
     )
     report("Missing entries: hals-extrapolated against TensorLy", rows, target=5)
-    peers = ["tensorly-als[linesearch=true]", "tensorly-als"]
+    peers = ["tensorly-als", "tensorly-als[linesearch=true]"]
     rows = (
         _row(name, sb.problem("cp", nonnegative=False, **options), "als-extrapolated", peers, seeds)
         for name, options, seeds in _inputs()

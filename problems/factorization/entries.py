@@ -155,7 +155,7 @@ class DenseEntries(Entries):
 
 
 def _listed(data: DataMatrix, backend: Backend) -> tuple[Array, Array]:
-    """On the host, the indices of the stored entries, with a row for each mode, and their values."""
+    """The stored entries on the host: a row of indices for each mode, and their values."""
     if isinstance(data, np.ndarray):
         from stepbench.kernels.sparse_products import compress
 

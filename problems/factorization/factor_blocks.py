@@ -18,7 +18,6 @@ from stepbench.problems.inputs import MOST_ENTRIES
 from stepbench.protocols.blocks import Bounds
 from stepbench.protocols.operations import Operation, Operations, counted
 
-_SPLIT = counted(block_gradients=1)
 _WORK = Operation(obscures=("block_gradients", "block_projections", "block_values"))
 
 
@@ -33,6 +32,12 @@ class Setting(NamedTuple):
     l1: float
     l2: float
 
+    def with_ridge(self, gram: Array) -> Array:
+        if not self.l2:
+            return gram
+        eye = self.backend.xp.eye(gram.shape[-1], dtype=gram.dtype, device=gram.device)
+        return gram + self.l2 * eye
+
 
 def gram_of(factors: Factors, without: int | None = None) -> Array:
     """The Gram matrix of the components, over all modes but that one."""
@@ -41,14 +46,10 @@ def gram_of(factors: Factors, without: int | None = None) -> Array:
 
 
 @dataclass(frozen=True, eq=False)
-class FactorBlock(ABC):
-    """A loss in U (size x rank), with the penalties and the constraint. `prox` takes `l1`."""
+class FactorBlock:
+    """A factor U (size x rank), with its penalties and its constraint. `prox` takes `l1`."""
 
     setting: Setting
-    factors: Factors
-
-    @abstractmethod
-    def _loss_gradient(self, factor: Array) -> Array: ...
 
     @property
     def bounds(self) -> Bounds:
@@ -57,26 +58,12 @@ class FactorBlock(ABC):
     def orient(self, block: Array) -> Array:
         return block.T if self.setting.transposed else block
 
-    def gradient(self, block: Array) -> Array:
-        gradient, l2 = self.orient(self._loss_gradient(self.orient(block))), self.setting.l2
-        return gradient + l2 * block if l2 else gradient
-
     def project(self, block: Array) -> Array:
         return self.setting.backend.xp.maximum(block, 0.0) if self.setting.nonnegative else block
 
     def prox(self, block: Array, step: Scalar) -> Array:
         xp, l1 = self.setting.backend.xp, self.setting.l1
         return self.project(soft_threshold(xp, block, step * l1) if l1 else block)
-
-    def _with(self, factor: Array) -> Factors:
-        return [factor if mode == self.setting.mode else U for mode, U in enumerate(self.factors)]
-
-    def _top_eigenvalue(self) -> Scalar:
-        return largest_eigenvalue(gram_of(self.factors, self.setting.mode), self.setting.backend)
-
-    def _ridge(self, like: Array) -> Array:
-        identity = self.setting.backend.xp.eye(like.shape[-1], dtype=like.dtype, device=like.device)
-        return self.setting.l2 * identity
 
     def _l1_term(self, factor: Array) -> Scalar:
         return self.setting.l1 * self.setting.backend.xp.sum(abs(factor)) if self.setting.l1 else 0
@@ -86,18 +73,15 @@ class FactorBlock(ABC):
 class SignedQuadratic(FactorBlock):
     """tr(U G U')/2 - tr(U' M) over all U. `gram` includes `l2`."""
 
+    gram: Array
     cross: Array
 
     @cached_property
-    def gram(self) -> Array:
-        return gram_of(self.factors, self.setting.mode) + self._ridge(self.cross)
-
-    @cached_property
     def lipschitz(self) -> Scalar:
-        return self._top_eigenvalue() + self.setting.l2
+        return largest_eigenvalue(self.gram, self.setting.backend)
 
-    def _loss_gradient(self, factor: Array) -> Array:
-        return factor @ (self.gram - self._ridge(factor)) - self.cross
+    def gradient(self, block: Array) -> Array:
+        return self.orient(self.orient(block) @ self.gram - self.cross)
 
     def value(self, block: Array) -> Scalar:
         xp, factor = self.setting.backend.xp, self.orient(block)
@@ -105,11 +89,36 @@ class SignedQuadratic(FactorBlock):
 
 
 @dataclass(frozen=True, eq=False)
-class MaskedQuadratic(FactorBlock):
+class EntrywiseBlock(FactorBlock, ABC):
+    """A block whose gradient takes a pass over the entries."""
+
+    factors: Factors
+    entries: Entries
+    operations: ClassVar[Operations] = {"split": counted(block_gradients=1)}
+
+    @abstractmethod
+    def split(self, block: Array) -> tuple[Array, Array]:
+        """Two terms in the block's shape: the loss's gradient is the second less the first."""
+
+    @abstractmethod
+    def _loss_gradient(self, factor: Array) -> Array: ...
+
+    def gradient(self, block: Array) -> Array:
+        gradient, l2 = self.orient(self._loss_gradient(self.orient(block))), self.setting.l2
+        return gradient + l2 * block if l2 else gradient
+
+    def _with(self, factor: Array) -> Factors:
+        return [factor if mode == self.setting.mode else U for mode, U in enumerate(self.factors)]
+
+    def _top_eigenvalue(self) -> Scalar:
+        return largest_eigenvalue(gram_of(self.factors, self.setting.mode), self.setting.backend)
+
+
+@dataclass(frozen=True, eq=False)
+class MaskedQuadratic(EntrywiseBlock):
     """The sum over the rows of u_i G_i u_i'/2 - u_i m_i', from the entries that each observes."""
 
-    entries: Entries
-    operations: ClassVar[Operations] = {"split": _SPLIT, "grams": _WORK}
+    operations: ClassVar[Operations] = {"grams": _WORK}
 
     @cached_property
     def cross(self) -> Array:
@@ -127,7 +136,7 @@ class MaskedQuadratic(FactorBlock):
         products = [xp.take(U, first, axis=1) * xp.take(U, second, axis=1) for U in self.factors]
         packed = self.entries.unweighted_cross(products, self.setting.mode)
         full = xp.reshape(xp.take(packed, backend.asarray(place.ravel()), axis=1), (-1, rank, rank))
-        return full + self._ridge(full) if self.setting.l2 else full
+        return self.setting.with_ridge(full)
 
     @cached_property
     def lipschitz(self) -> Scalar:
@@ -141,7 +150,6 @@ class MaskedQuadratic(FactorBlock):
         return self.entries.weighted_cross(self._with(factor), self.setting.mode, residual)
 
     def split(self, block: Array) -> tuple[Array, Array]:
-        """The loss's gradient is the second less the first, in the block's shape."""
         factors, mode = self._with(self.orient(block)), self.setting.mode
         push = self.entries.weighted_cross(factors, mode, lambda _, model: model)
         return self.orient(self.cross), self.orient(push)
@@ -150,38 +158,6 @@ class MaskedQuadratic(FactorBlock):
         xp, factor = self.setting.backend.xp, self.orient(block)
         image = (self.grams @ factor[:, :, None])[:, :, 0]
         return xp.sum(factor * (image / 2 - self.cross)) + self._l1_term(factor)
-
-
-@dataclass(frozen=True, eq=False)
-class DivergenceBlock(FactorBlock):
-    """The KL loss in U. Its gradient is `push`, which U does not change, less a pull."""
-
-    nonzeros: Entries
-    push: Array
-    #: Added to the model, so that a zero of the data over a zero of the model is zero.
-    floor: float
-    #: The mean of the observed entries, over the share that they have of all.
-    level: float
-    operations: ClassVar[Operations] = {"split": _SPLIT}
-
-    @property
-    def lipschitz(self) -> Scalar:
-        raise Unsupported("needs a block's Lipschitz constant, and the KL loss has none")
-
-    @property
-    def curvature(self) -> Scalar:
-        """The Hessian's norm if data and model were level: the referee's unit of steps."""
-        return self._top_eigenvalue() / self.level + self.setting.l2
-
-    def _pull(self, factor: Array) -> Array:
-        return self.nonzeros.ratio_cross(self._with(factor), self.setting.mode, self.floor)
-
-    def _loss_gradient(self, factor: Array) -> Array:
-        return self.push - self._pull(factor)
-
-    def split(self, block: Array) -> tuple[Array, Array]:
-        """The loss's gradient is the second less the first, in the block's shape."""
-        return self.orient(self._pull(self.orient(block))), self.orient(self.push)
 
 
 def residual(values: Array, model: Array) -> Array:

@@ -14,13 +14,11 @@ from stepbench.kernels.eigenvalue import largest_eigenvalue
 from stepbench.kernels.matrices import (
     Multiplier,
     has_cancelled,
-    is_mostly_zeros,
     squared_norm,
     squared_residual,
 )
-from stepbench.problems.factorization.entries import Entries, Factors, ListedEntries, entries_of
+from stepbench.problems.factorization.entries import Entries, Factors, entries_of
 from stepbench.problems.factorization.factor_blocks import (
-    DivergenceBlock,
     MaskedQuadratic,
     Setting,
     SignedQuadratic,
@@ -106,9 +104,9 @@ class Squares(Loss):
 
     def block(self, factors: Factors, setting: Setting) -> Any:
         cross = self.cross(factors, setting.mode)
-        if not setting.nonnegative:
-            return SignedQuadratic(setting, self._own(factors), cross)
         gram = gram_of(factors, setting.mode)
+        if not setting.nonnegative:
+            return SignedQuadratic(setting, setting.with_ridge(gram), cross)
         if setting.l1 or setting.l2:
             return PenalizedQuadratic.of(gram, cross, setting)
         return NonnegativeQuadratic(gram, cross, self._backend, setting.transposed)
@@ -152,93 +150,9 @@ class MaskedSquares(Loss):
         return self._scale_from(overlap, self._entries.total(factors, _squared_model))
 
 
-class Divergence(Loss):
-    """The sum of X log(X / M) - X + M over the observed entries, for the model M."""
-
-    @cached_property
-    def _nonzeros(self) -> Entries:
-        """Entries that include all nonzeros. The others only add their M."""
-        if is_mostly_zeros(self._data):
-            return ListedEntries(self._data, self._backend)
-        return self._entries
-
-    @cached_property
-    def cross(self) -> Callable[[Factors, int], Array]:
-        return self._nonzeros.cross
-
-    @cached_property
-    def _sum(self) -> float:
-        return float(
-            self._data.sum() if is_sparse(self._data) else self._backend.xp.sum(self._data)
-        )
-
-    @cached_property
-    def _observed(self) -> int:
-        if (mask := self._mask) is None:
-            return math.prod(self._data.shape)
-        return int(mask.nnz if is_sparse(mask) else self._backend.xp.count_nonzero(mask))
-
-    @cached_property
-    def _floor(self) -> float:
-        """Far below any model that matters, while X over it still has a square."""
-        return float(max(self._sum * self._backend.tiny**0.45, self._backend.tiny))
-
-    def _push(self, factors: Factors, mode: int) -> Array:
-        """The gradient of the sum of M."""
-        if self._mask is not None:
-            return self._entries.unweighted_cross(factors, mode)
-        xp = self._backend.xp
-        sums = math.prod(xp.sum(U, axis=0) for other, U in enumerate(factors) if other != mode)
-        return xp.broadcast_to(sums, factors[mode].shape)
-
-    def _mass(self, factors: Factors) -> float:
-        return float(self._backend.xp.sum(factors[0] * self._push(factors, 0)))
-
-    def block(self, factors: Factors, setting: Setting) -> DivergenceBlock:
-        push = self._push(factors, setting.mode)
-        level = self._sum * math.prod(self._data.shape) / self._observed**2
-        own = self._own(factors)
-        return DivergenceBlock(setting, own, self._nonzeros, push, self._floor, level)
-
-    def lipschitz(self, factors: Factors) -> float:
-        """A row's Hessian adds up X / M^2 times k k', for the products k of the others' rows."""
-        xp, floor, blocks = self._backend.xp, self._floor, 0.0
-        for mode in range(len(factors)):
-            rows = self._nonzeros.weighted_cross(factors, mode, lambda X, M: X / (M + floor) ** 2)
-            tops = math.prod(xp.max(U, axis=0) for at, U in enumerate(factors) if at != mode)
-            blocks += float(xp.max(rows @ tops))
-        excess = self._nonzeros.total(factors, lambda X, M: (X / (M + floor) - 1) ** 2 - 1)
-        return blocks + self._coupling(factors, math.sqrt(max(self._observed + excess, 0.0)))
-
-    def value(self, factors: Factors) -> float:
-        def term(values: Array, model: Array) -> Array:
-            return divergence(values, model, self._backend)
-
-        if not isinstance(self._nonzeros, ListedEntries):
-            return self._nonzeros.total(factors, term)
-        listed = self._nonzeros.total(factors, lambda values, model: term(values, model) - model)
-        return max(listed + self._mass(factors), 0.0)
-
-    def best_scale(self, factors: Factors) -> float:
-        return self._sum / self._mass(factors)
-
-    def curvature(self, block: Any) -> float:
-        return float(block.curvature)
-
-
 def squared_error(values: Array, model: Array) -> Array:
     return residual(values, model) ** 2
 
 
 def _squared_model(_: Array, model: Array) -> Array:
     return model**2
-
-
-@np.errstate(divide="ignore", invalid="ignore")
-def divergence(values: Array, model: Array, backend: Backend) -> Array:
-    """X log(X / M) - X + M: M where X = 0, and infinite where X > 0 = M."""
-    xp = backend.xp
-    # Below this, X log(X / M) is lost in the rounding of M, and M / X could overflow.
-    counts = values > backend.epsilon**2 * abs(model)
-    ratio = xp.maximum(model, 0.0) / xp.where(counts, values, 1.0)
-    return xp.where(counts, values * (ratio - 1 - xp.log(ratio)), model)

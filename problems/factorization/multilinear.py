@@ -17,14 +17,9 @@ from stepbench.kernels.listed_products import Listing
 from stepbench.kernels.matrices import column_norms
 from stepbench.kernels.projections import soft_threshold
 from stepbench.problems.blocks import BlockProblem
+from stepbench.problems.factorization.divergence import Divergence, divergence
 from stepbench.problems.factorization.factor_blocks import Setting, gram_of
-from stepbench.problems.factorization.losses import (
-    Divergence,
-    Loss,
-    MaskedSquares,
-    Squares,
-    divergence,
-)
+from stepbench.problems.factorization.losses import Loss, MaskedSquares, Squares
 from stepbench.problems.factorization.nndsvd import nndsvd
 from stepbench.problems.factorization.observations import HeldOut
 from stepbench.problems.factorization.penalty import least_penalty_scales

@@ -26,8 +26,7 @@ class PenalizedQuadratic(NonnegativeQuadratic):
     @classmethod
     def of(cls, gram: Array, cross: Array, setting: Setting) -> Self:
         backend, l1 = setting.backend, setting.l1
-        ridge = setting.l2 * backend.xp.eye(gram.shape[0], dtype=gram.dtype, device=gram.device)
-        return cls(gram + ridge, cross - l1, backend, setting.transposed, l1)
+        return cls(setting.with_ridge(gram), cross - l1, backend, setting.transposed, l1)
 
     def gradient(self, block: Array) -> Array:
         return super().gradient(block) - self.l1

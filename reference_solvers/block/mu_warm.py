@@ -29,13 +29,13 @@ def mu_warm(problem: Any, x: Blocks, rng: Generator, *, warm: Natural = 15) -> P
 
     It first runs `hals-extrapolated` on Pearson's chi-square, with the variances of independent
     rows and columns. That is close to the KL loss, and needs no logarithm or quotient. Then each
-    block takes U <- the update of `mu` at U (U / U_old)^beta, with beta up to 0.9.
+    block takes U <- the update of `mu` at U (U / U_old)^beta, with beta up to 0.95.
 
     Parameters
     ----------
     warm : int
-        The iterations of least squares. There are none under a mask or a penalty, or from a start
-        that is better than the first of them.
+        The iterations of least squares. There are none if under 30% of the entries are nonzero,
+        under a mask or a penalty, or from a start that is better than the first of them.
 
     References
     ----------

@@ -45,7 +45,7 @@ class Listing:
             weights = weights(self.values, self._model(stack, width))
         out = self._zeros(self._shape[self._mode], stack.shape[1])
         arguments = self._starts, self._index, weights, stack, out
-        self._backend.launch(cross_kernel(width), out.size, *arguments)
+        self._backend.launch(cross_kernel(width, len(self._shape)), out.size, *arguments)
         return out[:, : factors[0].shape[1]]
 
     def ratio_cross(self, factors: Sequence[Array], floor: float) -> Array:
@@ -60,7 +60,8 @@ class Listing:
 
     def _model(self, stack: Array, width: int) -> Array:
         out = self._backend.xp.empty_like(self.values)
-        self._backend.launch(model_kernel(width), out.size, self._index, stack, out)
+        kernel = model_kernel(width, len(self._shape))
+        self._backend.launch(kernel, out.size, self._index, stack, out)
         return out
 
     def _stacked(self, factors: Sequence[Array]) -> tuple[Array, int]:
@@ -105,7 +106,7 @@ def _sort(
 
 
 @cache
-def model_kernel(width: int) -> KernelFactory:
+def model_kernel(width: int, order: int) -> KernelFactory:
     """out[e] <- the sum over the columns of the product of the rows `index[e]` of the stack."""
 
     def factory(device: Device) -> Callable[..., None]:
@@ -119,7 +120,7 @@ def model_kernel(width: int) -> KernelFactory:
                 value = real(0)
                 for first in range(0, stack.shape[1], span(width)):
                     term = load(stack, index[e, 0], first, width)
-                    for other in range(1, index.shape[1]):
+                    for other in range(1, order):
                         term *= load(stack, index[e, other], first, width)
                     value += total(term)
                 out[e] = value
@@ -130,7 +131,7 @@ def model_kernel(width: int) -> KernelFactory:
 
 
 @cache
-def cross_kernel(width: int) -> KernelFactory:
+def cross_kernel(width: int, order: int) -> KernelFactory:
     """out[i] += weights[e] times the product of the rows `index[e, 1:]`, for the entries at i."""
 
     def factory(device: Device) -> Callable[..., None]:
@@ -148,7 +149,7 @@ def cross_kernel(width: int) -> KernelFactory:
                 row = load(out, i, first, width)
                 for e in range(max(starts[i], 0), starts[i + 1]):
                     term = load(stack, index[e, 1], first, width) * weights[e]
-                    for other in range(2, index.shape[1]):
+                    for other in range(2, order):
                         term *= load(stack, index[e, other], first, width)
                     row += term
                 store(out, i, first, row)
