@@ -23,7 +23,8 @@ _ESCAPE_STEPS, _CLEARLY = 50, 10
 def auto(problem: Any, x: Point, rng: Generator) -> Points:
     """The strongest method that we have for what the problem offers. The run's message names it.
 
-    A specialist goes first, for as long as it gains: `hals-extrapolated` on a factorization,
+    A specialist goes first, for as long as it gains: `hals-extrapolated` on a factorization
+    (`mu-warm` under the KL loss, `als-extrapolated` with signed factors),
     `lanczos` on an eigenspace, `als-relaxed` on a completion, `rgd-bb` on a manifold, `miso-mu` on
     a linear model with a strong ridge, `prox-newton` on one with `l1`, and a Newton method where
     there is a Hessian and no constraint. L-BFGS, projected, proximal or retracted, takes over from
