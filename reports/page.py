@@ -59,12 +59,12 @@ def write_report(
 def _comparisons(results: Analysis, given: TargetLike | Sequence[TargetLike]) -> list[Comparison]:
     """At the targets given. A single one is joined by round gaps that the references support."""
     several = (
-        given if isinstance(given, list | tuple) and not isinstance(given, Target) else [given]
+        [given] if isinstance(given, str | Target) or not isinstance(given, Sequence) else given
     )
-    targets = dict.fromkeys(map(Target.parse, several or [None]))
-    if len(targets) > _MOST_TARGETS:
-        raise InputError(f"a report takes up to {_MOST_TARGETS} targets, not {len(targets)}")
-    found, runs = [Comparison(results, target) for target in targets], results.runs
+    made = (Comparison(results, target) for target in several or [None])
+    found, runs = list({it.target: it for it in made}.values()), results.runs
+    if len(found) > _MOST_TARGETS:
+        raise InputError(f"a report takes up to {_MOST_TARGETS} targets, not {len(found)}")
     if len(found) == 1 and len(runs[["problem", "solver"]].drop_duplicates()) <= _MOST_PAIRINGS:
         for gap in _ROUND_GAPS:
             other = Comparison(results, gap)

@@ -1,7 +1,7 @@
 """Results as users get them: runs that can be tabled, drawn and reported."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -200,7 +200,7 @@ class Results(Analysis):
     def report(
         self,
         out: str | os.PathLike[str],
-        target: float | str | list[float | str] | None = None,
+        target: float | str | Sequence[float | str] | None = None,
         figures: int = 32,
     ) -> None:
         """Write one HTML file, which needs no network, with all tables and charts to explore.

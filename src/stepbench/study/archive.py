@@ -103,7 +103,7 @@ class Archive:
             for key, digest in json.loads(text or "{}").items():
                 if (used := Dependency.parse(key)).kind == Kind.FILE and digest != ABSENT:
                     originals.add(used.name)
-        top = os.path.commonpath([file.parent for file in originals.code] or ["/"])
+        top = os.path.commonpath([file.parent for file in originals.code] or [originals.folder])
         names = {file: str(file.relative_to(top)) for file in sorted(originals.code)}
         files = self._files | {f"{CODE}/{names[at]}": text for at, text in originals.code.items()}
         study = replace(
