@@ -163,7 +163,7 @@ class SMF(SupervisedObjective):
         trained, x = self._trained(point, seed)
         width = len(trained.scaling.kept) if trained.scaling else len(x[0])
         names = self.names.features or self.columns or [str(at + 1) for at in range(width)]
-        kept = np.flatnonzero(trained.scaling.kept) if trained.scaling else range(width)
+        kept = np.flatnonzero(trained.scaling.kept).tolist() if trained.scaling else range(width)
         return top_features(trained, x, [names[at] for at in kept], checked("count", count, Count))
 
     def fitted(self, point: Blocks, *, seed: int | None = None) -> Fitted:

@@ -24,4 +24,4 @@ def l1_prox(device: Device) -> Callable[[Array, float], None]:
             for j in range(lane(), len(x), lanes):
                 x[j] -= max(min(x[j], threshold), -threshold)
 
-    return device.function(shrink)  # type: ignore[no-any-return]
+    return device.function(shrink)

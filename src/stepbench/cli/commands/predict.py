@@ -25,8 +25,11 @@ def command(
     from stepbench.reports.escaping import spreadsheet_frame
 
     fitted = Fitted.load(model / MODEL_FILE if model.is_dir() else model)
-    file, (options, *_) = (data, [{}]) if Path(data).exists() else parse_spec(data)
-    new = read_dataset(file, Layout.of(options), None, fitted.covariates, features=fitted.features)
+    file, layout = data, Layout()
+    if not Path(data).exists():
+        file, grid = parse_spec(data)
+        layout = Layout.of(grid[0])
+    new = read_dataset(file, layout, None, fitted.covariates, features=fitted.features)
     print(new.describe(), file=sys.stderr)
 
     samples = pd.Index(new.names.samples or range(1, new.data.shape[0] + 1), name="sample")
