@@ -18,6 +18,7 @@ class CP(Multilinear):
     """Minimize |X - sum_j U_1[:, j] o ... o U_m[:, j]|^2 / 2 over U_i (size x rank)."""
 
     model: ClassVar[str] = "cp"
+    measures_on_backend: ClassVar[bool] = True
 
     def details(self) -> dict[str, Any]:
         return {"shape": self.data.shape}

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from stepbench.core.backend import Backend
+from stepbench.core.backend import NUMPY, Backend
 from stepbench.core.points import Array, DataMatrix, is_sparse
 from stepbench.kernels.eigenvalue import largest_eigenvalue
 from stepbench.kernels.matrices import (
@@ -116,6 +116,10 @@ class Squares(Loss):
 
     def value_beside(self, factors: Factors, last: Any) -> float:
         return self._value(factors, last.cross)
+
+    def curvature(self, block: Any) -> float:
+        """The host has to wait for it anyway, and is quicker with so small a matrix."""
+        return float(largest_eigenvalue(self._backend.to_host(block.gram), NUMPY))
 
     def _value(self, factors: Factors, cross: Array) -> float:
         xp, whole = self._backend.xp, self.squared_norm / 2

@@ -11,7 +11,7 @@ from numpy.random import Generator
 
 from stepbench.core.backend import Backend
 from stepbench.core.errors import InputError
-from stepbench.core.points import Array, Blocks, DataMatrix, map_point
+from stepbench.core.points import Array, Blocks, DataMatrix, map_point, norm
 from stepbench.kernels.balance import revived_norms
 from stepbench.kernels.listed_products import Listing
 from stepbench.kernels.matrices import column_norms
@@ -30,6 +30,8 @@ from stepbench.protocols.operations import FREE, HIDDEN, STANDARD, Operations
 from stepbench.protocols.problem import LABEL, OPTIONAL
 
 StartName: TypeAlias = Literal["random", "nndsvd"]
+# From so many multiplications in a product on, a run's checkpoints repay the import of numba.
+_WORTH_COMPILING = 4 * 10**6
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -87,6 +89,16 @@ class Multilinear(BlockProblem):
     def on(self, backend: Backend) -> Self:
         return super(Multilinear, self.changed(held_out=None, planted=())).on(backend)
 
+    def for_referee(self, backend: Backend) -> Self:
+        if not self.measures_on_backend:
+            return self
+        if backend.name != "numpy":  # with `held_out` and `planted`, which `on` leaves out
+            own = super().for_referee(backend)
+            return self._as_referee(own, held_out=self.held_out, planted=self.planted)
+        if self.nonzeros * self.rank < _WORTH_COMPILING:
+            return self
+        return self._as_referee(self, _loss=self._new_loss(compiled=True))
+
     @property
     def masked(self) -> bool:
         return self.mask is not None
@@ -112,8 +124,11 @@ class Multilinear(BlockProblem):
 
     @cached_property
     def _loss(self) -> Loss:
+        return self._new_loss(compiled=self.is_solvers_copy)
+
+    def _new_loss(self, *, compiled: bool) -> Loss:
         kind = Divergence if self.loss == "kl" else MaskedSquares if self.masked else Squares
-        return kind(self.data, self.mask, self.backend, self.is_solvers_copy)
+        return kind(self.data, self.mask, self.backend, compiled)
 
     def _factors(self, x: Sequence[Array]) -> Blocks:
         """Turn a point into its size x rank factors, or those back into a point."""
@@ -204,7 +219,7 @@ class Multilinear(BlockProblem):
 
     def measure(self, x: Blocks) -> dict[str, float]:
         """With no penalty, judged on balanced factors: (cW, H/c) then has the same verdict."""
-        outside = max(map(_negative_share, self._factors(x))) if self.nonnegative else 0.0
+        outside = max(map(self._negative_share, self._factors(x))) if self.nonnegative else 0.0
         if self.l1 or self.l2:
             loss = self._loss.value(factors := self._factors(x))
             objective, stationarity = loss + self.penalty(x), self._stationarity(Blocks(x))
@@ -222,7 +237,12 @@ class Multilinear(BlockProblem):
         """Factors of the same model, their loss and their stationarity."""
         units, shared = self._directions(x)
         own, others = revived_norms(shared, len(x), self._loss.squared_norm**0.5 / self.rank)
-        x, around = (self._factors([unit * norms for unit in units]) for norms in (own, others))
+
+        def scaled(norms: Array) -> Blocks:
+            return self._factors(Blocks(units) * self.backend.asarray(norms))
+
+        x = scaled(own)
+        around = x if np.array_equal(own, others) else scaled(others)
         blocks = [self.block(around, index) for index in range(len(x))]
         factors = self._factors(around.replace(-1, x[-1]))
         loss = self._loss.value_beside(factors, blocks[-1])
@@ -230,10 +250,18 @@ class Multilinear(BlockProblem):
 
     def _mapping(self, block: Any, value: Array) -> float:
         """L (U - max(0, U - g/L)) = min(L U, g), which needs no division and loses no digits."""
-        gradient = block.gradient(value)
+        xp, gradient = self.backend.xp, block.gradient(value)
         if self.nonnegative:
-            gradient = np.minimum(self._loss.curvature(block) * value, gradient)
-        return float(np.linalg.norm(gradient))
+            gradient = xp.minimum(self._loss.curvature(block) * value, gradient)
+        return float(norm(gradient))
+
+    def _negative_share(self, factor: Array) -> float:
+        """The largest share of a column's norm that is negative."""
+        backend = self.backend
+        if backend.xp.min(factor) >= 0:
+            return 0.0
+        whole, below = (column_norms(U, backend) for U in (factor, backend.xp.minimum(factor, 0.0)))
+        return float(np.max(below / np.where(whole > 0, whole, 1)))
 
     def _scores(self, factors: Blocks, loss: float) -> dict[str, float]:
         """How well the model fits, with no penalty."""
@@ -242,11 +270,13 @@ class Multilinear(BlockProblem):
             scores["relative_error"] = math.sqrt(2 * loss / self._loss.squared_norm)
         if self.held_out is not None:
             values, model = self._hidden.values, self._hidden.model(factors)
-            scores["holdout_error"] = float(np.linalg.norm(model - values) / np.linalg.norm(values))
+            scores["holdout_error"] = float(norm(model - values) / norm(values))
             if self.loss == "kl":
-                scores["holdout_kl"] = float(np.mean(divergence(values, model, self.backend)))
+                each = divergence(values, model, self.backend)
+                scores["holdout_kl"] = float(self.backend.xp.mean(each))
         if self.planted:
-            scores["recovery"] = factor_match_score(self.planted, factors)
+            fitted = map_point(self.backend.to_host, factors)
+            scores["recovery"] = factor_match_score(self.planted, fitted)
         return scores
 
     @cached_property
@@ -257,15 +287,6 @@ class Multilinear(BlockProblem):
     def _directions(self, x: Blocks) -> tuple[list[Array], Array]:
         """The factors with unit columns, and each component's norm, shared equally among them."""
         factors = self._factors(x)
-        norms = [column_norms(factor) for factor in factors]
-        shared: Any = math.prod(norm ** (1 / len(factors)) for norm in norms)
-        units = [factor / np.where(n > 0, n, 1) for factor, n in zip(factors, norms, strict=True)]
-        return units, shared
-
-
-def _negative_share(factor: Array) -> float:
-    """The largest share of a column's norm that is negative."""
-    if factor.min() >= 0:
-        return 0.0
-    norms = column_norms(factor)
-    return float(np.max(column_norms(np.minimum(factor, 0)) / np.where(norms > 0, norms, 1)))
+        norms = [column_norms(factor, self.backend) for factor in factors]
+        shared: Any = math.prod(n ** (1 / len(factors)) for n in norms)
+        return list(factors / [self.backend.asarray(np.where(n > 0, n, 1)) for n in norms]), shared

@@ -16,6 +16,7 @@ class NMF(Multilinear):
     """Minimize |X - W H|^2 / 2 over W >= 0 (samples x rank) and H >= 0 (rank x features)."""
 
     model: ClassVar[str] = "nmf"
+    measures_on_backend: ClassVar[bool] = True
     transposed: ClassVar[tuple[int, ...]] = (1,)
     target: float = 1e-2
     image_shape: tuple[int, int] | None = None

@@ -77,9 +77,7 @@ def _fit(method: str, problem: Any, start: Blocks, **settings: Any) -> Blocks:
     else:
         tensor = pyttb.tensor(data)
     init = pyttb.ktensor([np.asfortranarray(factor) for factor in start])
-    fitted, *_ = getattr(pyttb, method)(
-        tensor, problem.rank, init=init, printitn=0, **settings
-    )
+    fitted, *_ = getattr(pyttb, method)(tensor, problem.rank, init=init, printitn=0, **settings)
     first, *others = fitted.factor_matrices
     return Blocks([first * fitted.weights, *others])
 

@@ -1,12 +1,16 @@
-"""scikit-learn's NMF, from our start and with its own stopping rule off."""
+"""scikit-learn's NMF, from our start and with its own stopping rule off, watched in one call."""
 
-import warnings
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from itertools import count
 from typing import Any
 
 import scipy.sparse
 
-from stepbench.core.points import Blocks
-from stepbench.core.solvers import black_box, declare
+from stepbench.core.callbacks import Callback, with_callback
+from stepbench.core.points import Array, Blocks
+from stepbench.core.solvers import declare
 from stepbench.kernels.matrices import is_mostly_zeros
 from stepbench.options import Flag
 from stepbench.protocols.blocks import Factorization
@@ -22,12 +26,12 @@ from stepbench.reference_solvers.peers import require_peer
 def fit_cd(
     problem: Factorization,
     start: Blocks,
-    iterations: int,
+    callback: Callback,
     seed: int,
     *,
     shuffle: Flag = False,
     compress: Flag = True,
-) -> Blocks:
+) -> None:
     """scikit-learn's coordinate descent for NMF, which computes the iterates of `hals`.
 
     For each column j of each factor in turn, u_j <- max(0, u_j + (M_j - U G_j) / G_jj).
@@ -46,14 +50,21 @@ def fit_cd(
     Pedregosa et al., "Scikit-learn: Machine Learning in Python", JMLR 12, 2011.
     """
     require_nonnegative_data(problem)
-    settings = {"max_iter": iterations, "shuffle": shuffle, "random_state": seed}
-    return _fit(problem, start, compress, solver="cd", **settings)
+    calls = count()
+
+    def before(W: Array, Ht: Array) -> None:
+        if (call := next(calls)) and call % 2 == 0:  # the odd ones update H
+            callback((W, Ht.T))
+
+    with _watched(problem, "_update_coordinate_descent", before):
+        last = _fit(problem, start, compress, solver="cd", shuffle=shuffle, random_state=seed)
+    callback(last)  # it stops by itself where the gradient is exactly zero
 
 
 @declare(needs=["prox"], models=["nmf"])
 def fit_mu(
-    problem: Factorization, start: Blocks, iterations: int, seed: int, *, compress: Flag = True
-) -> Blocks:
+    problem: Factorization, start: Blocks, callback: Callback, *, compress: Flag = True
+) -> None:
     """scikit-learn's multiplicative updates for NMF, under the squared or the KL loss.
 
     U <- U * M / (U G), entry by entry, as in `mu`.
@@ -71,13 +82,41 @@ def fit_mu(
     require_nonnegative_data(problem, kl=True)
     is_kl = is_multilinear(problem) and problem.loss == "kl"
     loss = "kullback-leibler" if is_kl else "frobenius"
-    return _fit(problem, start, compress, solver="mu", max_iter=iterations, beta_loss=loss)
+    calls = count()
+
+    def before(W: Array, H: Array) -> None:
+        if next(calls):
+            callback((W, H))
+
+    with _watched(problem, "_multiplicative_update_w", before):
+        _fit(problem, start, compress, solver="mu", beta_loss=loss)
+
+
+@contextmanager
+def _watched(problem: Factorization, name: str, before: Callable[..., None]) -> Iterator[None]:
+    """Show `before` the factors of each call of that update, since NMF takes no callback.
+
+    The run is paused inside `before`. Others who use scikit-learn meanwhile find it as it was.
+    """
+    module = require_peer(problem, "sklearn.decomposition._nmf")
+    update = getattr(module, name)
+
+    def watched(data: Any, first: Array, second: Array, *more: Any, **settings: Any) -> Any:
+        setattr(module, name, update)
+        before(first, second)
+        setattr(module, name, watched)
+        return update(data, first, second, *more, **settings)
+
+    setattr(module, name, watched)
+    try:
+        yield
+    finally:
+        setattr(module, name, update)
 
 
 def _fit(problem: Factorization, start: Blocks, compress: bool, **settings: Any) -> Blocks:
     decomposition = require_peer(problem, "sklearn.decomposition")
     from sklearn import config_context
-    from sklearn.exceptions import ConvergenceWarning
 
     data = problem.data
     if compress and is_mostly_zeros(data):
@@ -87,13 +126,11 @@ def _fit(problem: Factorization, start: Blocks, compress: bool, **settings: Any)
         samples, features = data.shape
         settings |= {"alpha_W": both / features, "alpha_H": both / samples, "l1_ratio": l1 / both}
     # The function, unlike the estimator, computes no final error: the peer's fastest form.
-    with config_context(assume_finite=True), warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        W, H, _ = decomposition.non_negative_factorization(
-            data, *start, n_components=len(start[1]), init="custom", tol=0, **settings
-        )
+    settings |= {"n_components": len(start[1]), "init": "custom", "tol": 0, "max_iter": sys.maxsize}
+    with config_context(assume_finite=True):
+        W, H, _ = decomposition.non_negative_factorization(data, *start, **settings)
     return Blocks([W, H])
 
 
-sklearn_cd = black_box(fit_cd)
-sklearn_mu = black_box(fit_mu)
+sklearn_cd = with_callback(fit_cd)
+sklearn_mu = with_callback(fit_mu)

@@ -18,6 +18,7 @@ import llvmlite
 import numba
 import numpy as np
 from numba.core import caching, compiler, serialize
+from numba.core.runtime import rtsys
 
 from stepbench.core.kernel_source import UnknownSource, source_digest
 
@@ -40,7 +41,8 @@ class KernelCache(caching.NullCache):  # type: ignore[misc]
         self._files: dict[Any, Path] = {}
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        context.refresh()
+        # All that machine code needs. A refresh of the context would import numba's compiler too.
+        rtsys.initialize(context)
         with suppress(UnknownSource, OSError, RuntimeError, ImportError):  # or no home, or no file
             key = self._key(signature, context)
             # Machine code is found by its name, which variants from two processes could share.

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse
 
-from stepbench.core.backend import Backend
+from stepbench.core.backend import NUMPY, Backend
 from stepbench.core.points import Array, DataMatrix, is_sparse
 
 # Below this share of nonzeros, the sparse products repay a sparse copy within a few iterations.
@@ -86,9 +86,12 @@ def squared_residual(data: DataMatrix, left: Array, right: Array, xp: Any) -> fl
     return total
 
 
-def column_norms(factor: Array) -> Array:
-    """The norm of each column of a host matrix, whatever its magnitude."""
-    norms = np.sqrt(np.einsum("ij,ij->j", factor, factor))
+def column_norms(factor: Array, backend: Backend = NUMPY) -> Array:
+    """On the host, the norm of each column of a matrix on that backend, whatever its magnitude."""
+    if backend.name == "numpy":
+        norms = np.sqrt(np.einsum("ij,ij->j", factor, factor))
+    else:
+        norms = np.sqrt(backend.to_host(backend.xp.sum(factor * factor, axis=0)))
     for column in np.flatnonzero((norms < 1e-140) | (norms > 1e140)):  # squares left the range
-        norms[column] = np.hypot.reduce(factor[:, column], initial=0.0)
+        norms[column] = np.hypot.reduce(backend.to_host(factor[:, int(column)]), initial=0.0)
     return norms

@@ -2,6 +2,7 @@
 
 import math
 from bisect import insort
+from functools import cached_property
 from itertools import chain
 
 import numpy as np
@@ -11,8 +12,9 @@ from stepbench.core.status import Status
 from stepbench.measure.clock import Reading
 from stepbench.measure.convergence import Convergence
 from stepbench.measure.own_columns import logged, measured
-from stepbench.measure.referee import host_point, is_finite, judge_iterate
+from stepbench.measure.referee import host_point, is_finite, judge_iterate, referees_copy
 from stepbench.measure.stepping import Stepper
+from stepbench.protocols.problem import Problem
 
 # The referee pushes the solver's data out of the processor's cache, which then shows on the
 # solver's clock. So points are held back and judged several at a time.
@@ -84,6 +86,10 @@ class Recorder:
             row.update({name: math.nan for name in names if name not in row})
         return readings[-1].lost if readings else math.nan
 
+    @cached_property
+    def _referee(self) -> Problem:
+        return referees_copy(self._stepper.trial.problem, self._stepper.trial.backend)
+
     def _read(self) -> tuple[Point, int, dict[str, float]]:
         stepper, trial = self._stepper, self._stepper.trial
         point = host_point(stepper.point, trial.start, trial.backend)
@@ -97,7 +103,7 @@ class Recorder:
         trial = self._stepper.trial
         if any(point is shelf for shelf in self._shelves):
             point = point.copy()
-        point, measures = judge_iterate(trial.problem, point, trial.backend)
+        point, measures = judge_iterate(self._referee, point, trial.backend)
         measures |= measured(trial.metrics, trial.problem, point, self.metric_errors)
         clock = {"iteration": iteration, "seconds": self._readings[iteration].seconds}
         return point, clock | measures | counts

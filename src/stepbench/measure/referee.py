@@ -55,11 +55,24 @@ def is_finite(point: Point) -> bool:
     return all(np.isfinite(array).all() for array in arrays_of(point))
 
 
+def referees_copy(problem: Problem, backend: Backend) -> Problem:
+    """The problem that judges a run: on its device, unless that has no room for more data."""
+    try:
+        return problem.for_referee(backend)
+    except MemoryError:
+        return problem
+
+
+def _beside(problem: Problem, point: Point) -> Point:
+    """A host point, where the problem's arrays are."""
+    return point if problem.backend.name == "numpy" else map_point(problem.backend.asarray, point)
+
+
 def judge(problem: Problem, point: Point) -> dict[str, float]:
     """The problem's measures at a host point; all NaN if the point is not finite."""
     if not is_finite(point):
         return dict.fromkeys(MEASURES, math.nan)
-    return {name: float(value) for name, value in problem.verdict(point).items()}
+    return {name: float(value) for name, value in problem.verdict(_beside(problem, point)).items()}
 
 
 def judge_iterate(
@@ -73,7 +86,8 @@ def judge_iterate(
     measures = judge(problem, point)
     rounded = backend.dtype == np.float32 and 0 < measures["infeasibility"] <= _FLOAT32_ROUNDING
     if rounded and problem.offers("prox"):
-        point = as_point(problem.prox(point, 0.0))
+        inside = as_point(problem.prox(_beside(problem, point), 0.0))
+        point = map_point(problem.backend.to_host, inside)
         return point, judge(problem, point)
     return point, measures
 

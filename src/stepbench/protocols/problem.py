@@ -84,6 +84,9 @@ class Problem(ABC):
         Where this copy's arrays are: `backend.xp` is NumPy or CuPy.
     is_solvers_copy : bool
         False for the referee's copy, which can then do without a solver's kernels.
+    measures_on_backend : bool
+        Set it in a class whose `measure` also works on a GPU's arrays, and the referee judges
+        there. Each subclass says so for itself.
 
     See Also
     --------
@@ -118,6 +121,7 @@ class Problem(ABC):
     better: ClassVar[dict[str, str]] = {}
     #: False if every local minimum is global, so that no point above `optimum` has converged.
     has_spurious_minima: ClassVar[bool] = True
+    measures_on_backend: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
         """A class that brings a `project` is `constrained`, and one with a `prox` is `nonsmooth`.
@@ -125,6 +129,7 @@ class Problem(ABC):
         Either may say otherwise.
         """
         super().__init_subclass__()
+        cls.measures_on_backend = vars(cls).get("measures_on_backend", False)
         if "nonsmooth" not in next(
             filter({"prox", "nonsmooth"}.intersection, map(vars, cls.mro()))
         ):
@@ -205,7 +210,14 @@ class Problem(ABC):
 
     @cached_property
     def _reference_lipschitz(self) -> float:
+        if self._original is not None:
+            return self._original._reference_lipschitz
         return float(self.lipschitz(as_point(self.start(default_rng(0)))))
+
+    @cached_property
+    def _original(self) -> Problem | None:
+        """Of a referee's copy: the problem on the host, which alone can make a start."""
+        return None
 
     def verdict(self, x: Point) -> dict[str, float]:
         """`measure`, held to the `objective` and `project` of a subclass that overrides them."""
@@ -308,6 +320,16 @@ class Problem(ABC):
         """A private copy for one run, with its arrays on the backend."""
         state = {name: backend.copy_in(value) for name, value in self.__getstate__().items()}
         return self.changed(**state | {"backend": backend, "is_solvers_copy": True})
+
+    def for_referee(self, backend: Backend) -> Self:
+        """What judges a run on that backend: in float64, and on arrays that no solver gets."""
+        if backend.name == "numpy" or not self.measures_on_backend:
+            return self
+        return self._as_referee(self.on(type(backend)("float64")))
+
+    def _as_referee(self, other: Self, **changes: Any) -> Self:
+        known = {"_original": self, "_outdated": self._outdated, "is_solvers_copy": False}
+        return other.changed(**known | changes)
 
     def changed(self, **changes: Any) -> Self:
         """A shallow copy with some attributes replaced, and no caches."""

@@ -60,9 +60,9 @@ class CarryOn:
         size = sum(array.size for array in arrays_of(trial.start))
         ample = max(_LEAST_ITERATIONS, _SPARE_ENTRIES // (size + _ENTRIES_PER_ITERATION))
         counts, values, floors, share = [], [], [], math.inf
-        rest = Rest(math.inf, math.inf)
+        rest, referee = Rest(math.inf, math.inf), trial.problem.for_referee(trial.backend)
         while True:
-            found = judge(trial.problem, host_point(stepper.point, trial.start, trial.backend))
+            found = judge(referee, host_point(stepper.point, trial.start, trial.backend))
             if not (math.isfinite(found["objective"]) and found["infeasibility"] <= FEASIBLE):
                 return rest._replace(remaining=math.inf)
             counts.append(count := stepper.iteration)
