@@ -1,11 +1,13 @@
 """A caption short enough for a paper."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 
 import pandas as pd
 
-from stepbench.reports.captions import budget_text, target_text
+from stepbench.reports.captions import additions, budget_text, target_text
 from stepbench.reports.comparison import Comparison
+from stepbench.reports.details import problem_details
 from stepbench.reports.metrics import Metric
 from stepbench.reports.notes import has_dashes, interval_name
 from stepbench.reports.wording import counted, listing, natural_order
@@ -39,7 +41,23 @@ def brief_caption(
         said.append(f"no settled reference on {listing(comparison.unsettled)}")
     if runs.tuned.str.contains("on the reported start|data that is reported").any():
         said.append("tuned on the reported instance")
-    return " ".join(f"{text[0].upper()}{text[1:]}." for text in said if text)
+    sentences = " ".join(f"{text[0].upper()}{text[1:]}." for text in said if text)
+    return sentences + _changes(runs, labels)
+
+
+def _changes(runs: pd.DataFrame, labels: Mapping[str, str]) -> str:
+    """Where a model or an optimizer did not run as it was written."""
+    details, problems = problem_details(runs), defaultdict(list)
+    for problem, own in runs.groupby("problem"):
+        added = own[own.details.str.contains('"additions"')].drop_duplicates(["solver", "details"])
+        named = zip((labels.get(name, name) for name in added.solver), added.details, strict=True)
+        text = f" {details[problem].get('caption', '')}".rstrip() + additions(named)
+        problems[text].append(labels.get(problem, problem))
+    return "".join(
+        f" On {listing(names)}:" * (len(problems) > 1) + text
+        for text, names in problems.items()
+        if text
+    )
 
 
 def _target(comparison: Comparison, runs: pd.DataFrame) -> str:

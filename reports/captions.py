@@ -3,6 +3,7 @@
 import json
 import math
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -63,7 +64,7 @@ def settings(comparison: Comparison, by: pd.Series) -> dict[str, Setting]:
             budget=listing((budget_text(*budget) for budget in budgets[problem]), "; or "),
             seeds=listing((n for (n,) in seeds[problem]), " or "),
             remarks=_facts(details[problem], variants[problem], uneven[problem])
-            + _additions(added[problem])
+            + additions(added[problem])
             + tuning_in_brief(choices[problem]),
         )
         for problem in natural_order(targets)
@@ -126,7 +127,7 @@ def _facts(facts: dict[str, Any], variants: int, uneven: bool) -> str:
     return text + f" Only {variants} of the {folds} folds ran." * (variants < folds)
 
 
-def _additions(details: list[tuple[str, str]]) -> str:
+def additions(details: Iterable[tuple[str, str]]) -> str:
     """What stepbench added to the optimizers of another library, or chose for them."""
     solvers: dict[str, set[str]] = defaultdict(set)
     for solver, text in details:

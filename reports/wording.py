@@ -41,7 +41,8 @@ def counted(number: int, noun: str) -> str:
 def wrapped(text: str, width: int) -> list[str]:
     """Lines that end at a space or at a spec's punctuation, if they can."""
     lines = [""]
-    for word in re.findall(rf"\[?[^ ,\[]{{1,{width}}}[ ,]?|.", text):
+    part = rf"\[?[^ ,\[]{{1,{width}}}"
+    for word in re.findall(rf"{part}(?![^ ,\[])[ ,]?|{part}=|{part}|.", text):
         if lines[-1] and len(lines[-1] + word.rstrip()) > width:
             lines.append("")
         lines[-1] += word

@@ -41,7 +41,7 @@ class Callables(VectorProblem):
     def _require_numpy(self) -> None:
         if self.backend.name != "numpy":
             raise Unsupported(f"cannot run: {self.name} is for the numpy backend only")
-        require_float64(self.backend)
+        require_float64(self.backend, f"the problem {self.name}")
 
     def _call(self, name: str, x: Array, shape: tuple[int, ...]) -> Any:
         self._require_numpy()

@@ -25,6 +25,10 @@ def custom_method(fun, x0, jac, callback, rate=1e-3, **_):
         callback(optimize.OptimizeResult(x=x0))
 
 
+def passing_on(fun, x0, **options):
+    return custom_method(fun, x0, **options)
+
+
 def test_a_loop_runs_once_and_is_ended():
     events = []
 
@@ -56,6 +60,8 @@ def test_a_forgotten_run_may_be_collected_inside_another():
     [
         sb.solver(sb.with_callback(descend), step=5e-4),
         sb.solver(optimize.minimize, method=custom_method, rate=5e-4),
+        sb.solver(optimize.minimize, method=custom_method, options={"rate": 5e-4}),
+        sb.solver(optimize.minimize, method=passing_on, rate=5e-4),
         f"scipy.optimize:minimize[method={__name__}:custom_method,rate=5e-4]",
     ],
 )
@@ -107,6 +113,8 @@ def test_a_minimizer_takes_a_box_or_is_skipped():
         (lambda: sb.solver("scipy.optimize:minimize[method=BGFS]"), "did you mean 'bfgs'"),
         (lambda: sb.solver("scipy.optimize:minimize[method=CG,gtoll=1]"), "options: gtoll"),
         (lambda: sb.solver(sb.with_callback(descend), stpe=1), "did you mean 'step'"),
+        (lambda: sb.solver(optimize.minimize, method=custom_method, rat=1), "did you mean 'rate'"),
+        (lambda: sb.solver(custom_method), r"write scipy.optimize:minimize\[method="),
         (lambda: sb.solver(descend), "wrap it in stepbench.with_callback"),
         (lambda: sb.with_callback(lambda problem, x: x), "problem, start, callback"),
     ],

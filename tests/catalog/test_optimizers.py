@@ -2,6 +2,7 @@
 
 import functools
 import json
+import re
 import sys
 from collections import Counter
 
@@ -102,6 +103,21 @@ class Polyak(torch.optim.Optimizer):
             p -= self.defaults["lr"] * scale * p.grad
 
 
+class Capped(Polyak):
+    """Its cap binds on all but steep objectives."""
+
+    def __init__(self, params, lr=0.05, **ignored):
+        super().__init__(params, lr)
+
+    @torch.no_grad()
+    def step(self, closure=None):
+        step, parameters = self.defaults["lr"], self.param_groups[0]["params"]
+        if closure is not None:
+            step = min(step, closure() / sum((p.grad**2).sum() for p in parameters))
+        for p in parameters:
+            p -= step * p.grad
+
+
 class Sharp(Polyak):
     """Reads a gradient, and then asks for another."""
 
@@ -125,6 +141,7 @@ class Noisy(Polyak):
     ("make", "backward", "closure"),
     [
         (Polyak, False, True),
+        (Capped, False, True),
         (Sharp, True, True),
         (Noisy, True, False),
         (functools.partial(torch.optim.LBFGS, line_search_fn="strong_wolfe"), False, True),
@@ -149,6 +166,19 @@ def test_a_scheduler_steps_after_its_optimizer():
     for n in range(20):
         x = x - 0.01 * 0.9**n * sb.Blocks(PROBLEM.gradient(x))
     assert_same(decaying, x, {"gradients": 20}, steps=20)
+
+
+def test_a_scheduler_may_watch_the_loss():
+    def halving(params):
+        sgd = torch.optim.SGD(params, 0.01)
+        return sgd, torch.optim.lr_scheduler.ReduceLROnPlateau(sgd, "min", 0.5, 0, threshold=0.1)
+
+    x, step, best = START, 0.01, np.inf
+    for _ in range(12):
+        value, x = loss(*x), x - step * sb.Blocks(PROBLEM.gradient(x))
+        best, step = (value, step) if value < 0.9 * best else (best, step / 2)
+    assert step < 0.01
+    assert_same(halving, x, {"gradients": 12, "values": 12}, steps=12)
 
 
 @pytest.mark.parametrize(("kind", "full"), [(torch.optim.AdamW, False), (torch.optim.LBFGS, True)])
@@ -316,6 +346,9 @@ def test_a_solver_may_yield_parameters_or_jax_arrays(form):
     [
         ("torch.optim:Adam[learning_rate=1]", "unknown option of Adam 'learning_rate'"),
         (functools.partial(torch.optim.SGD, momentun=1), "did you mean 'momentum'"),
+        (functools.partial(Capped, lrr=1), "did you mean 'lr'"),
+        ("torch.optim:Adam[betas=[0.9,0.99]]", "square brackets make a grid"),
+        ("torch.optim.Adam", "write torch.optim:Adam"),
         ("optax:adam", "needs the option 'learning_rate'"),
         (torch.optim.SGD([torch.zeros(1)]), "give the class"),
     ],
@@ -376,3 +409,15 @@ def test_a_study_tunes_measures_and_explains_a_class_in_a_file(tmp_path):
     assert "With a projection onto the constraints added after each step: Signs" in str(
         results.table()
     )
+    latex = str(results.table("iterations", format="latex", labels={"Signs": "Ours"}))
+    assert re.search(r"\\caption{.*With a projection.*Ours", latex)
+
+
+def test_a_label_that_the_users_function_gives_is_kept(tmp_path):
+    (file := tmp_path / "own.py").write_text(
+        "import stepbench\ndef make(label='valley', n=2):\n"
+        "    return stepbench.problem('rosenbrock', size=n, label=label)\n"
+        "def plain(): return make(None)"
+    )
+    names = [sb.problem(f"{file}:{spec}").name for spec in ("make", "make[n=3]", "plain")]
+    assert names == ["valley", "valley[n=3]", "plain"]

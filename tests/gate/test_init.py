@@ -174,6 +174,14 @@ def test_a_solver_that_never_returns_is_given_up(tmp_path, monkeypatch):
     assert "still" in lines[-1]
 
 
+def test_the_requirements_name_the_extra_that_an_optimizer_needs(tmp_path, command):
+    pytest.importorskip("torch")
+    git(tmp_path, "init", "--quiet")
+    ran = command("init", "--solver", "torch.optim:SGD[lr=0.01]", "--problem", "quartic")
+    assert ran.returncode == 0, ran.stderr
+    assert "stepbench[torch] @ file:" in (tmp_path / "benchmarks/requirements.txt").read_text()
+
+
 def test_stepbench_is_never_installed_by_bare_name(tmp_path):
     record = {"url": "https://example.org/s.git", "vcs_info": {"vcs": "git", "commit_id": "abc"}}
     assert recorded_url(json.dumps(record)) == "git+https://example.org/s.git@abc"

@@ -45,6 +45,8 @@ def lookup(kind: str, name: str) -> Any:
     """The factory of a problem or the function of a solver, ours or in the user's code."""
     if names_user_code(name):
         return load_function(name)
+    if re.fullmatch(r"\w+(\.\w+)+", name) and name not in registry(kind):
+        raise InputError(f"unknown {kind} {name!r}; write {':'.join(name.rsplit('.', 1))}")
     if name not in registry(kind):
         raise unknown_name(kind, name, registry(kind))
     return pkgutil.resolve_name(registry(kind)[name])
@@ -186,11 +188,10 @@ def _build_problem(
         for key, v in written.items()
     )
     names = names if any(axis is not None for axis in names) else built.names
-    return completed(
-        built.changed(
-            name=str(label or format_spec(name, written)), family=name, options=plain, names=names
-        )
-    )
+    # A function of the user's may return a problem of the zoo that it has given a label.
+    is_labelled = built.family and built.name.partition("[")[0] != built.family
+    label = label or format_spec(built.name if is_labelled else name, written)
+    return completed(built.changed(name=str(label), family=name, options=plain, names=names))
 
 
 def _solver_grid(
@@ -235,7 +236,13 @@ def _configure(base: Solver, given: dict[str, Any]) -> Solver:
         raise InputError(
             f"{base.method} does not yield; wrap a fit function in stepbench.black_box"
         )
-    if list(inspect.signature(base.function).parameters)[2:3] == ["callback"]:
+    arguments = list(inspect.signature(base.function).parameters)
+    if arguments[:2] == ["fun", "x0"]:
+        raise InputError(
+            f"{base.method} is a method for SciPy; write "
+            f"scipy.optimize:minimize[method=FILE.py:{base.method}]"
+        )
+    if arguments[2:3] == ["callback"]:
         raise InputError(f"{base.method} takes a callback; wrap it in stepbench.with_callback")
     options = check_options(base.method, base.function, {**base.options, **given}, len(expected))
     name = label or (format_spec(base.method, options) if given else base.name)

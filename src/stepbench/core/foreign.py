@@ -12,6 +12,8 @@ from stepbench.core.points import Array
 
 #: The extra that brings each package.
 EXTRAS = {"torch": "torch", "jax": "jax", "jaxlib": "jax", "optax": "jax"}
+#: The extras that this process has asked for. Other libraries import theirs unasked.
+required_extras: set[str] = set()
 
 
 def advice(package: str) -> str:
@@ -23,6 +25,7 @@ def advice(package: str) -> str:
 
 def require(module: str) -> Any:
     """A module of PyTorch, JAX or optax, or an error that says what to install."""
+    required_extras.add(EXTRAS[module.partition(".")[0]])
     try:
         return import_module(module)
     except ModuleNotFoundError as error:

@@ -1,5 +1,6 @@
 """Check options against a function's signature before anything runs."""
 
+import dis
 import inspect
 import math
 from collections.abc import Callable, Mapping
@@ -37,6 +38,19 @@ def parameters_of(function: Callable[..., Any], skip: int = 0) -> dict[str, insp
     """The function's options: its named parameters after the first `skip`."""
     parameters = list(inspect.signature(function).parameters.values())[skip:]
     return {p.name: p for p in parameters if p.kind in (p.KEYWORD_ONLY, p.POSITIONAL_OR_KEYWORD)}
+
+
+def ignores_other_keywords(function: Any) -> bool:
+    """Whether a function or class has a `**kwargs` that its code never reads."""
+    inner = function.__init__ if isinstance(function, type) else function
+    if not inspect.isfunction(inner) or hasattr(inner, "__wrapped__"):
+        return False
+    named = {*inner.__code__.co_cellvars}
+    for instruction in dis.get_instructions(inner):
+        if instruction.opname.startswith(("LOAD_FAST", "STORE_FAST_LOAD", "LOAD_GLOBAL")):
+            named |= set(np.atleast_1d(instruction.argval))  # a pair, from Python 3.13 on
+    rest = inspect.getfullargspec(inner).varkw
+    return rest is not None and not named & {rest, "locals", "vars"}
 
 
 def check_options(

@@ -24,10 +24,10 @@ def rounding_of(value: float, backend: Backend) -> float:
     return 10 * math.ulp(value) * (backend.epsilon / sys.float_info.epsilon)
 
 
-def require_float64(backend: Backend) -> None:
+def require_float64(backend: Backend, owner: str = "its library") -> None:
     """Skip a run whose outside code would compute in float64, whatever it is given."""
     if backend.dtype != "float64":
-        raise Unsupported(f"cannot run in {backend.dtype}: outside code here computes in float64")
+        raise Unsupported(f"cannot run in {backend.dtype}: {owner} computes in float64")
 
 
 def require_in_range(problem: Any, backend: Backend) -> None:

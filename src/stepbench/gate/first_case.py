@@ -13,6 +13,7 @@ from typing import Any
 
 from stepbench.catalog import names as catalog
 from stepbench.core.errors import InputError, explain
+from stepbench.core.foreign import required_extras
 from stepbench.core.specs import parse_spec
 from stepbench.gate.adapters import NeedsAdapter, adapter_for, cannot_be_a_solver, takes_a_problem
 from stepbench.gate.calibration import DoesNotRun, calibrate
@@ -22,6 +23,9 @@ from stepbench.tracking.checkout import load_problem, load_solver
 
 _MOST_SECONDS = 50.0
 _SECONDS_BETWEEN_LINES = 5.0
+
+#: A case's fields, the kinds of call that it makes, and the extras of stepbench that it needs.
+Measured = tuple[dict[str, Any], list[str], list[str]]
 
 
 @dataclass(frozen=True)
@@ -34,7 +38,7 @@ class Request:
     is_adapter: bool = False
 
 
-def measure(request: Request, progress: Callable[[str], None]) -> tuple[dict[str, Any], list[str]]:
+def measure(request: Request, progress: Callable[[str], None]) -> Measured:
     """What `calibrate` gives for the working tree's code, or else for the installed package.
 
     The first is what commits will hold, but a package with compiled parts runs only once built.
@@ -50,7 +54,7 @@ def measure(request: Request, progress: Callable[[str], None]) -> tuple[dict[str
 
 def _in_a_child(
     request: Request, first_on_path: list[Path], began: float, progress: Callable[[str], None]
-) -> tuple[dict[str, Any], list[str]]:
+) -> Measured:
     context = multiprocessing.get_context("fork")
     pipe, far_end = context.Pipe(duplex=False)
     child = context.Process(target=_serve, args=(request, first_on_path, far_end))
@@ -84,7 +88,7 @@ def _serve(request: Request, first_on_path: list[Path], pipe: Connection) -> Non
     sys.dont_write_bytecode = True
     try:
         with chdir(request.root), redirect_stdout(sys.stderr):
-            pipe.send(_calibrate(request, pipe.send))
+            pipe.send((*_calibrate(request, pipe.send), sorted(required_extras)))
     except InputError as error:
         pipe.send(error)
     except Exception as error:

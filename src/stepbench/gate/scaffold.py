@@ -30,11 +30,16 @@ class Wish:
 
 @dataclass(frozen=True)
 class NewCase:
-    """Its line, the kinds of call that it makes, and the glue to copy, by its new path."""
+    """Its line, its kinds of call, the extras that it needs, and the glue to copy, by its path."""
 
     line: str
     calls: list[str]
+    extras: list[str]
     files: dict[str, str]
+
+    @property
+    def package(self) -> str:
+        return "stepbench" + f"[{','.join(self.extras)}]" * bool(self.extras)
 
 
 def existing_suite(root: Path) -> str | None:
@@ -57,13 +62,13 @@ def new_case(root: Path, suite: str, wish: Wish, example: str = "") -> NewCase:
         measured = listed = [_respelt(s, lambda file: _from_root(file, root)) for s in specs]
     is_example = wish.solver is None and not (root / example).exists()
     request = Request(root, measured[0], None if is_example else measured[1], wish.is_adapter)
-    fields, calls = measure(request, wish.progress)
+    fields, calls, extras = measure(request, wish.progress)
     if wish.is_adapter and _file_of(specs[1]) is None:  # only now, so that it can get a draft
         raise InputError(f"--adapter takes FILE.py:FUNCTION; give {specs[1]} as --solver")
     fields |= {"adapter": True} if wish.is_adapter else {}
     files |= {example: render("solver.py")} if is_example else {}
     line = render("case", problem=listed[0], solver=listed[1], fields=fields)
-    return NewCase(line.strip(), calls, files)
+    return NewCase(line.strip(), calls, extras, files)
 
 
 def plan(repository: Repository, wish: Wish, url: str) -> dict[str, str]:
@@ -88,6 +93,7 @@ def plan(repository: Repository, wish: Wish, url: str) -> dict[str, str]:
         "project": settings.get("project", {}).get("name", root.name),
         "is_package": is_package,
         "has_requirements": (root / "requirements.txt").is_file(),
+        "package": case.package,
         "url": url,
         "branch": remote_head.partition("/")[2]
         or repository.git("branch", "--show-current")

@@ -13,6 +13,7 @@ from scipy import optimize
 from stepbench.core.bridge import Bridge
 from stepbench.core.callbacks import Callback, reported
 from stepbench.core.errors import InputError, Unsupported, unknown_name
+from stepbench.core.options import ignores_other_keywords, parameters_of
 from stepbench.core.points import Point
 from stepbench.core.rounding import require_float64
 from stepbench.core.solvers import Declaration
@@ -30,6 +31,8 @@ _METHODS = {
     **dict.fromkeys(["dogleg", "trust-exact"], ("jac", "hess")),
 }
 _OPERATIONS = {"jac": "gradient", "hess": "hessian", "hessp": "hessian_product"}
+#: What `minimize` itself hands to a method of the user's, after `fun` and `x0`.
+_SUPPLIED = {"args", "bounds", "constraints", "callback", *_OPERATIONS}
 
 
 class Minimizer(Bridge):
@@ -41,11 +44,16 @@ class Minimizer(Bridge):
         return [
             Parameter("method", Parameter.KEYWORD_ONLY),
             Parameter("tol", Parameter.KEYWORD_ONLY, default=None),
-            Parameter("options", Parameter.VAR_KEYWORD),
+            Parameter("options", Parameter.KEYWORD_ONLY, default=None),
+            Parameter("further", Parameter.VAR_KEYWORD),
         ]
 
     def check(self, options: Mapping[str, Any]) -> None:
+        own = _own(options)
         if callable(method := options["method"]):
+            known = parameters_of(method, 2).keys() - _SUPPLIED
+            if (lost := own.keys() - known) and ignores_other_keywords(method):
+                raise unknown_name(f"option of {method.__name__}", min(lost), known)
             return
         if str(method).lower() not in _METHODS:
             raise unknown_name("method of SciPy", method, _METHODS)
@@ -54,7 +62,6 @@ class Minimizer(Bridge):
             raise InterruptedError
 
         given = {name: stop for name in _METHODS[method.lower()] if name != "bounds"}
-        own = {name: value for name, value in options.items() if name not in ("method", "tol")}
         # SciPy only warns of an option that the method lacks, before its first call.
         with warnings.catch_warnings(action="error", category=optimize.OptimizeWarning):
             try:
@@ -70,7 +77,7 @@ class Minimizer(Bridge):
     ) -> Iterator[Point]:
         require_peer(problem, "scipy.optimize")
         require_float64(problem.backend)
-        method, tol, flat = options.pop("method"), options.pop("tol", None), Flat(problem, x)
+        method, tol, flat = options["method"], options.get("tol"), Flat(problem, x)
         offered = [name for name, operation in _OPERATIONS.items() if problem.offers(operation)]
         names = [*offered, "bounds"] if callable(method) else _METHODS[method.lower()]
         if problem.offers("retract") or (problem.constrained and "bounds" not in names):
@@ -93,10 +100,18 @@ class Minimizer(Bridge):
                 method=method,
                 tol=tol,
                 callback=callback,
-                options=options,
+                options=_own(options),
                 **given,
             )
             if not callable(method) and np.array_equal(found.x, start):  # no step was possible
                 report(x)
 
         return reported(loop)
+
+
+def _own(options: Mapping[str, Any]) -> dict[str, Any]:
+    """The method's options: given one by one, or in `options` as `minimize` takes them."""
+    if not isinstance(together := options.get("options") or {}, Mapping):
+        raise InputError(f"options must be a dict, not {together!r}; or give them one by one")
+    single = {k: v for k, v in options.items() if k not in ("method", "tol", "options")}
+    return {**together, **single}

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from stepbench.core.bridge import Bridge
-from stepbench.core.errors import Unsupported
+from stepbench.core.errors import InputError, Unsupported
+from stepbench.core.options import ignores_other_keywords
 from stepbench.core.points import Array, Blocks, Point, arrays_of, as_point
 from stepbench.core.solvers import STEP_NAMES, Declaration, Range
 from stepbench.options import Flag
@@ -23,8 +24,11 @@ class Optimizer(Bridge):
     """A `func` that makes an optimizer. Its step size is tuned, also if it has no default."""
 
     def parameters(self) -> list[Parameter]:
-        """The options of `func` itself."""
-        return list(inspect.signature(self.func).parameters.values())
+        """The options of `func` itself, less a `**kwargs` that would swallow a misspelt one."""
+        own = inspect.signature(self.func).parameters.values()
+        return [
+            p for p in own if not (p.kind is p.VAR_KEYWORD and ignores_other_keywords(self.func))
+        ]
 
     def own_options(self) -> list[Parameter]:
         return [Parameter("full_batch", Parameter.KEYWORD_ONLY, default=False, annotation=Flag)]
@@ -35,6 +39,11 @@ class Optimizer(Bridge):
             p.replace(default=_FIRST_GUESS) if p.name in guessed else p for p in self.parameters()
         ]
         return [*theirs, *self.own_options()]
+
+    def check(self, options: Mapping[str, Any]) -> None:
+        pairs = {p.name for p in self.parameters() if isinstance(p.default, tuple)}
+        if "betas" in pairs and isinstance(options.get("betas"), int | float):
+            raise InputError("write betas=(0.9,0.99): in a spec, square brackets make a grid")
 
     def guessed(self, options: Mapping[str, Any]) -> list[str]:
         return [p.name for p in self._steps() if p.default is p.empty and p.name not in options]

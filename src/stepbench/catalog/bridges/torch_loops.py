@@ -4,13 +4,16 @@ import inspect
 from collections.abc import Callable
 from contextlib import suppress
 from enum import Enum, auto
+from functools import partial
 from typing import Any
 
 import torch
+from torch.optim.lr_scheduler import ReduceLROnPlateau
 
 from stepbench.measure.global_random import GlobalRandom
 
-_REHEARSED_STEPS = 3
+# The made-up objective's factor in each step. A cap on a step that reads the loss binds on some.
+_SCALES = (1.0, 1e-3, 1e4)
 
 
 class Loop(Enum):
@@ -33,14 +36,15 @@ class Steps:
             raise TypeError(f"expected a torch.optim.Optimizer, but got {type(made).__name__}")
         # These two methods are all that marks a schedule-free optimizer.
         self.averaging = [p for p in self.parts if hasattr(p, "train") and hasattr(p, "eval")]
+        self.watches_loss = any(isinstance(part, ReduceLROnPlateau) for part in self.parts)
         self.train()
 
     def step(self, loop: Loop, backward: Callable[[], object], closure: Callable[[], Any]) -> None:
-        if loop is not Loop.CLOSURE:
-            backward()
-        self.parts[0].step(*[closure] * (loop is not Loop.PLAIN))
+        before = None if loop is Loop.CLOSURE else closure() if self.watches_loss else backward()
+        returned = self.parts[0].step(*[closure] * (loop is not Loop.PLAIN))
+        loss = returned if before is None else before
         for part in self.parts[1:]:
-            part.step()
+            part.step(*[loss] * isinstance(part, ReduceLROnPlateau))
 
     def train(self) -> None:
         for part in self.averaging:
@@ -74,17 +78,18 @@ def _parameters(like: list[Any]) -> list[Any]:
 
 
 def _rehearse(loop: Loop, make: Any, parameters: list[Any], is_sparse: bool) -> list[str]:
-    """Each parameter's sum after a few steps on sum(x^4) / 4; as text, so that NaNs agree."""
+    """Each parameter's sum after each step on sum(x^4) / 4; as text, so that NaNs agree."""
 
-    def closure() -> Any:
+    def closure(scale: float) -> Any:
         for parameter in parameters:
-            gradient = parameter.detach() ** 3
+            gradient = scale * parameter.detach() ** 3
             parameter.grad = gradient.to_sparse() if is_sparse else gradient
-        return sum((parameter.detach() ** 4).sum() for parameter in parameters) / 4
+        return scale * sum((parameter.detach() ** 4).sum() for parameter in parameters) / 4
 
-    steps = Steps(make(parameters))
-    for _ in range(_REHEARSED_STEPS):
-        steps.step(loop, closure, closure)
+    steps, sums = Steps(make(parameters)), []
+    for scale in _SCALES:
+        steps.step(loop, partial(closure, scale), partial(closure, scale))
         for parameter in parameters:
             parameter.grad = None
-    return [repr(float(parameter.detach().sum(dtype=torch.float64))) for parameter in parameters]
+            sums.append(repr(float(parameter.detach().sum(dtype=torch.float64))))
+    return sums

@@ -60,7 +60,9 @@ class TorchOptimizer(Optimizer):
             with GlobalRandom(0).active():
                 self.kept["loop"] = cheapest_loop(make, parameters, is_sparse)
         loop = Loop.CLOSURE if closure and self.kept["loop"] is Loop.PLAIN else self.kept["loop"]
-        oracle = self.oracle(problem, x, full_batch, needs_values=loop is not Loop.PLAIN)
+        oracle = self.oracle(problem, x, full_batch, loop is not Loop.PLAIN or steps.watches_loss)
+        if steps.watches_loss:
+            self.add(problem, "with a scheduler that watches each step's loss")
         if steps.averaging:
             self.add(problem, "judged at the eval() point")
         return _Training(oracle, tensors, steps, is_sparse).points(loop)

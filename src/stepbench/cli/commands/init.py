@@ -45,6 +45,8 @@ def command(
                 print(f"For this one, add the line:\n\n    {case.line},")
                 if case.calls:
                     print(f"\nFor asv to draw its counts, `calls` must name {case.calls}.")
+                if case.extras:
+                    print(f"\n{suite}/requirements.txt must name {case.package}.")
             _write(root, pages)
             return
         url = stepbench_url(stepbench_from)
