@@ -42,7 +42,7 @@ def parameters_of(function: Callable[..., Any], skip: int = 0) -> dict[str, insp
 
 def ignores_other_keywords(function: Any) -> bool:
     """Whether a function or class has a `**kwargs` that its code never reads."""
-    inner = function.__init__ if isinstance(function, type) else function
+    inner = function.__init__ if inspect.isclass(function) else function
     if not inspect.isfunction(inner) or hasattr(inner, "__wrapped__"):
         return False
     named = {*inner.__code__.co_cellvars}
