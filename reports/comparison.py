@@ -89,11 +89,15 @@ class Comparison:
 
     @cached_property
     def runs(self) -> pd.DataFrame:
-        """The runs, with `host`, the `target`'s value, `reached`, and the iteration of that."""
+        """The runs, with `host`, the `target`'s value, `reached`, and the iteration of that.
+
+        An `unmeasured` run lacks the number that the target is a level of.
+        """
         runs, hit = self.results.runs, self.results.costs("iteration", self.target)
         target = self.target.value if self.target else runs.target
         reached = (hit < math.inf) & ~runs.problem.isin(self.unjudged)
-        return runs.assign(host=hosts(runs), first_hit=hit, reached=reached, target=target)
+        runs = runs.assign(host=hosts(runs), first_hit=hit, reached=reached, target=target)
+        return runs.assign(unmeasured=hit.isna() & (self.goal != "gap"))
 
     def cells(self, metric: Metric, timed: bool = False) -> pd.DataFrame:
         """A row per problem, solver and `terms`, which are those of times if `timed`.
@@ -119,12 +123,13 @@ class Comparison:
         if timed not in self._tallies:
             ended = {status.value: self.runs.status == status for status in STATUSES}
             ended |= {f"{status}_later": ended[status] & self.runs.reached for status in FAILURES}
-            runs = self.runs[["problem", "solver", "seed", "reached", "target", "host"]].assign(
+            counted = ["reached", "unmeasured"]
+            runs = self.runs[["problem", "solver", "seed", "target", "host", *counted]].assign(
                 terms=terms(self.runs, timed), batched=is_batched(self.runs), **ended
             )
             groups = runs.groupby(["problem", "terms", "solver"])
             cell = groups.ngroup().to_numpy()
-            cells = groups[["reached", "batched", *ended]].sum()
+            cells = groups[[*counted, "batched", *ended]].sum()
             cells = cells.join(groups[["target", "host"]].first()).assign(runs=groups.size())
             cells = cells.reset_index()
             cells = cells.assign(

@@ -69,8 +69,16 @@ def curves(comparison: Comparison, x: str | None = None, y: str = "gap") -> pd.D
             if (curve.index > 0).any():
                 found.append(curve.reset_index().assign(**dict(zip(_COLUMNS, key, strict=False))))
     if not found:
-        raise NothingToShow(f"no run on {problems} has a known count of {cost.label}")
+        raise NothingToShow(
+            f"no solver on {problems} has a known count of {cost.label}{why_untimed(runs, cost)}"
+        )
     return pd.concat(found, ignore_index=True)[_COLUMNS]
+
+
+def why_untimed(runs: pd.DataFrame, cost: Metric) -> str:
+    """In parentheses, why some of these runs have no time, if that is the cost."""
+    said = set(runs.get("why_no_seconds", pd.Series()).dropna()) - {""}
+    return f" (on some seed, {listing(said, '; or ')})" * bool(said and cost.is_timed)
 
 
 def _paths(runs: pd.DataFrame, traces: pd.DataFrame, cost: Metric, measure: Metric) -> list[Array]:

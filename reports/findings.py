@@ -52,10 +52,11 @@ def _missing(comparison: Comparison, cells: list[Any]) -> str:
     """Every solver that ran and fell short, on all seeds or on some."""
     if cells[0].problem in comparison.unjudged:
         return "unknown"
-    short = {it.solver: it for it in cells if it.reached + it.skipped < it.runs}
+    short = {it.solver: it for it in cells if it.reached + it.skipped + it.unmeasured < it.runs}
     names = [
-        it.solver + f" (on {it.runs - it.reached} of {it.runs} seeds)" * (it.reached > 0)
+        it.solver + f" (on {missed} of {it.runs} seeds)" * (missed < it.runs)
         for it in map(short.__getitem__, natural_order(short))
+        for missed in [it.runs - it.reached - it.unmeasured]
     ]
     return ", ".join(names) or "none"
 

@@ -129,11 +129,13 @@ def reasons(comparison: Comparison, metric: Metric) -> pd.Series:
     runs = comparison.runs
     unknown = losses(comparison.results, metric, comparison.target).isna()
     unknown &= runs.problem.isin(comparison.cells(metric).problem) & ~is_shared(runs, metric)
-    unknown &= runs.reached | (not metric.is_cost)
+    unknown &= runs.reached | runs.unmeasured | (not metric.is_cost)
     column, usual = _REASONS.get("count" if metric.is_count else metric.name, ("", _UNMEASURED))
     if metric.name in comparison.results.declared.given:
         usual = "it ran without today's version of this metric, or that gave no number"
-    return runs.get(column, pd.Series("", runs.index))[unknown].fillna("").replace("", usual)
+    said = runs.get(column, pd.Series("", runs.index)).fillna("").replace("", usual)
+    lacks = f"it has no {comparison.goal} to hold against the target"
+    return said.mask(runs.unmeasured & metric.is_cost, lacks)[unknown]
 
 
 def why_unknown(comparison: Comparison, *metrics: Metric) -> list[str]:

@@ -82,6 +82,8 @@ def _cells(comparison: Comparison, metric: Metric) -> pd.DataFrame:
 def _reached(cell: Any) -> Number:
     if cell.skipped == cell.runs:
         return Number("")
+    if cell.unmeasured:
+        return Number("unknown")
     return Number(f"{cell.reached}/{cell.runs}", -cell.reached / cell.runs)
 
 

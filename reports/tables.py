@@ -44,7 +44,7 @@ def grid(
     found: dict[str, dict[str, Number]] = {}
     for cell in cells.itertuples():
         number = measured(cell, metric, intervals)
-        if cell.skipped < cell.runs:
+        if cell.skipped < cell.runs and not (metric.is_cost and cell.unmeasured):
             there = cell.reached if metric.is_cost else cell.runs - cell.failed - cell.skipped
             tally = ", ".join([f"{there}/{cell.runs}", *mishaps(cell)])
             detail = f"{number.detail} ({tally})".lstrip()

@@ -44,7 +44,6 @@ def tuning_in_brief(choices: Iterable[tuple[str, str]]) -> str:
     text = "".join(f" {what}: {listing(names)}." for what, names in said.items() if names)
     if flattered := [solver for solver, own in facts if _FIXED_START in own]:
         text += f" The start is fixed, so {listing(flattered)} had tuning on the reported start."
-    return text + "".join(
-        f" Tuning was for {aim}."
-        for aim in natural_order(own["for"] for _, own in facts if "for" in own)
-    )
+    for aim in natural_order(own["for"] for _, own in facts if "for" in own):
+        text += f" Tuned for {aim}: {listing(it for it, own in facts if own.get('for') == aim)}."
+    return text

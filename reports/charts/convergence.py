@@ -6,7 +6,7 @@ import pandas as pd
 from stepbench.core.status import SUCCESSES, Status
 from stepbench.reports.charts.model import Axis, Chart, Series, linear_axis, log_axis
 from stepbench.reports.comparison import Comparison
-from stepbench.reports.curves import axes_of, curves
+from stepbench.reports.curves import axes_of, curves, why_untimed
 from stepbench.reports.likeness import terms
 from stepbench.reports.metrics import FAILURES, Metric, draws_of, is_averaged, is_shared
 from stepbench.reports.notes import interval_name, work_rules
@@ -37,10 +37,12 @@ def convergence(comparison: Comparison, x: str | None = None, y: str = "gap") ->
     target = runs.target.iloc[0] if measure.name == comparison.goal else None
     ran = runs.solver[runs.status.isin(SUCCESSES) & ~is_shared(runs, cost)]
     notes = _notes(comparison, cost, measure)
-    left_out = ""
-    if absent := set(ran) - set(found.solver):
-        own = f" or {measure.name}" * measure.is_score
-        notes.append(left_out := f"No count of {cost.label}{own}: {listing(absent)}.")
+    absent = set(ran) - set(found.solver)
+    lacking = absent - set(runs.solver[runs[measure.column].notna()]) if measure.is_score else set()
+    why = why_untimed(runs[runs.solver.isin(absent - lacking)], cost)
+    missing = {measure.name: lacking, f"count of {cost.label}{why}": absent - lacking}
+    left_out = " ".join(f"No {what}: {listing(who)}." for what, who in missing.items() if who)
+    notes += [left_out] * bool(left_out)
     return Chart(runs.problem.iloc[0], across, up, series, notes, target, left_out=left_out)
 
 

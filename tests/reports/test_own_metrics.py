@@ -146,3 +146,18 @@ def test_a_score_ranks_by_its_values_and_problems_may_not_disagree_on_it(tmp_pat
     assert (
         list(cells(sb.load(save(records, tmp_path), better={"m": "lower"}), "m").best) == [0, 1] * 2
     )
+
+
+def test_a_run_without_the_number_has_not_missed_a_level_of_it(tmp_path):
+    results = results_of([run("p", "new", 0, 9, measures={"m": 1.0}), run("p", "old", 0, 2)])
+    np.testing.assert_array_equal(results.costs("iterations", "m=2"), [0, math.nan])
+    for table in (results.table(it, "m=2", part="main") for it in (None, "iterations")):
+        assert ("0/1" in table, "of old: it has no m to hold" in table) == (False, True)
+    with pytest.warns(UserWarning, match=r"No m: old\.$"):
+        results.plot(y="m", out=tmp_path / "f.svg")
+
+
+def test_a_caption_says_who_was_tuned_for_a_metric():
+    tuned = {"a": {"step": "1", "for": "m"}, "b": {"step": "2"}}
+    results = results_of([run("p", it, 0, 9, tuned=json.dumps(tuned[it])) for it in tuned])
+    assert "Tuned: a, b. Tuned for m: a." in results.table()

@@ -28,6 +28,7 @@ _TAKEN = {
     *("iteration", "iterations", "seconds", "time", "gap", "reference", "run", "on_grid", "folder"),
     *("reached", "value", "exponent", "host", "first_hit", "why_no_counts"),
     *("setting", "problem_label", "solver_label", "superseded", "settled", "remaining"),
+    "unmeasured",
 }
 
 

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from stepbench.core.errors import InputError, unknown_name
 from stepbench.core.points import Point
 from stepbench.core.specs import format_spec, parse_spec, short_name
-from stepbench.core.status import KINDS
+from stepbench.core.status import KINDS, SUCCESSES
 from stepbench.results.declared import Declared, declared_in, outdated
 from stepbench.results.gaps import gaps, reference_values
 from stepbench.results.provenance import SETTING, pooled_versions
@@ -199,7 +199,8 @@ class Runs:
         pandas.Series
             Per run, the metric at the first feasible checkpoint that meets the target within the
             budget, even if the run failed later. It is infinite if there is none, and NaN if
-            unknown, as are the seconds of a batched run and a gap to an unsettled reference.
+            unknown, as are the seconds of a batched run, a gap to an unsettled reference, and a
+            level of a number that this run lacks and others on its problem have.
 
         Examples
         --------
@@ -220,6 +221,10 @@ class Runs:
         costs[first] = traces[metric].to_numpy()[first.index] if metric in traces else np.nan
         finest = runs.join(self.references.finest, on=["problem", "variant"]).finest
         doubted = np.isfinite(costs) & is_in_doubt(target, runs, finest)
+        if target and target.measure != "gap":
+            has_it = pd.Series(runs.index.isin(traces.run[traces[target.measure].notna()]))
+            is_lacking = ~has_it & has_it.groupby(runs.problem).transform("any")
+            doubted |= is_lacking & runs.status.isin(SUCCESSES)
         return pd.Series(costs, name=metric).mask(doubted)
 
     def select(self, problems: Any = None, solvers: Any = None) -> Self:
