@@ -12,8 +12,8 @@ _PLANTED, _RANKS, _SEEDS = 5, range(3, 9), 10
 def peak_memory() -> None:
     """Of this whole process, so with Python, the libraries, the data and the referee."""
     data = scattered((10_000,) * 3, 10**6)
-    for solver, options in [("als", {"nonnegative": False}), ("hals", {}), ("mu", {"loss": "kl"})]:
-        run = sb.solve(sb.problem("cp", data=data, rank=10, **options), solver, iterations=5)
+    for solver, spec in [("als", "cp[nonnegative=false]"), ("hals", "cp"), ("mu", "cp[loss=kl]")]:
+        run = sb.solve(sb.problem(spec, data=data, rank=10), solver, iterations=5)
         assert run.status == "budget", run.message
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**10
     print(f"A million nonzeros in 10,000^3, rank 10, with als, hals and mu: {peak:.0f} MiB")

@@ -22,6 +22,13 @@ def best_split(shape: Sequence[int]) -> int:
     return min(range(1, len(shape)), key=lambda k: math.prod(shape[:k]) + math.prod(shape[k:]))
 
 
+def model_of(factors: Sequence[Array], xp: Any) -> Array:
+    """The sum of the outer products of the factors' columns."""
+    split = best_split(shape := tuple(factor.shape[0] for factor in factors))
+    unfolded = khatri_rao(factors[:split], xp).T @ khatri_rao(factors[split:], xp)
+    return xp.reshape(unfolded, shape)
+
+
 class Contractor:
     """Contracts a run of modes in one pass over the tensor, and serves the other modes from that.
 

@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse
 
 from stepbench.options import AtLeastOne, Count, Natural, NonNegative, Positive, Share
-from stepbench.problems.factorization.contractions import best_split, khatri_rao
+from stepbench.problems.factorization.contractions import model_of
 from stepbench.problems.factorization.cp import CP, check_rank, cp
 from stepbench.problems.factorization.nmf_zoo import add_noise, known_optimum, sparse_uniform
 from stepbench.problems.factorization.posing import LossName
@@ -38,9 +38,7 @@ def cp_synthetic(
     rng = np.random.default_rng(data_seed)
     factors = [sparse_uniform(rng, (size, rank), density) for size in shape]
     factors[0] *= np.geomspace(1, 1 / conditioning, rank)
-    split = best_split(shape)
-    planted = khatri_rao(factors[:split], np).T @ khatri_rao(factors[split:], np)
-    data = add_noise(rng, planted.reshape(shape), noise)
+    data = add_noise(rng, model_of(factors, np), noise)
     problem = instance_of(cp, settings, data=data, rank=rank)
     return replace(problem, optimum=known_optimum(problem, noise), planted=tuple(factors))
 

@@ -67,12 +67,6 @@ class Divergence(Loss):
         )
 
     @cached_property
-    def _observed(self) -> int:
-        if (mask := self._mask) is None:
-            return math.prod(self._data.shape)
-        return int(mask.nnz if is_sparse(mask) else self._backend.xp.count_nonzero(mask))
-
-    @cached_property
     def _floor(self) -> float:
         """Far below any model that matters, while X over it still has a square."""
         return float(max(self._sum * self._backend.tiny**0.45, self._backend.tiny))
@@ -90,7 +84,7 @@ class Divergence(Loss):
 
     def block(self, factors: Factors, setting: Setting) -> DivergenceBlock:
         push = self._push(factors, setting.mode)
-        level = self._sum * math.prod(self._data.shape) / self._observed**2
+        level = self._sum * math.prod(self._data.shape) / self.observed**2
         own = self._own(factors)
         return DivergenceBlock(setting, own, self._nonzeros, push, self._floor, level)
 
@@ -102,7 +96,7 @@ class Divergence(Loss):
             tops = math.prod(xp.max(U, axis=0) for at, U in enumerate(factors) if at != mode)
             blocks += float(xp.max(rows @ tops))
         excess = self._nonzeros.total(factors, lambda X, M: (X / (M + floor) - 1) ** 2 - 1)
-        return blocks + self._coupling(factors, math.sqrt(max(self._observed + excess, 0.0)))
+        return blocks + self._coupling(factors, math.sqrt(max(self.observed + excess, 0.0)))
 
     def value(self, factors: Factors) -> float:
         def term(values: Array, model: Array) -> Array:

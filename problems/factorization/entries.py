@@ -163,7 +163,7 @@ def _listed(data: DataMatrix, backend: Backend) -> tuple[Array, Array]:
         first = np.repeat(np.arange(len(data), dtype=np.int32), np.diff(starts))
         rest = np.unravel_index(others, data.shape[1:]) if data.ndim > 2 else [others]
         return np.array([first, *rest], np.int32), values
-    listed = (data if scipy.sparse.issparse(data) else backend.to_host(data)).tocoo()
+    listed = scipy.sparse.coo_array(data if scipy.sparse.issparse(data) else backend.to_host(data))
     return np.array(listed.coords, np.int32), listed.data
 
 

@@ -45,6 +45,12 @@ class Loss(ABC):
         return entries_of(self._data, self._mask, self._backend)
 
     @cached_property
+    def observed(self) -> int:
+        if (mask := self._mask) is None:
+            return math.prod(self._data.shape)
+        return int(mask.nnz if is_sparse(mask) else self._backend.xp.count_nonzero(mask))
+
+    @cached_property
     def squared_norm(self) -> float:
         return squared_norm(self._data, self._backend.xp)
 

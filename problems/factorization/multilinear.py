@@ -11,12 +11,13 @@ from numpy.random import Generator
 
 from stepbench.core.backend import Backend
 from stepbench.core.errors import InputError
-from stepbench.core.points import Array, Blocks, DataMatrix, map_point, norm
+from stepbench.core.points import Array, Blocks, DataMatrix, is_sparse, map_point, norm
 from stepbench.kernels.balance import revived_norms
 from stepbench.kernels.listed_products import Listing
 from stepbench.kernels.matrices import column_norms
 from stepbench.kernels.projections import soft_threshold
 from stepbench.problems.blocks import BlockProblem
+from stepbench.problems.factorization.contractions import model_of
 from stepbench.problems.factorization.divergence import Divergence, divergence
 from stepbench.problems.factorization.factor_blocks import Setting, gram_of
 from stepbench.problems.factorization.losses import Loss, MaskedSquares, Squares
@@ -26,7 +27,7 @@ from stepbench.problems.factorization.penalty import least_penalty_scales
 from stepbench.problems.factorization.quadratic import NonnegativeQuadratic
 from stepbench.problems.factorization.recovery import factor_match_score
 from stepbench.problems.inputs import check_size, stored_entries
-from stepbench.protocols.operations import FREE, HIDDEN, STANDARD, Operations
+from stepbench.protocols.operations import FREE, HIDDEN, STANDARD, Operation, Operations
 from stepbench.protocols.problem import LABEL, OPTIONAL
 
 StartName: TypeAlias = Literal["random", "nndsvd"]
@@ -58,7 +59,8 @@ class Multilinear(BlockProblem):
 
     operations: ClassVar[Operations] = {
         **dict.fromkeys(["model", "rank", "loss", "masked", "nonnegative", "l1", "l2"], FREE),
-        **dict.fromkeys(["has_negative_entries", "margins"], FREE),
+        **dict.fromkeys(["has_negative_entries", "margins", "observed_share"], FREE),
+        "imputed": Operation({"blocks": 1}, parts={}),
         "scaled_block": STANDARD["block"],
         **dict.fromkeys(["penalty", "rebalanced"], FREE),
         **dict.fromkeys(["held_out", "planted"], HIDDEN),
@@ -118,6 +120,8 @@ class Multilinear(BlockProblem):
             reasons["nonnegative_data"] = "has other blocks than nonnegative least squares"
         if self.loss != "kl":
             reasons |= dict.fromkeys(["margins", "scaled_block"], "does not have the KL loss")
+        if self.loss == "kl" or not self.masked or is_sparse(self.mask):
+            reasons["imputed"] = "has no dense mask under the squared loss"
         if not (self.l1 or self.l2) or "measure" in self._outdated:
             reasons["rebalanced"] = "has neither `l1` nor `l2` as its only penalty"
         return reasons
@@ -140,6 +144,22 @@ class Multilinear(BlockProblem):
             self.backend, mode, mode in self.transposed, self.nonnegative, self.l1, self.l2
         )
         return self._loss.block(self._factors(x), setting)
+
+    @property
+    def observed_share(self) -> float:
+        size: int = math.prod(self.data.shape)
+        return self._loss.observed / size
+
+    def imputed(self, x: Blocks) -> Self:
+        """The problem with no mask, and the model in the gaps: an upper bound that touches at x."""
+        filled = model_of(self._factors(x), self.backend.xp)
+        filled *= self._gaps
+        filled += self.data
+        return self.changed(data=filled, mask=None)
+
+    @cached_property
+    def _gaps(self) -> Array:
+        return 1 - self.backend.xp.astype(self.mask, self.data.dtype)
 
     @cached_property
     def margins(self) -> Blocks:

@@ -34,7 +34,8 @@ def als_extrapolated(problem: Any, x: Blocks, rng: Generator) -> Points:
     """The fast solver for signed CP: `als` with the extrapolation of `hals-extrapolated`.
 
     Each factor is solved against the others' extrapolated values, then itself extrapolated: Y <- U
-    + beta (U - U_old). beta grows while the objective falls, and halves when it rises.
+    + beta (U - U_old). beta grows while the objective falls, and halves when it rises. If at least
+    half the entries of dense data are observed, each iteration fills the others from the model.
 
     References
     ----------
@@ -52,12 +53,13 @@ def require_signed(problem: Any) -> None:
 
 def _least_squares(problem: Any, block: Any, _: Array) -> Array:
     backend: Backend = problem.backend
-    xp, gram = backend.xp, block.grams if problem.masked else block.gram
+    xp, by_row = backend.xp, block.offers("grams")
+    gram = block.grams if by_row else block.gram
     # With a unit diagonal, a small component is not mistaken for rounding.
     diagonal = xp.linalg.diagonal(gram)
     scales = 1 / xp.sqrt(xp.where(diagonal > backend.tiny, diagonal, 1.0))
     gram = gram * scales[..., :, None] * scales[..., None, :]
-    if not problem.masked:
+    if not by_row:
         # LAPACK raises on overflowed entries; M overflows too, and the run diverges.
         values, vectors = xp.linalg.eigh(xp.where(xp.isfinite(gram), gram, 0.0))
         kept = values > gram.shape[0] * backend.epsilon * values[-1]

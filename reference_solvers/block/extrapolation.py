@@ -9,6 +9,8 @@ from stepbench.protocols.problem import Points
 from stepbench.reference_solvers.block.cycle import penalties
 from stepbench.reference_solvers.block.step import prox
 
+_ENOUGH_TO_IMPUTE = 0.5
+
 
 def extrapolated_cycle(
     problem: Any,
@@ -18,22 +20,25 @@ def extrapolated_cycle(
 ) -> Points:
     """Update each block against the others' extrapolated values, then extrapolate it too.
 
-    `form` stands in for `problem.block`.
+    `form` stands in for `problem.block`. If most entries of dense data are observed, each pass
+    fills the others from the model, and so needs no Gram matrix for each row.
     """
+    imputes = problem.offers("imputed") and problem.observed_share >= _ENOUGH_TO_IMPUTE
     ahead, previous = x, math.inf
     beta, ceiling = 0.7, 1.0
     while True:
         # A step away from a random start is no direction worth following.
         momentum = beta if previous < math.inf else 0.0
+        filled = problem.imputed(ahead) if imputes else problem
         for index in range(len(x)):
-            block = (form or problem.block)(ahead, index)
+            block = (form or filled.block)(ahead, index)
             solved = update(block, ahead[index])
             judged = ahead.replace(index, solved)
             beyond = prox(block, solved + momentum * (solved - x[index]), 0.0)
             ahead = ahead.replace(index, beyond)
             x = x.replace(index, solved)
         # The last block gives the objective at this point with no further product.
-        value = float(block.value(solved))
+        value = float(block.value(solved)) + (filled.trivial_objective if imputes else 0.0)
         if any(penalties(problem)):
             value += problem.penalty(judged[:-1])
         if value > previous:

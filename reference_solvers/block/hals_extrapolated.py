@@ -24,6 +24,8 @@ def hals_extrapolated(
 
     Each block is swept against the others' extrapolated values, then itself extrapolated: Y <-
     max(0, U + beta (U - U_old)). beta grows while the objective falls, and halves when it rises.
+    If at least half the entries of dense data are observed, each iteration fills the others from
+    the model.
     Under a penalty, each pass ends by rescaling every component to its least.
 
     Parameters

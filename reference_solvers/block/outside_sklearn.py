@@ -62,9 +62,7 @@ def fit_cd(
 
 
 @declare(needs=["prox"], models=["nmf"])
-def fit_mu(
-    problem: Factorization, start: Blocks, callback: Callback, *, compress: Flag = True
-) -> None:
+def fit_mu(problem: Any, start: Blocks, callback: Callback, *, compress: Flag = True) -> None:
     """scikit-learn's multiplicative updates for NMF, under the squared or the KL loss.
 
     U <- U * M / (U G), entry by entry, as in `mu`.

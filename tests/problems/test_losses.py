@@ -102,17 +102,33 @@ def test_lipschitz_bounds_the_hessian(family, options):
 )
 def test_every_form_and_backend_has_the_same_iterates(family, options, given, backend):
     dense = posed(family, "dense", given[1] and "dense", **options)[0]
-    expected = sb.solve(dense, "auto", iterations=3).point
-    for where in ("numpy", backend):
-        run = sb.solve(posed(family, *given, **options)[0], "auto", iterations=3, backend=where)
-        for ours, theirs in zip(run.point, expected, strict=True):
+    problem = posed(family, *given, **options)[0]
+    plain = "mu" if problem.loss == "kl" else "hals" if problem.nonnegative else "als"
+    for solver, other, where in [
+        (plain, dense, "numpy"),
+        (plain, dense, backend),
+        ("auto", problem, backend),
+    ]:
+        run = sb.solve(problem, solver, iterations=3, backend=where)
+        for ours, theirs in zip(
+            run.point, sb.solve(other, solver, iterations=3).point, strict=True
+        ):
             assert_allclose(ours, theirs, rtol=1e-7, atol=1e-9, err_msg=run.message)
+
+
+@pytest.mark.parametrize("family", SHAPES)
+def test_the_imputed_problem_touches_from_above(family):
+    problem, rng = posed(family, "dense", "dense", l2=0.1)[0], np.random.default_rng(0)
+    x, other = problem.start(rng), problem.start(rng)
+    assert problem.imputed(x).objective(x) == pytest.approx(problem.objective(x))
+    assert problem.imputed(x).objective(other) > problem.objective(other)
 
 
 @pytest.mark.parametrize("penalty", [{}, {"l1": 0.05, "l2": 0.1}], ids=["plain", "penalized"])
 @pytest.mark.parametrize(("family", "options"), KINDS, ids=str)
-def test_auto_ends_at_a_stationary_point(family, options, penalty):
-    problem = posed(family, "sparse", "sparse", rank=1 + bool(penalty), **options, **penalty)[0]
+@pytest.mark.parametrize("form", FORMS)
+def test_auto_ends_at_a_stationary_point(family, options, penalty, form):
+    problem = posed(family, form, form, rank=1 + bool(penalty), **options, **penalty)[0]
     assert sb.solve(problem, "auto", iterations=500, tolerance=1e-6).status == "converged"
 
 
@@ -140,7 +156,7 @@ def test_nan_is_missing_only_on_request(form):
     problem, data, mask = posed("nmf", "dense", "dense")
     gappy = form(np.where(mask, data, np.nan))
     assert sb.problem("nmf", data=gappy, rank=2, missing="nan").fingerprint == problem.fingerprint
-    with pytest.raises(sb.InputError, match="NaN at row .* missing=nan"):
+    with pytest.raises(sb.InputError, match=r"NaN at row .* missing=nan"):
         sb.problem("nmf", data=gappy, rank=2)
 
 
