@@ -18,7 +18,7 @@ _PEER_ITERATIONS = 200
 
 
 def _inputs() -> Iterator[tuple[str, dict[str, Any], int]]:
-    """Name, options and number of seeds. No solver was tuned to any of them."""
+    """Name, options and number of seeds. No solver's constants were chosen on any of them."""
     tensor, observed = datasets.kinetic()
     # TensorLy's multiplicative updates need its 11 negative entries clipped.
     yield "Kinetic, true gaps", {"data": tensor.clip(0), "mask": observed, "rank": 4}, 1
