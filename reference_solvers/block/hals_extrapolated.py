@@ -40,7 +40,9 @@ def hals_extrapolated(
     """
     require_factorization(problem, masked=True)
     update = pruning(problem, partial(repeated_sweeps, problem, sweeps=sweeps))
-    yield from extrapolated_cycle(problem, x, update)
+    points = extrapolated_cycle(problem, x, update)
+    del x  # or this frame would hold the start for the whole run
+    yield from points
 
 
 def repeated_sweeps(problem: Any, block: Any, value: Array, sweeps: int | None = None) -> Array:

@@ -17,7 +17,7 @@ from stepbench.reference_solvers.block.hals_extrapolated import repeated_sweeps
 from stepbench.reference_solvers.block.mu import multiplied
 
 _MOMENTUM, _LONGEST_LEAP = 0.95, 4.0
-# A zero never grows again, so entries stay above a floor: a share of their column, which shrinks.
+# A tiny entry takes long to grow, so one that rises jumps to a shrinking share of its column.
 _WARM_FLOOR, _FIRST_FLOOR, _FLOOR_DECAY = 0.03, 0.01, 0.95
 # With fewer nonzeros, chi-square is too far from the KL loss.
 _DENSE_ENOUGH = 0.3
@@ -29,7 +29,8 @@ def mu_warm(problem: Any, x: Blocks, rng: Generator, *, warm: Natural = 15) -> P
 
     It first runs `hals-extrapolated` on Pearson's chi-square, with the variances of independent
     rows and columns. That is close to the KL loss, and needs no logarithm or quotient. Then each
-    block takes U <- the update of `mu` at U (U / U_old)^beta, with beta up to 0.95.
+    block takes U <- the update of `mu` at U (U / U_old)^beta, with beta up to 0.95. A tiny entry
+    that rises jumps to a floor, which shrinks from 1% of its column.
 
     Parameters
     ----------
@@ -53,10 +54,12 @@ def mu_warm(problem: Any, x: Blocks, rng: Generator, *, warm: Natural = 15) -> P
     for k in count():
         beta = min(_MOMENTUM, max(k - 1, 0) / (k + 1))
         for index, value in enumerate(x):
-            leap = xp.minimum(xp.maximum(value / old[index], 1 / _LONGEST_LEAP), _LONGEST_LEAP)
-            moved = multiplied(problem, problem.block(x, index), value * leap**beta)
-            moved = _above_floor(problem, moved, index, floor * _FLOOR_DECAY**k)
-            old, x = old.replace(index, value), x.replace(index, moved)
+            ahead = value * (value / old[index]) ** beta
+            moved = multiplied(problem, problem.block(x, index), ahead)
+            leap = xp.minimum(xp.maximum(moved / value, 1 / _LONGEST_LEAP), _LONGEST_LEAP)
+            floors = xp.astype(moved > ahead, moved.dtype) * (floor * _FLOOR_DECAY**k)
+            moved = _above_floor(problem, moved, index, floors)
+            old, x = old.replace(index, moved / leap), x.replace(index, moved)  # a jump is no leap
         if problem.offers("rebalanced"):
             old, x = problem.rebalanced(old), problem.rebalanced(x)
         yield x
@@ -79,9 +82,9 @@ def _lifted(problem: Any, x: Blocks, floor: float) -> Blocks:
     return Blocks([_above_floor(problem, value, index, floor) for index, value in enumerate(x)])
 
 
-def _above_floor(problem: Any, value: Array, index: int, floor: float) -> Array:
+def _above_floor(problem: Any, value: Array, index: int, floor: float | Array) -> Array:
     """Each column, raised to that share of one with its sum and the profile of the data."""
     backend, xp, margin = problem.backend, problem.backend.xp, problem.margins[index]
     sums = xp.sum(value, axis=0 if margin.shape[1] == 1 else 1, keepdims=True)
-    least = margin * (max(floor, backend.epsilon) * sums)
+    least = (floor + backend.epsilon) * margin * sums
     return xp.maximum(value, least + backend.tiny**0.25 * xp.max(sums) + backend.tiny)
