@@ -12,6 +12,7 @@ CASES = [
     Case("cp-counts", "mu", target=67_517, budget=18, timed=True),
     Case("nmf-synthetic[loss=kl]", "mu", target=2000, budget=70, timed=True),
     Case("nmf-synthetic[loss=kl]", "mu-warm", target=336, budget=50),
+    Case("nmf-mnist[samples=1000,loss=kl]", "mu-warm", target=45_500, budget=60),
     Case("nmf-flat", "bcd-dr", target=1e-9, budget=24),
     Case(SMALL, "bcd", target=7.5, budget=45),
     Case(SMALL, "bcd[inner=exact]", target=4.5, budget=40),
