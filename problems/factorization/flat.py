@@ -1,7 +1,7 @@
 """An NMF landscape that is almost flat around its minimizers."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 from numpy.random import Generator
@@ -17,6 +17,7 @@ class FlatNMF(NMF):
     """NMF from unbalanced uniform factors, whose size is part of the experiment."""
 
     rescaled: bool = False
+    measures_on_backend: ClassVar[bool] = True
 
     def start(self, rng: Generator) -> Blocks:
         x = self._uniform(rng)

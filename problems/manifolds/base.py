@@ -76,8 +76,8 @@ class Manifold(ABC):
         return matrix @ (1.5 * self._identity(matrix) - 0.5 * (matrix.T @ matrix))
 
 
-def orthonormality_error(matrix: Array) -> float:
-    return float(np.linalg.norm(matrix.T @ matrix - np.eye(matrix.shape[1])))
+def orthonormality_error(matrix: Array, backend: Backend = NUMPY) -> float:
+    return float(np.linalg.norm(backend.to_host(matrix.T @ matrix) - np.eye(matrix.shape[1])))
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -147,7 +147,7 @@ class ManifoldProblem(Problem):
     def measure(self, x: Point) -> dict[str, float]:
         return {
             "objective": self.objective(x),
-            "stationarity": float(np.linalg.norm(self.riemannian_gradient(x))),
+            "stationarity": float(norm(self.riemannian_gradient(x))),
             "infeasibility": self.manifold.distance(x),
         }
 

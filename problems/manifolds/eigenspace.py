@@ -31,6 +31,7 @@ class Eigenspace(MatrixProblem):
 
     model: ClassVar[str] = "eigenspace"
     has_spurious_minima: ClassVar[bool] = False
+    measures_on_backend: ClassVar[bool] = True
     rank: int
     #: The length of an interval that holds 0 and every eigenvalue.
     spread: float

@@ -37,7 +37,7 @@ class Stiefel(Manifold):
         return left @ right
 
     def distance(self, x: Array) -> float:
-        return orthonormality_error(x)
+        return orthonormality_error(x, self.backend)
 
     def scale(self, x: Array) -> float:
         """Long enough to turn every column nearly at a right angle."""

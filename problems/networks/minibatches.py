@@ -100,7 +100,10 @@ class Minibatches(FiniteSum):
     def measure(self, x: Blocks) -> dict[str, float]:
         value, gradient = self.value_and_gradient(x)
         measures = {"objective": value, **self._residuals(x, gradient)}
-        return measures | (self._scores(x, *self.held_out) if self.held_out else {})
+        host = self._host
+        if host.held_out:
+            measures |= host._scores(map_point(self.backend.to_host, x), *host.held_out)
+        return measures
 
     def _residuals(self, x: Blocks, gradient: Blocks) -> dict[str, float]:
         return {"stationarity": float(norm(gradient)), "infeasibility": 0.0}

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, Literal, TypeAlias
+from typing import Any, ClassVar, Literal, TypeAlias
 
 import numpy as np
 from numpy.random import Generator
@@ -24,6 +24,7 @@ class Perceptron(Minibatches):
     hidden: tuple[int, ...]
     activation: Activation
     ridge: float
+    measures_on_backend: ClassVar[bool] = True
 
     def start(self, rng: Generator) -> Blocks:
         """Glorot's uniform weights, and no biases."""

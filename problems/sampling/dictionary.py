@@ -32,6 +32,7 @@ class Dictionary(FiniteSum):
     target: float = 1e-2
 
     operations: ClassVar[Operations] = dict.fromkeys(["factor_quadratic", "rank"], FREE)
+    measures_on_backend: ClassVar[bool] = True
 
     def details(self) -> dict[str, Any]:
         return super().details() | {"shape": self.data.shape}

@@ -45,6 +45,7 @@ class Logistic(LinearModel):
     """
 
     model: ClassVar[str] = "logistic"
+    measures_on_backend: ClassVar[bool] = True
     target: float = 1e-4
     #: The largest curvature of any component's loss, where components have several rows.
     grouped_curvature: float | None = None

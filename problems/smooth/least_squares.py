@@ -22,6 +22,7 @@ class LeastSquares(CurvedProblem):
     """f = |A x - b|^2 / 2, where A is `data`, |A| = 1 and b is in its range."""
 
     model: ClassVar[str] = "least-squares"
+    measures_on_backend: ClassVar[bool] = True
     data: Array
     response: Array
     optimum: float | None = 0.0

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from stepbench.core.errors import Unsupported
-from stepbench.core.points import Array
+from stepbench.core.points import Array, norm
 from stepbench.problems.smooth.sets import Box, ConvexSet
 from stepbench.protocols.operations import FREE, Operations
 from stepbench.protocols.problem import Problem
@@ -67,7 +67,7 @@ class VectorProblem(Problem):
             mapping = region.gradient_mapping(x, gradient, self._reference_lipschitz)
         measures = {
             "objective": objective,
-            "stationarity": float(np.linalg.norm(mapping)),
+            "stationarity": float(norm(mapping)),
             "infeasibility": region.infeasibility(x) if region else 0.0,
         }
         if region and region.compact and not self._outdated:

@@ -11,7 +11,7 @@ from numpy.random import Generator
 from stepbench.core.backend import Backend
 from stepbench.core.errors import InputError
 from stepbench.core.options import checked
-from stepbench.core.points import Array, Blocks, DataMatrix
+from stepbench.core.points import Array, Blocks, DataMatrix, map_point
 from stepbench.options import Count
 from stepbench.problems.supervised import factors
 from stepbench.problems.supervised.checks import check_rank
@@ -63,6 +63,7 @@ class SMF(SupervisedObjective):
     covariate_names: tuple[str, ...] | None = field(default=None, metadata=LABEL)
 
     operations: ClassVar[Operations] = dict.fromkeys(["planted", "held_out", "fold_of"], HIDDEN)
+    measures_on_backend: ClassVar[bool] = True
 
     def __getstate__(self) -> dict[str, Any]:
         """What is switched off is no part of the definition."""
@@ -119,19 +120,21 @@ class SMF(SupervisedObjective):
         return [*blocks, BlockLabels("beta"), BlockLabels("Gamma")]
 
     def measure(self, x: Blocks) -> dict[str, float]:
-        outside, stationarity = factors.infeasibility(self, x), factors.stationarity(self, x)
-        x = factors.canonical(self, x)
+        """Only what takes a pass over the data is computed on the backend."""
+        host, x = self._host, map_point(self.backend.to_host, x)
+        outside, stationarity = factors.infeasibility(host, x), factors.stationarity(self, x)
+        own = map_point(self.backend.asarray, x := factors.canonical(self, x))
         measures = {
-            "objective": self.objective(x),
+            "objective": self.objective(own),
             "stationarity": stationarity,
             "infeasibility": outside,
-            "relative_error": math.sqrt(self._squared_error(x[0], x[1]) / self._squared_norm),
+            "relative_error": math.sqrt(self._squared_error(own[0], own[1]) / self._squared_norm),
         }
-        if self.planted is not None:
-            measures["estimation_error"] = float(np.linalg.norm(x[0] @ x[2] - self.planted))
-        if self.held_out and math.isfinite(measures["objective"]):
-            data, auxiliary, truth = self.held_out
-            fitted = self._fitted(x)
+        if host.planted is not None:
+            measures["estimation_error"] = float(np.linalg.norm(x[0] @ x[2] - host.planted))
+        if host.held_out and math.isfinite(measures["objective"]):
+            data, auxiliary, truth = host.held_out
+            fitted = host._fitted(x)
             predicted = decide(fitted.logits(data, auxiliary), fitted.cut)
             measures["accuracy"] = float(np.mean(predicted == truth))
             measures["f_score"] = f_score(truth, predicted, np.array(self.scored))

@@ -1,11 +1,11 @@
-"""Starting factors, and the referee's view of a point. All on the host."""
+"""Starting factors, and the referee's view of a point. All points are on the host."""
 
 import math
 
 import numpy as np
 from numpy.random import Generator
 
-from stepbench.core.points import Array, Blocks
+from stepbench.core.points import Array, Blocks, map_point, norm
 from stepbench.kernels.balance import revived_norms
 from stepbench.kernels.low_rank import Spectrum
 from stepbench.kernels.matrices import column_norms
@@ -92,7 +92,8 @@ def canonical(problem: SupervisedObjective, x: Blocks, judged: int | None = None
 
 def stationarity(problem: SupervisedObjective, x: Blocks) -> float:
     """The norm of L (U - Proj(U - gradient / L)) over the balanced blocks, each with its own L."""
-    norms, (for_W, for_H) = [], (canonical(problem, x, judged) for judged in (0, 1))
+    backend, norms = problem.backend, []
+    for_W, for_H = (map_point(backend.asarray, canonical(problem, x, judged)) for judged in (0, 1))
     for index, point in enumerate(
         [for_W, for_H, for_H if problem.model == "smf-w" else for_W, for_H]
     ):
@@ -103,8 +104,8 @@ def stationarity(problem: SupervisedObjective, x: Blocks) -> float:
             mapping = gradient + L * (trial - block.project(trial))
         else:
             limits = [None if b is None else L * (value - b) for b in reversed(block.bounds)]
-            mapping = project_box(np, gradient, *limits)
-        norms.append(np.linalg.norm(mapping))
+            mapping = project_box(backend.xp, gradient, *limits)
+        norms.append(float(norm(mapping)))
     return math.hypot(*norms)
 
 

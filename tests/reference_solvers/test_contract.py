@@ -38,7 +38,9 @@ def test_solver_keeps_the_contract(solver):
     [StrictBackend(), pytest.param("cupy", marks=pytest.mark.gpu)],
     ids=["strict", "cupy"],
 )
-def test_other_backends_give_numpys_iterates(solver, backend):
+def test_other_backends_give_numpys_iterates(solver, backend, monkeypatch):
+    if backend != "cupy":  # kernels in plain Python are slow, and test_referee.py has those
+        monkeypatch.setattr("stepbench.measure.recorder.referees_copy", lambda problem, _: problem)
     compared = 0
     for label in labels_for(solver):
         expected = sb.solve(instance(label), solver, iterations=3)

@@ -210,14 +210,18 @@ class Problem(ABC):
 
     @cached_property
     def _reference_lipschitz(self) -> float:
-        if self._original is not None:
-            return self._original._reference_lipschitz
+        if self._host is not self:
+            return self._host._reference_lipschitz
         return float(self.lipschitz(as_point(self.start(default_rng(0)))))
 
     @cached_property
-    def _original(self) -> Problem | None:
-        """Of a referee's copy: the problem on the host, which alone can make a start."""
+    def _original(self) -> Self | None:
         return None
+
+    @property
+    def _host(self) -> Self:
+        """Itself, or what a referee's copy was made from: that has the starts and the test set."""
+        return self if self._original is None else self._original
 
     def verdict(self, x: Point) -> dict[str, float]:
         """`measure`, held to the `objective` and `project` of a subclass that overrides them."""
