@@ -99,6 +99,14 @@ def test_a_minimizer_may_start_at_the_solution(solver):
     assert sb.solve("rosenbrock", solver, start=np.ones(2)).status == "budget"
 
 
+def test_the_step_of_a_custom_method_is_tuned_unless_it_is_fixed():
+    free = sb.solver(optimize.minimize, method=custom_method, label="free")
+    fixed = sb.solver(free, options={"rate": 1e-3}, label="fixed")
+    results = sb.run("quartic", [free, fixed], seeds=1, iterations=5, tune=True, trials=4, settle=0)
+    runs = results.runs.set_index("solver")
+    assert runs.objective["free"] < runs.objective["fixed"]
+
+
 def test_a_minimizer_takes_a_box_or_is_skipped():
     spec = "nmf-synthetic[samples=8,features=6,rank=2]"
     run = sb.solve(spec, "scipy.optimize:minimize[method=L-BFGS-B,maxcor=3]", iterations=9)

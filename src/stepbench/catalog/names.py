@@ -249,6 +249,7 @@ def _configure(base: Solver, given: dict[str, Any]) -> Solver:
     if isinstance(bridge := base.function, Bridge):
         options = {key: _loaded(v) if bridge.loads_options else v for key, v in options.items()}
         bridge.check(options)
+        base = dataclasses.replace(base, function=bridge.fitted(options))
     return dataclasses.replace(base, name=str(name), options=options)
 
 

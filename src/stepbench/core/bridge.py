@@ -48,6 +48,10 @@ class Bridge(ABC):
     def check(self, options: Mapping[str, Any]) -> None:  # noqa: B027
         """Refuse options that the signature lets pass."""
 
+    def fitted(self, options: Mapping[str, Any]) -> "Bridge":
+        """The bridge for these options, if one of them brings options of its own."""
+        return self
+
     def guessed(self, options: Mapping[str, Any]) -> list[str]:
         """The required options that are not among these, whose default only starts the tuning."""
         return []

@@ -33,20 +33,31 @@ _METHODS = {
 _OPERATIONS = {"jac": "gradient", "hess": "hessian", "hessp": "hessian_product"}
 #: What `minimize` itself hands to a method of the user's, after `fun` and `x0`.
 _SUPPLIED = {"args", "bounds", "constraints", "callback", *_OPERATIONS}
+_OURS = ("method", "tol", "options")
 
 
 class Minimizer(Bridge):
     """It keeps its own stopping rules. Options other than `method` and `tol` are its `options`."""
 
     declaration = Declaration(needs=("objective", "project"), epoch=1)
+    #: Those of the user's method, so that its step size is tuned.
+    further: tuple[Parameter, ...] = ()
 
     def options(self) -> list[Parameter]:
         return [
             Parameter("method", Parameter.KEYWORD_ONLY),
             Parameter("tol", Parameter.KEYWORD_ONLY, default=None),
             Parameter("options", Parameter.KEYWORD_ONLY, default=None),
-            Parameter("further", Parameter.VAR_KEYWORD),
+            *self.further,
+            Parameter("others", Parameter.VAR_KEYWORD),
         ]
+
+    def fitted(self, options: Mapping[str, Any]) -> Bridge:
+        fitted, method = Minimizer(self.func), options["method"]
+        taken = {*_SUPPLIED, *_OURS, *(options.get("options") or ())}
+        own = parameters_of(method, 2).values() if callable(method) else ()
+        fitted.further = tuple(p for p in own if p.name not in taken)
+        return fitted
 
     def check(self, options: Mapping[str, Any]) -> None:
         own = _own(options)
@@ -113,5 +124,5 @@ def _own(options: Mapping[str, Any]) -> dict[str, Any]:
     """The method's options: given one by one, or in `options` as `minimize` takes them."""
     if not isinstance(together := options.get("options") or {}, Mapping):
         raise InputError(f"options must be a dict, not {together!r}; or give them one by one")
-    single = {k: v for k, v in options.items() if k not in ("method", "tol", "options")}
+    single = {k: v for k, v in options.items() if k not in _OURS}
     return {**together, **single}
