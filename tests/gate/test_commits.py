@@ -156,6 +156,15 @@ def test_a_case_chooses_its_metrics_and_a_slip_is_no_pass(tmp_path, run):
     assert (status, "did you mean 'iterations'" in report) == (1, True)
 
 
+def test_a_case_cannot_drop_a_number_of_its_own_unnoticed(tmp_path, run):
+    own = "metrics={'top': lambda problem, x: x.max()}"
+    base = commit(tmp_path, library() | gate(fields=own))
+    commit(tmp_path, gate())
+    status, report, changed = run("compare", base, "--deterministic", "--allow-incomparable")
+    assert (status, changed) == (1, {"top": "removed"})
+    assert 'metric = "top"' in report
+
+
 def test_an_adapter_that_follows_a_new_convention_hides_no_regression(tmp_path, run):
     before_the_gate = commit(tmp_path, library())
     cases = gate("'glue/g.py:fit'", "adapter=True", "'glue/p.py:bowl'")

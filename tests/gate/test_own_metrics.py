@@ -26,7 +26,7 @@ def verdicts(base, head, **choices):
 )
 def test_a_worse_value_at_the_budget_is_a_regression(choices, name, values):
     worse, gain = verdicts(FAST, SLOW, **choices), verdicts(SLOW, FAST, **choices)
-    assert list(worse) == [name]
+    assert set(worse) == {name, "closeness"}  # which the problem's class gives a direction
     assert (worse[name].verdict, worse[name].base, worse[name].head) == ("regression", *values)
     assert gain[name].verdict == "improvement"
     assert verdicts(FAST, FAST, **choices)[name].verdict == "unchanged"
@@ -41,3 +41,11 @@ def test_rounding_is_no_change_and_a_lost_value_is_no_pass():
     judge, row = Judge("c", scores={"m": (1, 1e-9)}), {"objective": 0.0, "reached": 1.0}
     for after, verdict in [(3e-16, "unchanged"), (float("nan"), "not comparable")]:
         assert judge.outcomes(1, [row | {"m": 1e-16}], [row | {"m": after}])[1].verdict == verdict
+
+
+def test_a_measure_of_the_zoo_is_judged_only_on_request():
+    case = sb.Case("nmf-synthetic[samples=9,features=8,rank=2]", "mu", target=0)
+    assert (case.scores, replace(case, thresholds={"recovery": 2}).scores["recovery"][0]) == (
+        {},
+        -1,
+    )

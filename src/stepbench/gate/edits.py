@@ -29,6 +29,15 @@ class Edit:
         """Whether something could pass today that would not on the base's settings."""
         return any(map(self._loosens, self.changes))
 
+    def dropped(self) -> list[Finding]:
+        """The user's numbers that the base judged, and that today's case cannot judge that way."""
+        before, today = self._before, self._today
+        return [
+            Finding(today.name, name, "removed", note=f"no longer judged with {way} as better")
+            for name, way in before.own_numbers.items()
+            if before.judges(name) and today.own_numbers.get(name) != way
+        ]
+
     def undone(self) -> Subject:
         """Today's case with all of the base's settings, since a target goes with its budget."""
         before = self._before
@@ -70,6 +79,8 @@ class Edit:
                 is_untimed = "time" in (before.metrics or ()) and today.metrics is None
                 is_kept = before.metrics is not None and all(map(today.judges, before.metrics))
                 return is_untimed or not (today.metrics is None or is_kept)
+            case "own numbers":  # one that is lost is a finding of its own
+                return False
             case "thresholds":
                 # One that is dropped may be traded for time, however wide it was.
                 was, now = Judge("", old).rule, Judge("", new).rule
@@ -83,4 +94,5 @@ def _fields(case: Subject) -> dict[str, Any]:
         "timed": case.timed,
         "metrics": "all" if case.metrics is None else sorted(case.metrics),
         "thresholds": dict(case.thresholds),
+        "own numbers": dict(case.own_numbers),
     }

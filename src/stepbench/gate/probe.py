@@ -168,6 +168,8 @@ def discover(folder: str, timeout: float) -> tuple[dict[str, Any], dict[str, dic
                 facts["settings"] = {k: getattr(case, k) for k in _SETTINGS if hasattr(case, k)}
                 facts["has_glue"] = getattr(case, "adapter", False) or type(case.solver) is not str
                 facts |= {key: getattr(case, key) for key in _CHOICES if hasattr(case, key)}
+                given = dict.fromkeys(getattr(case, "own_metrics", ()), "lower")
+                facts["own_numbers"] = given | dict(getattr(case, "better", {}))
             else:
                 subjects[name] = PlainSubject(benchmark, index)
             facts |= {"timeout": benchmark.timeout or timeout, "asv_names": [], "asv_timings": []}

@@ -57,6 +57,8 @@ class Subject:
     timed: bool = False
     metrics: Sequence[str] | None = None
     thresholds: Mapping[str, float] = field(default_factory=dict)
+    #: The user's numbers that the case names, each with "higher" or "lower" for what is better.
+    own_numbers: Mapping[str, str] = field(default_factory=dict)
     #: Whether its solver comes from the working tree, and so may not fit another commit.
     has_glue: bool = False
     #: Whether its settings are the base's, which today's change is not to blame for.
@@ -100,7 +102,10 @@ class Probe:
         self._forked = True
         try:
             if subject.settings:
-                self.call("adopt", subject.settings, seconds=subject.timeout)
+                # These also say which of the problem's measures a case reports.
+                choices = {"metrics": subject.metrics, "thresholds": subject.thresholds}
+                settings = subject.settings | (choices if subject.is_former else {})
+                self.call("adopt", settings, seconds=subject.timeout)
             yield
         except KeyboardInterrupt:
             self.close()

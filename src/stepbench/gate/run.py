@@ -104,6 +104,7 @@ class Gate:
                     report.findings.append(Finding(subject.name, "run", "new", note="newly listed"))
             elif (edit := Edit(before, subject)).changes:
                 report.notes.append(f"Edited: {subject.name}: {edit}")
+                report.findings += edit.dropped()
                 looser += [edit] * edit.is_looser
         if looser:
             self._undo(looser, base, head)

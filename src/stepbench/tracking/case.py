@@ -97,7 +97,8 @@ class Case:
         By name, functions `f(problem, x)`. The gate judges their values at the end of the budget.
     better : dict, optional
         As in `{"overlap": "higher"}`. A problem's extra measure is judged if it is named here, in
-        `metrics` or in `thresholds`. A logged number that is named here is no cost, but a score.
+        `metrics`, in `thresholds`, or in the `better` of your own problem's class. A logged number
+        that is named here is no cost, but a score.
     thresholds : dict of str to float, optional
         For a metric, the ratio of head to base above which it is a regression.
 
@@ -187,6 +188,10 @@ class Case:
         Each has -1 if higher is better and else 1, and the change that rounding may explain.
         """
         named = {*self.own_metrics, *(self.metrics or ()), *self.thresholds, *self.better}
+        # Not the zoo's: their held-out errors may well rise when a solver gets better.
+        for base in type(self._problem).__mro__:
+            if base.__module__.partition(".")[0] != "stepbench":
+                named |= set(vars(base).get("better", ()))
         if not named:
             return {}
         trial = self.trial
