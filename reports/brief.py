@@ -24,7 +24,7 @@ def brief_caption(
     first, is_one = metrics[0], len(metrics) == 1
     name = labels.get(first.name, first.label)
     if first.is_cost:
-        what = f"{name if is_one else 'cost'} to {_target(comparison, runs)}"
+        what = f"{name if is_one else 'cost'} to {_target(comparison, runs, labels)}"
     else:
         what = name + _budget(runs) + "; higher is better" * (first.sign < 0)
     marks = {
@@ -60,11 +60,11 @@ def _changes(runs: pd.DataFrame, labels: Mapping[str, str]) -> str:
     )
 
 
-def _target(comparison: Comparison, runs: pd.DataFrame) -> str:
+def _target(comparison: Comparison, runs: pd.DataFrame, labels: Mapping[str, str]) -> str:
     problems = runs.groupby("target").problem.unique()
     values = [target_text(comparison, value) for value in problems.index]
     if comparison.goal != "gap":
-        return f"{comparison.goal.replace('_', ' ')} {values[0]}"
+        return f"{labels.get(comparison.goal, comparison.goal.replace('_', ' '))} {values[0]}"
     each = ", ".join(
         f"{it} on {listing(names)}" for it, names in zip(values, problems, strict=True)
     )

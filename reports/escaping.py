@@ -10,7 +10,9 @@ if TYPE_CHECKING:
 # An underscore inside a word is no markup, and names read better without the backslash.
 _MARKDOWN = re.compile(r"[\\`*<>|&~$]|(?<=\])\(|(?<![^\W_])_|_(?![^\W_])")
 # Pandoc's rule, by which "$5 or $6" is none, less the signs that would break a table.
-_FORMULA = re.compile(r"(\$(?!\s)[^$%#&]*[^$%#&\s\\]\$(?!\d))")
+_FORMULA = r"\$(?!\s)[^$%#&]*[^$%#&\s\\]\$(?!\d)"
+_REFERENCE = r"[~ ]?\\(?:cite[pt]?|(?:eq|[cC]|auto)?ref)\{[\w:./+, -]+\}"
+_MARKUP = re.compile(f"({_FORMULA}|{_REFERENCE})")
 _LATEX = {
     **{sign: f"\\{sign}" for sign in "&%$#_{}"},
     "\\": r"\textbackslash{}",
@@ -21,35 +23,64 @@ _LATEX = {
     "|": r"\textbar{}",
     '"': r"\texttt{\char34}",
     "`": r"\textasciigrave{}",
-    "†": r"$\dagger$",
+    "\N{EN DASH}": r"\textendash{}",
+    "\N{EM DASH}": r"\textemdash{}",
+    "\N{LEFT SINGLE QUOTATION MARK}": r"\textquoteleft{}",
+    "\N{RIGHT SINGLE QUOTATION MARK}": r"\textquoteright{}",
+    "“": r"\textquotedblleft{}",
+    "”": r"\textquotedblright{}",
+    "\N{MINUS SIGN}": "$-$",
+    "\N{MULTIPLICATION SIGN}": r"$\times$",
+    "\N{SCRIPT SMALL L}": r"$\ell$",
+    "°": r"$^\circ$",
+    **{sign: f"$^{at}$" for at, sign in enumerate("⁰¹²³⁴⁵⁶⁷⁸⁹")},
+    **{sign: f"$_{at}$" for at, sign in enumerate("₀₁₂₃₄₅₆₇₈₉")},
+}
+_LETTERS = "l L o O ss ae AE oe OE"
+_LATEX |= {it: f"\\{name}{{}}" for it, name in zip("łŁøØßæÆœŒ", _LETTERS.split(), strict=True)}
+_SIGNS = "dagger pm leq geq neq approx infty to cdot ldots nabla mu"
+_SIGNS += " Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega"
+_LATEX |= {
+    it: f"$\\{name}$" for it, name in zip("†±≤≥≠≈∞→·…∇µΓΔΘΛΞΠΣΦΨΩ", _SIGNS.split(), strict=True)
 }
 _GREEK = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi mathrm{o} pi rho"
 _GREEK += " varsigma sigma tau upsilon phi chi psi omega"
 _LATEX |= {chr(0x3B1 + at): f"$\\{name}$" for at, name in enumerate(_GREEK.split())}
 # The accents that LaTeX's default font encoding can set on a letter.
-_ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0308\u030c\u0327", "`'^~\"vc", strict=True))
+_COMBINING = "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327"
+_ACCENTS = dict(zip(_COMBINING, "`'^~=u.\"rHvc", strict=True))
 
 
 def markdown_text(text: str) -> str:
     return _MARKDOWN.sub(r"\\\g<0>", " ".join(text.split()))
 
 
-def has_formula(label: str) -> bool:
-    """Whether an author's label holds mathematics between dollar signs."""
-    return any(map(_is_formula, _FORMULA.split(label)[1::2]))
+def has_markup(label: str) -> bool:
+    """Whether an author's label holds a formula between dollar signs, a citation or a reference."""
+    return any(map(_is_markup, _MARKUP.split(label)[1::2]))
 
 
-def _is_formula(part: str) -> bool:
+def without_references(label: str) -> str:
+    """For a figure, which is set outside the paper and so cannot know their numbers."""
+    return re.sub(_REFERENCE, "", label)
+
+
+def _is_markup(part: str) -> bool:
     return part.isascii() and part.count("{") == part.count("}")
 
 
 def latex_label(label: str) -> str:
-    """As `latex_text`, but formulas stay as they are."""
-    parts = _FORMULA.split(" ".join(label.split()))
+    """As `latex_text`, but markup stays as it is."""
+    parts = _MARKUP.split(" ".join(label.split()))
     escaped = "".join(
-        part if at % 2 and _is_formula(part) else latex_fragment(part)
+        part if at % 2 and _is_markup(part) else latex_fragment(part)
         for at, part in enumerate(parts)
     )
+    return line_start(escaped)
+
+
+def line_start(escaped: str) -> str:
+    """Braces keep the end of the line before from taking [ or * as its own."""
     return "{}" * escaped.startswith(("[", "*")) + escaped
 
 
@@ -61,8 +92,7 @@ def latex_fragment(text: str) -> str:
 def latex_text(text: str) -> str:
     """Plain ASCII that pdflatex sets with no package. What it cannot set shows its code point."""
     escaped = "".join(map(_latex_character, " ".join(text.split())))
-    # Braces stop ligatures, and keep the end of the line before from taking [ or * as its own.
-    return re.sub(r"^(?=[\[*])|(?<=-)(?=-)", "{}", escaped)
+    return line_start(re.sub(r"(?<=-)(?=-)", "{}", escaped))  # no ligatures
 
 
 def _latex_character(character: str) -> str:

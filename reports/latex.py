@@ -6,7 +6,13 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from itertools import zip_longest
 
-from stepbench.reports.escaping import has_formula, latex_fragment, latex_label, latex_text
+from stepbench.reports.escaping import (
+    has_markup,
+    latex_fragment,
+    latex_label,
+    latex_text,
+    line_start,
+)
 from stepbench.reports.layout import Number, Table
 from stepbench.reports.wording import wrapped
 
@@ -20,7 +26,7 @@ _NAME_WIDTH, _HEADING_WIDTH = 26, 18
 
 @dataclass(frozen=True)
 class LaTeX:
-    """A writer of tables. The author's `labels` may hold formulas.
+    """A writer of tables. The author's `labels` may hold formulas and citations.
 
     Each row of a table is one line of the source.
     """
@@ -95,7 +101,7 @@ class LaTeX:
 
     def _lines(self, name: str, width: int) -> list[str]:
         """An author's label is never broken."""
-        is_whole = any(it == name or (has_formula(it) and it in name) for it in self.labels)
+        is_whole = any(it == name or (has_markup(it) and it in name) for it in self.labels)
         return [*map(self._text, [name] if is_whole else wrapped(" ".join(name.split()), width))]
 
     def _width(self, table: Table, stacked: bool) -> float:
@@ -121,13 +127,12 @@ class LaTeX:
         return total
 
     def _text(self, text: str) -> str:
-        formulas = sorted(filter(has_formula, self.labels), key=len, reverse=True)
+        formulas = sorted(filter(has_markup, self.labels), key=len, reverse=True)
         if not formulas:
             return latex_text(text)
         parts = re.split(f"({'|'.join(map(re.escape, formulas))})", text)
-        return "".join(
-            latex_label(part) if at % 2 else latex_fragment(part) for at, part in enumerate(parts)
-        )
+        escaped = ((latex_label if at % 2 else latex_fragment)(it) for at, it in enumerate(parts))
+        return line_start("".join(escaped))
 
 
 def as_latex(tables: list[Table]) -> str:

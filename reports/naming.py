@@ -35,7 +35,7 @@ class Naming:
             raise InputError('labels maps names to texts, as in {"hals": "HALS"}')
         self.order = [self._spelling(it) for it in ([order] if isinstance(order, str) else order)]
         for name in set(self.order) - (known := self._known):
-            if get_close_matches(name, known, cutoff=0.75):
+            if get_close_matches(name, known, cutoff=0.75) or known & set(name.split(",")):
                 warnings.warn(f"order: {unknown_name('name', name, known)}", stacklevel=4)
 
     def keyed(self, option: str, given: Mapping[Any, _T] | None) -> dict[str, _T]:
@@ -68,12 +68,15 @@ class Naming:
 
     def renamed(self, results: _Runs) -> _Runs:
         """The results with labels for names."""
-        labels = {name: self.label(name) for name in self._names}
         for column in ("problem", "solver"):
-            shown = Counter(labels[name] for name in results.runs[column].unique())
-            for label in (label for label, count in shown.items() if count > 1):
-                raise InputError(f"two {column}s would both be called {label!r}")
+            self.require_distinct(results, column)
+        labels = {name: self.label(name) for name in self._names}
         return results._renamed(labels) if self.labels else results
+
+    def require_distinct(self, results: Runs, column: str) -> None:
+        shown = Counter(map(self.label, results.runs[column].unique()))
+        for label in (label for label, count in shown.items() if count > 1):
+            raise InputError(f"two {column}s would both be called {label!r}")
 
     def labelled_order(self) -> list[str]:
         return [self.label(name) for name in self.order]

@@ -98,12 +98,19 @@ def _tables(
     if choices.part in (None, "main"):
         tables = _main(comparison, metric, naming, choices, is_latex)
     else:
-        found = _further(comparison, metric, str(choices.part), is_latex and not choices.transpose)
+        sectioned = is_latex and not choices.transpose
+        found = _further(comparison, metric, naming, str(choices.part), sectioned)
         tables = [table.transposed() if choices.transpose else table for table in found]
     if not (choices.part or choices.bare):
         is_ranked = not is_latex and (metric or comparison.runs.problem.nunique() > 1)
         for part in ["ranking"] * bool(is_ranked) + ["settings"] * (not metric) + ["tuning"]:
-            tables += _further(comparison, metric, part, is_latex)
+            found = _further(comparison, metric, naming, part, is_latex)
+            # A paper may hold several files, each with such a table.
+            tables += (
+                [replace(it, label=it.label and f"{tables[0].label}-{part}") for it in found]
+                if is_latex
+                else found
+            )
     if not tables:
         raise NothingToShow(f"these results have no {choices.part} table")
     if choices.caption is not None:
@@ -152,14 +159,15 @@ def _main(
 
 
 def _further(
-    comparison: Comparison, metric: Metric | None, part: str, sectioned: bool
+    comparison: Comparison, metric: Metric | None, naming: Naming, part: str, sectioned: bool
 ) -> list[Table]:
     if part == "settings":
         return selection_tables(comparison.results)
     if part == "tuning":
-        table = tuning_table(comparison)
+        table = tuning_table(comparison, naming.places, naming.labels)
         return [table.sectioned() if sectioned else table] if table else []
-    return rankings(comparison, metric or leading_metric(comparison))
+    metric = metric or leading_metric(comparison)
+    return rankings(comparison, replace(metric, label=naming.labels.get(metric.name, metric.label)))
 
 
 def _saved(text: str, out: Path | None) -> str:

@@ -94,6 +94,7 @@ def rankings(comparison: Comparison, metric: Metric) -> list[Table]:
         caption = _ranking_caption(
             own, comparison.unjudged, f"{metric.title} {terms}".strip(), solved
         )
+        caption += f" Target: {comparison.target}." * bool(comparison.target and metric.is_cost)
         tables.append(Table(caption, header[:width], [row[:width] for row in rows]))
     return tables
 

@@ -1,25 +1,30 @@
 """What tuning chose, as a table of its own and in a few words for a caption."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from stepbench.reports.comparison import Comparison
 from stepbench.reports.layout import Number, Table
-from stepbench.reports.wording import listing, natural_order
+from stepbench.reports.wording import in_order, listing, natural_order
 
 _FIXED_START = "on the reported start"
 #: The entries of a run's `tuned` that are no options.
 _REMARKS = ("for", "not tuned", "at the edge of its grid", "doubt")
 
 
-def tuning_table(comparison: Comparison) -> Table | None:
+def tuning_table(
+    comparison: Comparison, places: Mapping[str, int] = {}, labels: Mapping[str, str] = {}
+) -> Table | None:
     """For each problem and solver: the chosen options, the trials, and what to doubt."""
     runs = comparison.runs
     choices = runs[runs.tuned != ""].drop_duplicates(["problem", "solver", "tuned"])
     rows: list[list[str | Number]] = []
-    for problem in natural_order(choices.problem):
-        for run in choices[choices.problem == problem].sort_values("solver").itertuples():
+    for problem in in_order(natural_order(choices.problem), places):
+        own = choices[choices.problem == problem].sort_values("solver").itertuples()
+        for run in sorted(own, key=lambda run: places.get(run.solver, len(places))):
             facts = json.loads(run.tuned)
+            if facts.get("for") in labels:
+                facts["for"] = labels[facts["for"]]
             trials = int(facts.pop("trials", 0))
             remarks = [f"{key}: {facts.pop(key)}" for key in _REMARKS if key in facts]
             remarks += [_FIXED_START] * bool(facts.pop(_FIXED_START, None))

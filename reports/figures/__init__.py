@@ -19,6 +19,7 @@ from stepbench.options import Count, Positive
 from stepbench.reports.analysis import Analysis
 from stepbench.reports.charts import LINES, chart
 from stepbench.reports.comparison import Comparison
+from stepbench.reports.escaping import without_references
 from stepbench.reports.figures import pictures
 from stepbench.reports.figures.legend import share_legend
 from stepbench.reports.figures.lines import paint
@@ -71,6 +72,8 @@ def plot(
     if out is not None and Path(out).suffix.lower() not in FORMATS:
         raise InputError(f"cannot tell the format of {out}; end it with {', '.join(FORMATS)}")
     naming, chosen = Naming(results, labels, order), results.select(problem, solvers)
+    naming.labels = {name: without_references(it) for name, it in naming.labels.items()}
+    naming.require_distinct(chosen, "solver")
     colors = naming.keyed("colors", colors)
     for color in filterfalse(is_color_like, colors.values()):
         raise InputError(f"{color!r} is no colour; give a name such as 'tab:blue', or '#0072B2'")

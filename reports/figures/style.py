@@ -1,5 +1,6 @@
 """How figures look: each solver's line, the author's choices, and text that stays text."""
 
+import re
 import warnings
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
@@ -13,7 +14,7 @@ from matplotlib.mathtext import MathTextParser
 
 from stepbench.core.errors import InputError
 from stepbench.reports.comparison import Comparison
-from stepbench.reports.escaping import has_formula, latex_label, latex_text
+from stepbench.reports.escaping import has_markup, latex_label, latex_text
 from stepbench.reports.naming import Naming
 from stepbench.reports.wording import natural_order, wrapped
 
@@ -104,13 +105,15 @@ class Look:
 
 def as_text(text: str, inches: float, size: Any, labels: Collection[str] = ()) -> dict[str, Any]:
     """Only the author's `labels` may hold formulas."""
-    is_math = any(text.startswith(label) and has_formula(label) for label in labels)
+    is_math = any(text.startswith(label) and has_markup(label) for label in labels)
     points = font_manager.FontProperties(size=size).get_size_in_points()
     width = max(int(72 * inches / (_CHARACTER * points)), 12)
     lines = [part for line in text.splitlines() for part in wrapped(line, width)]
     lines = text.splitlines() if is_math else lines
     if mpl.rcParams["text.usetex"]:
         return {"text": "\n".join(map(latex_label if is_math else latex_text, lines))}
+    if is_math:  # matplotlib knows these two by their long names only
+        lines = [re.sub(r"\\[lg]e(?![a-zA-Z])", r"\g<0>q", line) for line in lines]
     for line in lines if is_math else ():
         try:
             MathTextParser("path").parse(line)

@@ -59,6 +59,9 @@ def test_latex_is_one_plain_table_and_tuning_has_its_own(study, metric):
     main, tuning = study.table(metric, format="latex", label="tab:x", **STYLE).split("\n\n")
     assert (main.count(r"\begin{tabular}"), "0.25" in main, "step=0.25" in tuning) == (1, 0, 1)
     assert len(re.search(r"\\caption\{(.*)\}\\label\{tab:x\}", main)[1]) < 200
+    assert (
+        tuning.index("Faces") < tuning.index("PGD") < tuning.index("-A") < tuning.index("Planted")
+    )
     bare = study.table(metric, bare=True, **STYLE)
     assert re.fullmatch(r"\\begin\{tabular\}.*\\end\{tabular\}", bare, re.DOTALL)
     assert bare in main
@@ -73,6 +76,10 @@ def test_latex_compiles_fits_and_keeps_names(study, tmp_path):
     narrow = [study.table(it, format="latex", part="main", **STYLE) for it in ("seconds", "gap")]
     assert all(r"\begin{table}" in table for table in narrow)
     tables = [it.table(by, format="latex") for it in (study, odd) for by in (None, "seconds")]
+    signs = "Łoś\N{EN DASH}Erdős “Å” ±≤Δ²µ"
+    labels = {"a": r"$x$~\cite{k_1}", "b": "[b]", "c": signs}
+    tables.append(study.table("gap", format="latex", labels=labels, caption=r"5%, \ref{tab:gap}"))
+    assert ("(U+" in tables[-1], tables[-1].count(r"$x$~\cite{k_1} &")) == (False, 3)
     body = [*narrow, *tables, r"\onecolumn", many.table("seconds", longtable=True)]
     preamble = r"\documentclass[twocolumn]{article}\usepackage{booktabs,longtable}\begin{document}"
     (tmp_path / "t.tex").write_text("\n".join([preamble, *body, r"\end{document}"]))
@@ -124,6 +131,11 @@ def test_two_small_panels_share_a_legend_and_follow_the_authors_style(study, how
     assert (line.get_color(), line.get_linewidth()) == ("red", 0.9)
 
 
+def test_a_figure_takes_the_labels_of_a_table(study):
+    ax = study.plot(ax=Figure().subplots(), problem="p", labels={"a": r"$k \le 2$~\cite{key}"})
+    assert ax.get_legend().get_texts()[0].get_text() == r"$k \leq 2$"
+
+
 def test_a_curve_that_another_covers_is_wider():
     twins = results_of(runs({"p": {"a": [50], "b": [50], "c": [500]}}))
     lines = twins.plot(ax=Figure().subplots()).lines
@@ -159,6 +171,7 @@ def test_the_command_line_takes_the_same_choices(tmp_path):
         ("table", {"label": "a b}"}, "label is a key"),
         ("table", {"part": "settings"}, "no settings table"),
         ("table", {"out": "runs.parquet"}, "a table is text"),
+        ("plot", {"labels": {"a": "X", "b": "X"}}, "both be called 'X'"),
         ("plot", {"colors": {"a": "blurple"}}, "no colour"),
         ("plot", {"labels": {"a": r"$\nonsense$"}}, "cannot set the label"),
         ("plot", {"xscale": "sqrt"}, "choose from"),
