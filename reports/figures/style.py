@@ -55,6 +55,8 @@ def themed() -> Iterator[None]:
 
 def undrawable(names: Iterable[str]) -> list[str]:
     """The names with a character that the fonts lack."""
+    if mpl.rcParams["text.usetex"]:  # LaTeX has fonts of its own
+        return []
     fonts = (font_manager.FontProperties(family=[family]) for family in mpl.rcParams["font.family"])
     files = map(font_manager.findfont, fonts)
     known = {code for file in files for code in font_manager.get_font(file).get_charmap()}
