@@ -128,7 +128,8 @@ def reasons(comparison: Comparison, metric: Metric) -> pd.Series:
     """For each run whose value is unknown, why; unless that is for a batch or a reference."""
     runs = comparison.runs
     unknown = losses(comparison.results, metric, comparison.target).isna()
-    unknown &= runs.problem.isin(comparison.cells(metric).problem) & ~is_shared(runs, metric)
+    if unknown.any():  # the cells take long
+        unknown &= runs.problem.isin(comparison.cells(metric).problem) & ~is_shared(runs, metric)
     unknown &= runs.reached | runs.unmeasured | (not metric.is_cost)
     column, usual = _REASONS.get("count" if metric.is_count else metric.name, ("", _UNMEASURED))
     if metric.name in comparison.results.declared.given:

@@ -63,4 +63,4 @@ def _type_of(name: str) -> Any:
     return SCHEMA.field(name).type if name in SCHEMA.names else None
 
 
-_NO_RUNS = SCHEMA.empty_table()
+_NO_RUNS = pa.Table.from_batches([], SCHEMA)  # `empty_table` would import pandas
