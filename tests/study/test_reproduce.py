@@ -3,6 +3,7 @@
 import hashlib
 import json
 import math
+import os
 import shutil
 import subprocess
 import sys
@@ -17,11 +18,13 @@ from stepbench.results.agreement import compare
 from stepbench.results.pruning import prune
 from stepbench.results.studies import read_studies
 from stepbench.study import arguments
+from stepbench.study.dependencies import Dependency, Kind
+from stepbench.study.privacy import Secrets, without_own_paths
 from stepbench.study.reproduction import Reproduction
 from tests.reports.fabricated import checkpoint, record, run, save
 
 FILES = {
-    "lab/steps.py": "STEP = 0.1\n",
+    "lab/steps.py": 'STEP = 0.1\nPASSWORD = "private"\n',
     "mine.py": """
 import os
 from pathlib import Path
@@ -50,11 +53,15 @@ def length(problem, x):
     "centre3.txt": "1 2 3\n",
     "table.csv": "1,2,3\n4,5,7\n2,9,1\n3,3,8\n",
     "script.py": """
+import os
 import numpy as np
 import stepbench as sb
 from lab import steps
 
+LOGIN = os.environ["LAB_LOGIN"]  # a private remark
+
 def halving(problem, x, rng):  # only in the script
+    assert LOGIN
     while True:
         x = problem.project(x - steps.STEP * problem.gradient(x))
         yield x
@@ -68,6 +75,7 @@ sb.run(
      sb.problem("nmf", data=rng.uniform(size=(4, 3)), rank=2, label="in memory")],
     [halving, sb.solver("pgd", step=0.01, label="short")],
     start=(rng.uniform(size=(4, 2)), rng.uniform(size=(2, 3))),
+    keep_data=True,
     metrics={"corner": lambda problem, x: x[0][0, 0]},
     **few,
 )
@@ -82,7 +90,10 @@ def original(tmp_path_factory):
     for name, text in FILES.items():
         (project / name).parent.mkdir(parents=True, exist_ok=True)
         (project / name).write_text(text)
-    subprocess.run([sys.executable, project / "script.py"], cwd=project, check=True)
+    environment = os.environ | {"LAB_LOGIN": "ann:private-7"}
+    subprocess.run(
+        [sys.executable, project / "script.py"], cwd=project, env=environment, check=True
+    )
     return project.rename(project.with_name("moved"))
 
 
@@ -103,13 +114,65 @@ def contents(folder):
 def test_a_folder_holds_source_digests_and_versions(original):
     from_objects, from_specs = read_studies(original / "results")
     assert set(from_specs.code.values()) == {"mine.py", "lab/steps.py"}
-    assert set(from_objects.code.values()) == {"script.py", "lab/steps.py"}
+    assert set(from_objects.code.values()) == {"steps.py"}
     kept = original / "results/studies" / from_specs.name / "code"
     assert (kept / "mine.py").read_text() == FILES["mine.py"]
     for study, name in [(from_specs, "centre3.txt"), (from_objects, "table.csv")]:
         assert list(study.data.values()) == [hashlib.sha256(FILES[name].encode()).hexdigest()]
     (versions,) = sb.load(original / "results").provenance.versions
     assert {"python", "numpy", "scikit-learn"} <= json.loads(versions).keys()
+
+
+def test_a_folder_gives_away_no_script_secret_or_place(original):
+    kept = b"".join(contents(original / "results/studies").values())
+    assert b"def halving(problem, x, rng):  # only in the script" in kept
+    assert b"private" not in kept
+    assert b"/project/mine.py" not in kept
+    assert b"/project/script.py" not in kept
+    assert read_studies(original / "results")[0].secrets == ["LAB_LOGIN", "PASSWORD"]
+
+
+def test_data_in_memory_is_kept_only_if_asked(tmp_path, capsys):
+    data = np.random.default_rng(0).uniform(size=(4, 3))
+    own = sb.problem("nmf", data=data, rank=2, label="patients")
+    sb.run([own, "rosenbrock"], "pgd", seeds=1, iterations=2, settle=0, out=tmp_path / "results")
+    assert "cannot run patients (an array of 4 x 3)" in capsys.readouterr().err
+    assert data[0, 0].tobytes() not in b"".join(contents(tmp_path).values())
+    ran = reproduce(tmp_path / "results", "--yes")
+    assert "Not checked, 1 run: the folder does not keep the data that patients" in ran.stdout
+    assert "1 of 2 runs agree" in ran.stdout
+
+
+@pytest.mark.parametrize(
+    ("source", "is_secret"),
+    [
+        ('HF_TOKEN = "hf_Abc123xyz"', True),
+        ('login(password="swordfish")', True),
+        ('options = {"key": "0123456789abcdef01"}', True),
+        ('def connect(url="postgres://ann:swordfish@db/lab"): ...', True),
+        ('getenv("API_KEY", "swordfish")', True),
+        ('correct(batch_key="X_pca_harmony", tokenizer="bert-base-2")', False),
+        ('PAD_TOKEN = "<pad>"; secreted = "insulin"; KEY = "data/train.npz"', False),
+    ],
+)
+def test_secrets_in_source_are_told_from_settings(source, is_secret):
+    (secrets := Secrets()).note_source(source.encode())
+    compile(left := secrets.out_of_source(source.encode()), "left", "exec")
+    assert (left != source.encode()) == is_secret
+
+
+def test_paths_in_objects_and_messages_lose_the_project_and_home(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (here := tmp_path / "here").mkdir()
+    monkeypatch.chdir(here)
+    given = [here, here / "a.csv", f"{here}/", str(tmp_path / "b"), "/usr", os.environ]
+    (packer := arguments.Packer()).objects.append(given)
+    (here / "objects").write_bytes(packer.pickled())
+    assert bytes(tmp_path) not in (here / "objects").read_bytes()
+    assert arguments.unpickled(here / "objects", here) == [given]
+    assert without_own_paths(f'File "{here}/my.py", {tmp_path}/b') == 'File "my.py", ~/b'
+    used = Dependency(Kind.FILE, str(tmp_path / "b"))
+    assert (str(used), Dependency.parse(str(used))) == ("file:~/b", used)
 
 
 def test_it_agrees_after_the_project_moved_and_its_code_changed(project):
@@ -137,8 +200,8 @@ def test_changed_and_missing_data_and_other_libraries_are_named(project):
         "table.csv is missing",
         "scikit-learn was 0.1",
         "descent on bowl differs",
-        "Not checked, 4 runs",
-        "Not reproduced: 0 of 6 runs agree.",
+        "Not checked, 2 runs",
+        "Not reproduced: 2 of 6 runs agree.",
     ]:
         assert text in ran.stdout
 

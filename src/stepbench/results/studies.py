@@ -19,7 +19,7 @@ _MOST_BYTES_DIGESTED = 2**32
 
 
 class StoredStudy(msgspec.Struct, frozen=True, kw_only=True):
-    """One call of `stepbench.run`. Its paths are absolute, and those of the time."""
+    """One call of `stepbench.run`. Its paths start at the project's folder, which is not named."""
 
     #: Its folder within `studies`.
     name: str = ""
@@ -39,9 +39,12 @@ class StoredStudy(msgspec.Struct, frozen=True, kw_only=True):
     results_folder: str
     #: For each of the user's source files, the name of its copy within `code`.
     code: dict[str, str] = {}
+    #: The names of the secrets that were left out of its code and objects.
+    secrets: list[str] = []
     #: The folders from which those were imported.
     search_path: list[str] = []
-    #: A digest of each data file, and of each environment variable that the code reads.
+    #: A digest of each data file, and of each environment variable that the code reads,
+    #: which is empty for a secret.
     data: dict[str, str] = {}
     environment: dict[str, str] = {}
     #: The files that the arguments name by an absolute path, each under the text that does.

@@ -7,8 +7,10 @@ import json
 import os
 import pickle
 import sys
+from collections import defaultdict
 from contextlib import AbstractContextManager, nullcontext
 from datetime import UTC, datetime
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -25,7 +27,9 @@ from stepbench.results.studies import ARRAYS, CODE, OBJECTS, RECORD, STUDIES, St
 from stepbench.study.arguments import Packer
 from stepbench.study.dependencies import ABSENT, Dependency, Kind
 from stepbench.study.originals import Originals
+from stepbench.study.privacy import is_secret
 from stepbench.study.reach import Reach
+from stepbench.study.survey import Survey
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -45,6 +49,7 @@ class Archive:
         kept = {key: value for key, value in arguments.items() if key not in _NOT_KEPT}
         self._arguments = {key: self._packer.encode(value) for key, value in kept.items()}
         self._files: dict[str, bytes] = {}
+        self._notes, self._has_data = list[str](), False
 
     def loading(self) -> AbstractContextManager[None]:
         """For while the arguments become objects."""
@@ -72,27 +77,56 @@ class Archive:
             if file.is_absolute() and any(text in given for given in packer.texts)
         }
         if globals_set := pickle.loads(assigned):
-            self._arguments["globals"] = packer.encode(tuple(globals_set))
-        obstacle = ""
+            self._arguments["globals"] = packer.encode(tuple(globals_set), _listed(globals_set))
+        obstacle, compiled = "", False
         try:
-            self._files |= {OBJECTS: packer.pickled()} if packer.objects else {}
+            compiled = self._pack(problems)
         except (InputError, TypeError, pickle.PicklingError) as error:
             obstacle, packer.arrays = str(error), {}
-            print(f"stepbench: this study cannot be kept for `reproduce`: {error}", file=sys.stderr)
-        originals.add_compiled(packer.compiled)
+            self._notes = [f"This study cannot be kept for `stepbench reproduce`: {error}."]
         environment = reach.environment() if reach.is_foreign else {}
         self._study = StoredStudy(
             command=self._given["command"],
             arguments=self._arguments,
             problems=[problem.name for problem in problems],
             obstacle=obstacle,
-            bytecode=PYTHON * bool(packer.compiled),
+            bytecode=PYTHON * compiled,
             arrays=sorted(packer.arrays),
-            working_folder=str(originals.folder),
-            results_folder=str(originals.absolute(self._given["out"])),
-            environment={name: value_fingerprint(text) for name, text in environment.items()},
+            working_folder="",
+            results_folder="",
+            # A password can be guessed from its digest.
+            environment={
+                name: "" if is_secret(name, text) else value_fingerprint(text)
+                for name, text in environment.items()
+            },
             spellings=spellings,
         )
+
+    def _pack(self, problems: list[Problem]) -> bool:
+        """Pickle the objects that may be kept. Returns whether they hold bytecode."""
+        packer, originals = self._packer, self._originals
+        start = self._given["start"]
+        starts = [start, *(start if isinstance(start, tuple | list) else ())]
+        starts += [it.first_point for it in problems if hasattr(it, "first_point")]
+        compiled, left_out = defaultdict[str, set[int]](set), []
+        for at, found in enumerate(Survey(it, packer.secrets, starts) for it in packer.objects):
+            if found.data and not self._given["keep_data"]:
+                packer.objects[at] = None
+                left_out.append(f"{packer.names[at]} ({found.data})")
+                continue
+            self._has_data |= bool(found.data)
+            for file, lines in found.compiled.items():
+                compiled[file] |= lines
+        if left_out:
+            self._notes.append(
+                f"Data in memory stays private, so `stepbench reproduce` cannot run "
+                f"{', '.join(left_out)}. keep_data=True puts that data in the folder."
+            )
+        originals.add_compiled(compiled)
+        for source in [*originals.code.values(), *originals.excerpts.values()]:
+            packer.secrets.note_source(source)
+        self._files |= {OBJECTS: packer.pickled()} if packer.objects else {}
+        return bool(compiled)
 
     def save(self, writer: Writer, runs: pa.Table) -> None:
         """Add what the runs were seen to use, and write it all."""
@@ -105,21 +139,48 @@ class Archive:
                     originals.add(used.name)
         top = os.path.commonpath([file.parent for file in originals.code] or [originals.folder])
         names = {file: str(file.relative_to(top)) for file in sorted(originals.code)}
-        files = self._files | {f"{CODE}/{names[at]}": text for at, text in originals.code.items()}
+        sources = {names[at]: text for at, text in originals.code.items()} | originals.excerpts
+        secrets = self._packer.secrets
+        for text in sources.values():
+            secrets.note_source(text)
+        files = self._files | {f"{CODE}/{k}": secrets.out_of_source(v) for k, v in sources.items()}
+        # Above the working folder, only the names of packages matter.
+        above = [at for at in originals.search_path if at in originals.folder.parents]
+        inner = partial(os.path.relpath, start=min([originals.folder, *above]))
         study = replace(
             self._study,
-            code={str(file): name for file, name in names.items()},
-            search_path=list(map(str, originals.search_path)),
-            data={str(file): digest for file, digest in sorted(originals.data.items())},
+            working_folder=inner(originals.folder),
+            results_folder=inner(originals.absolute(self._given["out"])),
+            code={inner(file): name for file, name in names.items()},
+            secrets=sorted(secrets.withheld),
+            search_path=list(map(inner, originals.search_path)),
+            data={inner(file): digest for file, digest in sorted(originals.data.items())},
+            spellings={text: inner(file) for text, file in self._study.spellings.items()},
             libraries=libraries,
             runs=runs["id"].to_pylist(),
         )
         # Named by its content, so that a study which only reuses runs takes no more room.
         content = [study.encoded(), *(files[name] for name in sorted(files) if name != OBJECTS)]
         name = hashlib.sha256(b"".join(content)).hexdigest()[:12]
+        if not Path(self._given["out"], STUDIES, name).exists():
+            self._tell(list(sources), study.secrets)
         for array, saved in self._packer.arrays.items():
             writer.add_file(f"{ARRAYS}/{array}", saved)
         # The record goes last: without it, the rest is not read.
         files[RECORD] = replace(study, name=name, date=datetime.now(UTC).isoformat()).encoded()
         for file, saved in files.items():
             writer.add_file(f"{STUDIES}/{name}/{file}", saved)
+
+    def _tell(self, sources: list[str], secrets: list[str]) -> None:
+        """What whoever gets the folder gets."""
+        kept = [name.removesuffix(".txt") for name in sources]
+        kept += ["your start"] * (self._given["start"] is not None)
+        kept += ["your data in memory"] * self._has_data
+        less = f", without the value of {', '.join(secrets)}" if secrets else ""
+        said = f"For `stepbench reproduce`, {self._given['out']} keeps {', '.join(kept)}{less}."
+        for line in [said] * bool(kept) + self._notes:
+            print(line, file=sys.stderr)
+
+
+def _listed(assigned: list[tuple[Any, Any]]) -> str:
+    return ", ".join(".".join(filter(None, place)) for place, _ in assigned)

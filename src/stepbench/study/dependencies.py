@@ -36,12 +36,14 @@ class Dependency(NamedTuple):
     name: str
 
     def __str__(self) -> str:
-        return f"{self.kind}:{self.name}"
+        """Without the name of the user's home, since folders get shared."""
+        rest = self.name.removeprefix(f"{Path.home()}/")
+        return f"{self.kind}:{'' if rest == self.name else '~/'}{rest}"
 
     @classmethod
     def parse(cls, text: str) -> Self:
         kind, _, name = text.partition(":")
-        return cls(Kind(kind), name)
+        return cls(Kind(kind), f"{Path.home()}{name[1:]}" if name.startswith("~/") else name)
 
     def digest(self) -> str:
         """What it is now, as seen from this process."""

@@ -1,9 +1,11 @@
 """The user's files behind a study: source, which is copied, and data, which is digested."""
 
+import ast
 import linecache
 import os
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+import textwrap
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cache
 from importlib.util import source_from_cache
@@ -23,6 +25,7 @@ class Originals:
     def __init__(self) -> None:
         self.folder = Path.cwd()
         self.code: dict[Path, bytes] = {}
+        self.excerpts: dict[str, bytes] = {}
         self.data: dict[Path, str] = {}
         self.search_path: dict[Path, None] = {}
 
@@ -52,14 +55,12 @@ class Originals:
             self.code.setdefault(root.joinpath(*folders, file.name), file.read_bytes())
             self.search_path[root] = None
 
-    def add_compiled(self, names: Iterable[str]) -> None:
-        """For the reader, the scripts and notebook cells whose functions are kept as bytecode."""
-        for name in filter(is_users, names):
-            if (file := self.absolute(name)).is_file():
-                self.code.setdefault(file, file.read_bytes())
-            elif lines := linecache.getlines(name):
-                cell = f"{Path(name).stem.strip('<>')}.py"
-                self.code[self.folder / "cells" / cell] = "".join(lines).encode()
+    def add_compiled(self, first_lines: Mapping[str, set[int]]) -> None:
+        """For the reader, the functions that are kept as bytecode, without their scripts."""
+        for name in filter(is_users, first_lines):
+            if functions := _functions("".join(linecache.getlines(name)), first_lines[name]):
+                stem = Path(name).stem.strip("<>")
+                self.excerpts[f"functions of {stem}.txt"] = functions.encode()
 
     @contextmanager
     def adding_what_is_read(self) -> Iterator[None]:
@@ -75,6 +76,30 @@ class Originals:
                 name = source_from_cache(name) if name.endswith(".pyc") else name
             if is_users(str(self.absolute(name))):
                 self.add(name)
+
+
+def _functions(source: str, first_lines: set[int]) -> str:
+    def found(node: ast.AST) -> Iterator[str]:
+        if isinstance(node, ast.Lambda) and node.lineno in first_lines:
+            yield ast.unparse(node) + "\n"
+        elif isinstance(node, ast.FunctionDef | ast.ClassDef) and is_kept(node):
+            yield textwrap.dedent("".join(lines[start(node) - 1 : node.end_lineno]))
+        else:
+            for child in ast.iter_child_nodes(node):
+                yield from found(child)
+
+    def start(node: ast.FunctionDef | ast.ClassDef) -> int:
+        return min(it.lineno for it in [node, *node.decorator_list])
+
+    def is_kept(node: ast.FunctionDef | ast.ClassDef) -> bool:
+        own = node.body if isinstance(node, ast.ClassDef) else [node]
+        return any(isinstance(it, ast.FunctionDef) and start(it) in first_lines for it in own)
+
+    lines = [f"{line}\n" for line in source.split("\n")]
+    try:
+        return "\n\n".join(found(ast.parse(source)))
+    except SyntaxError:  # it was edited since
+        return ""
 
 
 @cache

@@ -73,14 +73,14 @@ class Reproduction:
             old = _with_ids(self._table, self._ids[stage.study.name])
             try:
                 again = rerun(stage, set(old["solver_label"].to_pylist()), out)
-                if len(again.problems) != len(stage.study.problems):
-                    raise InputError("it now has another number of problems")
             except InputError as error:
                 self.unchecked.append((len(old), f"study {stage.study.name} cannot run: {error}"))
                 continue
-            # A problem's name may hold the path of a file that has moved.
-            names = dict(zip(again.problems, stage.study.problems, strict=True))
-            pairings += _compared(old, _with_ids(store.stored_runs(out), set(again.runs)), names)
+            new = _with_ids(store.stored_runs(out), again.runs)
+            found = _compared(old, new, again.names)
+            if left := len(old) - sum(len(pairing.seeds) for pairing in found):
+                self.unchecked.append((left, "; ".join(again.obstacles) or "they were not made"))
+            pairings += found
         return pairings
 
 
@@ -90,15 +90,16 @@ def _with_ids(table: pa.Table, ids: set[str]) -> pa.Table:
 
 def _compared(old: pa.Table, new: pa.Table, names: dict[str, str]) -> list[Pairing]:
     keys = new.select(["problem", "solver", "seed"]).to_pylist()
-    row_of = {(names[it["problem"]], it["solver"], it["seed"]): at for at, it in enumerate(keys)}
+    row_of = {
+        (names.get(it["problem"]), it["solver"], it["seed"]): at for at, it in enumerate(keys)
+    }
     pairings: dict[tuple[str, str], Pairing] = {}
     for batch in old.to_batches(_ROWS_AT_ONCE):
         for was in batch.to_pylist():
             pair = was["problem_label"], was["solver_label"]
-            pairing = pairings.setdefault(pair, Pairing(*pair))
             if (row := row_of.get((*pair, was["seed"]))) is None:
-                pairing.seeds[was["seed"]] = Agreement([], {"the run": "was not made again"})
                 continue
+            pairing = pairings.setdefault(pair, Pairing(*pair))
             (now,) = new.slice(row, 1).to_pylist()
             pairing.seeds[was["seed"]] = compare(was, now)
             for name in ("seconds", "memory"):

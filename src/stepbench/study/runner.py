@@ -64,6 +64,7 @@ def run(
     threads: int = 1,
     scheduler: str | None = None,
     out: str | os.PathLike[str] | None = None,
+    keep_data: bool = False,
     force: bool = False,
     command: str = "",
     progress: Callable[[int, int], None] | None = None,
@@ -110,6 +111,9 @@ def run(
     out : path, optional
         A folder that keeps the runs, and the study with your source for `stepbench reproduce`.
         Runs that it already holds unchanged are not made again.
+    keep_data : bool
+        Let `out` keep the data that problems, solvers and metrics hold in memory too, which
+        `stepbench reproduce` needs to run them. Whoever gets the folder can then read it.
     force : bool
         Run all again, for a change that stepbench cannot see. The earlier runs are superseded.
     command : str

@@ -24,6 +24,9 @@ class Stage:
         self.folder, self.study = folder.absolute(), study
         self.kept = folder / STUDIES / study.name
         self.changes: list[str] = []
+        paths = [study.results_folder, *study.code, *study.data, *study.search_path]
+        # Stands in for the project's folder, as deep as its paths climb.
+        self._project = Path("/", *"_" * max(Path(name).parts.count("..") for name in paths))
         self._data = {name: found for name in study.data if (found := self._find(name))}
         for library, version in study.libraries.items():
             # One that was built here is known by a digest too.
@@ -32,13 +35,15 @@ class Stage:
             if now != version:
                 self.changes.append(f"{library} was {version}, and is {now} now.")
         for name, digest in study.environment.items():
-            if value_fingerprint(os.environ.get(name)) != digest:
+            if name not in os.environ or digest not in ("", value_fingerprint(os.environ[name])):
                 how = "has another value" if name in os.environ else "is not set"
                 self.changes.append(f"The environment variable {name} {how} now.")
+        if study.secrets:
+            self.changes.append(f"The folder withholds the value of {', '.join(study.secrets)}.")
 
     def build(self, root: Path) -> dict[str, str]:
         """Copy the code and link the data, below `root`. Returns the paths to write otherwise."""
-        study = self.study
+        study, below = self.study, self.below
         for name in {study.working_folder, *map(os.path.dirname, [*study.code, *self._data])}:
             below(root, name).mkdir(parents=True, exist_ok=True)
         for name, copy in study.code.items():
@@ -53,12 +58,17 @@ class Stage:
         now = self._data | {name: below(root, name) for name in study.code}
         return {text: str(now[name]) for text, name in study.spellings.items() if name in now}
 
+    def below(self, root: Path, name: str) -> Path:
+        """Where a path of the study lies, once it is built below `root`."""
+        return root / os.path.normpath(self._project / name).lstrip("/")
+
     def _places(self, name: str) -> list[Path]:
-        """As it was, then as if the project had moved with the results, or to here."""
-        return [
-            Path(name),
-            Path(os.path.normpath(self.folder / os.path.relpath(name, self.study.results_folder))),
-            Path(os.path.relpath(name, self.study.working_folder)).absolute(),
+        """As the arguments spell it, then as seen from the results, and from here."""
+        study, path = self.study, self._project / name
+        starts = [(self.folder, study.results_folder), (Path.cwd(), study.working_folder)]
+        return [Path(text).expanduser() for text, it in study.spellings.items() if it == name] + [
+            Path(os.path.normpath(now / os.path.relpath(path, self._project / then)))
+            for now, then in starts
         ]
 
     def _find(self, name: str) -> Path | None:
@@ -72,7 +82,7 @@ class Stage:
         self.changes.append(
             f"The data file {changed} has changed."
             if changed
-            else f"The data file {name} is missing; put it there, or in the current folder."
+            else f"The data file {name} is missing; put it in the current folder."
         )
         return changed
 
@@ -84,7 +94,3 @@ class Stage:
                     is_code = entry.suffix == ".py" or entry.name == "__pycache__"
                     if not (is_code or os.path.lexists(staged / entry.name)):
                         (staged / entry.name).symlink_to(entry)
-
-
-def below(root: Path, name: str) -> Path:
-    return root / name.lstrip("/")

@@ -57,7 +57,7 @@ def _announce(reproduction: Reproduction, folder: Path) -> None:
     for stage in reproduction.stages:
         study = stage.study
         lines.append(f"Study of {study.date[:10]}: {study.command or 'run from Python'}")
-        files = [stage.kept / CODE / name for name in study.code.values()]
+        files = sorted(file for file in (stage.kept / CODE).rglob("*") if file.is_file())
         files += [stage.kept / OBJECTS] * (stage.kept / OBJECTS).exists()
         lines += [f"  {line}" for line in [*files, *stage.changes]]
     # What the folder says must not be able to repaint this warning.

@@ -66,6 +66,9 @@ def command(
     threads: Annotated[int, Option(help="BLAS threads in each worker.")] = 1,
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="A Dask scheduler.")] = None,
     out: Annotated[Path, Option(help="The results folder.")] = Path("results"),
+    keep_data: Annotated[
+        bool, Option("--keep-data", help="Put data in memory in the folder, for `reproduce`.")
+    ] = False,
     force: Annotated[bool, Option("--force", help="Reuse no stored run.")] = False,
 ) -> None:
     """Run solvers on problems, keep the results and print a table."""
@@ -101,6 +104,7 @@ def command(
             jobs=jobs,
             threads=threads,
             out=out,
+            keep_data=keep_data,
             force=force,
             progress=progress,
         )
