@@ -34,7 +34,7 @@ peers: .venv/installed
 
 speed: .venv/installed
 	$(BIN)/asv machine --yes
-	for script in products growth gaps_and_counts interfaces overhead own_loops own_loops reading report_speed; do \
+	for script in products growth gaps_and_counts interfaces overhead own_loops reading report_speed wall_time; do \
 		OMP_NUM_THREADS=1 $(BIN)/python -m benchmarks.scripts.$$script || exit; done
 
 references: .venv/installed

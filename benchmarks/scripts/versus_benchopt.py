@@ -2,7 +2,7 @@
 
 One NumPy solver makes one NMF curve of 200 iterations on MNIST: as a script, under `stepbench run`,
 and under benchopt's callback mode, with no plot. benchopt evaluates the objective at our
-checkpoints; we also compute stationarity and memory, and print a table.
+checkpoints; we also compute stationarity and memory, settle a reference, and print a table.
 It needs `pip install benchopt`.
 """
 
@@ -92,6 +92,7 @@ def main() -> None:
     commands = {
         "bare loop": (sys.executable, "bare.py"),
         "stepbench": (programs / "stepbench", study),
+        "stepbench --settle 0": (programs / "stepbench", study + "-unsettled --settle 0"),
         "benchopt": (programs / "benchopt", "run peer -r 1 -n 100 --no-plot --no-cache"),
     }
     times: dict[str, list[float]] = {name: [] for name in commands}
@@ -101,7 +102,7 @@ def main() -> None:
             Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
             Path(folder, name).write_text(text.replace("{stops}", str(list(checkpoints(200)))))
         one_thread = os.environ | {"OMP_NUM_THREADS": "1"}
-        for attempt in range(6):
+        for attempt in range(4):
             for name, (program, arguments) in commands.items():
                 began, call = perf_counter(), [str(program), *arguments.format(attempt).split()]
                 subprocess.run(call, cwd=folder, env=one_thread, check=True, capture_output=True)

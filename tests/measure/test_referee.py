@@ -10,8 +10,10 @@ import stepbench as sb
 from stepbench.core.backend import NUMPY
 from stepbench.core.backend_choice import get_backend
 from stepbench.core.points import as_point, map_point
+from stepbench.measure.budget import Budget
 from stepbench.measure.referee import judge
 from stepbench.problems.factorization.nmf import NMF
+from stepbench.study import carrying_on, jobs
 from tests.instances import LABELS, instance
 from tests.strict_backend import StrictBackend
 
@@ -95,3 +97,16 @@ def test_compiled_products_give_the_libraries_verdicts(dense, options):
     own, x = problem.for_referee(NUMPY), problem.start(np.random.default_rng(0))
     assert own is not problem
     assert agree(judge(own, x), judge(problem, x))
+
+
+def test_a_large_problem_is_settled_on_the_device(monkeypatch):
+    problem = sb.problem("logistic-synthetic[samples=12,features=3]")
+    job = jobs.Job(sb.solver("pgd"), 0, Budget(1), StrictBackend("float32"), 1)
+    carry_on = carrying_on.CarryOn(job, 1, 60.0, problem.start(np.random.default_rng(0)))
+    on_host, places, measure = carry_on(problem), [], type(problem).measure
+    monkeypatch.setattr(carrying_on, "_WORTH_A_DEVICE", 0)
+    monkeypatch.setattr(
+        type(problem), "measure", lambda own, x: places.append(own.backend) or measure(own, x)
+    )
+    assert carry_on(problem).value == pytest.approx(on_host.value, rel=1e-12)
+    assert repr(places[-1]) == "<backend strict, float64>"

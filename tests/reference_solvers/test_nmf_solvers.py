@@ -172,3 +172,24 @@ def test_block_pgds_default_step_outruns_the_theorys_and_still_descends(small, s
     )
     assert np.all(np.diff(ours) < 0)
     assert ours[-1] < theory[-1]
+
+
+@pytest.mark.filterwarnings("ignore:Maximum number of iterations")
+@pytest.mark.parametrize("method", ["cd", "mu"])
+def test_one_watched_call_of_scikit_learn_gives_what_separate_calls_do(method):
+    from sklearn.decomposition import _nmf, non_negative_factorization
+
+    problem, before = sb.problem("nmf-synthetic[samples=12,features=9,rank=2]"), vars(_nmf).copy()
+    start = problem.start(np.random.default_rng(0))
+
+    def called(iterations):
+        settings = {"init": "custom", "solver": method, "tol": 0, "max_iter": iterations}
+        return non_negative_factorization(problem.data, *start.copy(), 2, **settings)[:2]
+
+    # A metric may use the library while the run is paused.
+    metrics = {"other": lambda problem, x: problem.objective(called(2))}
+    run = sb.solve(problem, f"sklearn-{method}", start=start, iterations=25, metrics=metrics)
+    expected = [problem.objective(called(int(row["iteration"]))) for row in run.rows[1:]]
+    assert [row["objective"] for row in run.rows[1:]] == pytest.approx(expected, rel=1e-10)
+    assert list(run.trace.other) == pytest.approx([expected[1]] * len(run.rows))
+    assert all(vars(_nmf)[name] is value for name, value in before.items())

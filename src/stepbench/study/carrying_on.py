@@ -9,10 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from stepbench.catalog.trials import prepare
+from stepbench.core.backend import NUMPY, Backend
 from stepbench.core.points import Point, arrays_of
 from stepbench.core.status import FEASIBLE
-from stepbench.measure.referee import host_point, judge
-from stepbench.measure.stepping import Stepper
+from stepbench.measure.referee import host_point, judge, referees_copy
+from stepbench.measure.stepping import Stepper, Trial
 from stepbench.protocols.problem import Problem
 from stepbench.results.tails import ROUNDING, SMALL_SHARE, remaining_fall
 from stepbench.study.jobs import Job
@@ -23,6 +24,8 @@ _LEAST_ITERATIONS = 32
 # A small problem is cheap to take further, for finer targets: this many entries of points, where
 # an iteration costs as much as so many whatever its size. A count, unlike a time, repeats.
 _SPARE_ENTRIES, _ENTRIES_PER_ITERATION = 10**6, 2000
+# With less data, a GPU's launches take longer than the host's products.
+_WORTH_A_DEVICE = 4 * 10**6
 
 
 class Rest(NamedTuple):
@@ -30,6 +33,13 @@ class Rest(NamedTuple):
 
     value: float
     remaining: float
+
+
+def _backend(run: Trial) -> Backend:
+    """Where to carry that run on, in float64."""
+    is_large = getattr(getattr(run.problem, "data", None), "size", 0) >= _WORTH_A_DEVICE
+    on_device = is_large and run.backend.name != "numpy" and run.problem.measures_on_backend
+    return type(run.backend)("float64") if on_device else NUMPY
 
 
 @dataclass(frozen=True)
@@ -50,7 +60,7 @@ class CarryOn:
         if point is None:
             with closing(first.after(self.iteration)) as again:
                 point = host_point(again.point, first.start, first.backend)
-        trial = prepare(problem, "auto", seed=self.run.seed, start=point)
+        trial = prepare(problem, "auto", seed=self.run.seed, start=point, backend=_backend(first))
         trial.warm_up()
         with closing(trial.begin()) as stepper:
             return self._follow(stepper, judge(first.problem, first.start))
@@ -60,7 +70,7 @@ class CarryOn:
         size = sum(array.size for array in arrays_of(trial.start))
         ample = max(_LEAST_ITERATIONS, _SPARE_ENTRIES // (size + _ENTRIES_PER_ITERATION))
         counts, values, floors, share = [], [], [], math.inf
-        rest, referee = Rest(math.inf, math.inf), trial.problem.for_referee(trial.backend)
+        rest, referee = Rest(math.inf, math.inf), referees_copy(trial.problem, trial.backend)
         while True:
             found = judge(referee, host_point(stepper.point, trial.start, trial.backend))
             if not (math.isfinite(found["objective"]) and found["infeasibility"] <= FEASIBLE):
