@@ -101,8 +101,13 @@ class LaTeX:
 
     def _lines(self, name: str, width: int) -> list[str]:
         """An author's label is never broken."""
-        is_whole = any(it == name or (has_markup(it) and it in name) for it in self.labels)
-        return [*map(self._text, [name] if is_whole else wrapped(" ".join(name.split()), width))]
+        held = [it for it in self.labels if it == name or (has_markup(it) and it in name)]
+        if not held:
+            return [*map(self._text, wrapped(" ".join(name.split()), width))]
+        first, joint, rest = name.partition("; ")
+        if joint and all(it in first for it in held):
+            return [self._text(f"{first};"), *self._lines(rest, width)]
+        return [self._text(name)]
 
     def _width(self, table: Table, stacked: bool) -> float:
         """An estimate for Computer Modern, which is wider than most fonts."""

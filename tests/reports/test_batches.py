@@ -107,7 +107,8 @@ def test_a_batch_on_another_machine_does_not_bar_the_times():
 
 def test_a_real_batch_is_shown_as_one(tmp_path):
     problem = "logistic-synthetic[samples=30,features=4]"
-    results = sb.run(problem, ["sag", "pgd"], seeds=2, batch=True, out=tmp_path)
+    results = sb.run(problem, ["sag", "pgd"], seeds=2, batch=True, settle=0, out=tmp_path)
+    assert set(results.runs.status) == {"budget"}, list(results.runs.message)
     cells = Comparison(sb.load(tmp_path)).cells(get_metric("seconds")).set_index("solver")
     assert cells.shared.to_dict() == {"pgd": False, "sag": True}
     assert "Batched: sag." in results.table()

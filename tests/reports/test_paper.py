@@ -131,6 +131,12 @@ def test_two_small_panels_share_a_legend_and_follow_the_authors_style(study, how
     assert (line.get_color(), line.get_linewidth()) == ("red", 0.9)
 
 
+def test_remarks_on_tuning_name_the_metric_by_its_label_and_still_wrap():
+    tuned = json.dumps({"for": "gap", "doubt": "many words " * 5})
+    results = results_of(runs({"p": {"a": [1]}}, tuned=tuned))
+    assert r"for: $g$; \\" in results.table(part="tuning", bare=True, labels={"gap": "$g$"})
+
+
 def test_a_figure_takes_the_labels_of_a_table(study):
     ax = study.plot(ax=Figure().subplots(), problem="p", labels={"a": r"$k \le 2$~\cite{key}"})
     assert ax.get_legend().get_texts()[0].get_text() == r"$k \leq 2$"
