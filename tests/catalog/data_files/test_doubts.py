@@ -37,7 +37,7 @@ def test_wording_drops_no_column(header):
     assert problem.names.features == header.split(",")
 
 
-@pytest.mark.parametrize("name", ["userId", "Subject", "zip", "NO"])
+@pytest.mark.parametrize("name", ["userId", "Subject", "zip", "NO", "id"])
 @pytest.mark.parametrize("ending", ["csv", "parquet", "xlsx"])
 def test_a_column_of_ids_is_asked_about(name, ending):
     frame = pd.DataFrame(np.c_[IDS, LEVELS], columns=[name, *"abcdef"]).astype({name: int})
@@ -103,6 +103,16 @@ def test_a_row_or_column_that_outweighs_the_rest_is_named():
     for file in ("x.npy", "x.mtx"):
         with pytest.raises(sb.InputError, match=r"column 31 .*dominant=keep"):
             nmf(file)
+
+
+def test_last_rows_that_outweigh_the_rest_together_are_named():
+    genes = pd.DataFrame(COUNTS, [f"g{i}" for i in range(30)], list("abcdef"))
+    genes.loc["__no_feature"], genes.loc["__ambiguous"] = 700_000, 300_000
+    genes.to_csv("genes.csv")
+    with pytest.raises(sb.InputError, match=r"ignore=\('__no_feature','__ambiguous'\)"):
+        nmf("genes.csv")
+    mended = sb.problem("nmf[data=genes.csv,rank=1,ignore=('__no_feature','__ambiguous')]")
+    assert np.array_equal(mended.data, COUNTS)
 
 
 def test_a_problem_that_rescales_features_takes_a_large_one():

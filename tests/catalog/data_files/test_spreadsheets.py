@@ -3,6 +3,7 @@
 import gzip
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -64,12 +65,12 @@ def test_every_form_gives_the_clean_table(form):
         (
             "Sample ID,a,b,c\n"
             + "".join(f"{9 * i % 7},{row}\n" for i, row in enumerate(BARE.split())),
-            "",
+            "names=1",
         ),
         (
             ",patient_id,a,b,c\n"
             + "".join(f"{i},{7 * i % 5},{row}\n" for i, row in enumerate(BARE.split())),
-            "",
+            "names=patient_id",
         ),
         (
             "a b c\n"
@@ -117,7 +118,7 @@ def test_other_layouts(text, options):
         ("400,410,420,430\n" + BARE.replace("\n", ",1\n"), "may be a header or data"),
         ("n,a,b,c\n" + "".join(f"{i},{row}\n" for i, row in enumerate(BARE.split())), "names='n'"),
         (CLEAN + "Total,13.5,8.25,6.5\n", "sums up the others"),
-        (BARE + "13.5,8.25,6.5\n", "last row sums up"),
+        (BARE + "13.5,8.25,6.5\n", "row 5 of the data sums up"),
         ("7157,672,1956\n" + BARE * 2, "may be a header or data"),
         ("a;b\n1.234;5\n3;1.020\n", "fraction or a thousand"),
         ("a,b,sum\n1,5,6\n3,1,4\n2,2,4\n", "sums up the others"),
@@ -127,6 +128,24 @@ def test_other_layouts(text, options):
 def test_doubt_and_damage_are_named(text, message):
     with pytest.raises(sb.InputError, match=message):
         read(text)
+
+
+@pytest.mark.parametrize(
+    ("decimal", "large", "small"),
+    [
+        ("point", "12,154.25", "1,500"),
+        ("point", "12'154.25", "1'500"),
+        ("comma", "12.154,25", "1.500"),
+        ("comma", "12\u202f154,25", "1 500"),
+    ],
+)
+def test_thousands_are_read_once_the_decimal_mark_is_given(decimal, large, small):
+    text = f"a;b\n{large};{small}\n980;{large}\n"
+    with pytest.raises(sb.InputError, match=f"decimal={decimal}"):
+        read(text)
+    assert read(text, f"decimal={decimal}").data.tolist() == [[12154.25, 1500], [980, 12154.25]]
+    with pytest.raises(sb.InputError, match="line 4, column 'a' holds"):
+        read(f"{text}{small[:-1]};1\n", f"decimal={decimal}")
 
 
 def test_other_encodings_are_asked_for_and_gzip_is_read():
@@ -188,6 +207,13 @@ def test_labels_from_a_column_a_row_and_a_second_file(capsys):
     assert classes("smf[data=data.csv,labels=labels.csv:state]") == expected
     save("state\nill\nwell\nwell\nill\n", "labels.txt")
     assert classes("smf[data=data.csv,labels=labels.txt]") == expected
+    save("#SampleID\tstate\nz\till\ny\twell\nx\twell\nw\till\n", "map.tsv")
+    assert classes("smf[data=data.csv,labels=map.tsv:state]") == expected
+    frame = pd.DataFrame({"state": expected}, list("wxyz")).iloc[[1, 0, 2, 3]]
+    frame.to_csv("labels.csv")
+    assert classes("smf[data=data.csv,labels=labels.csv:state]") == expected
+    frame.to_parquet("labels.parquet")
+    assert classes("smf[data=data.csv,labels=labels.parquet]") == expected
     save("+\n-\n-\n+\n", "signs.txt")
     assert classes("smf[data=data.csv,labels=signs.txt]") == list("+--+")
 
@@ -213,9 +239,9 @@ def test_a_join_that_fails_says_why(labels, message):
 
 def test_what_comes_after_the_first_lines_counts_too():
     start = "a;b;c\n" + "1;2;3\n7;0;4\n" * 50
-    assert read(start + "2,5;1;1\n").data[-1].tolist() == [2.5, 1, 1]
+    assert read(start + "  \n2,5;1;1\n").data[-1].tolist() == [2.5, 1, 1]
     for end, message in {
-        "1.234;1;1\n": "fraction or a thousand",
+        "1.234;1;1\n": "line 102.*'1.234'.*decimal=point or decimal=comma",
         "1;1;1;1\n": "line 102 has 4 cells",
         "1;1;1;1;1;1\n": "line 102 has 6 cells",
         "\n\n1;x;1\n": "line 104, column 'b' holds 'x'",

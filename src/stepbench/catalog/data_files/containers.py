@@ -9,7 +9,7 @@ import numpy as np
 import scipy
 
 from stepbench.catalog.data_files.paths import open_bytes
-from stepbench.core.errors import InputError
+from stepbench.core.errors import InputError, unknown_name
 from stepbench.problems.inputs import check_size
 from stepbench.protocols.problem import Names
 
@@ -25,6 +25,29 @@ class Variables:
     main: str | None = None
     names: Names = field(default_factory=Names)
     is_binary: bool = True
+
+    def __getitem__(self, name: str) -> Any:
+        """A slash and a dot both lead into a group or a struct."""
+        known = {key.replace("/", "."): key for key in self.arrays}
+        if not (
+            key := name if name in self.arrays else known.get(name.strip("/").replace("/", "."))
+        ):
+            inner = [key for key in self.arrays if key.startswith((f"{name}.", f"{name}/"))]
+            raise unknown_name("variable", name, inner or self.arrays)
+        if scipy.sparse.issparse(array := self.arrays[key]):
+            return array
+        check_size(f"the variable {name!r}", *array.shape)
+        return np.asarray(array[...])
+
+    def matrix_name(self, *taken: str | None) -> str:
+        """Of the only matrix that is not `taken`."""
+        others = [name for name in self.arrays if name not in taken]
+        names = [n for n in others if sum(size > 1 for size in self.arrays[n].shape) > 1] or others
+        if not self.main and len(names) != 1:
+            raise InputError(
+                f"choose the data with variable=NAME, among {', '.join(names) or 'none'}"
+            )
+        return self.main or names[0]
 
 
 def read_mat(file: Path) -> Variables:

@@ -12,9 +12,9 @@ import scipy
 from stepbench.catalog.data_files import containers, special_tables
 from stepbench.catalog.data_files.containers import Variables
 from stepbench.catalog.data_files.layout import Layout, Use
-from stepbench.catalog.data_files.paths import FORMATS, format_of, open_bytes, open_text
+from stepbench.catalog.data_files.paths import FORMATS, format_of, open_bytes
 from stepbench.catalog.data_files.table import Table
-from stepbench.catalog.data_files.text import first_lines, read_text, separator_of, split
+from stepbench.catalog.data_files.text import read_text
 from stepbench.core.errors import InputError, unknown_name
 from stepbench.problems.inputs import check_size
 
@@ -43,7 +43,7 @@ def read_file(file: Path, layout: Layout, named: set[str], use: Use) -> Table | 
         case "excel":
             return special_tables.read_workbook(file, layout, named)
         case "parquet":
-            return table_of(_parquet(file))
+            return table_of(pd.read_parquet(file, page_checksum_verification=True))
         case "tns":
             return Variables({"tensor": special_tables.read_tns(file, layout)}, is_binary=False)
         case "npy":
@@ -72,38 +72,12 @@ def read_file(file: Path, layout: Layout, named: set[str], use: Use) -> Table | 
             return containers.read_idx(file, flat=use.model != "cp")
 
 
-def read_rows(file: Path, layout: Layout) -> list[list[str]] | Variables:
-    """A file of labels: its rows as text, if it is a table."""
-    match kind_of(file, layout):
-        case "csv":
-            with open_text(file, layout.encoding) as text:
-                lines = list(text)
-            rows = list(split(lines, separator_of(first_lines(lines), layout)))
-        case "excel":
-            rows = special_tables.as_rows(special_tables.read_sheet(file, layout))
-        case "parquet":
-            frame = _parquet(file)
-            frame = frame.reset_index(drop=isinstance(frame.index, pd.RangeIndex))
-            rows = [list(map(str, row)) for row in (frame, *frame.astype(object).to_numpy())]
-        case _:
-            if isinstance(content := read_file(file, layout, set(), Use()), Table):
-                raise InputError("it holds a matrix, not labels")
-            return content
-    if not any(rows):
-        raise InputError("it is empty")
-    return list(filter(None, rows))
-
-
 def table_of(frame: Any) -> Table:
     table = Table(frame, list(map(str, frame.columns)))
     if not isinstance(frame.index, pd.RangeIndex):
-        table.kept[0] = dict(enumerate(map(str, frame.index.tolist())))
+        table.titles[0][:] = list(map(str, frame.index.tolist()))
         table.notes.append("names from the index")
     return table
-
-
-def _parquet(file: Path) -> Any:
-    return pd.read_parquet(file, page_checksum_verification=True)
 
 
 def _matrix_market(file: Path) -> Any:

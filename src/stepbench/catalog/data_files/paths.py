@@ -70,7 +70,7 @@ def reading(name: str) -> Iterator[Path]:
     except MemoryError as error:
         raise InputError(f"{name} does not fit in memory. {error}") from None
     except Exception as error:  # each library has its own errors for a damaged file
-        cause = str(error).strip() or type(error).__name__
+        cause = " ".join(re.findall(r"[^\s\0-\x1f]+", str(error))) or type(error).__name__
         raise InputError(f"cannot read {name}, which may be damaged: {cause}") from error
 
 

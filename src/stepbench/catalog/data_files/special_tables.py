@@ -12,27 +12,20 @@ import scipy.sparse
 from msgspec.structs import replace
 from pandas.api.types import is_number
 
-from stepbench.catalog.data_files import rules
-from stepbench.catalog.data_files.head import Head, find_head
+from stepbench.catalog.data_files.cells import NUMBER, decimal_mark, find_name, plain
+from stepbench.catalog.data_files.doubts import is_whole
+from stepbench.catalog.data_files.head import COMMENT, Head, find_head, framed, trimmed
 from stepbench.catalog.data_files.layout import Layout
 from stepbench.catalog.data_files.paths import open_text
-from stepbench.catalog.data_files.table import Table, find_name
-from stepbench.catalog.data_files.text import (
-    decimal_mark,
-    first_lines,
-    framed,
-    read_body,
-    read_text,
-    separator_of,
-    split,
-)
+from stepbench.catalog.data_files.table import Table
+from stepbench.catalog.data_files.text import first_lines, read_text, separator_of, split
 from stepbench.core.errors import InputError
 
 # Not a spreadsheet's error, such as #N/A.
 _EDGE_COMMENT = re.compile(r"\s*(%|#(?!N/A|[A-Z/0]+[!?]))")
 
 
-def read_sheet(file: Path, layout: Layout) -> Any:
+def _sheet(file: Path, layout: Layout) -> Any:
     """The cells of the sheet that `sheet` names, or of the only one with numbers."""
     import python_calamine  # noqa: F401 (so that its absence is named)
 
@@ -50,18 +43,14 @@ def read_sheet(file: Path, layout: Layout) -> Any:
     return sheets[choices[0]]
 
 
-def as_rows(sheet: Any) -> list[list[str]]:
-    rows = [[str(cell).strip() for cell in row] for row in sheet.to_numpy(object, na_value="")]
-    return [row[: max((p + 1 for p, cell in enumerate(row) if cell), default=0)] for row in rows]
-
-
 def read_workbook(file: Path, layout: Layout, named: set[str]) -> Table:
-    sheet = read_sheet(file, layout)
-    head = find_head(as_rows(sheet.iloc[:200]), layout, named)
+    sheet = _sheet(file, layout)
+    top = sheet.iloc[:200].to_numpy(object, na_value="")
+    head = find_head([trimmed(map(str, row)) for row in top], layout, named)
     body = sheet.iloc[head.skip :].reset_index(drop=True).infer_objects()
     typed = body.iloc[:200].select_dtypes(exclude="number").to_numpy()
     texts = ([cell for cell in row if isinstance(cell, str)] for row in typed)
-    return framed(body, head, layout.decimal or decimal_mark(texts, ";") or "point")
+    return framed(body, head, layout.decimal or decimal_mark(texts, ";"), layout)
 
 
 def read_gct(file: Path, layout: Layout, missing: bool | None) -> Table:
@@ -76,12 +65,9 @@ def read_gct(file: Path, layout: Layout, missing: bool | None) -> Table:
         genes, samples, described, annotated = [*map(int, counts), 1, 0][:4]
         above, body = list(islice(rows, annotated)), list(filter(None, islice(rows, 12)))
     head = Head(header, 3 + annotated, body or [header], [], above)
-    table = read_body(
-        file, replace(layout, decimal=layout.decimal or "point"), head, separator, missing
-    )
+    table = read_text(file, layout, set(), missing, head)
     table.name_rows(0)
-    for place in range(1, 1 + described):
-        table.kept[1].pop(place, None)
+    table.kept[1] = table.kept[1][table.kept[1] > described]
     if (found := tuple(map(len, table.kept))) != (genes, samples):
         raise InputError(
             f"it announces {genes} x {samples} values, but has {found[0]} x {found[1]}"
@@ -89,10 +75,24 @@ def read_gct(file: Path, layout: Layout, missing: bool | None) -> Table:
     return table
 
 
+def annotation(table: Table, name: str) -> list[str] | None:
+    """Each column's entry in the annotation of that name, or in GEO's `name: entry`."""
+    wanted, found = plain(name).lstrip("!"), []
+    for row in table.annotations:
+        cells = [row[place] if place < len(row) else "" for place in table.kept[1]]
+        if plain(row[0]).lstrip("!") == wanted:
+            found.append(cells)
+        elif all(plain(cell).startswith(f"{wanted}:") for cell in cells):
+            found.append([cell.partition(":")[2] for cell in cells])
+    if len(found) > 1:
+        raise InputError(f"{len(found)} lines are named {name!r}; name what precedes the colon")
+    return found[0] if found else None
+
+
 def read_tns(file: Path, layout: Layout) -> Any:
     """FROSTT's lines of indices and a value. Indices count from 1, or from 0 if one is 0."""
     with open_text(file, layout.encoding) as text:
-        lines = [line for line in first_lines(text) if not rules.COMMENT.match(line)]
+        lines = [line for line in first_lines(text) if not COMMENT.match(line)]
     has_header = any(re.search("[a-df-zA-DF-Z]", line) for line in lines[:-1])
     has_commas = separator_of(lines, layout) != "," and any("," in line for line in lines[-10:])
     layout = replace(
@@ -103,12 +103,7 @@ def read_tns(file: Path, layout: Layout) -> Any:
     table = read_text(file, layout, set(), None)
     numbers = table.matrix(1, table.kept[1], None)
     indices = numbers[:, :-1].T
-    if (
-        len(indices) < 2
-        or not rules.is_whole(indices)
-        or indices.min() < 0
-        or indices.max() > 2**53
-    ):
+    if len(indices) < 2 or not is_whole(indices) or indices.min() < 0 or indices.max() > 2**53:
         raise InputError("each line must hold two or more whole indices, from 1, and then a value")
     coordinates = indices.astype(np.int64) - int(indices.min() > 0)
     return scipy.sparse.coo_array((numbers[:, -1].copy(), tuple(coordinates)))
@@ -124,9 +119,9 @@ def read_edges(file: Path, layout: Layout) -> Any:
     rows = [row for row in split(lines, separator) if row]
     # Words that never recur are a title or a header: as an edge, they would be cut off.
     counts = Counter(node for row in rows for node in row[:2])
-    while rows and all(counts[n] == 1 and not rules.NUMBER.fullmatch(n) for n in rows[0][:2]):
+    while rows and all(counts[n] == 1 and not NUMBER.fullmatch(n) for n in rows[0][:2]):
         del rows[0]
-    numbers = {n: float(n.replace(",", ".")) for n in counts if rules.NUMBER.fullmatch(n)}
+    numbers = {n: float(n.replace(",", ".")) for n in counts if NUMBER.fullmatch(n)}
     nodes: dict[str, Any] = {n: n for n in counts if n}
     if len(numbers) > len(counts) / 2:
         nodes = {n: int(n if n.isdigit() else v) for n, v in numbers.items() if v.is_integer()}
