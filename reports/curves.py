@@ -1,7 +1,6 @@
 """A measure against a cost, as the median over seeds, which meets the target where tables say."""
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
@@ -20,11 +19,10 @@ from stepbench.reports.metrics import (
     only_batched,
     uses,
 )
-from stepbench.reports.statistics import mean_ranges, median_intervals
+from stepbench.reports.statistics import mean_ranges, median_rows
 from stepbench.reports.wording import listing
 
 _MOST_POINTS = 120
-_FLIP = {"low": "high", "high": "low"}
 _COLUMNS = ["problem", "solver", "label", "cost", "median", "low", "high"]
 
 
@@ -55,24 +53,27 @@ def curves(comparison: Comparison, x: str | None = None, y: str = "gap") -> pd.D
     hits = pd.Series(math.nan, runs.index)
     if measure.name == comparison.goal and rising == (measure.sign < 0):
         hits = comparison.results.costs(cost.column, comparison.target).mask(averaged)
-    found = []
-    for key, members in runs.groupby([runs.problem, runs.solver, label]).groups.items():
-        own = [paths[run] for run in members]
+    # As arrays, since pandas would cost a report ten times more than its curves do.
+    failed, used, draws, shared, averaged, met, level = (
+        column.to_numpy() for column in (failed, used, draws, shared, averaged, hits, runs.target)
+    )
+    found = {}
+    for key, at in sorted(runs.groupby([runs.problem, runs.solver, label]).indices.items()):
+        own = [paths[run] for run in at]
         spent, values = np.hstack(own)
-        is_known = not (shared[members].any() or np.isnan(values).all())
-        if is_known and (spent > 0).any() and used[members].any():
-            level = measure.sign * runs.target[members[0]]
-            ends, folds, met = (column[members].to_numpy() for column in (failed, draws, hits))
-            summary = mean_ranges if averaged[members[0]] else median_intervals
-            curve = _curve(own, ends, folds, met, level, summary)
-            curve = curve if measure.sign > 0 else -curve.rename(columns=_FLIP)
-            if (curve.index > 0).any():
-                found.append(curve.reset_index().assign(**dict(zip(_COLUMNS, key, strict=False))))
+        is_known = not (shared[at].any() or np.isnan(values).all())
+        if is_known and (spent > 0).any() and used[at].any():
+            goal = measure.sign * level[at[0]]
+            curve = _curve(own, failed[at], draws[at], met[at], goal, averaged[at[0]])
+            if (curve[0] > 0).any():
+                found[key] = curve if measure.sign > 0 else np.vstack([curve[0], -curve[[1, 3, 2]]])
     if not found:
         raise NothingToShow(
             f"no solver on {problems} has a known count of {cost.label}{why_untimed(runs, cost)}"
         )
-    return pd.concat(found, ignore_index=True)[_COLUMNS]
+    names = np.repeat(np.array(list(found), object), [it.shape[1] for it in found.values()], axis=0)
+    columns = [*names.T, *np.hstack(list(found.values()))]
+    return pd.DataFrame(dict(zip(_COLUMNS, columns, strict=True)))
 
 
 def why_untimed(runs: pd.DataFrame, cost: Metric) -> str:
@@ -99,16 +100,16 @@ def _curve(
     draws: Array,
     hits: Array,
     level: float,
-    summary: Callable[[pd.Series, Array], pd.DataFrame],
-) -> pd.DataFrame:
-    """A `summary` of the values that the runs hold at each `cost`.
+    is_mean: bool,
+) -> Array:
+    """Rows of costs, of the median or mean of the values that the runs hold there, and of its ends.
 
     After its end a run keeps its last value, or if it failed, is infinitely bad. `hits` are the
     costs at which the runs first met the target `level`. The curve meets it at their median.
     """
     paths = [_known(path) for path in paths]
     costs = [_rising(path, hit, level) for path, hit in zip(paths, hits, strict=True)]
-    arrival = median_intervals(pd.Series(hits), np.zeros(len(hits), int))["median"].item()
+    arrival = median_rows(hits, np.zeros(len(hits), int))[0].item()
     grid = _grid(costs, arrival)
     values = np.full((len(paths), len(grid)), np.inf)
     for row, spent, path, has_failed in zip(values, costs, paths, failed, strict=True):
@@ -123,15 +124,19 @@ def _curve(
     if len(distinct := np.unique(draws)) < len(draws):
         by_draw = np.array([np.median(values[draws == draw], axis=0) for draw in distinct])
     place = np.tile(np.arange(len(grid)), len(by_draw))
-    curve = summary(pd.Series(by_draw.ravel()), place).set_axis(pd.Index(grid, name="cost"))
+    median, low, high = (
+        mean_ranges(pd.Series(by_draw.ravel()), place).to_numpy().T
+        if is_mean
+        else median_rows(by_draw.ravel(), place)
+    )
     if not math.isnan(arrival):
         # With half the runs on each side of the target, a value on either side is a median.
-        median, is_split = curve["median"], 2 * (values <= level).sum(axis=0) == len(values)
+        is_split = 2 * (values <= level).sum(axis=0) == len(values)
         nearest_above = np.where(values > level, values, np.inf).min(axis=0)
-        median = median.mask((grid < arrival) & (median <= level), nearest_above)
+        median = np.where((grid < arrival) & (median <= level), nearest_above, median)
         is_due = is_split & (arrival < grid) & (grid < np.sort(hits)[len(hits) // 2])
-        curve["median"] = median.mask((is_due | (grid == arrival)) & ~(median <= level), level)
-    return curve[curve["median"].notna()]
+        median = np.where((is_due | (grid == arrival)) & ~(median <= level), level, median)
+    return np.array([grid, median, low, high])[:, ~np.isnan(median)]
 
 
 def _known(path: Array) -> Array:

@@ -23,6 +23,8 @@ _CLOCK: dict[str, Callable[[Any], str]] = {
     "backend": "on {}".format,
     "dtype": "in {}".format,
 }
+# The columns from which those follow.
+_SETTINGS = {*_BUDGET, *_CLOCK, "asked_iterations", "default_budget", "machine", "processor"}
 # Folders are set side by side in order to compare these.
 _ON_PURPOSE = ("backend", "dtype")
 _DEFAULT = -1
@@ -53,6 +55,8 @@ def terms(runs: pd.DataFrame, timed: bool) -> pd.Series:
 
     Budget and start always matter. What affects the clock does for times, and under a time limit.
     """
+    if all(runs[name].nunique(dropna=False) == 1 for name in _SETTINGS if name in runs):
+        return pd.Series("", runs.index)  # the usual case, and far quicker
     folder = runs.get("folder", "")
     runs = runs.assign(
         asked=_asked(runs), host=hosts(runs), jobs=runs.jobs.fillna(1), folder=folder

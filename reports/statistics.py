@@ -7,9 +7,12 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import bdtr, bdtrik, stdtrit
 
+from stepbench.core.points import Array
+
 LEVEL = 0.95
 #: With fewer seeds, not even their range covers the median with probability `LEVEL`.
 SEEDS_FOR_LEVEL = 6
+_COLUMNS = pd.Index(["median", "low", "high"])
 _LARGEST_LOG_RATIO = math.log(10)
 
 
@@ -21,25 +24,25 @@ def interval_depth(size: NDArray[np.int64]) -> NDArray[np.int64]:
 
 
 def median_intervals(values: pd.Series, group: NDArray[np.int64]) -> pd.DataFrame:
-    """`median`, `low` and `high` for groups numbered from 0; NaN where a value is NaN.
+    """The `median_rows`, as the columns `median`, `low` and `high`."""
+    return pd.DataFrame(median_rows(values.to_numpy(float), group).T, columns=_COLUMNS)
+
+
+def median_rows(values: Array, group: NDArray[np.int64]) -> Array:
+    """The median and its interval's ends for groups numbered from 0; NaN where a value is NaN.
 
     The interval lies between order statistics, so it assumes no distribution and can hold
     infinities. One value has none. If half the values are infinite, so is the median in any case.
     """
-    ordered = values.to_numpy()[np.lexsort((values, group))]
+    ordered = values[np.lexsort((values, group))]
     size = np.bincount(group)
     last = np.cumsum(size) - 1
     first, depth = last - size + 1, interval_depth(size)
-    summary = pd.DataFrame(
-        {
-            "median": ordered[first + (size - 1) // 2] / 2 + ordered[first + size // 2] / 2,
-            "low": np.where(size > 1, ordered[first + depth], np.nan),
-            "high": np.where(size > 1, ordered[last - depth], np.nan),
-        }
-    )
-    summary.loc[np.isnan(ordered[last])] = np.nan  # NaN sorts last
-    summary.loc[2 * np.bincount(group, np.isposinf(values)) >= size, "median"] = math.inf
-    return summary
+    median = ordered[first + (size - 1) // 2] / 2 + ordered[first + size // 2] / 2
+    ends = np.where(size > 1, ordered[[first + depth, last - depth]], np.nan)
+    rows = np.where(np.isnan(ordered[last]), np.nan, [median, *ends])  # NaN sorts last
+    rows[0, 2 * np.bincount(group, np.isposinf(values)) >= size] = math.inf
+    return rows
 
 
 def mean_ranges(values: pd.Series, group: NDArray[np.int64]) -> pd.DataFrame:

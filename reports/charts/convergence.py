@@ -20,14 +20,10 @@ def convergence(comparison: Comparison, x: str | None = None, y: str = "gap") ->
     """The median of `y` over seeds with its interval, against the cost `x`."""
     runs, (cost, measure) = comparison.runs, axes_of(comparison, x, y)
     found = curves(comparison, x, y)
+    numbers = found[["cost", "median", "low", "high"]].to_numpy().T
     series = [
-        Series(
-            solver,
-            label,
-            *own[["cost", "median"]].to_numpy().T,
-            *(own[["low", "high"]].to_numpy().T if own.low.notna().any() else ()),
-        )
-        for (label, solver), own in found.groupby(["label", "solver"])
+        Series(solver, label, *numbers[: 2 if np.isnan(numbers[2, at]).all() else 4, at])
+        for (label, solver), at in sorted(found.groupby(["label", "solver"]).indices.items())
     ]
     drawn = found[(found.cost > 0) & np.isfinite(found["median"])]
     up = _vertical(comparison, drawn["median"], measure)
@@ -37,7 +33,7 @@ def convergence(comparison: Comparison, x: str | None = None, y: str = "gap") ->
     target = runs.target.iloc[0] if measure.name == comparison.goal else None
     ran = runs.solver[runs.status.isin(SUCCESSES) & ~is_shared(runs, cost)]
     notes = _notes(comparison, cost, measure)
-    absent = set(ran) - set(found.solver)
+    absent = set(ran) - {it.solver for it in series}
     lacking = absent - set(runs.solver[runs[measure.column].notna()]) if measure.is_score else set()
     why = why_untimed(runs[runs.solver.isin(absent - lacking)], cost)
     missing = {measure.name: lacking, f"count of {cost.label}{why}": absent - lacking}

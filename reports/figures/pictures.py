@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import seaborn as sns
 from matplotlib.collections import LineCollection
 from matplotlib.ticker import MaxNLocator
 
@@ -31,7 +30,7 @@ def atoms(panel: Panel, seed: int | None = None) -> None:
     peaks = np.abs(images).reshape(len(images), -1).max(axis=1)
     images = images / np.where(peaks > 0, peaks, 1).reshape(-1, *[1] * len(shape))
     signed = images.min() < 0
-    colours = sns.color_palette("vlag" if signed else "Greys", as_cmap=True)
+    colours = _colour_map("vlag" if signed else "Greys")
     tiles = _mosaic(images.mean(axis=3) if images.ndim == 4 else images)
     shown = {"vmin": -1 if signed else 0, "vmax": 1, "interpolation": "none"}
     panel.ax.imshow(tiles, cmap=colours.with_extremes(bad="0.8"), **shown)
@@ -71,7 +70,7 @@ def graph(panel: Panel, seed: int | None = None) -> None:
         c=visits,
         vmin=0,
         s=np.clip(2500 / len(visits), 10, 90),
-        cmap=sns.color_palette("mako_r", as_cmap=True),
+        cmap=_colour_map("mako_r"),
         edgecolors="black",
         linewidths=0.4,
     )
@@ -81,6 +80,12 @@ def graph(panel: Panel, seed: int | None = None) -> None:
     ax.set_xlim(left, right + 0.18 * (right - left))
     ax.set_axis_off()
     set_title(ax, f"{run.problem}: visits of {run.solver}, seed {run.seed}\n{walk_times(details)}")
+
+
+def _colour_map(name: str) -> Any:
+    import seaborn as sns  # which takes a second, and most reports have no picture
+
+    return sns.color_palette(name, as_cmap=True)
 
 
 def _best_run(runs: pd.DataFrame, seed: int | None, detail: str, needs: str) -> tuple[Any, Any]:
