@@ -100,9 +100,10 @@ class TailBowl(LinearModel):
 
 
 def tail(b: NonNegative = 1.0) -> TailBowl:
-    """f(t) = t^-b / b on t >= 1, from t = 1: a step of 1/L has the exponent (b + 2) / (b + 1).
+    """A function that flattens out towards infinity, so that methods are as slow as their bounds.
 
-    Minimize f. No point attains the infimum; at b = 0, f is -log t.
+    Minimize f(t) = t^-b / b on t >= 1, from t = 1. No point attains the infimum; at b = 0, f is
+    -log t. A step of 1/L takes eps^-q iterations to a gradient of eps, for q = (b + 2) / (b + 1).
     """
     return _build(b, np.empty((1, 0)), "iid", None)
 
@@ -115,7 +116,7 @@ def tail_bowl(
     dimension: Count = 50,
     data_seed: Natural = 0,
 ) -> TailBowl:
-    """The tail plus a noisy bowl, on which PSGD, SAG and MISO show the exponents 4, 3 and 2.
+    """`tail` plus a noisy quadratic, on which PSGD, SAG and MISO are as slow as their bounds.
 
     Minimize the mean over nodes v of t^-b / b + |y - c_v|^2 / 2, over t >= 1 and y.
 

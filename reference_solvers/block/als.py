@@ -31,7 +31,7 @@ def als(problem: Any, x: Blocks, rng: Generator) -> Points:
 
 @declare(needs=["block"], models=["cp"], epoch=1, in_place=False)
 def als_extrapolated(problem: Any, x: Blocks, rng: Generator) -> Points:
-    """The fast solver for signed CP: `als` with the extrapolation of `hals-extrapolated`.
+    """`als` with the extrapolation of `hals-extrapolated`, for CP with factors of any sign.
 
     Each factor is solved against the others' extrapolated values, then itself extrapolated: Y <- U
     + beta (U - U_old). beta grows while the objective falls, and halves when it rises. If at least

@@ -20,7 +20,7 @@ _FIXED_COST = 1e6
 def hals_extrapolated(
     problem: Factorization, x: Blocks, rng: Generator, *, sweeps: Count | None = None
 ) -> Points:
-    """The fast factorization solver: repeated HALS sweeps, with extrapolation and restarts.
+    """Repeated HALS sweeps with extrapolation and restarts. Try it first on NMF and CP.
 
     Each block is swept against the others' extrapolated values, then itself extrapolated: Y <-
     max(0, U + beta (U - U_old)). beta grows while the objective falls, and halves when it rises.

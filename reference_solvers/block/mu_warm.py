@@ -25,7 +25,7 @@ _DENSE_ENOUGH = 0.3
 
 @declare(needs=["block", "prox"], epoch=1, in_place=False)
 def mu_warm(problem: Any, x: Blocks, rng: Generator, *, warm: Natural = 15) -> Points:
-    """The fast solver for the KL loss: a least-squares warm start, then extrapolated `mu`.
+    """A least-squares warm start, then extrapolated `mu`. Try it first under the KL loss.
 
     It first runs `hals-extrapolated` on Pearson's chi-square, with the variances of independent
     rows and columns. That is close to the KL loss, and needs no logarithm or quotient. Then each

@@ -19,7 +19,7 @@ _FORCING = 0.1
 
 @declare(needs=["prox"], models=["logistic"], epoch=1, tune={}, in_place=False)
 def prox_newton(problem: Any, x: Array, rng: Generator) -> Points:
-    """The fast solver for logistic regression with `l1`: proximal Newton on a working set.
+    """Proximal Newton steps on a working set, for logistic regression with `l1`.
 
     The set holds the nonzero weights, and the others whose slopes most exceed `l1`. In it,
     coordinate descent lowers the loss's quadratic model plus the penalty, and the step is halved

@@ -30,7 +30,7 @@ def als_relaxed(
     relaxation: Annotated[float, msgspec.Meta(gt=0, lt=2)] = 1.2,
     ridge: NonNegative = 5.0,
 ) -> Points:
-    """Over-relaxed alternating least squares: the fast one on completion at a low rank.
+    """Over-relaxed alternating least squares, for `completion` at a low rank.
 
     Each row u of one factor, then of the other, moves to u + relaxation * (its best fit - u). An
     iteration costs rank^2 / 2 operations per observed entry, and as many numbers per row.

@@ -23,7 +23,7 @@ _CLEAR_OF_ROUNDING = 1e4
 
 @declare(needs=["riemannian_gradient", "retract", "manifold", "objective"], epoch=1, in_place=False)
 def rgd_bb(problem: Any, x: Point, rng: Generator, *, precondition: Flag = True) -> Points:
-    """Riemannian gradient descent with Barzilai-Borwein steps: the fast one.
+    """Riemannian gradient descent with Barzilai-Borwein steps, on any manifold.
 
     x <- Retract(x, -a g), where a is s's / s'y or s'y / y'y for the last step s and the gradient's
     change y. A step must end below the highest of the last 20 values, so the objective can rise for

@@ -13,7 +13,7 @@ from stepbench.protocols.problem import Points
 
 @declare(models=["eigenspace"])
 def lanczos(problem: Any, x: Array, rng: Generator, *, products: Count | None = None) -> Points:
-    """Lanczos's method with thick restarts (Wu and Simon): the fast one on an eigenspace.
+    """Lanczos's method with thick restarts (Wu and Simon), for an eigenspace.
 
     An iteration extends a Krylov basis, and yields the best subspace within it. The basis grows
     from the sum of the start's columns, so the first points can be worse than a good start. A

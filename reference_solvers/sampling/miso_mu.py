@@ -17,7 +17,7 @@ _on_linear_models = declare(needs=("run_loop",), epoch="components", in_place=Fa
 
 @_on_linear_models
 def miso_mu(problem: LinearSum, x: Array, rng: Generator) -> Points:
-    """The fast solver for ridge-regularized linear models: MISO with lower-bound surrogates.
+    """MISO with lower-bound surrogates, for linear models with a ridge.
 
     It keeps one number s_i per row, with x = -sum(s_i a_i) / (M ridge) from a zero start. A visit
     sets s_i <- s_i + t (loss'(a_i'x) - s_i), with t = 1 / (1 + h |a_i|^2 / (M ridge)), where h

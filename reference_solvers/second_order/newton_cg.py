@@ -11,7 +11,7 @@ from stepbench.reference_solvers.second_order.sketched_cg import SketchedCG
 
 @declare(needs=["objective", "gradient"], epoch=1)
 def newton_cg_rpcholesky(problem: Curved, x: Point, rng: Generator, *, rank: Count = 512) -> Points:
-    """Newton-CG preconditioned by randomly pivoted Cholesky: the fast one at low numerical rank.
+    """Newton-CG preconditioned by randomly pivoted Cholesky, for a Hessian of nearly low rank.
 
     Solve H d = -g roughly by CG, and follow d with Armijo's line search. The preconditioner inverts
     a sketch of H, which doubles: at once while the spectrum falls steeply, never where it is flat,

@@ -96,7 +96,7 @@ def lpgd_warm(
     step: Positive | None = None,
     constants: Constants = "practical",
 ) -> Points:
-    """The fast variant of `lpgd`: its projection is one subspace iteration from the last point.
+    """A faster variant of `lpgd`: its projection is one subspace iteration from the last point.
 
     With T the matrix that `lpgd` would project and Z = U V', the next Z is Q Q' T, for an
     orthonormal basis Q of T V. That takes two passes over the data and no eigenproblem.
