@@ -1,27 +1,30 @@
-"""A real scheduler and two workers with nannies on loopback, which cannot see the user's folder."""
+"""A real scheduler and two workers with nannies on loopback."""
 
 import os
 import pickle
+import shutil
 import signal
 import socket
 import time
 from contextlib import closing
+from importlib import import_module
 from itertools import pairwise
 from pathlib import Path
 from unittest import mock
 
 import cloudpickle
-import numpy as np
+import filelock
 import pandas as pd
 import pytest
 
 import stepbench as sb
+from stepbench.core import pickling
 from stepbench.core.gpus import Gpu
 from stepbench.results.provenance import cores
 from stepbench.study.cluster import ClusterPool
 from stepbench.study.pools import LocalPool, Task
-from stepbench.study.remote import _files_needed
 from stepbench.study.slots import slot
+from stepbench.study.travel import packed, search_path
 from stepbench.study.worker import Limits
 
 dask, distributed = pytest.importorskip("dask"), pytest.importorskip("distributed")
@@ -79,8 +82,8 @@ def answers(pool, job, count):
         return [answer for _, answer in sorted(pool.map(tasks, lambda: None))]
 
 
-def on_cluster(client, **limits):
-    return ClusterPool(client.scheduler.address, Limits(**limits), {})
+def on_cluster(client, modules=None, **limits):
+    return ClusterPool(client.scheduler.address, Limits(**limits), modules or {})
 
 
 def test_every_way_of_running_gives_the_same_numbers(client, tmp_path, monkeypatch):
@@ -108,6 +111,54 @@ def test_every_way_of_running_gives_the_same_numbers(client, tmp_path, monkeypat
         for found, wanted in zip(numbers(**settings), expected, strict=True):
             exact = wanted.columns.difference(["versions"])  # what a worker has loaded so far
             pd.testing.assert_frame_equal(found[exact], wanted[exact], check_exact=True)
+
+
+@pytest.mark.parametrize("shared_disk", [True, False])
+def test_a_package_arrives_whole(client, tmp_path, shared_disk):
+    (lab := tmp_path / "lab").mkdir()
+    for name in ("__init__.py", "by_computed_name.py", "table.txt"):
+        (lab / name).write_text("STEP = 3")
+    pool = on_cluster(client, {"lab": lab / "__init__.py"})
+    if not shared_disk:
+        shutil.rmtree(lab)
+
+    def job(_):
+        part = import_module("lab.by_computed_name")
+        return part.STEP, Path(part.__file__).with_name("table.txt").exists()
+
+    assert answers(pool, job, 1) == [(3, shared_disk)]
+
+
+def test_files_and_libraries_are_the_workers(client, small, tmp_path, monkeypatch):
+    """On a shared disk, the working folder is the study's."""
+    monkeypatch.chdir(tmp_path)
+    Path("here.txt").write_text("0.01")
+    Path("there.txt").write_text("1")
+    # This machine sees other content than the workers do.
+    monkeypatch.setattr("stepbench.study.dependencies._content", lambda *_: "another")
+
+    def method(problem, x, rng):
+        step = float(Path("here.txt").read_text()) * float(Path("there.txt").read_text())
+        yield problem.project(x - step * problem.gradient(x))
+
+    def study():
+        settings = {"scheduler": client.scheduler.address, "out": "results", "settle": 0}
+        run = sb.run(small, method, seeds=1, iterations=1, **settings).runs.iloc[0]
+        assert run.status == "budget"
+        return run.objective, len(sb.load("results", superseded=True).runs)
+
+    first, _ = study()
+    assert first == sb.solve(small, method, iterations=1).trace.objective.iloc[-1]
+    assert study() == (first, 1)
+    Path("there.txt").write_text("0.5")
+    assert study()[0] != first
+
+
+def test_code_from_another_python_is_refused(monkeypatch):
+    sent = pickling.dumps(lambda: None)
+    monkeypatch.setattr(pickling, "_PYTHON", "3.0")
+    with pytest.raises(sb.InputError, match=r"this worker has 3\.0"):
+        pickle.loads(sent)
 
 
 def interval(meeting=None):
@@ -198,11 +249,26 @@ def test_a_study_ends_when_every_worker_has_gone(client, small, tmp_path):
     assert "error" not in set(kept.status)
 
 
-def test_a_package_that_a_worker_has_unchanged_is_not_replaced():
-    here = {"numpy": ("__init__.py", Path(np.__file__).read_bytes())}
-    assert not list(_files_needed(here))
-    edited = here | {"numpy.version": ("version.py", b"edited")}
-    assert list(dict(_files_needed(edited))) == ["numpy/__init__.py", "numpy/version.py"]
+@pytest.mark.parametrize(
+    ("wait", "message"), [("0.2s", "no worker came"), ("ever", "write a time")]
+)
+def test_a_limit_holds_for_the_first_worker_too(shared_cluster, small, wait, message):
+    (client := shared_cluster).cluster.scale(0)
+    while client.nthreads():
+        time.sleep(0.05)
+    with (
+        dask.config.set({"stepbench.wait-for-workers": wait}),
+        pytest.raises(sb.InputError, match=message),
+    ):
+        sb.run(small, "mu", scheduler=client.scheduler.address)
+
+
+def test_only_a_package_that_differs_on_the_worker_is_copied(tmp_path):
+    (here,) = packed({"filelock": Path(filelock.__file__)})
+    search_path([here], tmp_path)
+    assert not list(tmp_path.iterdir())
+    path = search_path([here._replace(files=here.files | {"filelock/new.py": b""})], tmp_path)
+    assert Path(path[0], "filelock/__init__.py").is_file()
 
 
 def test_an_unreachable_scheduler_is_named(small, monkeypatch):

@@ -2,17 +2,31 @@
 
 import io
 import marshal
+import sys
 from types import CodeType
 from typing import Any
 
 import cloudpickle
 
+from stepbench.core.errors import InputError
+
+_PYTHON = "{}.{}".format(*sys.version_info)
+
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, CodeType):
-            return marshal.loads, (marshal.dumps(value),)
+            return _load_code, (_PYTHON, marshal.dumps(value))
         return super().reducer_override(value)
+
+
+def _load_code(python: str, code: bytes) -> Any:
+    """Another Python would run the bytecode unchecked, and crash or compute something else."""
+    if python != _PYTHON:
+        raise InputError(
+            f"your code was loaded by Python {python}, and this worker has {_PYTHON}; use the same"
+        )
+    return marshal.loads(code)
 
 
 def dumps(value: Any) -> bytes:

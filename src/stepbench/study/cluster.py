@@ -20,8 +20,10 @@ from stepbench.core.errors import InputError
 from stepbench.core.status import Status
 from stepbench.study.pools import Answers, Task
 from stepbench.study.remote import Setting, end_study, run_task
+from stepbench.study.travel import packed
 from stepbench.study.worker import Limits, WorkerFailed
 
+_WAIT = "stepbench.wait-for-workers"
 _SECONDS_TO_CONNECT = 4
 _SUBMITTED_AHEAD = 1000
 # Dask counts a worker's death against all the tasks that it held, also those that only waited.
@@ -38,8 +40,13 @@ class ClusterPool:
             import distributed
         except ImportError:
             raise InputError("a scheduler needs Dask: install the `cluster` extra") from None
-        patience = dask.config.get("stepbench.wait-for-workers", "30s")
-        self._patience = dask.utils.parse_timedelta(patience)
+        given = dask.config.get(_WAIT, None)
+        try:
+            self._patience = dask.utils.parse_timedelta("30s" if given is None else given)
+        except (KeyError, ValueError, IndexError):
+            raise InputError(f"wrong {_WAIT}={given!r}: write a time, as in 90s or 2h") from None
+        # A queue may take hours, so only a limit that the user sets holds for the first worker.
+        self._limits_first_wait = given is not None
         try:
             self._client = distributed.Client(
                 address, timeout=_SECONDS_TO_CONNECT, set_as_default=False
@@ -48,9 +55,9 @@ class ClusterPool:
             raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from None
         self._had_workers, self._is_deserted = bool(self._client.nthreads()), False
         if not self._had_workers:
-            print(f"The scheduler at {address} has no workers yet; waiting.", file=sys.stderr)
-        sources = {name: (file.name, file.read_bytes()) for name, file in modules.items()}
-        self._setting, self._starts = Setting(limits, sources), Counter[str]()
+            how = f"{self._patience:g} s" if self._limits_first_wait else "until one comes"
+            print(f"The scheduler at {address} has no workers yet; waiting {how}.", file=sys.stderr)
+        self._setting, self._starts = Setting(limits, packed(modules)), Counter[str]()
         self._client.subscribe_topic(self._setting.study, lambda at: self._starts.update(at[1:]))
         #: By future: its task, the name under which it starts, and the futures of its inputs.
         self._pending: dict[Any, tuple[Task, str, list[Any]]] = {}
@@ -112,7 +119,7 @@ class ClusterPool:
                 with suppress(Exception):  # the futures tell of a scheduler that has gone
                     has_workers = bool(self._client.nthreads())
                     self._had_workers |= has_workers
-                    if has_workers or not self._had_workers:
+                    if has_workers or not (self._had_workers or self._limits_first_wait):
                         last_seen = time.monotonic()
                     elif time.monotonic() - last_seen > self._patience:
                         self._is_deserted = True
@@ -128,6 +135,8 @@ class ClusterPool:
             self._pending.clear()
 
     def _cause(self, error: Exception) -> str:
+        if self._is_deserted and not self._had_workers:
+            return f"no worker came to the cluster in {self._patience:g} s"
         if self._is_deserted:
             return f"all of the cluster's workers have gone, and none came in {self._patience:g} s"
         if self._client.status != "running":

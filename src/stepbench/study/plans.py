@@ -87,7 +87,7 @@ def carry_out(
             study.pool.learn_from(pc.unique(stored["dependencies"]).to_pylist())
         if writer and stored and not study.force:
             wanted = [(study.identity(*entry), entry[1]) for entry in plan]
-            if rows := reusable(stored, wanted):
+            if rows := reusable(stored, wanted, None if study.workers else study.pool):
                 known = {row: wanted[position][0] for position, row in rows.items()}
                 bundles, order = [_made_current(writer, stored, known)], list(rows)
                 if not study.is_tuning:

@@ -1,11 +1,10 @@
 """In a Dask worker: each thread drives a `Worker`, with the limits of a local run."""
 
+import os
 import pickle
 import tempfile
 import threading
 import uuid
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,10 +12,10 @@ from typing import Any
 from stepbench.core.errors import Absent
 from stepbench.core.fingerprints import source_fingerprint
 from stepbench.core.gpus import Gpu, gpus
-from stepbench.core.imports import find_module
 from stepbench.core.status import Status
 from stepbench.study.pools import most_workers
 from stepbench.study.slots import slot
+from stepbench.study.travel import Package, search_path
 from stepbench.study.worker import Limits, Worker, WorkerFailed
 
 
@@ -25,8 +24,9 @@ class Setting:
     """What a remote worker needs besides its tasks."""
 
     limits: Limits
-    #: By name, the file name and the content of each of the user's modules.
-    modules: Mapping[str, tuple[str, bytes]]
+    packages: list[Package]
+    #: Where the study was started. Runs work there too, on a machine that has this folder.
+    folder: str = field(default_factory=os.getcwd)
     stepbench: str = field(default_factory=source_fingerprint)
     #: Also the topic under which the start of each task is announced.
     study: str = field(default_factory=lambda: f"stepbench-{uuid.uuid4().hex}")
@@ -38,10 +38,9 @@ class _Seat:
     def __init__(self, setting: Setting) -> None:
         self.study, self._limits = setting.study, setting.limits
         self._folder = tempfile.TemporaryDirectory(prefix="stepbench-")
-        for path, content in _files_needed(setting.modules):
-            (file := Path(self._folder.name, path)).parent.mkdir(parents=True, exist_ok=True)
-            file.write_bytes(content)
-        self._worker = Worker(setting.limits, [self._folder.name])
+        path = search_path(setting.packages, Path(self._folder.name))
+        is_shared = os.access(setting.folder, os.X_OK)
+        self._worker = Worker(setting.limits, path, setting.folder if is_shared else None)
 
     def run(self, name: str, job: bytes, problem: bytes) -> Any:
         from distributed import get_worker
@@ -95,21 +94,3 @@ def end_study(study: str) -> None:
 def _retire(thread: int) -> None:
     if seat := _seats.pop(thread, None):
         seat.close()
-
-
-def _files_needed(modules: Mapping[str, tuple[str, bytes]]) -> Iterator[tuple[str, bytes]]:
-    """All but the packages that are here unchanged: these have their data and libraries too."""
-    packages = defaultdict(list)
-    for name in modules:
-        packages[name.partition(".")[0]].append(name)
-    for names in packages.values():
-        if not all(_content_here(name) == modules[name][1] for name in names):
-            for name in names:
-                file, content = modules[name]
-                folders = name.split(".")[: None if file.startswith("__init__.") else -1]
-                yield "/".join([*folders, file]), content
-
-
-def _content_here(module: str) -> bytes | None:
-    spec = find_module(module)
-    return Path(spec.origin).read_bytes() if spec and spec.origin and spec.has_location else None

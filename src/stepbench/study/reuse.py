@@ -4,7 +4,6 @@ import json
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from functools import cache
 from typing import Any
 
 import pyarrow as pa
@@ -14,9 +13,10 @@ from stepbench.core.status import BROKEN
 from stepbench.measure.own_columns import directions
 from stepbench.protocols.problem import Problem
 from stepbench.results.record import SETTINGS, Record
-from stepbench.study.dependencies import Dependency
 from stepbench.study.jobs import Job
+from stepbench.study.pools import Pool
 from stepbench.study.records import machine_for
+from stepbench.study.uses import Use, unchanged
 
 _KEY = (
     "problem",
@@ -71,22 +71,24 @@ def key_of(run: Mapping[str, Any]) -> tuple[Any, ...]:
     return tuple(None if value != value else value for value in values)
 
 
-def reusable(stored: pa.Table, wanted: Sequence[tuple[Record, Job]]) -> dict[int, int]:
+def reusable(
+    stored: pa.Table, wanted: Sequence[tuple[Record, Job]], cluster: Pool | None
+) -> dict[int, int]:
     """For each wanted run that need not be made, by its position, the newest row that serves."""
-    columns = [*_KEY, "status", "point", "why_no_seconds", "dependencies", "metrics"]
+    columns = [*_KEY, "status", "point", "why_no_seconds", "dependencies", "versions", "metrics"]
     runs = stored.select(columns).to_pylist()
     rows = defaultdict(list)
     for row, run in enumerate(runs):
         if run["status"] not in BROKEN:
             rows[key_of(run)].append(row)
-    digest = cache(lambda name: Dependency.parse(name).digest())
-    holds = cache(lambda text: all(digest(k) == v for k, v in json.loads(text or "{}").items()))
-    found = {}
-    for position, (record, job) in enumerate(wanted):
-        for row in rows.get(key_of(record), ()):
-            if _serves(runs[row], record, job) and holds(runs[row]["dependencies"]):
-                found[position] = row
-    return found
+    candidates = [
+        (position, row, Use(runs[row]["dependencies"], runs[row]["versions"] if cluster else None))
+        for position, (record, job) in enumerate(wanted)
+        for row in rows.get(key_of(record), ())
+        if _serves(runs[row], record, job)
+    ]
+    holding = unchanged({use for *_, use in candidates}, cluster)
+    return {position: row for position, row, use in candidates if use in holding}
 
 
 def _serves(run: Mapping[str, Any], wanted: Record, job: Job) -> bool:

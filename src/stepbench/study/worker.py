@@ -53,10 +53,13 @@ class Limits:
 
 
 class Worker:
-    """Calls `job(problem)` in another process. Both come pickled; a problem is sent only once."""
+    """Calls `job(problem)` in another process. Both come pickled; a problem is sent only once.
 
-    def __init__(self, limits: Limits, folders: Sequence[str] = ()) -> None:
-        self._limits, self._folders = limits, folders
+    It imports from `path` and works in `folder`, which by default are those of this process.
+    """
+
+    def __init__(self, limits: Limits, path: Sequence[str] = (), folder: str | None = None) -> None:
+        self._limits, self._path, self._folder = limits, path, folder
         self._child: Supervisor | None = None
         self._problem: bytes | None = None
         self._lock = threading.Lock()
@@ -75,7 +78,7 @@ class Worker:
         child = self.start()
         try:
             with suppress(ConnectionError):  # `receive` says how it ended
-                child.pipe.send(([*self._folders, *map(str, sys.path)], job))
+                child.pipe.send((self._search_path(), job))
                 child.pipe.send_bytes(b"" if problem is self._problem else problem)
             self._problem = problem
             self._receive(child, max(self._limits.timeout, _SECONDS_TO_LOAD))
@@ -92,6 +95,9 @@ class Worker:
         """End the process for good. Safe from another thread, in mid-call."""
         self._closed = True
         self._stop()
+
+    def _search_path(self) -> list[str]:
+        return list(map(str, self._path or sys.path))
 
     def _receive(self, child: Supervisor, seconds: float) -> Any:
         def look() -> None:
@@ -118,10 +124,11 @@ class Worker:
     def start(self) -> Supervisor:
         """Start the process, unless it runs. Called early, it loads while the caller does."""
         boot = (
-            f"import sys; sys.path[:] = {list(map(str, sys.path))!r}; "
+            f"import sys; sys.path[:] = {self._search_path()!r}; "
             f"from {__name__} import serve; serve(int(sys.argv.pop()))"
         )
         gpu = self.gpu.selector if self.gpu else None
+        environment = variables.for_worker(self._limits.switches, self._limits.threads, gpu)
         with self._lock:
             if self._closed:
                 raise WorkerFailed(Status.ERROR, "the worker is closed")
@@ -129,7 +136,8 @@ class Worker:
             self._child = self._child or Supervisor(
                 [sys.executable, "-c", boot],
                 output=2,
-                env=variables.for_worker(self._limits.switches, self._limits.threads, gpu),
+                cwd=self._folder,
+                env=environment | ({"PWD": self._folder} if self._folder else {}),
             )
             return self._child
 
