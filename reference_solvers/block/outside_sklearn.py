@@ -50,13 +50,7 @@ def fit_cd(
     Pedregosa et al., "Scikit-learn: Machine Learning in Python", JMLR 12, 2011.
     """
     require_nonnegative_data(problem)
-    calls = count()
-
-    def before(W: Array, Ht: Array) -> None:
-        if (call := next(calls)) and call % 2 == 0:  # the odd ones update H
-            callback((W, Ht.T))
-
-    with _watched(problem, "_update_coordinate_descent", before):
+    with _watched(problem, "_update_coordinate_descent", 2, lambda W, Ht: callback((W, Ht.T))):
         last = _fit(problem, start, compress, solver="cd", shuffle=shuffle, random_state=seed)
     callback(last)  # it stops by itself where the gradient is exactly zero
 
@@ -80,42 +74,49 @@ def fit_mu(problem: Any, start: Blocks, callback: Callback, *, compress: Flag = 
     require_nonnegative_data(problem, kl=True)
     is_kl = is_multilinear(problem) and problem.loss == "kl"
     loss = "kullback-leibler" if is_kl else "frobenius"
-    calls = count()
-
-    def before(W: Array, H: Array) -> None:
-        if next(calls):
-            callback((W, H))
-
-    with _watched(problem, "_multiplicative_update_w", before):
+    with _watched(problem, "_multiplicative_update_w", 1, lambda W, H: callback((W, H))):
         _fit(problem, start, compress, solver="mu", beta_loss=loss)
 
 
 @contextmanager
-def _watched(problem: Factorization, name: str, before: Callable[..., None]) -> Iterator[None]:
-    """Show `before` the factors of each call of that update, since NMF takes no callback.
+def _watched(
+    problem: Factorization, name: str, per_iteration: int, report: Callable[..., None]
+) -> Iterator[None]:
+    """Report the factors between iterations, from that update's calls: NMF takes no callback.
 
-    The run is paused inside `before`. Others who use scikit-learn meanwhile find it as it was.
+    The run is paused inside `report`, and may be ended there at any later time. Others who use
+    scikit-learn meanwhile must find it, and its settings, as they left it.
     """
     module = require_peer(problem, "sklearn.decomposition._nmf")
-    update = getattr(module, name)
+    from sklearn import get_config, set_config
+
+    update, config, calls = getattr(module, name), get_config(), count()
 
     def watched(data: Any, first: Array, second: Array, *more: Any, **settings: Any) -> Any:
-        setattr(module, name, update)
-        before(first, second)
-        setattr(module, name, watched)
+        if not (call := next(calls)):  # the input has been checked
+            set_config(**config)
+        elif call % per_iteration == 0:
+            setattr(module, name, update)
+            try:
+                report(first, second)
+            except BaseException:
+                config.update(get_config())
+                raise
+            setattr(module, name, watched)
         return update(data, first, second, *more, **settings)
 
     setattr(module, name, watched)
+    set_config(assume_finite=True)
     try:
         yield
     finally:
-        setattr(module, name, update)
+        set_config(**config)
+        if getattr(module, name) is watched:
+            setattr(module, name, update)
 
 
 def _fit(problem: Factorization, start: Blocks, compress: bool, **settings: Any) -> Blocks:
     decomposition = require_peer(problem, "sklearn.decomposition")
-    from sklearn import config_context
-
     data = problem.data
     if compress and is_mostly_zeros(data):
         data = scipy.sparse.csr_array(data)
@@ -125,8 +126,7 @@ def _fit(problem: Factorization, start: Blocks, compress: bool, **settings: Any)
         settings |= {"alpha_W": both / features, "alpha_H": both / samples, "l1_ratio": l1 / both}
     # The function, unlike the estimator, computes no final error: the peer's fastest form.
     settings |= {"n_components": len(start[1]), "init": "custom", "tol": 0, "max_iter": sys.maxsize}
-    with config_context(assume_finite=True):
-        W, H, _ = decomposition.non_negative_factorization(data, *start, **settings)
+    W, H, _ = decomposition.non_negative_factorization(data, *start, **settings)
     return Blocks([W, H])
 
 

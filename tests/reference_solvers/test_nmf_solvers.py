@@ -193,3 +193,17 @@ def test_one_watched_call_of_scikit_learn_gives_what_separate_calls_do(method):
     assert [row["objective"] for row in run.rows[1:]] == pytest.approx(expected, rel=1e-10)
     assert list(run.trace.other) == pytest.approx([expected[1]] * len(run.rows))
     assert all(vars(_nmf)[name] is value for name, value in before.items())
+
+
+def test_paused_runs_of_scikit_learn_leave_its_settings_alone():
+    from sklearn import get_config
+
+    trial, before = (
+        prepare("nmf-synthetic[samples=12,features=9,rank=2]", "sklearn-cd"),
+        get_config(),
+    )
+    paused = [trial.after(2), trial.after(3)]
+    for stepper in paused:
+        assert get_config() == before
+        stepper.close()
+    assert get_config() == before
