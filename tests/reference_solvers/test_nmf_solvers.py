@@ -9,6 +9,7 @@ from numpy.linalg import norm
 from numpy.testing import assert_allclose
 
 import stepbench as sb
+from stepbench.catalog.trials import prepare
 
 MONOTONE = ["adaptive-bcd", "mu", "hals"]
 OURS = ["pgd", "block-pgd", *MONOTONE, "hals-extrapolated"]
@@ -198,10 +199,8 @@ def test_one_watched_call_of_scikit_learn_gives_what_separate_calls_do(method):
 def test_paused_runs_of_scikit_learn_leave_its_settings_alone():
     from sklearn import get_config
 
-    trial, before = (
-        prepare("nmf-synthetic[samples=12,features=9,rank=2]", "sklearn-cd"),
-        get_config(),
-    )
+    trial = prepare("nmf-synthetic[samples=12,features=9,rank=2]", "sklearn-cd")
+    before = get_config()
     paused = [trial.after(2), trial.after(3)]
     for stepper in paused:
         assert get_config() == before
