@@ -9,6 +9,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
@@ -19,8 +20,9 @@ from stepbench.results.pruning import prune
 from stepbench.results.studies import read_studies
 from stepbench.study import arguments
 from stepbench.study.dependencies import Dependency, Kind
-from stepbench.study.privacy import Secrets, without_own_paths
+from stepbench.study.privacy import Secrets, shareable
 from stepbench.study.reproduction import Reproduction
+from stepbench.study.survey import Survey
 from tests.reports.fabricated import checkpoint, record, run, save
 
 FILES = {
@@ -161,6 +163,20 @@ def test_secrets_in_source_are_told_from_settings(source, is_secret):
     assert (left != source.encode()) == is_secret
 
 
+@pytest.mark.parametrize(
+    ("value", "is_data"),
+    [
+        ({f"patient {at}": (1.0, at) for at in range(12)} | {"x": (0,) * 9}, True),
+        (tuple((1.0, 2.0, 3.0, at) for at in range(9)), True),
+        (pd.DataFrame({"name": ["Ann"]}), True),
+        ([np.zeros(99), np.array([-1.2, 1]), np.random.default_rng(0), os.environ], False),
+        ({"step": 0.1, "betas": (0.9, 0.99)}, False),
+    ],
+)
+def test_data_is_told_from_settings(value, is_data):
+    assert bool(Survey(lambda: value, Secrets(), []).data) == is_data
+
+
 def test_paths_in_objects_and_messages_lose_the_project_and_home(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     (here := tmp_path / "here").mkdir()
@@ -170,7 +186,9 @@ def test_paths_in_objects_and_messages_lose_the_project_and_home(tmp_path, monke
     (here / "objects").write_bytes(packer.pickled())
     assert bytes(tmp_path) not in (here / "objects").read_bytes()
     assert arguments.unpickled(here / "objects", here) == [given]
-    assert without_own_paths(f'File "{here}/my.py", {tmp_path}/b') == 'File "my.py", ~/b'
+    monkeypatch.setenv("LAB_TOKEN", "abc-123-xyz")
+    assert shareable("refused abc-123-xyz") == "refused <withheld LAB_TOKEN>"
+    assert shareable(f'File "{here}/my.py", {tmp_path}/b') == 'File "my.py", ~/b'
     used = Dependency(Kind.FILE, str(tmp_path / "b"))
     assert (str(used), Dependency.parse(str(used))) == ("file:~/b", used)
 

@@ -219,8 +219,7 @@ class Runs:
         first = traces.run[met].drop_duplicates()
         costs = np.full(len(runs), np.inf)
         costs[first] = traces[metric].to_numpy()[first.index] if metric in traces else np.nan
-        finest = runs.join(self.references.finest, on=["problem", "variant"]).finest
-        doubted = np.isfinite(costs) & is_in_doubt(target, runs, finest)
+        doubted = np.isfinite(costs) & is_in_doubt(target, runs, self._finest)
         if target and target.measure != "gap":
             has_it = pd.Series(runs.index.isin(traces.run[traces[target.measure].notna()]))
             is_lacking = ~has_it & has_it.groupby(runs.problem).transform("any")
@@ -351,6 +350,11 @@ class Runs:
     def _outdated(self) -> dict[str, np.ndarray]:
         own, every = (it._table.select(["problem", "metrics"]) for it in (self, self.whole))
         return outdated(own.to_pandas(), every.to_pandas())
+
+    @cached_property
+    def _finest(self) -> pd.Series:
+        keys = ["problem", "variant"]
+        return self._runs[keys].join(self.references.finest, on=keys).finest
 
     @cached_property
     def _gaps(self) -> pd.Series:

@@ -64,11 +64,14 @@ class Secrets:
         return text
 
     def out_of_source(self, source: bytes) -> bytes:
-        text = source.decode(errors="surrogateescape")
+        text = self.out_of_text(source.decode(errors="surrogateescape"))
+        return text.encode(errors="surrogateescape")
+
+    def out_of_text(self, text: str) -> str:
         for secret, name in _longest_first(self._names):
             ends = "(?<=['\":]){}(?=['\"@])" if _HARMLESS.fullmatch(secret) else "{}"
             text = self._replaced(text, ends.format(re.escape(secret)), name)
-        return text.encode(errors="surrogateescape")
+        return text
 
     def _replaced(self, text: str, pattern: str, name: str) -> str:
         text, count = re.subn(pattern, f"<withheld {name}>", text)
@@ -87,6 +90,14 @@ def without_own_paths(text: str) -> str:
         for folder, short in [(Path.cwd(), ""), (Path.home(), "~/")]:
             text = re.sub(rf"(?<![\w./~:-]){re.escape(str(folder))}/", short, text)
     return text
+
+
+def shareable(message: str) -> str:
+    """An error may quote a token of the environment, or a URL with a password."""
+    if not message:
+        return message
+    (secrets := Secrets()).note("login", message)
+    return without_own_paths(secrets.out_of_text(message))
 
 
 def _longest_first(names: dict[str, str]) -> list[tuple[str, str]]:

@@ -12,7 +12,7 @@ from stepbench.protocols.problem import Problem
 from stepbench.results.provenance import describe_machine, loaded_libraries, with_libraries
 from stepbench.results.record import Record
 from stepbench.results.saved_points import pack_point
-from stepbench.study.privacy import without_own_paths
+from stepbench.study.privacy import shareable
 
 
 def machine_for(backend: str) -> Record:
@@ -28,14 +28,14 @@ def outcome(run: Run, backend: str = "numpy") -> Record:
     return machine | {
         "versions": with_libraries(machine["versions"], loaded_libraries()),
         "status": Status(run.status),
-        "message": without_own_paths(run.message),
+        "message": shareable(run.message),
         "memory": run.memory,
         "lost_seconds": run.lost_seconds,
         "why_no_seconds": run.why_no_seconds,
         "why_no_memory": run.why_no_memory,
         "details": "{}",
         "point": b"",
-        "traceback": without_own_paths(run.traceback),
+        "traceback": shareable(run.traceback),
         "trace": [] if run.status == Status.SKIPPED else run.rows,
     }
 

@@ -103,15 +103,17 @@ def _run(
     arguments = {key: decode(value, objects, moved) for key, value in stored.items()}
     if not arguments["tune"]:  # where the largest grid sets the trials of all
         solvers = [solver for solver in solvers if solver.name in wanted] or solvers
-    run = partial(runner.run, **arguments, out=out, force=True, command=study.command)
+    run = partial(
+        runner.run, solvers=solvers, **arguments, out=out, force=True, command=study.command
+    )
     try:
-        run(problems, solvers)
+        run(problems=problems)
     except InputError:
         # Only now, since it builds each problem once more.
         built = usable(problems, lambda it: catalog.problems([it]) and it)
         if len(built) == len(problems):
             raise
-        run(built, solvers)
+        run(problems=built)
     return list(obstacles)
 
 

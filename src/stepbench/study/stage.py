@@ -73,6 +73,8 @@ class Stage:
 
     def _find(self, name: str) -> Path | None:
         beside = [place / Path(name).name for place in (Path.cwd(), self.folder)]
+        # A path that climbs may have climbed to the root.
+        beside += [Path(os.path.normpath(f"/{name}"))] * name.startswith("../")
         digests = {}
         for place in dict.fromkeys([*self._places(name), *beside]):
             digests[place] = file_digest(place)

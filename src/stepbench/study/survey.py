@@ -1,9 +1,10 @@
 """What an object would bring into a folder: code, data and secrets."""
 
 import io
+import os
 from collections import defaultdict
 from contextlib import suppress
-from types import CodeType, FunctionType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import cloudpickle
@@ -41,7 +42,7 @@ class Survey(OpenPickler):
         self.dump(value)
 
     def persistent_id(self, value: Any) -> Any:
-        if isinstance(value, np.random.Generator | np.random.RandomState):
+        if value is os.environ or isinstance(value, np.random.Generator | np.random.RandomState):
             return 0
         if data := id(value) not in self._settings and _data_in(value):
             self.data = self.data or data
@@ -72,14 +73,14 @@ def _data_in(value: Any) -> str:
         return "" if is_filled else f"an array of {' x '.join(map(str, value.shape))}"
     if isinstance(value, bytes | bytearray | str):
         return "a long text" if len(value) > _FEW_CHARACTERS else ""
-    return f"a long {kind.__name__}" if _entries(value) > _FEW_IN_LIST else ""
+    return "many values" if _entries(value) > _FEW_IN_LIST else ""
 
 
 def _entries(value: Any, depth: int = 3) -> int:
-    """Only a list counts those of its items: pickling itself nests tuples and dicts."""
+    """With those of its rows. Other nesting is that of settings, or of pickling itself."""
     if not isinstance(value, list | tuple | set | frozenset | dict):
         return 0
     items = value.values() if isinstance(value, dict) else value
-    own = sum(isinstance(it, int | float | str | np.generic) for it in items)
-    is_nested = isinstance(value, list) and depth and own <= _FEW_IN_LIST
-    return own + (sum(_entries(it, depth - 1) for it in items) if is_nested else 0)
+    if len(value) <= _FEW_IN_LIST and depth and len(set(map(type, items))) == 1:
+        return sum(max(_entries(it, depth - 1), 1) for it in items)
+    return sum(not (callable(it) or isinstance(it, ModuleType)) for it in items)

@@ -131,7 +131,8 @@ def _places() -> tuple[tuple[str, ...], ...]:
     parts = [folder_of(name) for name in ("problems", "reference_solvers", "reports")]
     ours = tuple(f"{folder}/" for folder in [folder_of("core").parent, *parts])
     users, libraries = exceptions_to_sites()
-    return ours, users, ("/proc/", "/sys/", "/dev/", f"{_STDLIB}/", *libraries)
+    system = ("/proc/", "/sys/", "/dev/", "/usr/share/zoneinfo/")
+    return ours, users, (*system, f"{_STDLIB}/", *libraries)
 
 
 class _Watch:
