@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 from stepbench.core.points import Array
@@ -17,7 +17,8 @@ def khatri_rao(factors: Sequence[Array], xp: Any) -> Array:
     return rows
 
 
-def best_split(shape: Sequence[int]) -> int:
+@lru_cache
+def best_split(shape: tuple[int, ...]) -> int:
     """How many leading modes to take as rows, for the squarest unfolding."""
     return min(range(1, len(shape)), key=lambda k: math.prod(shape[:k]) + math.prod(shape[k:]))
 

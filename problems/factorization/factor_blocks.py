@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -130,12 +130,10 @@ class MaskedQuadratic(EntrywiseBlock):
         backend, rank = self.setting.backend, self.factors[0].shape[1]
         if sum(U.shape[0] for U in self.factors) * rank**2 > MOST_ENTRIES / 4:
             raise Unsupported(f"needs a Gram matrix for each row, too many at rank={rank}")
-        xp, pairs, place = backend.xp, np.triu_indices(rank), np.empty((rank, rank), int)
-        place[pairs] = place.T[pairs] = range(len(pairs[0]))
-        first, second = map(backend.asarray, pairs)
+        xp, (first, second, place) = backend.xp, map(backend.asarray, _triangle(rank))
         products = [xp.take(U, first, axis=1) * xp.take(U, second, axis=1) for U in self.factors]
         packed = self.entries.unweighted_cross(products, self.setting.mode)
-        full = xp.reshape(xp.take(packed, backend.asarray(place.ravel()), axis=1), (-1, rank, rank))
+        full = xp.reshape(xp.take(packed, place, axis=1), (-1, rank, rank))
         return self.setting.with_ridge(full)
 
     @cached_property
@@ -158,6 +156,14 @@ class MaskedQuadratic(EntrywiseBlock):
         xp, factor = self.setting.backend.xp, self.orient(block)
         image = (self.grams @ factor[:, :, None])[:, :, 0]
         return xp.sum(factor * (image / 2 - self.cross)) + self._l1_term(factor)
+
+
+@cache
+def _triangle(rank: int) -> tuple[Array, Array, Array]:
+    """The rows and columns of an upper triangle, and the place in it of each entry of a square."""
+    pairs, place = np.triu_indices(rank), np.empty((rank, rank), int)
+    place[pairs] = place.T[pairs] = range(len(pairs[0]))
+    return *pairs, place.ravel()
 
 
 def residual(values: Array, model: Array) -> Array:

@@ -12,6 +12,8 @@ from stepbench.kernels.padding import CACHE_LINE, aligned_zeros
 
 # A row of so many entries still fits the registers. Wider factors go in several strips.
 _WIDEST = 64
+# Factors of more bytes than a core's own cache holds are asked for so many entries ahead.
+_CACHED, _AHEAD = 2**20, 16
 
 
 class Listing:
@@ -26,7 +28,9 @@ class Listing:
     ) -> None:
         self._shape, self._backend, self._mode = shape, backend, mode
         self._offsets = [sum(shape[:axis]) for axis in range(len(shape))]
-        parts = compiled_on_host(_sort)(coords, values, np.array(self._offsets), mode, shape[mode])
+        # Narrow indices are less to stream, and unsigned ones spare numba its checks of the sign.
+        offsets = np.array(self._offsets, np.uint16 if sum(shape) < 2**16 else np.uint32)
+        parts = compiled_on_host(_sort)(coords, values, offsets, mode, shape[mode])
         if backend.name != "numpy" or values.dtype != backend.dtype:
             parts = map(backend.asarray, parts)
         self._starts, self._index, self.values = parts
@@ -40,12 +44,14 @@ class Listing:
 
         The weights may be a function of the entries' values and of the model at them.
         """
-        stack, width = self._stacked(factors)
+        stack, width = self._stacked(factors, with_own=callable(weights))
         if callable(weights):
             weights = weights(self.values, self._model(stack, width))
         out = self._zeros(self._shape[self._mode], stack.shape[1])
         arguments = self._starts, self._index, weights, stack, out
-        self._backend.launch(cross_kernel(width, len(self._shape)), out.size, *arguments)
+        is_far = isinstance(stack, np.ndarray) and stack.nbytes > _CACHED
+        lines = width * stack.itemsize // CACHE_LINE if is_far else 0
+        self._backend.launch(cross_kernel(width, len(self._shape), lines), out.size, *arguments)
         return out[:, : factors[0].shape[1]]
 
     def ratio_cross(self, factors: Sequence[Array], floor: float) -> Array:
@@ -64,7 +70,7 @@ class Listing:
         self._backend.launch(kernel, out.size, self._index, stack, out)
         return out
 
-    def _stacked(self, factors: Sequence[Array]) -> tuple[Array, int]:
+    def _stacked(self, factors: Sequence[Array], with_own: bool = True) -> tuple[Array, int]:
         """The factors below each other, in whole strips; and the width of those."""
         rank, shapes = factors[0].shape[1], [factor.shape for factor in factors]
         if shapes != [(size, rank) for size in self._shape]:  # the kernels check no bounds
@@ -74,8 +80,9 @@ class Listing:
             lanes, strips = CACHE_LINE // self.values.itemsize, -(-rank // _WIDEST)
             width = -(-rank // (strips * lanes)) * lanes
         stack = self._zeros(sum(self._shape), -(-rank // width) * width)
-        for first, factor in zip(self._offsets, factors, strict=True):
-            stack[first : first + factor.shape[0], :rank] = factor
+        for mode, (first, factor) in enumerate(zip(self._offsets, factors, strict=True)):
+            if with_own or mode != self._mode:
+                stack[first : first + factor.shape[0], :rank] = factor
         return stack, width
 
     def _zeros(self, rows: int, width: int) -> Array:
@@ -95,7 +102,7 @@ def _sort(
         starts[coords[mode, e] + 1] += 1
     starts = np.cumsum(starts)
     free, axes = starts.copy(), np.roll(np.arange(order), -mode)
-    index, moved = np.empty((entries, order), np.int32), np.empty_like(values)
+    index, moved = np.empty((entries, order), offsets.dtype), np.empty_like(values)
     for e in range(entries):
         place = free[coords[mode, e]]
         free[coords[mode, e]] += 1
@@ -131,13 +138,17 @@ def model_kernel(width: int, order: int) -> KernelFactory:
 
 
 @cache
-def cross_kernel(width: int, order: int) -> KernelFactory:
-    """out[i] += weights[e] times the product of the rows `index[e, 1:]`, for the entries at i."""
+def cross_kernel(width: int, order: int, lines: int = 0) -> KernelFactory:
+    """out[i] += weights[e] times the product of the rows `index[e, 1:]`, for the entries at i.
+
+    It prefetches the strips of coming entries, if told how many cache `lines` one has.
+    """
+    per_line = width // max(lines, 1)
 
     def factory(device: Device) -> Callable[..., None]:
         from stepbench.kernels.strips import row_operations
 
-        thread = device.thread
+        thread, prefetch = device.thread, device.prefetch
         span, load, store, _ = row_operations(device)
 
         def cross(
@@ -148,6 +159,11 @@ def cross_kernel(width: int, order: int) -> KernelFactory:
                 i, first = item // columns, item % columns
                 row = load(out, i, first, width)
                 for e in range(max(starts[i], 0), starts[i + 1]):
+                    for line in range(lines):
+                        coming = max(min(e + _AHEAD, len(index) - 1), 0)
+                        for other in range(1, order):
+                            row_at = index[coming, other] * columns
+                            prefetch(stack, row_at + first + line * per_line)
                     term = load(stack, index[e, 1], first, width) * weights[e]
                     for other in range(2, order):
                         term *= load(stack, index[e, other], first, width)
