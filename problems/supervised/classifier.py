@@ -15,7 +15,7 @@ from stepbench.core.points import Array, Blocks, DataMatrix, map_point
 from stepbench.options import Count
 from stepbench.problems.supervised import factors
 from stepbench.problems.supervised.checks import check_rank
-from stepbench.problems.supervised.fitted import Fitted
+from stepbench.problems.supervised.fitted import Fitted, sample_norms
 from stepbench.problems.supervised.objective import SupervisedObjective
 from stepbench.problems.supervised.prediction import (
     best_threshold,
@@ -172,7 +172,7 @@ class SMF(SupervisedObjective):
     def fitted(self, point: Blocks, *, seed: int | None = None) -> Fitted:
         """The classifier at this point."""
         trained, x = self._trained(point, seed)
-        return trained._fitted(x)
+        return replace(trained._fitted(x), reach=float(sample_norms(trained.data).max()))
 
     def without_folds(self) -> Self:
         """The problem on all samples."""

@@ -15,6 +15,9 @@ from stepbench.problems.supervised.checks import auxiliary_columns, by_name
 from stepbench.problems.supervised.prediction import decide, least_squares_codes
 from stepbench.problems.supervised.scaling import Scaling
 
+#: A new sample of so many times the largest training sample's norm is unlike those.
+FAR = 3
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Fitted:
@@ -25,6 +28,7 @@ class Fitted:
     filters : true for model `w`; model `h` first finds each sample's code, within `code_bounds`.
     cut : the logit above which a class other than the first is predicted.
     features, covariates : the training data's column names, if it had any.
+    reach : the largest norm of a training sample, after the scaling.
     """
 
     W: Array
@@ -38,6 +42,7 @@ class Fitted:
     features: tuple[str, ...] | None
     covariates: tuple[str, ...] | None
     cut: float = 0.0
+    reach: float | None = None
 
     def logits(self, scaled: DataMatrix, auxiliary: Array) -> Array:
         W, beta = self.W, self.beta
@@ -53,6 +58,12 @@ class Fitted:
         from scipy.special import softmax
 
         return softmax(np.pad(self._logits_of_new(data, covariates), [(0, 0), (1, 0)]), axis=1)
+
+    def is_far(self, data: DataMatrix) -> Array:
+        """Which rows, of the training's features in their order, lie far beyond its samples."""
+        matrix = as_matrix(data)
+        norms = sample_norms(self.scaling(matrix) if self.scaling else matrix)
+        return norms > FAR * (self.reach or np.inf)
 
     def _logits_of_new(self, data: Any, covariates: Any) -> Array:
         data, covariates = as_frame(data), as_frame(covariates)
@@ -84,3 +95,7 @@ class Fitted:
             raise InputError(f"cannot read {file}: {error.strerror}") from None
         except msgspec.DecodeError as error:
             raise InputError(f"{file} is no model of `stepbench fit`: {error}") from None
+
+
+def sample_norms(data: DataMatrix) -> Array:
+    return np.sqrt((data * data).sum(axis=1))

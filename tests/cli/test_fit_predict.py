@@ -43,6 +43,15 @@ def test_the_commands_give_what_python_gives(tmp_path, monkeypatch):
     np.testing.assert_allclose(found.iloc[:, 1:], problem.predict_proba(point, new), atol=1e-12)
     assert "'=g" in set(pd.read_csv("model/top_features.csv").feature)
 
+    new.set_axis(pd.Index([70, 52, 9, 811, 4], name="sample_id")).to_csv("numbered.csv")
+    assert call("predict", "model", "numbered.csv").splitlines()[1].startswith("70,")
+    new.assign(g2=2 ** (new.g2 + 6)).to_csv("raw.csv")
+    for file, warns in [("raw.csv", True), ("new.csv", False)]:
+        said = CliRunner().invoke(app, ["predict", "model", file]).stderr
+        assert ("other units" in said) == warns
+    new.drop(columns="kind").T.to_csv("turned.csv")
+    with pytest.raises(sb.InputError, match="samples=columns"):
+        call("predict", "model", "turned.csv")
     new.drop(columns="g3").to_csv("short.csv")
     with pytest.raises(sb.InputError, match="g3"):
         call("predict", "model", "short.csv")
@@ -66,6 +75,11 @@ def test_a_saved_classifier_predicts_the_same(tmp_path, options):
     problem.fitted(point).save(tmp_path / "model.json")
     again = Fitted.load(tmp_path / "model.json").predict_proba(GENES)
     np.testing.assert_allclose(again, problem.predict_proba(point, GENES), atol=1e-12)
+
+
+def test_a_factor_that_is_only_rounding_has_no_top_features():
+    problem = sb.problem("smf", data=GENES, labels=KINDS == "c", rank=2, scale="standard")
+    assert set(problem.top_features(sb.solve(problem, "sklearn-logistic").point).factor) == {1}
 
 
 @pytest.mark.parametrize("model", ["w", "h"])

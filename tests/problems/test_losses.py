@@ -116,6 +116,17 @@ def test_every_form_and_backend_has_the_same_iterates(family, options, given, ba
             assert_allclose(ours, theirs, rtol=1e-7, atol=1e-9, err_msg=run.message)
 
 
+@pytest.mark.parametrize("entry", [0.0, -1.0])
+def test_a_start_of_infinite_loss_is_refused(entry):
+    start = np.full((9, 2), entry), np.ones((2, 7))
+    with pytest.raises(sb.InputError, match=r"infinite at the .*start"):
+        sb.solve(posed("nmf", loss="kl")[0], "mu", start=start)
+
+
+def test_missing_takes_the_number_nan():
+    assert sb.problem("nmf", data=[[1, np.nan], [2, 3]], rank=1, missing=np.nan).masked
+
+
 @pytest.mark.parametrize("family", SHAPES)
 def test_the_imputed_problem_touches_from_above(family):
     problem, rng = posed(family, "dense", "dense", l2=0.1)[0], np.random.default_rng(0)

@@ -1,5 +1,6 @@
 """From specs and a seed to a trial, and one run of it in this process."""
 
+import math
 from dataclasses import replace
 
 from stepbench.catalog import names as catalog
@@ -104,12 +105,19 @@ def checked_start(problem: Problem, start: Point, like: Point) -> Point:
 
 
 def _given_start(problem: Problem, start: Point, like: Point) -> tuple[Point, str]:
-    point = checked_start(problem, start, like)
+    point, note = checked_start(problem, start, like), ""
     try:
-        if judge(problem, point)["infeasibility"] <= FEASIBLE:
-            return point, ""
+        measures = judge(problem, point)
     except Exception:  # the run meets this again, and reports it
-        return point, ""
-    if type(problem).project is Problem.project and not problem.nonsmooth:
-        raise InputError(f"the start is infeasible, and {problem.name} offers no projection")
-    return as_point(problem.prox(point, 0.0)), "the start was infeasible, and was projected"
+        return point, note
+    if not measures["infeasibility"] <= FEASIBLE:
+        if type(problem).project is Problem.project and not problem.nonsmooth:
+            raise InputError(f"the start is infeasible, and {problem.name} offers no projection")
+        point = as_point(problem.prox(point, 0.0))
+        measures, note = judge(problem, point), "the start was infeasible, and was projected"
+    if measures["objective"] == math.inf:
+        raise InputError(
+            f"the objective of {problem.name} is infinite at the {'projected ' * bool(note)}start, "
+            "as the KL loss is where the model is zero at a count"
+        )
+    return point, note

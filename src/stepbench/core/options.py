@@ -21,6 +21,8 @@ def checked(name: str, value: Any, kind: Any) -> Any:
     except msgspec.ValidationError as error:
         reason = str(error).replace("`", "").replace(" | null", "")
         if choices := _choices(msgspec.inspect.type_info(kind)):
+            if str(value) in choices:  # such as NaN for "nan"
+                return str(value)
             reason = f"choose from {', '.join(map(str, choices))}"
         raise InputError(f"wrong {name}={value!r}: {reason[0].lower()}{reason[1:]}") from None
 

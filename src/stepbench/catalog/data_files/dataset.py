@@ -100,6 +100,8 @@ def _from_table(dataset: Dataset, table: Table, wanted: _Wanted) -> None:
     table.notes += ["samples are the file's columns"] * (1 - axis)
     if table.annotations and axis:
         table.notes.append("in such a file, samples are usually the columns: samples=columns")
+    if features and {*features} <= {*(table.names(1 - axis) or ())} - {*(table.names(axis) or ())}:
+        raise InputError(f"its {KINDS[1 - axis]}s are the features; add [samples={KINDS[axis]}s]")
     texts = annotation(table, labels) if labels and not axis else None
     if labels and not texts:
         texts = table.texts(axis, table.take(axis, table.find(axis, labels), "labels from"))

@@ -37,7 +37,10 @@ def take_names(table: Table, given: str | int | None, reserved: set[str], *, ask
             is_distinct = len(np.unique(values)) == len(values) > 1
             if is_distinct and (is_corner or (is_headed and (np.diff(values) == 1).all())):
                 counters.append(place)
-            elif ask and given is None:
+            elif not ask:  # the features are known by name, so this column is not data
+                is_odd = place == 0 and is_distinct and are_ids(values, np.empty((0, 0)))
+                counters += [place] * bool(header.any() and (is_headed or is_odd))
+            elif given is None:
                 others = table.numbers[np.ix_(rows[:1000], free[index + 1 :][:200])]
                 is_odd = is_first and is_distinct and are_ids(values, others)
                 if is_odd or (is_id and (is_distinct or plain(header[place]) != "id")):

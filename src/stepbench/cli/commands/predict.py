@@ -21,7 +21,7 @@ def command(
     from stepbench.catalog.data_files.dataset import read_dataset
     from stepbench.catalog.data_files.layout import Layout
     from stepbench.core.specs import parse_spec
-    from stepbench.problems.supervised.fitted import Fitted
+    from stepbench.problems.supervised.fitted import FAR, Fitted
     from stepbench.reports.escaping import spreadsheet_frame
 
     fitted = Fitted.load(model / MODEL_FILE if model.is_dir() else model)
@@ -36,6 +36,12 @@ def command(
     names = [f"P({label})" for label in fitted.classes]
     table = pd.DataFrame(fitted.predict_proba(new.data, new.covariates), samples, names)
     table.insert(0, "predicted", fitted.predict(new.data, new.covariates))
+    if len(far := samples[fitted.is_far(new.data)]):
+        print(
+            f"Warning: {len(far):,} of {len(samples):,} samples, first {far[0]}, are over {FAR} "
+            "times as large as any in training. Are they in other units, or not logarithms?",
+            file=sys.stderr,
+        )
     if fitted.cut:
         print(
             f"{fitted.classes[1]} is predicted where {names[1]} exceeds {expit(fitted.cut):.3g}.",
