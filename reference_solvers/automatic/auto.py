@@ -54,12 +54,14 @@ def auto(problem: Any, x: Point, rng: Generator) -> Points:
 
 def _while_it_gains(problem: Any, x: Point, points: Points) -> Yields[Point, None, Point]:
     """Yield the points while their value or their residual falls. Returns the one to go on from."""
-    best, least, least_norm, idle_looks = x, problem.objective(x), math.inf, 0
+    best, least_norm, idle_looks = x, math.inf, 0
+    least: float | None = None  # left until the first look: a short run would feel its cost
     with suppress(Unsupported, FloatingPointError):  # the next method may cope
         for n, x in enumerate(points, 1):
             yield x
             if n % _LOOK_EVERY:
                 continue
+            least = problem.objective(best) if least is None else least
             value = problem.objective(x := _copy(problem, x))
             if value < least - noise_in(least, problem.backend):
                 best, least, least_norm, idle_looks = x, value, math.inf, 0
@@ -67,6 +69,7 @@ def _while_it_gains(problem: Any, x: Point, points: Points) -> Yields[Point, Non
                 least_norm, idle_looks = grad_norm, 0
             elif (idle_looks := idle_looks + 1) == _IDLE_LOOKS:
                 break
+    least = problem.objective(best) if least is None else least
     if problem.objective(x := _copy(problem, x)) <= least + noise_in(least, problem.backend):
         return x
     yield best

@@ -6,12 +6,14 @@ from functools import partial
 from itertools import islice
 from typing import Any, TypeAlias
 
+import numpy as np
 from numpy.random import Generator
 
 from stepbench.core.errors import Unsupported
-from stepbench.core.points import Array, Point
+from stepbench.core.points import Point
 from stepbench.protocols.problem import Points
-from stepbench.protocols.sampling import LinearSum
+from stepbench.reference_solvers.automatic.linear_models import before_newton
+from stepbench.reference_solvers.automatic.linear_system import solve_system
 from stepbench.reference_solvers.block.als import als_extrapolated
 from stepbench.reference_solvers.block.cycle import has_quadratic_blocks, is_multilinear
 from stepbench.reference_solvers.block.extrapolation import extrapolated_cycle
@@ -25,7 +27,6 @@ from stepbench.reference_solvers.riemannian.als import als_relaxed
 from stepbench.reference_solvers.riemannian.barzilai_borwein import rgd_bb
 from stepbench.reference_solvers.riemannian.lanczos import lanczos
 from stepbench.reference_solvers.riemannian.rgd import rgd
-from stepbench.reference_solvers.sampling.compiled.dual import DualAscent
 from stepbench.reference_solvers.sampling.psgd import psgd
 from stepbench.reference_solvers.second_order.newton_cg import newton_cg_rpcholesky
 from stepbench.reference_solvers.second_order.trust_region import trust_region
@@ -36,8 +37,6 @@ _HIGHEST_ALS_RANK = 20
 _STEPS_PER_BLOCK = 8
 # After these, entries near zero hold multiplicative updates back, and L-BFGS is the faster.
 _MU_ITERATIONS = 200
-# Up to this condition number over the number of components, MISO gains about a digit in two epochs.
-_STRONG_RIDGE, _MISO_EPOCHS = 4, 12
 
 
 def specialists(problem: Any, x: Point) -> Iterator[Method]:
@@ -69,8 +68,10 @@ def specialists(problem: Any, x: Point) -> Iterator[Method]:
         if not offers("components"):  # a network's layers differ in scale, which L-BFGS learns
             yield "rgd-bb", rgd_bb
     elif offers("gradient", "hessian_product") and not problem.constrained and _is_vector(x):
-        if offers("run_loop") and _suits_miso(problem, x):
-            yield "miso-mu", _reshuffled_miso_mu
+        if offers("run_loop"):
+            yield from before_newton(problem, x, model == "logistic" and _is_plain(problem))
+        elif model == "least-squares" and _is_plain(problem):
+            yield "sampled rows, CG or Cholesky", solve_system
         # Where f may be far from convex, a trust region is the safer.
         if model in ("logistic", "least-squares") and offers("hessian_rows", "hessian_diagonal"):
             yield "newton-cg-rpcholesky", newton_cg_rpcholesky
@@ -102,13 +103,8 @@ def _is_vector(x: Point) -> bool:
     return not isinstance(x, tuple) and x.ndim == 1
 
 
-def _suits_miso(problem: LinearSum, x: Array) -> bool:
-    """It builds its point from zero, so any other start is better left to Newton's method."""
-    strong = problem.mean_component_lipschitz <= _STRONG_RIDGE * problem.components * problem.ridge
-    return strong and not problem.nonconvex and not problem.backend.xp.any(x != 0)
+def _is_plain(problem: Any) -> bool:
+    """Whether it is in float64 on the host, for which some methods are written."""
+    return bool(problem.backend.xp is np and problem.backend.dtype == "float64")
 
 
-def _reshuffled_miso_mu(problem: LinearSum, x: Array, rng: Generator) -> Points:
-    dual = DualAscent(problem, x[None, :], problem.ridge)
-    for _ in range(_MISO_EPOCHS):
-        yield dual.advance(rng.permutation(problem.components))[0, :]

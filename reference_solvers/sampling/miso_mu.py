@@ -50,17 +50,22 @@ def miso_mu_extrapolated(problem: LinearSum, x: Array, rng: Generator) -> Points
     ----------
     Lin, Mairal and Harchaoui, "A Universal Catalyst for First-Order Optimization", NeurIPS 2015.
     """
-    return _batchable(_catalyst, problem, x)
+    return _batchable(_extrapolated, problem, x)
 
 
-def _catalyst(problem: LinearSum, x: Array, settings: Sequence[None]) -> Points:
+def _extrapolated(problem: LinearSum, starts: Array, settings: Sequence[None]) -> Points:
+    return catalyst(problem, starts, problem.visits, problem.mean_component_lipschitz)
+
+
+def catalyst(problem: LinearSum, x: Array, draw: Callable[[], Array], curvature: float) -> Points:
+    """`miso-mu-extrapolated` from each row of x, with that L: the points after each draw."""
     xp, epoch = problem.backend.xp, problem.components
-    convexity = max(problem.ridge, (problem.mean_component_lipschitz - problem.ridge) / epoch)
+    convexity = max(problem.ridge, (curvature - problem.ridge) / epoch)
     dual, root = DualAscent(problem, x, convexity), math.sqrt(problem.ridge / convexity)
     momentum = (1 - root) / (1 + root)
     centre, previous, left_in_epoch = x, x, epoch if convexity > problem.ridge else math.inf
     while True:
-        visits = problem.visits()
+        visits = draw()
         while len(visits):
             if not left_in_epoch:
                 step = x - previous
