@@ -1,7 +1,7 @@
 """What NMF and CP share: a sum of rank-one terms, with a loss, a mask and a constraint."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar, Literal, Self, TypeAlias
@@ -160,6 +160,10 @@ class Multilinear(BlockProblem):
     @cached_property
     def _gaps(self) -> Array:
         return 1 - self.backend.xp.astype(self.mask, self.data.dtype)
+
+    def cross_of(self, data: DataMatrix) -> Callable[[Sequence[Array], int], Array]:
+        """The products of any host array, in its own precision, with size x rank factors."""
+        return Squares(data, None, Backend(data.dtype.name), compiled=True).cross
 
     @cached_property
     def margins(self) -> Blocks:

@@ -14,8 +14,9 @@ from stepbench.core.points import Point
 from stepbench.protocols.problem import Points
 from stepbench.reference_solvers.automatic.linear_models import before_newton
 from stepbench.reference_solvers.automatic.linear_system import solve_system
+from stepbench.reference_solvers.automatic.rough_factors import hals_in_stages
 from stepbench.reference_solvers.block.als import als_extrapolated
-from stepbench.reference_solvers.block.cycle import has_quadratic_blocks, is_multilinear
+from stepbench.reference_solvers.block.cycle import has_quadratic_blocks, is_multilinear, penalties
 from stepbench.reference_solvers.block.extrapolation import extrapolated_cycle
 from stepbench.reference_solvers.block.gradient import adaptive_bcd
 from stepbench.reference_solvers.block.hals_extrapolated import hals_extrapolated
@@ -47,7 +48,10 @@ def specialists(problem: Any, x: Point) -> Iterator[Method]:
 
     model = problem.model if offers("model") else None
     if offers("block", "nonzeros") and has_quadratic_blocks(problem):
-        yield "hals-extrapolated", hals_extrapolated
+        if is_multilinear(problem) and _is_plain(problem) and not any(penalties(problem)):
+            yield "hals-extrapolated, in stages", hals_in_stages
+        else:
+            yield "hals-extrapolated", hals_extrapolated
     elif is_multilinear(problem):
         if problem.loss == "kl":
             yield "mu-warm", lambda *given: islice(mu_warm(*given), _MU_ITERATIONS)
@@ -106,5 +110,3 @@ def _is_vector(x: Point) -> bool:
 def _is_plain(problem: Any) -> bool:
     """Whether it is in float64 on the host, for which some methods are written."""
     return bool(problem.backend.xp is np and problem.backend.dtype == "float64")
-
-

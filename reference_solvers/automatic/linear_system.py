@@ -27,6 +27,8 @@ _AIM, _SOLVED = 1e-11, 1e-18
 # Below this price in passes, a factor in float32 saves less than its refinement costs.
 _DEAR = 20
 _MOST_REFINEMENTS = 30
+# |A| is 1, so a direction that it shrinks by this factor is left to Newton's method.
+_NULL = 1e-9
 _NO_LABELS = np.zeros(0)
 
 
@@ -99,7 +101,7 @@ def _conjugate_gradients(A: Array, x: Array, residual: Array, basis: RowBasis | 
         squared = blas.ddot(descent, descent)
         direction, previous = descent + squared / previous * direction, squared
         half_curvature, change = there_and_back(A, direction.astype(A.dtype), _NO_LABELS, image)
-        if not (half_curvature > 0 and squared > 0):
+        if not (half_curvature > _NULL**2 * blas.ddot(direction, direction) and squared > 0):
             return
         step = blas.ddot(residual, image) / (2 * half_curvature)
         x, residual = x + step * direction, residual - step * image
@@ -124,7 +126,7 @@ def _refinements(A: Array, x: Array, residual: Array, dtype: Any) -> Steps:
         for old_direction, old_image in earlier:
             overlap = old_image @ image
             direction, image = direction - overlap * old_direction, image - overlap * old_image
-        if not 0 < (length := blas.dnrm2(image)) < math.inf:
+        if not _NULL * blas.dnrm2(direction) < (length := blas.dnrm2(image)) < math.inf:
             return
         earlier.append((direction := direction / length, image := image / length))
         step = residual @ image

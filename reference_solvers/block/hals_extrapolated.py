@@ -6,7 +6,7 @@ from numpy.random import Generator
 from stepbench.core.points import Array, Blocks
 from stepbench.core.solvers import declare
 from stepbench.options import Count
-from stepbench.protocols.blocks import Factorization, QuadraticBlock
+from stepbench.protocols.blocks import Factorization
 from stepbench.protocols.problem import Points
 from stepbench.reference_solvers.block.cycle import require_factorization
 from stepbench.reference_solvers.block.extrapolation import extrapolated_cycle
@@ -46,10 +46,10 @@ def hals_extrapolated(
 
 
 def repeated_sweeps(problem: Any, block: Any, value: Array, sweeps: int | None = None) -> Array:
-    return sweep(problem, block, value, sweeps or _worthwhile_sweeps(block, problem.nonzeros))
-
-
-def _worthwhile_sweeps(block: QuadraticBlock, nonzeros: int) -> int:
     size, rank = block.cross.shape
+    return sweep(problem, block, value, sweeps or worthwhile_sweeps(size, rank, problem.nonzeros))
+
+
+def worthwhile_sweeps(size: int, rank: int, nonzeros: int) -> int:
     forming, sweeping = nonzeros * rank + _FIXED_COST, size * rank**2
     return int(min(max(round(forming / sweeping / 2), 2), 24))

@@ -83,6 +83,7 @@ def test_a_solver_runs_on_just_these_problems(name):
     assert {label: run.message for label, run in runs.items() if run.status == "error"} == {}
     unknown = {label for label, run in runs.items() if math.isnan(run.rows[-1]["gradients"])}
     if name == "auto":
-        assert unknown == EIGENSPACES | {"completion"} | LASSO
+        linear = {"least-squares", "logistic", "logistic-mnist", "logistic-graph"} | LASSO
+        assert unknown == EIGENSPACES | {"completion"} | linear | NMF | CP
     else:
         assert unknown == (set(runs) if name.startswith(UNCOUNTED) else set())

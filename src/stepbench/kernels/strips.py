@@ -108,7 +108,7 @@ def store_strip(_: Any, array: Any, row: Any, first: Any, strip: Any) -> Any:
 
 
 @intrinsic
-def _sum_strip(_: Any, strip: Any) -> Any:
+def sum_strip(_: Any, strip: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         vector = reduce(builder.fadd, cgutils.unpack_tuple(builder, values[0]))
         while half := vector.type.count // 2:
@@ -153,7 +153,7 @@ _overload(_width)(lambda: lambda: STRIP)
 _overload(_load)(lambda a, row, first: lambda a, row, first: load_strip(a, row, first, STRIP))
 _overload(_store)(lambda a, row, first, v: lambda a, row, first, v: store_strip(a, row, first, v))
 _overload(_span)(lambda width: lambda width: width)
-_overload(_total)(lambda strip: lambda strip: _sum_strip(strip))
+_overload(_total)(lambda strip: lambda strip: sum_strip(strip))
 
 
 @_overload(_load_span, prefer_literal=True)
