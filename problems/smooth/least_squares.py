@@ -29,7 +29,11 @@ class LeastSquares(CurvedProblem):
     iterations: int = 300
     target: float = 1e-10
 
-    operations: ClassVar[Operations] = {"model": FREE}
+    operations: ClassVar[Operations] = {"model": FREE, "row_count": FREE}
+
+    @property
+    def row_count(self) -> int:
+        return int(self.data.shape[0])
 
     def details(self) -> dict[str, Any]:
         return {"shape": self.data.shape}

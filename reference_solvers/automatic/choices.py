@@ -34,6 +34,8 @@ from stepbench.reference_solvers.second_order.trust_region import trust_region
 
 Method: TypeAlias = tuple[str, Callable[[Any, Point, Generator], Points]]
 
+# On less data, no saving would make up for counts that are unknown.
+_LEAST_ENTRIES = 10_000
 _HIGHEST_ALS_RANK = 20
 _STEPS_PER_BLOCK = 8
 # After these, entries near zero hold multiplicative updates back, and L-BFGS is the faster.
@@ -48,7 +50,8 @@ def specialists(problem: Any, x: Point) -> Iterator[Method]:
 
     model = problem.model if offers("model") else None
     if offers("block", "nonzeros") and has_quadratic_blocks(problem):
-        if is_multilinear(problem) and _is_plain(problem) and not any(penalties(problem)):
+        is_unpenalized = is_multilinear(problem) and not any(penalties(problem))
+        if is_unpenalized and _is_plain(problem, problem.nonzeros):
             yield "hals-extrapolated, in stages", hals_in_stages
         else:
             yield "hals-extrapolated", hals_extrapolated
@@ -72,12 +75,14 @@ def specialists(problem: Any, x: Point) -> Iterator[Method]:
         if not offers("components"):  # a network's layers differ in scale, which L-BFGS learns
             yield "rgd-bb", rgd_bb
     elif offers("gradient", "hessian_product") and not problem.constrained and _is_vector(x):
+        is_linear = model in ("logistic", "least-squares")
+        is_plain = is_linear and _is_plain(problem, problem.row_count * x.shape[0])
         if offers("run_loop"):
-            yield from before_newton(problem, x, model == "logistic" and _is_plain(problem))
-        elif model == "least-squares" and _is_plain(problem):
+            yield from before_newton(problem, x, is_plain)
+        elif is_plain and model == "least-squares":
             yield "sampled rows, CG or Cholesky", solve_system
         # Where f may be far from convex, a trust region is the safer.
-        if model in ("logistic", "least-squares") and offers("hessian_rows", "hessian_diagonal"):
+        if is_linear and offers("hessian_rows", "hessian_diagonal"):
             yield "newton-cg-rpcholesky", newton_cg_rpcholesky
         else:
             yield "trust-region", trust_region
@@ -107,6 +112,7 @@ def _is_vector(x: Point) -> bool:
     return not isinstance(x, tuple) and x.ndim == 1
 
 
-def _is_plain(problem: Any) -> bool:
-    """Whether it is in float64 on the host, for which some methods are written."""
-    return bool(problem.backend.xp is np and problem.backend.dtype == "float64")
+def _is_plain(problem: Any, entries: int) -> bool:
+    """Whether it suits the methods that are written for data in float64 on the host."""
+    is_on_host = problem.backend.xp is np and problem.backend.dtype == "float64"
+    return bool(is_on_host and entries >= _LEAST_ENTRIES)

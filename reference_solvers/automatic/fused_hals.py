@@ -33,7 +33,8 @@ class FusedHals:
         for own, given in zip(self._factors, factors, strict=True):
             own[...] = given
         self._grams = [rows @ rows.T for rows in self._ahead]
-        self._beta, self._ceiling = 0.5, 1.0
+        # Less momentum suits the first iterations from a rough start, which are in float32.
+        self._beta, self._ceiling = 0.5 if dtype is np.float32 else 0.7, 1.0
         #: The start's value, which is known after the first iteration.
         self.first_value: float | None = None
         self._sweeps = [worthwhile_sweeps(size, rank, nonzeros) for size in self._sizes]

@@ -42,7 +42,7 @@ def test_it_stays_feasible_and_ends_at_a_stationary_point(label):
         ("nmf-synthetic", "used hals-extrapolated"),
         ("eigenspace-sparse", "used lanczos"),
         ("completion", "used als-relaxed; then rgd-bb; then L-BFGS"),
-        ("logistic", "used L-BFGS on sampled Hessians; then newton-cg-rpcholesky; then L-BFGS"),
+        ("logistic", "used miso-mu; then newton-cg-rpcholesky; then L-BFGS"),
         ("rosenbrock", "used trust-region; then L-BFGS"),
         ("simplex-quadratic", "used L-BFGS"),
     ],

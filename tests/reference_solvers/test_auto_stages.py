@@ -15,6 +15,7 @@ from stepbench.reference_solvers.automatic.linear_system import solve_system
 from stepbench.reference_solvers.automatic.passes import there_and_back
 from stepbench.reference_solvers.automatic.quasi_newton import sampled_newton
 from stepbench.reference_solvers.automatic.rough_factors import hals_in_stages
+from stepbench.reference_solvers.block.hals_extrapolated import hals_extrapolated
 
 
 def values(method, problem, start=None, most=200):
@@ -115,6 +116,13 @@ def test_rough_copies_cost_no_accuracy_in_any_units(name, shape, unit):
     problem = sb.problem(name, data=unit * planted(shape, 2, 0.8)[0], rank=2)
     run = sb.solve(problem, "auto", iterations=90)
     assert run.rows[-1]["relative_error"] < 1e-9
+
+
+@pytest.mark.parametrize(("name", "shape"), [("nmf", (300, 40)), ("cp", (9, 7, 6, 5))])
+def test_in_float64_the_fused_updates_are_those_of_hals_extrapolated(name, shape):
+    problem = sb.problem(name, data=planted(shape, 6)[0], rank=4)
+    fused, plain = (values(m, problem, most=25) for m in (hals_in_stages, hals_extrapolated))
+    assert_allclose(fused, plain, rtol=1e-7)
 
 
 def test_a_good_start_is_not_spoiled_by_rough_copies():

@@ -83,7 +83,6 @@ def test_a_solver_runs_on_just_these_problems(name):
     assert {label: run.message for label, run in runs.items() if run.status == "error"} == {}
     unknown = {label for label, run in runs.items() if math.isnan(run.rows[-1]["gradients"])}
     if name == "auto":
-        linear = {"least-squares", "logistic", "logistic-mnist", "logistic-graph"} | LASSO
-        assert unknown == EIGENSPACES | {"completion"} | linear | NMF | CP
+        assert unknown == EIGENSPACES | {"completion", "nmf-mnist"} | LASSO
     else:
         assert unknown == (set(runs) if name.startswith(UNCOUNTED) else set())
