@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, ClassVar, Literal, Self, TypeAlias
 
 import numpy as np
@@ -150,16 +150,21 @@ class Multilinear(BlockProblem):
         size: int = math.prod(self.data.shape)
         return self._loss.observed / size
 
-    def imputed(self, x: Blocks) -> Self:
-        """The problem with no mask, and the model in the gaps: an upper bound that touches at x."""
+    def imputed(self, x: Blocks, step: float = 1.0) -> Self:
+        """The problem with no mask, whose data is the model plus `step` times the residual.
+
+        At 1 that is the data with the model in its gaps: an upper bound that touches at x.
+        """
+        weights, data = self._blend(step)
         filled = model_of(self._factors(x), self.backend.xp)
-        filled *= self._gaps
-        filled += self.data
+        filled *= weights
+        filled += data
         return self.changed(data=filled, mask=None)
 
     @cached_property
-    def _gaps(self) -> Array:
-        return 1 - self.backend.xp.astype(self.mask, self.data.dtype)
+    def _blend(self) -> Callable[[float], tuple[Array, Array]]:
+        xp, mask, data = self.backend.xp, self.mask, self.data
+        return lru_cache(1)(lambda step: (1 - step * xp.astype(mask, data.dtype), step * data))
 
     def cross_of(self, data: DataMatrix) -> Callable[[Sequence[Array], int], Array]:
         """The products of any host array, in its own precision, with size x rank factors."""

@@ -13,6 +13,9 @@ from stepbench.protocols.problem import Points
 from stepbench.reference_solvers.block.cycle import cycle
 from stepbench.reference_solvers.block.extrapolation import extrapolated_cycle
 
+# Exact solves move far at first, and no constraint clips an overshoot.
+_FIRST_BETA = 0.4
+
 
 @declare(needs=["block"], models=["cp"], epoch=1, in_place=False)
 def als(problem: Any, x: Blocks, rng: Generator) -> Points:
@@ -43,7 +46,7 @@ def als_extrapolated(problem: Any, x: Blocks, rng: Generator) -> Points:
     Factorization", Numer. Linear Algebra Appl. 28(5), 2021. The constants are ours.
     """
     require_signed(problem)
-    yield from extrapolated_cycle(problem, x, partial(_least_squares, problem))
+    yield from extrapolated_cycle(problem, x, partial(_least_squares, problem), beta=_FIRST_BETA)
 
 
 def require_signed(problem: Any) -> None:

@@ -135,6 +135,15 @@ def test_the_imputed_problem_touches_from_above(family):
     assert problem.imputed(x).objective(other) > problem.objective(other)
 
 
+@pytest.mark.parametrize("family", SHAPES)
+def test_a_step_of_imputation_scales_the_residual(family):
+    problem, data, mask = posed(family, "dense", "dense")
+    model = model_of(problem, x := problem.start(np.random.default_rng(0)))
+    for step in (1.25, 1.0):
+        filled = problem.imputed(x, step).data
+        assert_allclose(filled, model + step * mask * (data - model), atol=1e-12)
+
+
 @pytest.mark.parametrize("penalty", [{}, {"l1": 0.05, "l2": 0.1}], ids=["plain", "penalized"])
 @pytest.mark.parametrize(("family", "options"), KINDS, ids=str)
 @pytest.mark.parametrize("form", FORMS)

@@ -84,6 +84,15 @@ def test_masked_als_solves_rows_with_fewer_entries_than_the_rank():
     assert abs(V).max() < 10 * np.abs(best).max()
 
 
+@pytest.mark.parametrize("solver", ["als-extrapolated", "hals-extrapolated"])
+def test_long_steps_of_imputation_converge_beside_slices_with_no_gap(solver):
+    data = sb.problem("cp-synthetic[shape=(12,10,8),rank=2]").data
+    mask = np.ones(data.shape, bool)
+    mask[:8, :6] = False
+    problem = sb.problem("cp", data=data, mask=mask, rank=2, nonnegative=solver[0] == "h")
+    assert sb.solve(problem, solver, iterations=400, tolerance=1e-6).status == "converged"
+
+
 @pytest.mark.parametrize("solver", ["als", "als-extrapolated"])
 def test_als_fits_a_singular_problem_and_stays_there(solver):
     data = np.einsum("i,j,k", *np.random.default_rng(0).normal(size=(3, 4)))
