@@ -89,7 +89,7 @@ def _render(comparisons: list[Comparison], most_figures: int) -> str:
     final += ["objective"] * any(it.unsettled for it in comparisons) + ["memory", "exponent"]
     tuning = tuning_table(first)
     chosen = {
-        "cross-validated settings": selection_tables(results),
+        "settings by held-out score": selection_tables(results),
         "tuning": [tuning] if tuning else [],
     }
     sizes = [("run", len(runs)), *((name, runs[name].nunique()) for name in ("solver", "problem"))]

@@ -1,7 +1,8 @@
-"""Rank a grid of supervised problems, whose objectives cannot be compared, by held-out score."""
+"""Rank a grid of problems, whose objectives cannot be compared, by held-out score."""
 
 import json
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from stepbench.core.status import SUCCESSES, Status
 from stepbench.reports.analysis import Analysis
 from stepbench.reports.layout import Number, Table, figures
 
-_SETTINGS = {"xi", "rank", "ridge"}
+_SETTINGS = {"xi", "rank", "ridge", "l1", "l2"}
 _SCORES = ["f_score", "accuracy", "fair_f_score", "fair_accuracy"]
 _COLUMNS = ["problem", "solver", "setting", "rank", *_SCORES, "folds"]
 
@@ -30,9 +31,7 @@ def rank_settings(results: Analysis) -> pd.DataFrame:
     scored = runs.problem.isin(runs.problem[runs.f_score.notna()])
     runs = runs[scored & (runs.status != Status.SKIPPED)]
     scores = runs[["f_score", "accuracy"]].where(runs.status.isin(SUCCESSES)).fillna(-math.inf)
-    split = {run.problem: _split(run) for run in runs.drop_duplicates("problem").itertuples()}
-    named = pd.DataFrame(split, ["problem", "setting"]).T.loc[runs.problem].set_axis(runs.index)
-    scores = scores.join(named).assign(solver=runs.solver, fold=runs.variant)
+    scores = scores.join(_grids(runs)).assign(solver=runs.solver, fold=runs.variant)
     rows: list[list[Any]] = []
     for pair, grid in scores.groupby(["problem", "solver"], sort=False):
         # Only folds that every setting has met can compare them.
@@ -55,6 +54,11 @@ def rank_settings(results: Analysis) -> pd.DataFrame:
         .transform("first")
     )
     return found.iloc[np.lexsort((-best, pd.factorize(found.problem)[0]))].reset_index(drop=True)
+
+
+def _grids(runs: pd.DataFrame) -> pd.DataFrame:
+    split = {run.problem: _split(run) for run in runs.drop_duplicates("problem").itertuples()}
+    return pd.DataFrame(split, ["problem", "setting"]).T.loc[runs.problem].set_axis(runs.index)
 
 
 def _split(run: Any) -> tuple[str, str]:
@@ -81,8 +85,31 @@ def _means(scores: pd.DataFrame) -> pd.Series:
 
 
 def selection_tables(results: Analysis) -> list[Table]:
-    """A table for each grid of a supervised problem that ran with folds."""
+    """A table for each grid that ran with folds, or with a holdout."""
+    return [*_by_folds(results), *_by_holdout(results.runs)]
 
+
+def _by_holdout(runs: pd.DataFrame) -> Iterator[Table]:
+    if "holdout_error" not in runs:
+        return
+    scored = runs.problem.isin(runs.problem[runs.holdout_error.notna()])
+    runs = runs[scored & (runs.status != Status.SKIPPED)]
+    errors = runs.holdout_error.where(runs.status.isin(SUCCESSES)).fillna(math.inf)
+    named = _grids(runs).assign(solver=runs.solver, name=runs.problem, error=errors)
+    for problem, grid in named.groupby("problem", sort=False):
+        # One setting under two names is two data sets, or two versions.
+        if not 1 < grid.setting.nunique() == grid.name.nunique():
+            continue
+        medians = grid.groupby(["solver", "setting"]).error.median().sort_values(kind="stable")
+        rows: list[list[str | Number]] = [
+            [*pair, Number(figures(error), error, bold=error == medians.iloc[0])]
+            for pair, error in medians[medians < math.inf].items()
+        ]
+        caption = f"Settings of {problem}, by median error on the held-out entries."
+        yield Table(caption, ["solver", "setting", "holdout error"], rows, "Bold: the least.")
+
+
+def _by_folds(results: Analysis) -> list[Table]:
     def score(value: float) -> Number:
         return Number("") if pd.isna(value) else Number(figures(value), -value)
 

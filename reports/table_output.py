@@ -103,7 +103,8 @@ def _tables(
         tables = [table.transposed() if choices.transpose else table for table in found]
     if not (choices.part or choices.bare):
         is_ranked = not is_latex and (metric or comparison.runs.problem.nunique() > 1)
-        for part in ["ranking"] * bool(is_ranked) + ["settings"] * (not metric) + ["tuning"]:
+        chooses = not metric or (metric.name == "holdout_error" and not is_latex)
+        for part in ["ranking"] * bool(is_ranked) + ["settings"] * chooses + ["tuning"]:
             found = _further(comparison, metric, naming, part, is_latex)
             # A paper may hold several files, each with such a table.
             tables += (

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from stepbench.reports.selection import rank_settings
+from stepbench.reports.selection import rank_settings, selection_tables
 from tests.reports.fabricated import results_of, run
 
 
@@ -50,3 +50,20 @@ def test_labels_neither_hide_a_grid_nor_make_one():
     records = [scored(1, 0.6, label="weak"), scored(2, 0.9, label="strong")]
     found = rank_settings(results_of([*records, scored(3, 1.0, label="smf[xi=3]", family="mine")]))
     assert found[["problem", "setting"]].to_numpy().tolist() == [["smf", "xi=2"], ["smf", "xi=1"]]
+
+
+def test_a_holdout_ranks_the_ranks():
+    def held_out(rank, seed, error):
+        options = json.dumps({"rank": rank})
+        measures = {"holdout_error": error}
+        own = {"family": "nmf", "kinds": ["gradients"], "problem_options": options}
+        return run(f"nmf[rank={rank}]", "s", seed, 1, measures=measures, **own)
+
+    errors = {2: [0.5, 0.6, 0.1], 3: [0.2, 0.3, 0.9], 4: [0.4, 0.4, 0.4]}
+    records = [held_out(rank, *pair) for rank in errors for pair in enumerate(errors[rank])]
+    (table,) = selection_tables(results_of(records))
+    assert [(row[1], row[2].order, row[2].bold) for row in table.rows] == [
+        ("rank=3", 0.3, True),
+        ("rank=4", 0.4, False),
+        ("rank=2", 0.5, False),
+    ]
