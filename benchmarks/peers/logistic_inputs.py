@@ -1,9 +1,10 @@
-"""The inputs of the logistic race. The loops were tuned on the first eight, and on no other."""
+"""The inputs of the logistic races. Nothing was tuned to those with a star."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy.optimize
 import scipy.sparse
 from scipy.special import expit
 from sklearn.datasets import load_digits
@@ -29,6 +30,10 @@ class Input(NamedTuple):
     strength: float = 1.0
     seeds: int = 1
 
+    @property
+    def title(self) -> str:
+        return "{}, {} x {}, ridge {:g}/n".format(self.name, *self.data.shape, self.strength)
+
     def problem(self, sampler: str) -> Any:
         ridge = self.strength / len(self.labels)
         return sb.problem(
@@ -43,16 +48,25 @@ def inputs() -> Iterator[Input]:
         for strength in (10, 0.1):
             yield Input(name, source.data, source.labels, strength)
     tumours, diagnoses = breast_cancer()
-    yield Input("tumours, standardized", scale(tumours), diagnoses, seeds=3)
+    yield Input("tumours, standardized *", scale(tumours), diagnoses, seeds=3)
     pixels, digits = load_digits(return_X_y=True)
-    yield Input("small digits", pixels / 16, digits < 5, seeds=3)
+    yield Input("small digits *", pixels / 16, digits < 5, seeds=3)
     rng = np.random.default_rng(1)
     falling = rng.standard_normal((2000, 200)) / np.arange(1, 201)
-    yield planted("falling spectrum", falling, rng, strength=0.01, seeds=3)
-    yield planted("few words", words(2000, 20_000, 15, rng), rng, seeds=3)
-    yield planted("many words", words(20_000, 5000, 60, rng), rng)
-    yield planted("narrow", rng.standard_normal((100_000, 12)), rng)
-    yield planted("large", rng.standard_normal((20_000, 400)) + 0.2, rng)
+    yield planted("falling spectrum *", falling, rng, strength=0.01, seeds=3)
+    yield planted("few words *", words(2000, 20_000, 15, rng), rng, seeds=3)
+    yield planted("many words *", words(20_000, 5000, 60, rng), rng)
+    yield planted("narrow *", rng.standard_normal((100_000, 12)), rng)
+    yield planted("large *", rng.standard_normal((20_000, 400)) + 0.2, rng)
+
+
+def optimum_of(problem: Any) -> float:
+    """By SciPy, so that no solver of ours sets its own target."""
+    best = scipy.optimize.minimize(
+        problem.objective, np.zeros(problem.data.shape[1]), jac=problem.gradient,
+        hessp=problem.hessian_product, method="trust-ncg", options={"gtol": 1e-9},
+    )  # fmt: skip
+    return float(best.fun)
 
 
 def words(texts: int, vocabulary: int, length: int, rng: np.random.Generator) -> Array:

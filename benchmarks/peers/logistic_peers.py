@@ -1,4 +1,4 @@
-"""Outside solvers that only the logistic race uses. All start from zero, as that race does.
+"""Outside solvers that only the races on logistic regression use. All start from zero, as those do.
 
 Cyanure and Snap ML keep one thread of their own: with more, the passes that they need would vary.
 """
@@ -18,7 +18,7 @@ from stepbench.core.points import Array
 from stepbench.core.solvers import Solver
 
 # Past this, a Newton step with a dense Hessian costs more than any other peer's whole fit.
-MOST_FEATURES_TO_FACTOR = 1000
+_MOST_FEATURES_TO_FACTOR = 1000
 
 
 def _fit(model: Any, problem: Any) -> Array:
@@ -67,11 +67,12 @@ def cyanure_miso() -> list[Solver]:
     return _settings("cyanure", fit_cyanure, "catalyst-miso", "miso")
 
 
-def other_peers(features: int) -> list[Solver]:
-    dense_newton = ["newton-cholesky"] * (features <= MOST_FEATURES_TO_FACTOR)
-    sklearn = ["lbfgs", "newton-cg", *dense_newton, "liblinear", "liblinear-dual"]
+def logistic_peers(features: int) -> list[Solver]:
+    """All but scikit-learn's SAG and SAGA, which are never the fastest. Favourites come first."""
+    dense_newton = ["newton-cholesky"] * (features <= _MOST_FEATURES_TO_FACTOR)
     return [
-        *_settings("snapml", fit_snapml, "dual", "primal"),
-        *_settings("sklearn", fit_sklearn, *sklearn),
-        *_settings("cyanure", fit_cyanure, "qning-miso"),
+        *_settings("sklearn", fit_sklearn, "newton-cg", "lbfgs", *dense_newton),
+        *_settings("snapml", fit_snapml, "primal", "dual"),
+        *_settings("sklearn", fit_sklearn, "liblinear-dual", "liblinear"),
+        *_settings("cyanure", fit_cyanure, "catalyst-miso", "miso", "qning-miso"),
     ]

@@ -1,8 +1,10 @@
 """Time our solver and a peer's settings to one objective, from one start, in one process."""
 
 import math
+import os
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeAlias, TypeVar
+from unittest.mock import patch
 
 from threadpoolctl import threadpool_limits
 
@@ -57,10 +59,10 @@ def fewest_iterations(entrant: Trial, target: float, budget: int) -> int | None:
 
 
 def by_threads(measure: Callable[[], _Result]) -> dict[int, _Result]:
-    """Measure once under each limit on the threads of BLAS and OpenMP."""
+    """Measure once under each limit on the threads of BLAS, OpenMP and our kernels."""
     results = {}
     for threads in THREADS:
-        with threadpool_limits(threads):
+        with threadpool_limits(threads), patch.dict(os.environ, OMP_NUM_THREADS=str(threads)):
             results[threads] = measure()
     return results
 

@@ -1,14 +1,13 @@
-"""Peers that fit one kind of problem only: eigensolvers, and direct or Newton fits of a model."""
+"""Peers that fit one kind of problem only: eigensolvers, and solvers of least squares."""
 
 import warnings
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 import scipy.linalg
 import scipy.sparse.linalg
 from sklearn import config_context
-from sklearn.linear_model import LogisticRegression, ridge_regression
+from sklearn.linear_model import ridge_regression
 
 import stepbench as sb
 from stepbench.core.errors import Unsupported
@@ -53,13 +52,10 @@ def _ridge(problem: Any, start: Array, iterations: int, seed: int) -> Array:
     )
 
 
-def _logistic(problem: Any, start: Array, iterations: int, seed: int, *, method: str) -> Array:
-    """It starts from zero, as the problem does."""
-    strength = 1 / (problem.ridge * problem.components)
-    model = LogisticRegression(
-        C=strength, fit_intercept=False, tol=0, solver=method, max_iter=iterations
-    )
-    return np.ravel(model.fit(problem.data, problem.labels).coef_)
+def _krylov(problem: Any, start: Array, iterations: int, seed: int, *, method: str) -> Array:
+    solve, limit = getattr(scipy.sparse.linalg, method), {"lsqr": "iter_lim", "lsmr": "maxiter"}
+    settings = {"atol": 0, "btol": 0, "conlim": 0, limit[method]: iterations}
+    return solve(problem.data, problem.response, **settings)[0]
 
 
 def _peer(label: str, fit: Callable[..., Array], **options: Any) -> Solver:
@@ -76,11 +72,5 @@ EIGENSOLVERS = [
     _peer("lobpcg", _lobpcg),
     _peer("eigh", _eigh),
 ]
-LSTSQ = _peer("scipy lstsq", _lstsq)
-SCIKIT_LEARN = {
-    "least-squares": [_peer("sklearn ridge, Cholesky", _ridge)],
-    "logistic": [
-        _peer(f"sklearn {method}", _logistic, method=method)
-        for method in ("newton-cholesky", "newton-cg")
-    ],
-}
+DIRECT = [_peer("sklearn ridge, Cholesky", _ridge), _peer("scipy lstsq", _lstsq)]
+KRYLOV = ["scipy-linear-cg", *(_peer(f"scipy {m}", _krylov, method=m) for m in ("lsqr", "lsmr"))]

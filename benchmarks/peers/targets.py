@@ -1,11 +1,19 @@
 """Set a race's target, and find which of many peers' settings can win it."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from benchmarks.peers.race import BEATEN, Entrant, Heat, race, trial, with_our_times
+from benchmarks.peers.race import (
+    BEATEN,
+    Entrant,
+    Heat,
+    fewest_iterations,
+    race,
+    trial,
+    with_our_times,
+)
 from stepbench.core.errors import Unsupported
 from stepbench.core.points import Point
 from stepbench.measure.referee import judge
@@ -77,6 +85,22 @@ def seconds_of(entrant: Entrant) -> float:
 def against_known(ours: Entrant, heat: Heat) -> Heat:
     """Time another entrant of ours, against the peer's times from a race just run."""
     return with_our_times(heat, race(ours, [(ours[0], None)]))
+
+
+def race_ours(
+    problem: object,
+    solvers: Iterable[str],
+    seed: int,
+    target: float,
+    budget: int,
+    peers: Sequence[Entrant],
+) -> dict[str, Heat]:
+    """A heat for each of our solvers. The first is timed in turns with the peers."""
+    trials = {solver: trial(problem, solver, seed) for solver in solvers}
+    first, *others = ((one, fewest_iterations(one, target, budget)) for one in trials.values())
+    heat = race(first, peers or [(first[0], None)])
+    heats = [heat, *(against_known(entrant, heat) for entrant in others)]
+    return dict(zip(trials, heats, strict=True))
 
 
 def _enough_iterations(

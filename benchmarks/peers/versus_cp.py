@@ -1,6 +1,7 @@
-"""`hals-extrapolated` against TensorLy and tensortools.
+"""`auto` against TensorLy and tensortools.
 
-The target is within 1% of the objective of TensorLy's HALS at 100 iterations.
+The target is within 1% of the objective of TensorLy's HALS at 100 iterations. TensorLy's `mu` is
+slower on every input, and is not raced. Large inputs have one seed.
 """
 
 from collections.abc import Iterator
@@ -12,14 +13,14 @@ from sklearn.datasets import load_digits, load_sample_image
 from tensorly.datasets import load_indian_pines
 
 import stepbench as sb
-from benchmarks.peers.race import BEATEN, Heat, fewest_iterations, race, trial
-from benchmarks.peers.report import report
-from benchmarks.peers.targets import contenders
+from benchmarks.peers.race import Entrant, Heat, trial
+from benchmarks.peers.report import report_auto
+from benchmarks.peers.targets import contenders, near_its_end, race_ours, seconds_of
 from stepbench.core.points import Blocks
 
 _PEER_ITERATIONS = 100
 _BUDGET = 4096
-_SEEDS = 3
+_SEEDS, _LARGE = 3, 1_000_000
 
 
 def _inputs() -> Iterator[tuple[str, Any]]:
@@ -47,24 +48,23 @@ def fit_tensortools(problem: Any, start: Blocks, iterations: int, seed: int) -> 
     )
 
 
-def _heat(problem: Any, seed: int) -> Heat:
-    reference = trial(problem, "tensorly-hals", seed).after(_PEER_ITERATIONS)
-    target = 1.01 * problem.objective(reference.point)
-    settings: list[object] = ["tensorly-hals", "tensorly-mu"]
+def _heats(problem: Any, seed: int) -> dict[str, Heat]:
+    tensorly = trial(problem, "tensorly-hals", seed)
+    target, needed = near_its_end(tensorly, _PEER_ITERATIONS)
+    peers: list[Entrant] = [(tensorly, needed)]
     if find_spec("tensortools"):
-        settings.insert(0, sb.black_box(fit_tensortools, label="tensortools"))
-    peers = contenders(problem, settings, seed, target, _BUDGET, BEATEN * reference.seconds)
-    ours = trial(problem, "hals-extrapolated", seed)
-    return race((ours, fewest_iterations(ours, target, 4 * _PEER_ITERATIONS)), peers)
+        other, limit = sb.black_box(fit_tensortools, label="tensortools"), seconds_of(peers[0])
+        peers += contenders(problem, [other], seed, target, _BUDGET, limit)
+    ours = ["auto", "hals-extrapolated"]
+    return race_ours(problem, ours, seed, target, 4 * _PEER_ITERATIONS, peers)
 
 
 def main() -> None:
-    peers = "TensorLy" + " and tensortools" * bool(find_spec("tensortools"))
     rows = (
         (
             f"{name}, {' x '.join(map(str, problem.data.shape))}, rank {problem.rank}",
-            [_heat(problem, seed) for seed in range(_SEEDS)],
+            [_heats(problem, seed) for seed in range(1 if problem.data.size > _LARGE else _SEEDS)],
         )
         for name, problem in _inputs()
     )
-    report(f"CP: hals-extrapolated against {peers}", rows, target=5)
+    report_auto("Nonnegative CP", rows, target=20)

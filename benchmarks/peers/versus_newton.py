@@ -1,14 +1,15 @@
-"""`newton-cg-rpcholesky` and `rlqn` against SciPy and scikit-learn, to a gap of 1e-10.
+"""`auto` against outside solvers on least squares and logistic regression, to a gap of 1e-10.
 
-SciPy gets the best of linear CG, `lstsq`, Newton-CG, three trust-region methods and L-BFGS-B, on
-the problem's own cached operations. "All peers" adds scikit-learn's Cholesky solvers and its
-Newton-CG, which get the data itself. Every run starts from zero, so a seed changes only our
-pivots; `rlqn` runs on one, and on inputs of up to 600,000 entries. The optimum of a logistic
+SciPy's Newton-CG, three trust-region methods and L-BFGS-B get the problem's own cached operations.
+On least squares there are also CG, LSQR, LSMR, `lstsq` and scikit-learn's Cholesky solver, and on
+logistic regression the peers of that race. Every run starts from zero, so a seed changes only our
+samples; `rlqn` runs on one, and on inputs of up to 600,000 entries. The optimum of a logistic
 problem is the best value of `newton`.
 """
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -17,29 +18,30 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.preprocessing import PolynomialFeatures, minmax_scale, scale
 
 import stepbench as sb
-from benchmarks.peers.race import BEATEN, Entrant, Heat, fewest_iterations, race, trial
-from benchmarks.peers.report import report
+from benchmarks.peers.logistic_peers import logistic_peers
+from benchmarks.peers.race import BEATEN, Entrant, Heat, fewest_iterations, trial
+from benchmarks.peers.report import report_auto
 from benchmarks.peers.screening import finalists, screen
-from benchmarks.peers.specialists import LSTSQ, SCIKIT_LEARN
-from benchmarks.peers.targets import against_known, contenders, seconds_of, value_at_gap
+from benchmarks.peers.specialists import DIRECT, KRYLOV
+from benchmarks.peers.targets import against_known, contenders, race_ours, seconds_of, value_at_gap
 from stepbench.problems.datasets import breast_cancer, mnist
 from stepbench.problems.smooth.least_squares import LeastSquares, least_squares
 
 _GAP = 1e-10
-_FAST = "newton-cg-rpcholesky"
 _SEEDS = 3
 _BUDGET = 2**14
 _OUR_BUDGET = 100
-_ON_NUMPY = ["scipy-trust-ncg", "scipy-newton-cg"]
-_ON_LAPACK = ["scipy-lbfgs[memory=50]", "scipy-lbfgs", "scipy-trust-krylov", "scipy-trust-exact"]
+_MINIMIZERS = ["trust-ncg", "newton-cg", "lbfgs[memory=50]", "lbfgs", "trust-krylov", "trust-exact"]
 # Beyond this order, one dense factorization outlasts the other methods' whole runs.
 _LARGEST_DENSE = 1000
 _LARGEST_FOR_RLQN = 600_000
 
 
-def _simulated(samples: int, features: int, conditioning: float, **shape: Any) -> sb.Problem:
+def _simulated(
+    samples: int, features: int, conditioning: float, star: str = "", **shape: Any
+) -> sb.Problem:
     spectrum = ", ".join(f"{name} {value}" for name, value in shape.items())
-    label = f"least squares, simulated, {spectrum}, conditioning {conditioning:.0e}"
+    label = f"least squares, simulated, {spectrum}, conditioning {conditioning:.0e}{star}"
     sizes = {"samples": samples, "features": features, "conditioning": conditioning}
     return sb.problem("least-squares", data_seed=1, label=label, **sizes, **shape)
 
@@ -84,13 +86,14 @@ def _low_rank() -> Iterator[sb.Problem]:
     patients = load_diabetes().data[:, [0, 2, 3]]
     powers = PolynomialFeatures(8).fit_transform(minmax_scale(patients))
     yield _least_squares("polynomials of diabetes data", powers)
-    # No solver was tuned to the inputs from here on.
-    yield _simulated(900, 700, 1e10, rank=28)
-    yield _simulated(250, 2500, 1e7, spectrum="cluster", rank=15)
+    # No solver was tuned to the inputs with a star.
+    yield _simulated(900, 700, 1e10, " *", rank=28)
+    yield _simulated(250, 2500, 1e7, " *", spectrum="cluster", rank=15)
     pixels = load_sample_image("china.jpg").reshape(-1, 3) / 255
     places = rng.choice(len(pixels), 3000)
     kernel = rbf_kernel(pixels[places], pixels[places[:400]], gamma=2)
-    yield _logistic("upper half of a photograph by colour", kernel, places < len(pixels) / 2, 1e-8)
+    is_upper = places < len(pixels) / 2
+    yield _logistic("upper half of a photograph by colour *", kernel, is_upper, 1e-8)
 
 
 def _full_rank() -> Iterator[sb.Problem]:
@@ -98,70 +101,51 @@ def _full_rank() -> Iterator[sb.Problem]:
     yield _least_squares("photograph", load_sample_image("china.jpg").mean(axis=2))
     images, digits = (part[::4] for part in mnist())
     yield _logistic("MNIST", images, digits < 5, 1e-3)
+    yield _simulated(350, 1400, 300, " *", spectrum="even")
+    yield _simulated(1500, 600, 1e8, " *", spectrum="power")
+    yield _least_squares("MNIST *", mnist()[0][2::3])
+    tumours, diagnoses = breast_cancer()
+    pairs = PolynomialFeatures(2).fit_transform(minmax_scale(tumours))
+    yield _logistic("products of breast cancer measurements *", pairs, diagnoses, 1e-4)
 
 
-def _best_of_scipy(problem: Any, target: float) -> list[Entrant]:
-    """Threads can slow SciPy's own LAPACK down, so the best method without it is always raced."""
+def _peers(problem: Any, target: float) -> list[Entrant]:
+    """Each group gets the time that the best so far has taken, and a margin."""
+    found: list[Entrant] = []
 
-    def minimizers(settings: list[str], rivals: list[Entrant]) -> list[Entrant]:
-        limit = BEATEN * min(map(seconds_of, rivals), default=1.0)
-        return [
-            (run.entrant, fewest_iterations(run.entrant, target, run.calls["values"]))
-            for run in finalists(screen(problem, settings, 0, target, limit))
-        ]
+    def limit() -> float:
+        return BEATEN * min(map(seconds_of, found), default=1.0)
 
-    others = _ON_LAPACK[: None if problem.data.shape[1] <= _LARGEST_DENSE else -1]
+    features = problem.data.shape[1]
+    if problem.model == "least-squares":
+        found += contenders(problem, DIRECT, 0, target, 1)
+        found += contenders(problem, KRYLOV, 0, target, _BUDGET, limit())
+    names = [f"scipy-{name}" for name in _MINIMIZERS[: None if features <= _LARGEST_DENSE else -1]]
+    found += [
+        (run.entrant, fewest_iterations(run.entrant, target, run.calls["values"]))
+        for run in finalists(screen(problem, names, 0, target, limit()))
+    ]
     if problem.model == "logistic":
-        found = minimizers(_ON_NUMPY, [])
-        return found + minimizers(others, found)
-    found = contenders(problem, [LSTSQ], 0, target, 1)
-    limit = 3 * min(map(seconds_of, found), default=1.0)
-    found += contenders(problem, ["scipy-linear-cg"], 0, target, _BUDGET, limit)
-    return found + minimizers(_ON_NUMPY + others, found)
+        found += contenders(problem, logistic_peers(features), 0, target, _BUDGET, limit())
+    return found
 
 
-def _heats(problem: Any) -> dict[str, list[Heat]]:
+def _heats(problem: Any) -> list[dict[str, Heat]]:
     optimum = problem.optimum
     if optimum is None:
         optimum = sb.solve(problem, "newton", iterations=30, tolerance=1e-9).trace.objective.min()
-    target = value_at_gap(trial(problem, _FAST, 0), _GAP, optimum)
-
-    def ours(solver: str, seed: int = 0) -> Entrant:
-        entrant = trial(problem, solver, seed)
-        return entrant, fewest_iterations(entrant, target, _OUR_BUDGET)
-
-    first, *others = (ours(_FAST, seed) for seed in range(_SEEDS))
-
-    scipy = race(first, _best_of_scipy(problem, target))
-    models = contenders(
-        problem, SCIKIT_LEARN[problem.model], 0, target, 64, 2 * scipy[min(scipy)].peer
-    )
-    sklearn = race(first, models or [(first[0], None)])
-    seeds = [scipy, *(against_known(entrant, scipy) for entrant in others)]
-    heats = {
-        f"{_FAST} against SciPy": seeds,
-        f"{_FAST} against all peers": [_faster(heat, sklearn) for heat in seeds],
-    }
-    if math.prod(problem.data.shape) <= _LARGEST_FOR_RLQN:
-        heats["rlqn against SciPy"] = [against_known(ours("rlqn"), scipy)]
+    target = value_at_gap(trial(problem, "auto", 0), _GAP, optimum)
+    ours = ["auto", "newton-cg-rpcholesky"]
+    ours += ["rlqn"] * (math.prod(problem.data.shape) <= _LARGEST_FOR_RLQN)
+    heats = [race_ours(problem, ours, 0, target, _OUR_BUDGET, _peers(problem, target))]
+    for seed in range(1, _SEEDS):
+        entrant = trial(problem, "auto", seed)
+        needed = fewest_iterations(entrant, target, _OUR_BUDGET)
+        heats.append({"auto": against_known((entrant, needed), heats[0]["auto"])})
     return heats
 
 
-def _faster(heat: Heat, other: Heat) -> Heat:
-    """Our times from the first, against the faster peer of the two."""
-    return {
-        threads: min(times, other[threads]._replace(ours=times.ours))
-        for threads, times in heat.items()
-    }
-
-
-def _report(group: str, problems: Iterable[Any], target: float | None = None) -> None:
-    heats = {"{}, {} x {}".format(one.name, *one.data.shape): _heats(one) for one in problems}
-    for place, title in enumerate(next(iter(heats.values()))):
-        rows = [(name, found[title]) for name, found in heats.items() if title in found]
-        report(f"{group}: {title}", rows, None if place else target)
-
-
 def main() -> None:
-    _report("Low numerical rank", _low_rank(), 5)
-    _report("Full rank", _full_rank())
+    problems: Iterator[Any] = chain(_low_rank(), _full_rank())
+    rows = (("{}, {} x {}".format(one.name, *one.data.shape), _heats(one)) for one in problems)
+    report_auto("Least squares and Newton", rows, target=2)

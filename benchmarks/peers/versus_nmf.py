@@ -1,6 +1,10 @@
-"""`hals-extrapolated` against scikit-learn, to within 1% of its objective at 200 iterations."""
+"""`auto` against scikit-learn's `cd`, to within 1% of its objective at 200 iterations.
+
+Its `mu` is slower on every input, and is not raced.
+"""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import scipy.sparse
@@ -8,12 +12,13 @@ from sklearn.datasets import load_breast_cancer, load_digits, load_sample_image
 from tensorly.datasets import load_indian_pines
 
 import stepbench as sb
-from benchmarks.peers.race import Heat, fewest_iterations, race, trial
-from benchmarks.peers.report import report
+from benchmarks.peers.race import BEATEN, Heat, fewest_iterations, trial
+from benchmarks.peers.report import report_auto
+from benchmarks.peers.targets import near_its_end, race_ours
 from stepbench.core.points import Array
+from stepbench.measure.stepping import Trial
 from stepbench.problems.datasets import mnist
 from stepbench.problems.factorization.nmf_zoo import nmf_synthetic
-from stepbench.tracking.case import objective_after
 
 _PEER_ITERATIONS = 200
 
@@ -51,45 +56,34 @@ def word_counts(documents: int, words: int, topics: int) -> Array:
     return scipy.sparse.csr_array(rng.multinomial(100, mixtures @ vocabularies).astype(float))
 
 
-def _heat(data: Array, rank: int, seed: int) -> Heat:
+def _heats(data: Array, rank: int, seed: int) -> dict[str, Heat]:
     # The peer gets each format ready made. We get the data as it came.
     formats = {"CSR": scipy.sparse.csr_array(data)}
     if not scipy.sparse.issparse(data):
         formats = {"dense": data} | (formats if formats["CSR"].nnz < 0.7 * data.size else {})
     problems = {name: sb.problem("nmf", data=matrix, rank=rank) for name, matrix in formats.items()}
-    peers, budget, target = [], _PEER_ITERATIONS, None
-    for method, options in [("cd", {}), ("cd", {"shuffle": True}), ("mu", {})]:
-        entrants = [
-            trial(
-                problem,
-                sb.solver(
-                    f"sklearn-{method}",
-                    compress=False,
-                    label=", ".join([method, *options, name]),
-                    **options,
-                ),
-                seed,
-            )
-            for name, problem in problems.items()
-        ]
-        target = target or 1.01 * objective_after(entrants[-1], _PEER_ITERATIONS)
-        iterations = fewest_iterations(entrants[-1], target, budget)  # the same in each format
-        peers += [(entrant, iterations) for entrant in entrants]
-        # The settings cost about the same per iteration, so one that needs twice as many has lost.
-        budget = min(budget, 2 * (iterations or budget))
-    ours = trial(next(iter(problems.values())), "hals-extrapolated", seed)
-    return race((ours, fewest_iterations(ours, target or 0.0, 2 * _PEER_ITERATIONS)), peers)
+
+    def in_each_format(method: str, **options: bool) -> list[Trial]:
+        solver = partial(sb.solver, "sklearn-cd", compress=False, **options)
+        return [trial(one, solver(label=f"{method}, {n}"), seed) for n, one in problems.items()]
+
+    # The iterations are the same in each format, and cost the same with shuffling.
+    cyclic, shuffled = in_each_format("cd"), in_each_format("cd, shuffle", shuffle=True)
+    target, needed = near_its_end(cyclic[-1], _PEER_ITERATIONS)
+    fewer = fewest_iterations(shuffled[-1], target, needed)
+    peers = [(one, fewer or needed) for one in (shuffled if fewer else cyclic)]
+    if fewer and BEATEN * fewer > needed:
+        peers += [(one, needed) for one in cyclic]
+    ours = ["auto", "hals-extrapolated"]
+    return race_ours(next(iter(problems.values())), ours, seed, target, 2 * _PEER_ITERATIONS, peers)
 
 
 def main() -> None:
-    report(
-        "NMF: hals-extrapolated against scikit-learn",
+    rows = (
         (
-            (
-                f"{name}, {data.shape[0]} x {data.shape[1]}, rank {rank}",
-                [_heat(data, rank, seed) for seed in range(seeds)],
-            )
-            for name, data, rank, seeds in _inputs()
-        ),
-        target=3,
+            f"{name}, {data.shape[0]} x {data.shape[1]}, rank {rank}",
+            [_heats(data, rank, seed) for seed in range(seeds)],
+        )
+        for name, data, rank, seeds in _inputs()
     )
+    report_auto("NMF", rows, target=12)

@@ -37,6 +37,12 @@ _GROUPS = [
     Group(_LOGISTIC, 10_000, "sag mc-sag miso rmiso miso-mu"),
     Group(_LOGISTIC, 10_000, "srmm", memory="1"),
     Group(_LOGISTIC, 10_000, "pgd-backtracking pgd-momentum pgd-adaptive trust-region"),
+    Group("logistic-synthetic[samples=2000,features={}]", 100, "sag miso miso-mu"),
+    # Rows keep their 20 nonzeros, so a step should cost the same.
+    Group(
+        "logistic-synthetic[samples=20000,features={},density={share}]", 20_000, "sag miso-mu", "1"
+    ),
+    Group("logistic-graph[graph=random,rows=1,nodes={}]", 10_000, "psgd"),
     Group("cp-stream[shape=({},50),slices=20]", 200, "online-cp"),
     Group("box-quadratic[size={}]", 300, "frank-wolfe", time="100"),
     Group("least-squares[samples=300,features={},rank=30]", 2000, "rlqn newton-cg-rpcholesky"),
@@ -70,8 +76,9 @@ def main() -> None:
     rows: list[list[Any]] = []
     referees = {}
     for group in _GROUPS:
-        problems = [sb.problem(group.spec.format(size)) for size in (group.size, 10 * group.size)]
-        name = f"`{group.spec.format('n')}`, n = {group.size:,}"
+        sizes = group.size, 10 * group.size
+        problems = [sb.problem(group.spec.format(n, share=20 / n)) for n in sizes]
+        name = f"`{group.spec.format('n', share='20/n')}`, n = {group.size:,}"
         referees[name] = [_referee_seconds(problem) for problem in problems]
         for solver in group.solvers.split():
             (seconds, memory), (longer, more) = (_costs(problem, solver) for problem in problems)

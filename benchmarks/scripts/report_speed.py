@@ -6,18 +6,16 @@ The results are simulated.
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import chdir
 from copy import copy
 from functools import partial
 from pathlib import Path
-from time import perf_counter
 from typing import Any
-
-from tabulate import tabulate
 
 import stepbench as sb
 from benchmarks.scripts.simulated_results import simulate
+from benchmarks.scripts.timing import best_seconds, show
 
 # Problems, solvers and seeds.
 _SHAPES = {"1": (1, 1, 1), "1,000": (20, 10, 5), "100,000": (200, 25, 20), "many": (10_000, 10, 1)}
@@ -33,15 +31,7 @@ _COMMANDS = [
 _METRICS = ("seconds", "gradients", "memory", "gap", "exponent")
 _FIGURES = ("convergence", "complexity", "performance-profile", "data-profile")
 
-
-def seconds(call: Callable[[], object]) -> float:
-    """The best of three calls, or of as many as begin within half a second."""
-    times: list[float] = []
-    while len(times) < 3 and sum(times) < 0.5:
-        began = perf_counter()
-        call()
-        times.append(perf_counter() - began)
-    return min(times)
+seconds = partial(best_seconds, patience=0.5)
 
 
 def views() -> Iterator[list[Any]]:
@@ -74,16 +64,12 @@ def stepbench(arguments: str) -> None:
     subprocess.run(call, check=True, capture_output=True)
 
 
-def show(rows: Iterator[list[Any]], *header: str) -> None:
-    print(tabulate(list(rows), header, "github", floatfmt=".2f"), end="\n\n", flush=True)
-
-
 def main() -> None:
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
         for name, shape in _SHAPES.items():
             simulate(Path(name), *shape)
-        show(views(), "seconds, by the runs in the folder", *_FOLDERS)
-        show(commands(), "command", "problems x solvers x seeds", "seconds")
+        show("Tables and figures", ["seconds, by the runs in the folder", *_FOLDERS], [*views()])
+        show("Commands", ["command", "problems x solvers x seeds", "seconds"], [*commands()])
         print(f"The report of 1,000 runs: {Path('1,000/report.html').stat().st_size:,} bytes.")
 
 

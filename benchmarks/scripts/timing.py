@@ -1,5 +1,6 @@
 """Clocks and tables that the measuring scripts share."""
 
+import math
 from collections.abc import Callable, Sequence
 from time import perf_counter
 from typing import Any
@@ -11,8 +12,13 @@ from stepbench.measure.stepping import Trial
 _ROUNDS = 5
 
 
-def best_seconds(work: Callable[[], object], wait: Callable[[], None] = lambda: None) -> float:
-    """The least time of a few calls. `wait` lets a device finish."""
+def best_seconds(
+    work: Callable[[], object], wait: Callable[[], None] = lambda: None, patience: float = math.inf
+) -> float:
+    """The least time of a few calls, of which none begins after `patience` seconds.
+
+    `wait` lets a device finish.
+    """
 
     def timed() -> float:
         wait()
@@ -21,7 +27,10 @@ def best_seconds(work: Callable[[], object], wait: Callable[[], None] = lambda: 
         wait()
         return perf_counter() - began
 
-    return min(timed() for _ in range(_ROUNDS))
+    times = [timed()]
+    while len(times) < _ROUNDS and sum(times) < patience:
+        times.append(timed())
+    return min(times)
 
 
 def seconds_per_iteration(trial: Trial, iterations: int) -> float:

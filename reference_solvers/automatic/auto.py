@@ -12,6 +12,7 @@ from stepbench.kernels.lbfgs import lbfgs, noise_in, nudged
 from stepbench.kernels.spaces import space_of
 from stepbench.protocols.problem import Points
 from stepbench.reference_solvers.automatic.choices import specialists, without_values
+from stepbench.reference_solvers.automatic.methods import Finite
 
 # A method is dropped once so many looks at the objective, so many iterations apart, show no gain.
 _IDLE_LOOKS, _LOOK_EVERY = 2, 10
@@ -23,14 +24,14 @@ _ESCAPE_STEPS, _CLEARLY = 50, 10
 def auto(problem: Any, x: Point, rng: Generator) -> Points:
     """The strongest method that we have for what the problem offers. The run's message names it.
 
-    A specialist goes first, for as long as it gains: `hals-extrapolated` on a factorization
-    (`mu-warm` under the KL loss, `als-extrapolated` with signed factors),
+    Specialists go first, each for as long as it gains: `hals-extrapolated` on a factorization,
     `lanczos` on an eigenspace, `als-relaxed` on a completion, `rgd-bb` on a manifold, `miso-mu` on
     a linear model with a strong ridge, `prox-newton` on one with `l1`, and a Newton method where
-    there is a Hessian and no constraint. L-BFGS, projected, proximal or retracted, takes over from
-    there, and runs alone on any other problem. Where that ends, it tries again from a point nearby,
-    in case of a saddle, and stops if that is no better. Every point is feasible. On a finite sum,
-    an iteration is a whole pass.
+    there is a Hessian and no constraint. On large data it begins with samples, compressed copies
+    and float32. L-BFGS, projected, proximal or retracted, takes over from there, and runs alone on
+    any other problem. Where that ends, it tries again from a point nearby, in case of a saddle, and
+    stops if that is no better. Every point is feasible. On a finite sum, an iteration is a whole
+    pass or several.
 
     References
     ----------
@@ -45,21 +46,24 @@ def auto(problem: Any, x: Point, rng: Generator) -> Points:
     word, start = "used", x
     for name, method in specialists(problem, x):
         problem.remark(text=f"{word} {name}")
-        x, word = (yield from _while_it_gains(problem, x, method(problem, x, rng))), "then"
+        points, is_finite = method(problem, x, rng), isinstance(method, Finite)
+        x, word = (yield from _while_it_gains(problem, x, points, is_finite)), "then"
     problem.remark(text=f"{word} L-BFGS")
     for iterate in lbfgs(problem, x):
         yield (x := iterate.x)
     yield from _escape(problem, x, start, rng)
 
 
-def _while_it_gains(problem: Any, x: Point, points: Points) -> Yields[Point, None, Point]:
+def _while_it_gains(
+    problem: Any, x: Point, points: Points, is_finite: bool
+) -> Yields[Point, None, Point]:
     """Yield the points while their value or their residual falls. Returns the one to go on from."""
     best, least_norm, idle_looks = x, math.inf, 0
     least: float | None = None  # left until the first look: a short run would feel its cost
     with suppress(Unsupported, FloatingPointError):  # the next method may cope
         for n, x in enumerate(points, 1):
             yield x
-            if n % _LOOK_EVERY:
+            if is_finite or n % _LOOK_EVERY:
                 continue
             least = problem.objective(best) if least is None else least
             value = problem.objective(x := _copy(problem, x))

@@ -1,10 +1,10 @@
 """Which of our methods suit a problem, by what it offers."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from itertools import islice
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
@@ -14,7 +14,13 @@ from stepbench.core.points import Point
 from stepbench.protocols.problem import Points
 from stepbench.reference_solvers.automatic.linear_models import before_newton
 from stepbench.reference_solvers.automatic.linear_system import solve_system
-from stepbench.reference_solvers.automatic.rough_factors import hals_in_stages
+from stepbench.reference_solvers.automatic.methods import Finite, Method
+from stepbench.reference_solvers.automatic.rough_eigenspace import (
+    lanczos_from_below,
+    rough_lanczos,
+    suits_float32,
+)
+from stepbench.reference_solvers.automatic.rough_factors import WORTH_A_COPY, fused_hals, rough_hals
 from stepbench.reference_solvers.block.als import als_extrapolated
 from stepbench.reference_solvers.block.cycle import has_quadratic_blocks, is_multilinear, penalties
 from stepbench.reference_solvers.block.extrapolation import extrapolated_cycle
@@ -32,8 +38,6 @@ from stepbench.reference_solvers.sampling.psgd import psgd
 from stepbench.reference_solvers.second_order.newton_cg import newton_cg_rpcholesky
 from stepbench.reference_solvers.second_order.trust_region import trust_region
 
-Method: TypeAlias = tuple[str, Callable[[Any, Point, Generator], Points]]
-
 # On less data, no saving would make up for counts that are unknown.
 _LEAST_ENTRIES = 10_000
 _HIGHEST_ALS_RANK = 20
@@ -42,7 +46,7 @@ _STEPS_PER_BLOCK = 8
 _MU_ITERATIONS = 200
 
 
-def specialists(problem: Any, x: Point) -> Iterator[Method]:
+def specialists(problem: Any, x: Any) -> Iterator[Method]:
     """The methods to run in turn, before L-BFGS."""
 
     def offers(*names: str) -> bool:
@@ -52,7 +56,9 @@ def specialists(problem: Any, x: Point) -> Iterator[Method]:
     if offers("block", "nonzeros") and has_quadratic_blocks(problem):
         is_unpenalized = is_multilinear(problem) and not any(penalties(problem))
         if is_unpenalized and _is_plain(problem, problem.nonzeros):
-            yield "hals-extrapolated, in stages", hals_in_stages
+            if problem.nonzeros >= WORTH_A_COPY:
+                yield "hals-extrapolated on rough copies", Finite(rough_hals)
+            yield "hals-extrapolated", fused_hals
         else:
             yield "hals-extrapolated", hals_extrapolated
     elif is_multilinear(problem):
@@ -68,7 +74,11 @@ def specialists(problem: Any, x: Point) -> Iterator[Method]:
         if model == "logistic" and not problem.nonconvex:
             yield "prox-newton", prox_newton
     elif model == "eigenspace":
-        yield "lanczos", lanczos
+        if _is_plain(problem, x.shape[0] ** 2) and suits_float32(problem, x):
+            yield "lanczos in float32", Finite(rough_lanczos)
+            yield "lanczos", lanczos_from_below
+        else:
+            yield "lanczos", lanczos
     elif offers("riemannian_gradient", "retract", "manifold"):
         if model == "completion" and problem.rank <= _HIGHEST_ALS_RANK:
             yield "als-relaxed", als_relaxed
@@ -80,7 +90,7 @@ def specialists(problem: Any, x: Point) -> Iterator[Method]:
         if offers("run_loop"):
             yield from before_newton(problem, x, is_plain)
         elif is_plain and model == "least-squares":
-            yield "sampled rows, CG or Cholesky", solve_system
+            yield "sampled rows, CG or Cholesky", Finite(solve_system)
         # Where f may be far from convex, a trust region is the safer.
         if is_linear and offers("hessian_rows", "hessian_diagonal"):
             yield "newton-cg-rpcholesky", newton_cg_rpcholesky

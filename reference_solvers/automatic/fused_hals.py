@@ -36,7 +36,7 @@ class FusedHals:
         # Less momentum suits the first iterations from a rough start, which are in float32.
         self._beta, self._ceiling = 0.5 if dtype is np.float32 else 0.7, 1.0
         #: The start's value, which is known after the first iteration.
-        self.first_value: float | None = None
+        self.first_value, self._has_begun = math.nan, False
         self._sweeps = [worthwhile_sweeps(size, rank, nonzeros) for size in self._sizes]
         self.use(cross)
 
@@ -50,7 +50,7 @@ class FusedHals:
         return [U.astype(float) for U in self._judged]
 
     def iterate(self) -> None:
-        last, is_first = len(self._sizes) - 1, self.first_value is None
+        last, is_first = len(self._sizes) - 1, not self._has_begun
         for mode, ahead in enumerate(self._ahead):
             self._targets[mode][...] = self._cross(self._factors, mode)
             first, *others = self._grams[:mode] + self._grams[mode + 1 :]
@@ -66,7 +66,7 @@ class FusedHals:
                 self._beta = min(1.1 * self._beta, self._ceiling)
                 self._ceiling = min(1.05 * self._ceiling, 1.0)
             self._grams[mode] = ahead @ ahead.T
-        self.value = value
+        self.value, self._has_begun = value, True
 
     def _restart(self) -> None:
         for solved, ahead in zip(self._solved[:-1], self._ahead, strict=False):

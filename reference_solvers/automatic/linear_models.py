@@ -12,6 +12,7 @@ from numpy.random import Generator
 from stepbench.core.points import Array
 from stepbench.kernels.matrices import squared_norm
 from stepbench.protocols.problem import Points
+from stepbench.reference_solvers.automatic.methods import Finite, Method
 from stepbench.reference_solvers.automatic.quasi_newton import price_of_hessian, sampled_newton
 from stepbench.reference_solvers.sampling.miso_mu import catalyst
 
@@ -27,7 +28,7 @@ _POINTS_IN_MEAN, _ENTRIES_FOR_MEAN = 6, 500_000
 _SAMPLED_ROWS = 128
 
 
-def before_newton(problem: Any, x: Array, is_plain: bool) -> Iterator[tuple[str, Any]]:
+def before_newton(problem: Any, x: Array, is_plain: bool) -> Iterator[Method]:
     """With `is_plain`, it is logistic regression in float64 on the host, whose data may be read."""
     if not problem.ridge or problem.nonconvex:
         return
@@ -45,11 +46,11 @@ def before_newton(problem: Any, x: Array, is_plain: bool) -> Iterator[tuple[str,
             is_wide = not problem.is_sparse and rows < columns  # there momentum only slows it
             takes_mean = is_dense and not is_wide and rows * columns >= _ENTRIES_FOR_MEAN
             parts = _POINTS_IN_MEAN if takes_mean and condition == 1 else 1
-            settings = {"curvature": 0.0 if is_wide else curvature, "parts": parts}
+            settings: Any = {"curvature": 0.0 if is_wide else curvature, "parts": parts}
             name = "miso-mu" if is_wide or condition == 1 else "miso-mu-extrapolated"
-            yield name, partial(_reshuffled_miso, root=math.sqrt(condition), **settings)
+            yield name, Finite(partial(_reshuffled_miso, root=math.sqrt(condition), **settings))
     if is_dense:
-        yield "L-BFGS on sampled Hessians", sampled_newton
+        yield "L-BFGS on sampled Hessians", Finite(sampled_newton)
 
 
 def _mean_curvature(problem: Any) -> float:

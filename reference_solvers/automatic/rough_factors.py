@@ -1,21 +1,20 @@
 """NMF and nonnegative CP on the host, on ever better copies of the data."""
 
 import math
-from collections.abc import Callable
-from collections.abc import Generator as Yields
+from collections import deque
 from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 
-from stepbench.core.points import Array, Blocks
+from stepbench.core.points import Blocks
 from stepbench.kernels.matrices import squared_norm
 from stepbench.protocols.problem import Points
 from stepbench.reference_solvers.automatic.compression import Compressed, modes_to_compress
-from stepbench.reference_solvers.automatic.fused_hals import FusedHals
+from stepbench.reference_solvers.automatic.fused_hals import Cross, FusedHals
 
-# With fewer nonzeros, products are not what takes the time.
-_WORTH_A_COPY = 30_000
+#: With fewer nonzeros, products are not what takes the time.
+WORTH_A_COPY = 30_000
 # The share of the data's squared norm that the rounding of float32 hides in a value.
 _NOISE = 2e-7
 # Shares of the objective. Only a start that an iteration lowers by the first is rough enough for
@@ -25,56 +24,57 @@ _FAR, _SLOW = 0.1, 5e-3
 _WINDOW = 3
 
 
-def hals_in_stages(problem: Any, x: Blocks, rng: Generator) -> Points:
-    """`hals-extrapolated` on a compressed copy, then in float32, and last on the data itself."""
-
-    def turned(blocks: Any) -> Blocks:
-        """A point as size x rank factors, or those as a point."""
-        return Blocks([U.T if mode in problem.transposed else U for mode, U in enumerate(blocks)])
-
-    factors: Any = turned(x)
-    if problem.nonzeros >= _WORTH_A_COPY:
-        factors = yield from _in_float32(problem, factors, rng, turned)
-    hals = FusedHals(factors, problem.cross_of(problem.data), problem.nonzeros, np.float64)
+def fused_hals(problem: Any, x: Blocks, rng: Generator) -> Points:
+    """The iterates of `hals-extrapolated`."""
+    cross = problem.cross_of(problem.data)
+    hals = FusedHals(_turned(problem, x), cross, problem.nonzeros, np.float64)
     while True:
         hals.iterate()
-        yield turned(hals.factors)
+        yield _turned(problem, hals.factors)
 
 
-def _in_float32(
-    problem: Any, factors: list[Array], rng: Generator, turned: Callable[[Any], Blocks]
-) -> Yields[Blocks, None, list[Array]]:
-    """A stage that cannot gain, as on data beyond the range of float32, yields nothing."""
+def rough_hals(problem: Any, x: Blocks, rng: Generator) -> Points:
+    """The same method on a compressed copy, and then in float32, while each shows a gain.
+
+    From a good start, or on data beyond the range of float32, it yields nothing.
+    """
     data = problem.data.astype(np.float32)
     cross, trivial = problem.cross_of(data), squared_norm(data, np) / 2
-    noise, hals = _NOISE * trivial, None
+    noise = _NOISE * trivial
+    if not 0 < trivial < math.inf:
+        return
 
-    def starts_well(hals: FusedHals, share: float) -> bool:
+    def begun(cross: Cross, least_share: float) -> FusedHals | None:
+        """After the first iteration, if that gains this share of the objective."""
+        hals = FusedHals(_turned(problem, x), cross, problem.nonzeros, np.float32)
         hals.iterate()
-        assert hals.first_value is not None
-        gain = hals.first_value - hals.value
-        return share * (trivial + hals.value) + 10 * noise < gain < math.inf
+        least = max(least_share * (trivial + hals.value), 10 * noise)
+        return hals if least < hals.first_value - hals.value < math.inf else None
 
     def stage(hals: FusedHals, slow: float) -> Points:
-        nonlocal factors
-        values = []
+        values: deque[float] = deque(maxlen=_WINDOW)
+        least = math.inf  # before those
         while True:
             hals.iterate()
             if not math.isfinite(hals.value):
                 return
-            yield turned(factors := hals.factors)
+            yield _turned(problem, hals.factors)
+            least = min(least, values[0]) if len(values) == _WINDOW else least
             values.append(hals.value)
-            gain = min(values[:-_WINDOW], default=math.inf) - min(values[-_WINDOW:])
-            if gain < _WINDOW * slow * (trivial + hals.value) + noise:
+            gain = least - min(values)
+            if gain < _WINDOW * slow * abs(trivial + hals.value) + noise:
                 return
 
-    if modes := modes_to_compress(data, problem.rank, problem.nonzeros):
+    modes, hals = modes_to_compress(data, problem.rank, problem.nonzeros), None
+    if modes:
         small = Compressed(data, cross, modes, problem.rank, rng, problem.cross_of)
-        hals = FusedHals(factors, small.cross, problem.nonzeros, np.float32)
-    if hals and starts_well(hals, _FAR):
-        yield from stage(hals, _SLOW)
-        hals.use(cross)
-    elif not starts_well(hals := FusedHals(factors, cross, problem.nonzeros, np.float32), 0):
-        return factors
-    yield from stage(hals, 0)
-    return factors
+        if hals := begun(small.cross, _FAR):
+            yield from stage(hals, _SLOW)
+            hals.use(cross)
+    if hals := hals or begun(cross, 0):
+        yield from stage(hals, 0)
+
+
+def _turned(problem: Any, blocks: Any) -> Blocks:
+    """A point as size x rank factors, or those as a point."""
+    return Blocks([U.T if mode in problem.transposed else U for mode, U in enumerate(blocks)])

@@ -2,6 +2,7 @@ import math
 from typing import Any
 
 import numpy as np
+import scipy.sparse
 from numpy.random import Generator
 
 from stepbench.core.backend import compiled_on_host
@@ -32,7 +33,7 @@ def lanczos(problem: Any, x: Array, rng: Generator, *, products: Count | None = 
     size, rank = x.shape
     products = products or max(10, rank // 2)
     most_kept = 2 * rank + products
-    basis = _Basis(problem, x, rng, min(most_kept + products, size))
+    basis = KrylovBasis(problem, problem.data, x, rng, min(most_kept + products, size))
     basis.extend(rank)
     while True:
         basis.extend(products)
@@ -45,36 +46,33 @@ def lanczos(problem: Any, x: Array, rng: Generator, *, products: Count | None = 
             basis.branch_off(rank)
 
 
-class _Basis:
+class KrylovBasis:
     """Orthonormal rows V, and on the host the lower triangle of V A V'.
 
     Row `_count` is the next to be multiplied.
     """
 
-    def __init__(self, problem: Any, x: Array, rng: Generator, capacity: int) -> None:
+    def __init__(
+        self, problem: Any, matrix: DataMatrix, x: Array, rng: Generator, capacity: int
+    ) -> None:
         self._backend, self._rng, xp = problem.backend, rng, problem.backend.xp
-        self._matrix, self._norm = problem.data, problem.lipschitz(x)
+        self._matrix, self._norm = matrix, problem.lipschitz(x)
         self.rounding = 10 * self._backend.epsilon * self._norm
         self.vectors = xp.empty((capacity + 1, x.shape[0]), dtype=x.dtype, device=x.device)
         self.vectors[0, :] = xp.sum(x, axis=1) / math.sqrt(x.shape[1])
         self._projected = np.zeros((capacity + 1, capacity + 1), self._backend.dtype)
         self._count = 0
+        self._append = compiled_on_host(_append_on_host) if xp is np else _append
 
     def extend(self, products: int) -> None:
         vectors, projected, first = self.vectors, self._projected, self._count
         self._count = min(first + products, vectors.shape[1])
         for j in range(first, self._count):
             image = _product(self._matrix, vectors[j, :])
-            image /= self._norm  # or its square could leave the range
-            # The recurrence removes all but rounding, so one pass over the whole basis is enough.
-            coupled, known = vectors[j - 1 if j > first else 0 : j + 1, :], vectors[: j + 1, :]
-            overlaps = coupled @ image
-            image -= overlaps @ coupled
-            image -= (known @ image) @ known
-            length = math.sqrt(float(image @ image))
-            projected[j, j] = float(overlaps[-1]) * self._norm
-            if length * self._norm > self.rounding:
-                vectors[j + 1, :], projected[j + 1, j] = image / length, length * self._norm
+            coupled = j - 1 if j > first else 0
+            projected[j, j], length = self._append(vectors, image, self._norm, coupled, j)
+            if length > self.rounding:
+                projected[j + 1, j] = length
             elif j + 1 < vectors.shape[1]:
                 self._draw(j + 1)
 
@@ -106,10 +104,63 @@ class _Basis:
         self.vectors[row, :] = vector / (vector @ vector) ** 0.5
 
 
+def _append(V: Array, image: Array, norm: float, coupled: int, j: int) -> tuple[float, float]:
+    """Make row j + 1 of V from the `image` A V[j]. Returns V[j] A V[j], and what length was left.
+
+    The recurrence on the rows from `coupled` on removes all but rounding, so one pass over the
+    whole basis is enough.
+    """
+    image /= norm  # or its square could leave the range
+    overlaps = V[coupled : j + 1, :] @ image
+    image -= overlaps @ V[coupled : j + 1, :]
+    image -= (V[: j + 1, :] @ image) @ V[: j + 1, :]
+    length = math.sqrt(float(image @ image))
+    V[j + 1, :] = image / (length or 1.0)
+    return float(overlaps[-1]) * norm, length * norm
+
+
+def _append_on_host(
+    V: Array, image: Array, norm: float, coupled: int, j: int
+) -> tuple[float, float]:
+    """The same in one call: on a small matrix, ten calls of NumPy take longer than the product."""
+    new, diagonal, squared = V[j + 1], 0.0, 0.0
+    for i in range(len(new)):
+        new[i] = image[i] / norm
+    for first in (coupled, 0):
+        for k in range(first, j + 1):
+            row, overlap = V[k], new.dtype.type(0)
+            for i in range(len(new)):
+                overlap += row[i] * new[i]
+            for i in range(len(new)):
+                new[i] -= overlap * row[i]
+        diagonal += overlap
+    for i in range(len(new)):
+        squared += new[i] * new[i]
+    if squared > 0:
+        new *= 1 / math.sqrt(squared)
+    return diagonal * norm, math.sqrt(squared) * norm
+
+
 def _product(matrix: DataMatrix, vector: Array) -> Array:
     # SciPy's BLAS has this product too, but its threads and NumPy's fight over the cores.
-    dense = isinstance(matrix, np.ndarray)
-    return compiled_on_host(_from_one_triangle)(matrix, vector) if dense else matrix @ vector
+    if scipy.sparse.issparse(matrix):
+        # Unsigned indices spare numba its checks for negative ones.
+        indices = (part.view(f"u{part.itemsize}") for part in (matrix.indptr, matrix.indices))
+        return compiled_on_host(_from_nonzeros)(*indices, matrix.data, vector)
+    if not isinstance(matrix, np.ndarray):
+        return matrix @ vector
+    return compiled_on_host(_from_one_triangle)(matrix, vector.astype(matrix.dtype, copy=False))
+
+
+def _from_nonzeros(starts: Array, columns: Array, values: Array, v: Array) -> Array:
+    """A v for A in CSR."""
+    image = np.empty_like(v)
+    for i in range(len(v)):
+        total = 0.0
+        for k in range(starts[i], starts[i + 1]):
+            total += values[k] * v[columns[k]]
+        image[i] = total
+    return image
 
 
 def _from_one_triangle(A: Array, v: Array) -> Array:

@@ -30,6 +30,7 @@ def rlqn(
     rule: Literal["eigen", "trace"] = "eigen",
     hessian_lipschitz: NonNegative = 1e-6,
     shift: NonNegative = 0.0,
+    block: Count = 1,
 ) -> Points:
     """Randomized low-rank quasi-Newton, in O(p * rank) memory: it never forms the Hessian.
 
@@ -47,6 +48,9 @@ def rlqn(
         The Hessian's Lipschitz constant, relative to its norm.
     shift : float
         It is raised where H shows a negative eigenvalue.
+    block : int
+        The rows that are drawn and fetched together. 1 is the published method. 16 is about
+        twice as fast, but a block can spend rows on pivots that are much alike.
 
     References
     ----------
@@ -59,7 +63,7 @@ def rlqn(
     def direction() -> Array:
         sketch, gradient = Sketch(state.model, state.x, rng, rank, shift), state.gradient
         while not sketch.is_complete:
-            sketch.grow(1)
+            sketch.grow(block)
         factor = sketch.factor
         if not factor.shape[0]:
             return -gradient / (state.grad_norm or 1.0)

@@ -109,6 +109,8 @@ class Sketch:
         scaling, size = diagonal**-0.5, len(diagonal)
         core = core * scaling * scaling[:, None]
         least = size * in_precision(_NO_PIVOT, self._problem.backend)
+        if size == 1 and core[0, 0] > least:
+            return core**-0.5 * scaling
         upper, order, rank, _ = get_lapack_funcs("pstrf", [core])(core, tol=least)
         rank *= bool(core.diagonal().max() > least)  # LAPACK takes any positive first pivot
         upper, order = np.triu(upper[:rank]), order - 1
@@ -136,6 +138,8 @@ def _least(symmetric: Array) -> float:
 
 def _draw(rng: Generator, weights: Array, count: int) -> Array:
     """Without replacement: the first to ring of exponential clocks with these rates."""
-    count = min(count, int(np.count_nonzero(weights)))
     speeds = weights / rng.standard_exponential(len(weights))
+    if count == 1:
+        return speeds.argmax(keepdims=True)
+    count = min(count, int(np.count_nonzero(weights)))
     return np.sort(np.argpartition(speeds, -count)[-count:])

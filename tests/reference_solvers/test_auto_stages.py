@@ -10,12 +10,12 @@ from scipy.special import expit
 
 import stepbench as sb
 from stepbench.problems.smooth.least_squares import LeastSquares
+from stepbench.problems.spectra import symmetric_with
 from stepbench.reference_solvers.automatic.compression import Compressed, modes_to_compress
 from stepbench.reference_solvers.automatic.linear_system import solve_system
 from stepbench.reference_solvers.automatic.passes import there_and_back
 from stepbench.reference_solvers.automatic.quasi_newton import sampled_newton
-from stepbench.reference_solvers.automatic.rough_factors import hals_in_stages
-from stepbench.reference_solvers.block.hals_extrapolated import hals_extrapolated
+from stepbench.reference_solvers.automatic.rough_factors import fused_hals
 
 
 def values(method, problem, start=None, most=200):
@@ -121,13 +121,23 @@ def test_rough_copies_cost_no_accuracy_in_any_units(name, shape, unit):
 @pytest.mark.parametrize(("name", "shape"), [("nmf", (300, 40)), ("cp", (9, 7, 6, 5))])
 def test_in_float64_the_fused_updates_are_those_of_hals_extrapolated(name, shape):
     problem = sb.problem(name, data=planted(shape, 6)[0], rank=4)
-    fused, plain = (values(m, problem, most=25) for m in (hals_in_stages, hals_extrapolated))
-    assert_allclose(fused, plain, rtol=1e-7)
+    start = problem.start(np.random.default_rng(0))
+    plain = sb.solve(problem, "hals-extrapolated", start=start, iterations=25).rows[-1]
+    assert values(fused_hals, problem, start, 25)[-1] == pytest.approx(plain["objective"], 1e-7)
 
 
 def test_a_good_start_is_not_spoiled_by_rough_copies():
     data = planted((700, 600), 30, 0.5)[0]
     problem = sb.problem("nmf", data=data, rank=2)
     start = sb.solve(problem, "hals-extrapolated", iterations=60).point
-    first, *later = values(hals_in_stages, problem, start, 5)
+    first, *later = sb.solve(problem, "auto", start=start, iterations=5).trace.objective
     assert max(later) <= first * (1 + 1e-9)
+
+
+@pytest.mark.parametrize("top", [[3, 2.5, 2], [2, 2, 2], [2, 0, 0]])
+def test_an_eigenspace_from_float32_ends_with_all_digits(top):
+    rng, rest = np.random.default_rng(0), np.linspace(top[-1] / 2, 0, 350)
+    problem = sb.problem("eigenspace", data=symmetric_with(np.append(top, rest), rng), rank=3)
+    last = sb.solve(problem, "auto", iterations=40).rows[-1]
+    assert last["objective"] == pytest.approx(-sum(top) / 2, 1e-13)
+    assert max(last["stationarity"], last["infeasibility"]) < 1e-11

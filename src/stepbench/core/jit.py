@@ -24,7 +24,8 @@ def compile_for_cpu(body: Any) -> Callable[..., Any]:
     own: Any = FunctionType(
         body.__code__, body.__globals__, None, body.__defaults__, body.__closure__
     )
-    own.compiled_with = options = {"fastmath": _ROUNDING_ONLY, "error_model": "numpy"}
+    options = {"fastmath": _ROUNDING_ONLY, "error_model": "numpy", "nogil": True}
+    own.compiled_with = options
     kernel = numba.njit(**options)(own)
     kernel._cache = KernelCache(own)
     return kernel

@@ -9,6 +9,7 @@ from stepbench.core.backend import Backend, compiled_on_host
 from stepbench.core.device import Device, KernelFactory
 from stepbench.core.points import Array
 from stepbench.kernels.padding import CACHE_LINE, aligned_zeros
+from stepbench.kernels.threads import over_rows
 
 # A row of so many entries still fits the registers. Wider factors go in several strips.
 _WIDEST = 64
@@ -48,10 +49,18 @@ class Listing:
         if callable(weights):
             weights = weights(self.values, self._model(stack, width))
         out = self._zeros(self._shape[self._mode], stack.shape[1])
-        arguments = self._starts, self._index, weights, stack, out
         is_far = isinstance(stack, np.ndarray) and stack.nbytes > _CACHED
         lines = width * stack.itemsize // CACHE_LINE if is_far else 0
-        self._backend.launch(cross_kernel(width, len(self._shape), lines), out.size, *arguments)
+        kernel = cross_kernel(width, len(self._shape), lines)
+
+        def stretch(first: int, end: int) -> None:
+            starts, part = self._starts[first : end + 1], out[first:end, :]
+            self._backend.launch(kernel, part.size, starts, self._index, weights, stack, part)
+
+        if isinstance(stack, np.ndarray):
+            over_rows(stretch, self._starts, stack.strides[0] * (len(factors) - 1))
+        else:
+            stretch(0, out.shape[0])
         return out[:, : factors[0].shape[1]]
 
     def ratio_cross(self, factors: Sequence[Array], floor: float) -> Array:
@@ -59,9 +68,14 @@ class Listing:
         if not isinstance(self.values, np.ndarray) or factors[0].shape[1] > _WIDEST:
             return self.cross(factors, lambda values, model: values / (model + floor))
         stack, width = self._stacked(factors)
-        out, first = self._zeros(self._shape[self._mode], width), self._offsets[self._mode]
+        out, offset = self._zeros(self._shape[self._mode], width), self._offsets[self._mode]
         kernel, least = _ratio_kernel(width, len(factors)), stack.dtype.type(floor)
-        kernel(self._starts, self._index, self.values, stack, first, least, out)
+
+        def stretch(first: int, end: int) -> None:
+            starts, part = self._starts[first : end + 1], out[first:end]
+            kernel(starts, self._index, self.values, stack, offset + first, least, part)
+
+        over_rows(stretch, self._starts, stack.strides[0] * len(factors))
         return out[:, : factors[0].shape[1]]
 
     def _model(self, stack: Array, width: int) -> Array:

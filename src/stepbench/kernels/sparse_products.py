@@ -1,8 +1,8 @@
 """Sparse times thin dense on the CPU, with one row of the factor in SIMD registers."""
 
+import operator
 from collections.abc import Callable
-from functools import cache
-from typing import Any
+from functools import cache, reduce
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from stepbench.core.jit import compile_for_cpu
 from stepbench.core.points import Array, DataMatrix
 from stepbench.kernels.padding import CACHE_LINE, aligned_zeros
 from stepbench.kernels.strips import load_strip, store_strip
+from stepbench.kernels.threads import over_rows
 
 # Wider factors go in panels: a row of this width still fits the registers.
 _PANEL = 64
@@ -28,12 +29,12 @@ class CompressedRows:
         self._arrays = (_unsigned(starts), _unsigned(columns), values)
 
     def times(self, factor: Array) -> Array:
-        return self._multiply(_gather_kernel, factor, self._shape[0])
+        return self._multiply(self._gather, factor, self._shape[0])
 
     def transposed_times(self, factor: Array) -> Array:
-        return self._multiply(_scatter_kernel, factor, self._shape[1])
+        return self._multiply(self._scatter, factor, self._shape[1])
 
-    def _multiply(self, kernel: Callable[[int], Any], factor: Array, rows: int) -> Array:
+    def _multiply(self, kernel: Callable[[Array], Array], factor: Array, rows: int) -> Array:
         inner, width = factor.shape
         if rows * inner != self._shape[0] * self._shape[1]:  # the kernels check no bounds
             raise ValueError(f"a factor of shape {factor.shape} does not fit data of {self._shape}")
@@ -43,10 +44,30 @@ class CompressedRows:
         dtype = self._arrays[2].dtype
         lanes = CACHE_LINE // dtype.itemsize
         whole = -(-width // lanes) * lanes if width > lanes // 2 else lanes // 2
-        padded, product = aligned_zeros(inner, whole, dtype), aligned_zeros(rows, whole, dtype)
+        padded = aligned_zeros(inner, whole, dtype)
         padded[:, :width] = factor
-        kernel(whole)(*self._arrays, padded, product)
-        return product[:, :width]
+        return kernel(padded)[:, :width]
+
+    def _gather(self, factor: Array) -> Array:
+        (starts, *entries), kernel = self._arrays, _gather_kernel(factor.shape[1])
+        out = aligned_zeros(self._shape[0], factor.shape[1], factor.dtype)
+
+        def stretch(first: int, end: int) -> None:
+            kernel(starts[first : end + 1], *entries, factor, out[first:end])
+
+        over_rows(stretch, starts, factor.strides[0])
+        return out
+
+    def _scatter(self, factor: Array) -> Array:
+        (starts, *entries), kernel = self._arrays, _scatter_kernel(factor.shape[1])
+
+        def stretch(first: int, end: int) -> Array:
+            """Any row can add to any other, so each thread has a sum of its own."""
+            out = aligned_zeros(self._shape[1], factor.shape[1], factor.dtype)
+            kernel(starts[first : end + 1], *entries, factor[first:end], out)
+            return out
+
+        return reduce(operator.iadd, over_rows(stretch, starts, factor.strides[0]))
 
 
 def _unsigned(indices: Array) -> Array:
