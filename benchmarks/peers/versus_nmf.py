@@ -5,6 +5,7 @@ Its `mu` is slower on every input, and is not raced.
 
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 import scipy.sparse
@@ -63,7 +64,7 @@ def _heats(data: Array, rank: int, seed: int) -> dict[str, Heat]:
         formats = {"dense": data} | (formats if formats["CSR"].nnz < 0.7 * data.size else {})
     problems = {name: sb.problem("nmf", data=matrix, rank=rank) for name, matrix in formats.items()}
 
-    def in_each_format(method: str, **options: bool) -> list[Trial]:
+    def in_each_format(method: str, **options: Any) -> list[Trial]:
         solver = partial(sb.solver, "sklearn-cd", compress=False, **options)
         return [trial(one, solver(label=f"{method}, {n}"), seed) for n, one in problems.items()]
 

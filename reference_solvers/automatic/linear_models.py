@@ -39,7 +39,7 @@ def before_newton(problem: Any, x: Array, is_plain: bool) -> Iterator[Method]:
     if not is_narrow and not problem.backend.xp.any(x != 0):
         curvature = _mean_curvature(problem) if is_dense else problem.mean_component_lipschitz
         condition = max(curvature / (problem.components * problem.ridge), 1)
-        bound = _STRONG_IF_SPARSE if problem.is_sparse else _STRONG_RIDGE
+        bound: float = _STRONG_IF_SPARSE if problem.is_sparse else _STRONG_RIDGE
         if is_dense:
             bound = max(bound, min(price_of_hessian(rows, columns) / _PASSES, 10) ** 2)
         if condition <= bound:

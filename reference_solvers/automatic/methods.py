@@ -1,7 +1,8 @@
 """The methods that `auto` runs in turn."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeAlias
+from dataclasses import dataclass
+from typing import Any, TypeAlias
 
 from numpy.random import Generator
 
@@ -13,7 +14,8 @@ Run: TypeAlias = Callable[[Any, Point, Generator], Points]
 Method: TypeAlias = tuple[str, Run]
 
 
-class Finite(NamedTuple):
+@dataclass(frozen=True)
+class Finite:
     """A method that ends by itself, so that no passes are spent on watching its objective."""
 
     run: Run

@@ -19,7 +19,10 @@ from stepbench.reference_solvers.automatic.passes import (
 )
 from stepbench.reference_solvers.automatic.row_basis import RowBasis, cheap_count
 
-_PAIRS, _MOST_PASSES, _MOST_TRIALS, _ARMIJO = 20, 200, 30, 1e-4
+_PAIRS, _ARMIJO = 20, 1e-4
+# Samples miss rare features and huge rows. That shows in many points, or in many steps that fail,
+# and the rest is then left to Newton's method.
+_MOST_POINTS, _MOST_FAILURES, _MOST_PASSES = 18, 6, 300
 # A Hessian takes so many rows for each feature, and so many more.
 _ROWS_PER_FEATURE, _SPARE_ROWS = 12, 1000
 # A share of its diagonal that covers the rounding of float32.
@@ -75,7 +78,7 @@ class _Fit:
 
     def __init__(self, A: Array, labels: Array, ridge: float, x: Array, rng: Generator) -> None:
         self._A, self._labels, self._ridge = A, labels, ridge
-        self._curvatures = np.empty(len(A))
+        self._curvatures, self._failures = np.empty(len(A)), 0
         self._pairs: deque[tuple[Array, Array, float]] = deque(maxlen=_PAIRS)
         self._lower: Array | None = None
         self._sampled = _rows_in_hessian(*A.shape)
@@ -92,11 +95,14 @@ class _Fit:
 
     def points(self) -> Points:
         """A point for each threefold fall in the gains, or every few steps."""
-        last, since = math.inf, 0
+        last, since, count = math.inf, 0, 0
+        most_steps = max(4, price_of_hessian(*self._A.shape) / 6)
         for gain in self.gains():
-            if (since := since + 1) == 4 or gain < last / 3:
+            if (since := since + 1) >= most_steps or gain < last / 3:
                 last, since = gain, 0
                 yield self.x
+                if (count := count + 1) == _MOST_POINTS:
+                    return
         if since:
             yield self.x
 
@@ -151,9 +157,9 @@ class _Fit:
         return vector
 
     def _search(self, step: Array) -> bool:
-        """Shorten the step until Armijo's condition holds. False if no gain can be seen."""
+        """Shorten the step until Armijo's condition holds. False if it gives up."""
         x, value, gradient = self.x, self.value, self._gradient
-        for _ in range(_MOST_TRIALS):
+        while self._failures < _MOST_FAILURES:
             if not _UNSEEN * value < (promised := -float(gradient @ step)) < math.inf:
                 break
             self._move(x + step)
@@ -162,6 +168,7 @@ class _Fit:
                 if (curvature := float(step @ change)) > 0:
                     self._pairs.append((step, change, curvature))
                 return True
+            self._failures += 1
             step = step * max(0.1, promised / (self.value - value + promised) / 2)
         self.x, self.value, self._gradient = x, value, gradient
         return False

@@ -18,8 +18,9 @@ WORTH_A_COPY = 30_000
 # The share of the data's squared norm that the rounding of float32 hides in a value.
 _NOISE = 2e-7
 # Shares of the objective. Only a start that an iteration lowers by the first is rough enough for
-# the compressed copy, which is left once its iterations gain less than the second.
-_FAR, _SLOW = 0.1, 5e-3
+# the compressed copy, which is left once its iterations gain less than the second. So is float32,
+# at the third.
+_FAR, _SLOW, _SLOWER = 0.1, 5e-3, 5e-5
 # Gains are averaged over so many iterations.
 _WINDOW = 3
 
@@ -72,7 +73,7 @@ def rough_hals(problem: Any, x: Blocks, rng: Generator) -> Points:
             yield from stage(hals, _SLOW)
             hals.use(cross)
     if hals := hals or begun(cross, 0):
-        yield from stage(hals, 0)
+        yield from stage(hals, _SLOWER)
 
 
 def _turned(problem: Any, blocks: Any) -> Blocks:

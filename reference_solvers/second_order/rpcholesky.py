@@ -140,6 +140,6 @@ def _draw(rng: Generator, weights: Array, count: int) -> Array:
     """Without replacement: the first to ring of exponential clocks with these rates."""
     speeds = weights / rng.standard_exponential(len(weights))
     if count == 1:
-        return speeds.argmax(keepdims=True)
+        return speeds.argmax(0, keepdims=True)
     count = min(count, int(np.count_nonzero(weights)))
     return np.sort(np.argpartition(speeds, -count)[-count:])

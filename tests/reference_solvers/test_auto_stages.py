@@ -78,6 +78,20 @@ def test_sampled_newton_descends_to_the_minimum(rows, rank, columns, units):
     assert found[-1] == pytest.approx(least, abs=1e-10)
 
 
+@pytest.mark.parametrize("trouble", ["rare features", "huge rows"])
+def test_what_samples_miss_is_left_to_newtons_method_in_time(trouble):
+    rng = np.random.default_rng(1)
+    data = rng.normal(size=(12_000, 10) if trouble == "rare features" else (600, 200))
+    labels = data[:, 0] > rng.logistic(size=len(data))
+    if trouble == "rare features":
+        data[:, 1:] *= 30 * (rng.random((len(data), 9)) < 5e-4)
+    else:
+        data *= rng.standard_cauchy((len(data), 1)) ** 2
+    problem = sb.problem("logistic", data=data, labels=labels, ridge=1e-6)
+    ours, newtons = (sb.solve(problem, s, iterations=70) for s in ("auto", "newton-cg-rpcholesky"))
+    assert ours.rows[-1]["objective"] <= newtons.rows[-1]["objective"] * (1 + 1e-9)
+
+
 @pytest.mark.parametrize(("ridge", "first"), [(1e-2, "miso-mu;"), (1e-4, "miso-mu-extrapolated;")])
 def test_sparse_logistic_regression_begins_with_miso(ridge, first):
     problem = sb.problem("logistic-synthetic[samples=200,features=80,density=0.1]", ridge=ridge)

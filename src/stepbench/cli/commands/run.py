@@ -63,7 +63,7 @@ def command(
     backend: Annotated[str, Option(help="numpy or cupy.")] = "numpy",
     dtype: Annotated[str, Option(help="The solvers' precision: float64 or float32.")] = "float64",
     jobs: Annotated[int, Option(help="Worker processes.")] = 1,
-    threads: Annotated[int, Option(help="BLAS threads in each worker.")] = 1,
+    threads: Annotated[int, Option(help="Threads of BLAS and sparse products, per worker.")] = 1,
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="A Dask scheduler.")] = None,
     out: Annotated[Path, Option(help="The results folder.")] = Path("results"),
     keep_data: Annotated[
