@@ -22,6 +22,8 @@ def fit(problem: Any, start: Array, iterations: int, seed: int) -> Array:
     linear_model = require_peer(problem, "sklearn.linear_model")
     if not problem.l1 or problem.ridge or problem.nonconvex:
         raise Unsupported("needs an l1 penalty alone")
+    if start.dtype != "float64":
+        raise Unsupported("computes only in float64")
     if start.any():
         raise Unsupported("can start only from zero")
     from sklearn import config_context
