@@ -59,7 +59,7 @@ class MemoryMeter:
         self._device_floor = self._backend.device_memory()
         self._floor = self._at_pause = _resident()[0]
         # What came while the meter was paused: in all, and since free pages were last released.
-        self._aside = self._slack = 0
+        self._aside = self._slack = self._rises = 0
         self._released_at, self._faults = 0.0, -1
 
     def resume(self, seconds: float) -> None:
@@ -71,8 +71,10 @@ class MemoryMeter:
         self._slack += held - self._at_pause
         # Releasing takes the solver's free pages too, and it would fetch them on its clock.
         is_cheap = self.peak * _SECONDS_PER_BYTE <= _TOLERATED * (seconds - self._released_at)
+        # One that keeps growing fetches pages anyway, and would fill the referee's unseen.
+        is_growing = self._rises > 2
         if self._slack > max(_NOISE / 2, _TOLERATED * self.peak) and (
-            is_cheap or self._slack > self.peak
+            is_cheap or is_growing or self._slack > self.peak
         ):
             _release_free_pages()
             held, self._slack, self._released_at = _resident()[0], 0, seconds
@@ -82,7 +84,9 @@ class MemoryMeter:
 
     def pause(self) -> None:
         with self._helpers.lock:
+            before = self.peak
             self.sample()
+            self._rises = self._rises + 1 if self.peak > 1.01 * before else 0
             self._is_running = False
 
     def sample(self) -> None:
