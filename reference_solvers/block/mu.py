@@ -1,3 +1,5 @@
+import sys
+from itertools import count
 from typing import Any
 
 from numpy.random import Generator
@@ -7,7 +9,12 @@ from stepbench.core.solvers import declare
 from stepbench.options import NonNegative
 from stepbench.protocols.blocks import Factorization
 from stepbench.protocols.problem import Points
-from stepbench.reference_solvers.block.cycle import cycle, penalties, require_nonnegative_data
+from stepbench.reference_solvers.block.cycle import (
+    cycle,
+    is_multilinear,
+    penalties,
+    require_nonnegative_data,
+)
 
 
 @declare(needs=["block", "prox"], epoch=1, in_place=False)
@@ -24,7 +31,9 @@ def mu(
     U <- max(U, floor), then U <- U * (M + rho U) / (U G + rho U), entry by entry, for each block's
     quadratic tr(U G U')/2 - tr(U'M). Under the KL loss, M and U G give way to the two terms of
     its gradient: W <- W * ((X / WH) H') / (1 H'). Penalties add l1 + l2 U to the denominator, as
-    in scikit-learn. The plain method keeps zeros at zero.
+    in scikit-learn. The plain method keeps zeros at zero. As scikit-learn does in NMF under the KL
+    loss, it sets entries of H below 2.2e-16 to zero, provided that they are also below 1e-12 of
+    the largest.
 
     Parameters
     ----------
@@ -37,11 +46,20 @@ def mu(
     """
     require_nonnegative_data(problem, masked=True, kl=True)
     xp = problem.backend.xp
+    flushes, turns = _is_kl_nmf(problem), count()
 
     def update(block: Any, value: Array) -> Array:
-        return multiplied(problem, block, xp.maximum(value, floor) if floor else value, rho)
+        moved = multiplied(problem, block, xp.maximum(value, floor) if floor else value, rho)
+        if flushes and next(turns) % 2:
+            least = xp.minimum(1e-12 * xp.max(moved), sys.float_info.epsilon)
+            return xp.where(moved < least, 0.0, moved)
+        return moved
 
     yield from cycle(problem, x, update)
+
+
+def _is_kl_nmf(problem: Any) -> bool:
+    return bool(is_multilinear(problem) and problem.model == "nmf" and problem.loss == "kl")
 
 
 def multiplied(problem: Any, block: Any, value: Array, rho: float = 0.0) -> Array:

@@ -22,6 +22,14 @@ def test_mu_follows_scikit_learn_under_kl(form):
         assert_allclose(own, other, rtol=1e-9, atol=1e-12)
 
 
+def test_mu_follows_scikit_learn_where_entries_vanish():
+    problem = sb.problem("nmf-reuters[rank=8,loss=kl]")
+    ours, theirs = (sb.solve(problem, name, iterations=100).point for name in ("mu", "sklearn-mu"))
+    assert (theirs[1] == 0).mean() > 0.2
+    for own, other in zip(ours, theirs, strict=True):
+        assert_allclose(own, other, rtol=1e-6, atol=1e-9)
+
+
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize(
     ("options", "ours", "theirs"),

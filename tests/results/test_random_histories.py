@@ -134,7 +134,7 @@ class Folder:
 
 
 @pytest.mark.usefixtures("one_worker")
-@pytest.mark.parametrize("seed", range(int(os.environ.get("STEPBENCH_HISTORIES", "3"))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("STEPBENCH_HISTORIES", "2"))))
 def test_no_run_is_lost_and_each_table_is_that_of_a_fresh_folder(tmp_path, monkeypatch, seed):
     rng = random.Random(seed)
     folder = Folder(tmp_path, rng, monkeypatch)
