@@ -35,6 +35,7 @@ def simulate(folder: Path, problems: int, solvers: int, seeds: int) -> None:
         "problem": [f"problem-{at}" for at in problem],
         "solver": [f"solver-{at}" for at in solver],
         "seed": seed,
+        "optimum": np.ones(count),
         "id": [f"{at:016x}" for at in range(count)],
         "trace": pa.ListArray.from_arrays(np.arange(count + 1) * len(iteration), rows),
     }
