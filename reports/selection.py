@@ -28,8 +28,7 @@ def rank_settings(results: Analysis) -> pd.DataFrame:
     runs = results.runs
     if "f_score" not in runs:
         return pd.DataFrame(columns=_COLUMNS)
-    scored = runs.problem.isin(runs.problem[runs.f_score.notna()])
-    runs = runs[scored & (runs.status != Status.SKIPPED)]
+    runs = _scored(runs, "f_score")
     scores = runs[["f_score", "accuracy"]].where(runs.status.isin(SUCCESSES)).fillna(-math.inf)
     scores = scores.join(_grids(runs)).assign(solver=runs.solver, fold=runs.variant)
     rows: list[list[Any]] = []
@@ -54,6 +53,12 @@ def rank_settings(results: Analysis) -> pd.DataFrame:
         .transform("first")
     )
     return found.iloc[np.lexsort((-best, pd.factorize(found.problem)[0]))].reset_index(drop=True)
+
+
+def _scored(runs: pd.DataFrame, score: str) -> pd.DataFrame:
+    """The runs on problems that have this score, failed ones too."""
+    has_it = runs.problem.isin(runs.problem[runs[score].notna()])
+    return runs[has_it & (runs.status != Status.SKIPPED)]
 
 
 def _grids(runs: pd.DataFrame) -> pd.DataFrame:
@@ -92,8 +97,7 @@ def selection_tables(results: Analysis) -> list[Table]:
 def _by_holdout(runs: pd.DataFrame) -> Iterator[Table]:
     if "holdout_error" not in runs:
         return
-    scored = runs.problem.isin(runs.problem[runs.holdout_error.notna()])
-    runs = runs[scored & (runs.status != Status.SKIPPED)]
+    runs = _scored(runs, "holdout_error")
     errors = runs.holdout_error.where(runs.status.isin(SUCCESSES)).fillna(math.inf)
     named = _grids(runs).assign(solver=runs.solver, name=runs.problem, error=errors)
     for problem, grid in named.groupby("problem", sort=False):

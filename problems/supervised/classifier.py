@@ -15,7 +15,7 @@ from stepbench.core.points import Array, Blocks, DataMatrix, map_point
 from stepbench.options import Count
 from stepbench.problems.supervised import factors
 from stepbench.problems.supervised.checks import check_rank
-from stepbench.problems.supervised.fitted import Fitted, sample_norms
+from stepbench.problems.supervised.fitted import Fitted
 from stepbench.problems.supervised.objective import SupervisedObjective
 from stepbench.problems.supervised.prediction import (
     best_threshold,
@@ -23,7 +23,7 @@ from stepbench.problems.supervised.prediction import (
     f_score,
     least_squares_codes,
 )
-from stepbench.problems.supervised.scaling import Scale, Scaling
+from stepbench.problems.supervised.scaling import Scale, Scaling, row_norms
 from stepbench.protocols.operations import HIDDEN, Operations
 from stepbench.protocols.problem import LABEL, BlockLabels
 
@@ -172,7 +172,7 @@ class SMF(SupervisedObjective):
     def fitted(self, point: Blocks, *, seed: int | None = None) -> Fitted:
         """The classifier at this point."""
         trained, x = self._trained(point, seed)
-        return replace(trained._fitted(x), reach=float(sample_norms(trained.data).max()))
+        return replace(trained._fitted(x), reach=float(row_norms(trained.data).max()))
 
     def without_folds(self) -> Self:
         """The problem on all samples."""

@@ -13,7 +13,7 @@ from stepbench.core.points import Array, DataMatrix
 from stepbench.problems.inputs import as_matrix
 from stepbench.problems.supervised.checks import auxiliary_columns, by_name
 from stepbench.problems.supervised.prediction import decide, least_squares_codes
-from stepbench.problems.supervised.scaling import Scaling
+from stepbench.problems.supervised.scaling import Scaling, row_norms
 
 #: A new sample of so many times the largest training sample's norm is unlike those.
 FAR = 3
@@ -62,7 +62,7 @@ class Fitted:
     def is_far(self, data: DataMatrix) -> Array:
         """Which rows, of the training's features in their order, lie far beyond its samples."""
         matrix = as_matrix(data)
-        norms = sample_norms(self.scaling(matrix) if self.scaling else matrix)
+        norms = row_norms(self.scaling(matrix) if self.scaling else matrix)
         return norms > FAR * (self.reach or np.inf)
 
     def _logits_of_new(self, data: Any, covariates: Any) -> Array:
@@ -95,7 +95,3 @@ class Fitted:
             raise InputError(f"cannot read {file}: {error.strerror}") from None
         except msgspec.DecodeError as error:
             raise InputError(f"{file} is no model of `stepbench fit`: {error}") from None
-
-
-def sample_norms(data: DataMatrix) -> Array:
-    return np.sqrt((data * data).sum(axis=1))

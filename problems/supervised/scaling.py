@@ -39,13 +39,16 @@ class Scaling:
         if scale == "spectral":
             spread *= Spectrum(Multiplier(data), NUMPY).squared_norm() ** 0.5
         elif scale != "centre":
-            norms = np.sqrt(data.power(2).sum(axis=0)) if issparse(data) else column_norms(data)
-            spread = norms / data.shape[0] ** 0.5
+            spread = row_norms(data.T) / data.shape[0] ** 0.5
         return cls(kept, mean, spread), _divided(data, spread)
 
     def __call__(self, data: DataMatrix) -> Array:
         data = _columns(data, self.kept)
         return _divided(data if self.mean is None else _dense(data) - self.mean, self.spread)
+
+
+def row_norms(data: DataMatrix) -> Array:
+    return np.sqrt(data.power(2).sum(axis=1)) if issparse(data) else column_norms(data.T)
 
 
 def _columns(data: DataMatrix, kept: Array) -> Array:

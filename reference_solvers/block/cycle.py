@@ -30,6 +30,10 @@ def is_multilinear(problem: Any) -> bool:
     return bool(problem.offers("model") and problem.offers("masked"))
 
 
+def has_kl_loss(problem: Any) -> bool:
+    return bool(is_multilinear(problem) and problem.loss == "kl")
+
+
 def penalties(problem: Any) -> tuple[float, float]:
     return (problem.l1, problem.l2) if is_multilinear(problem) else (0.0, 0.0)
 

@@ -11,7 +11,7 @@ from stepbench.protocols.blocks import Factorization
 from stepbench.protocols.problem import Points
 from stepbench.reference_solvers.block.cycle import (
     cycle,
-    is_multilinear,
+    has_kl_loss,
     penalties,
     require_nonnegative_data,
 )
@@ -46,7 +46,7 @@ def mu(
     """
     require_nonnegative_data(problem, masked=True, kl=True)
     xp = problem.backend.xp
-    flushes, turns = _is_kl_nmf(problem), count()
+    flushes, turns = has_kl_loss(problem) and problem.model == "nmf", count()
 
     def update(block: Any, value: Array) -> Array:
         moved = multiplied(problem, block, xp.maximum(value, floor) if floor else value, rho)
@@ -56,10 +56,6 @@ def mu(
         return moved
 
     yield from cycle(problem, x, update)
-
-
-def _is_kl_nmf(problem: Any) -> bool:
-    return bool(is_multilinear(problem) and problem.model == "nmf" and problem.loss == "kl")
 
 
 def multiplied(problem: Any, block: Any, value: Array, rho: float = 0.0) -> Array:

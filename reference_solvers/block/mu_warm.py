@@ -11,7 +11,7 @@ from stepbench.core.points import Array, Blocks
 from stepbench.core.solvers import declare
 from stepbench.options import Natural
 from stepbench.protocols.problem import Points
-from stepbench.reference_solvers.block.cycle import is_multilinear, penalties
+from stepbench.reference_solvers.block.cycle import has_kl_loss, penalties
 from stepbench.reference_solvers.block.extrapolation import extrapolated_cycle
 from stepbench.reference_solvers.block.hals_extrapolated import repeated_sweeps
 from stepbench.reference_solvers.block.mu import multiplied
@@ -43,7 +43,7 @@ def mu_warm(problem: Any, x: Blocks, rng: Generator, *, warm: Natural = 15) -> P
     Hien, Leplat and Gillis, "Block Majorization Minimization with Extrapolation and Application to
     beta-NMF", SIAM J. Math. Data Sci., 2025, extrapolate by a sum. The rest is ours.
     """
-    if not (is_multilinear(problem) and problem.loss == "kl"):
+    if not has_kl_loss(problem):
         raise Unsupported("needs a factorization with loss=kl")
     xp, floor, start = problem.backend.xp, _FIRST_FLOOR, x
     is_dense = problem.nonzeros >= _DENSE_ENOUGH * math.prod(m.size for m in problem.margins)

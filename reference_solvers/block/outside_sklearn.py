@@ -15,7 +15,7 @@ from stepbench.kernels.matrices import is_mostly_zeros
 from stepbench.options import Flag
 from stepbench.protocols.blocks import Factorization
 from stepbench.reference_solvers.block.cycle import (
-    is_multilinear,
+    has_kl_loss,
     penalties,
     require_nonnegative_data,
 )
@@ -72,8 +72,7 @@ def fit_mu(problem: Any, start: Blocks, callback: Callback, *, compress: Flag = 
     Pedregosa et al., "Scikit-learn: Machine Learning in Python", JMLR 12, 2011.
     """
     require_nonnegative_data(problem, kl=True)
-    is_kl = is_multilinear(problem) and problem.loss == "kl"
-    loss = "kullback-leibler" if is_kl else "frobenius"
+    loss = "kullback-leibler" if has_kl_loss(problem) else "frobenius"
     with _watched(problem, "_multiplicative_update_w", 1, lambda W, H: callback((W, H))):
         _fit(problem, start, compress, solver="mu", beta_loss=loss)
 

@@ -16,7 +16,7 @@ from stepbench.catalog.recipes import noted
 from stepbench.catalog.user_code import load_function, names_user_code
 from stepbench.core.bridge import Bridge
 from stepbench.core.errors import InputError, explain, unknown_name
-from stepbench.core.options import check_options, parameters_of, require_finite
+from stepbench.core.options import check_options, parameters_of, require_arguments, require_finite
 from stepbench.core.solvers import Solver, from_function
 from stepbench.core.specs import format_spec, format_value, parse_spec, short_name
 from stepbench.protocols.problem import Problem
@@ -224,10 +224,7 @@ def as_solver(source: Solver | Callable[..., Any]) -> Solver:
 def _configure(base: Solver, given: dict[str, Any]) -> Solver:
     label = given.pop("label")
     expected = base.arguments
-    try:
-        inspect.signature(base.function).bind_partial(*expected)
-    except TypeError:
-        raise InputError(f"{base.method} must take the arguments ({', '.join(expected)})") from None
+    require_arguments(base.method, base.function, expected)
     if (
         not (base.is_black_box or isinstance(base.function, Bridge))
         and "seed" in parameters_of(base.function, 3)

@@ -11,7 +11,7 @@ from numpy.random import Generator
 
 from stepbench.core.bridge import Bridge, seed_of
 from stepbench.core.errors import InputError
-from stepbench.core.options import annotations_of
+from stepbench.core.options import annotations_of, require_arguments
 from stepbench.core.points import Point
 from stepbench.core.solvers import Solver, from_function
 
@@ -48,10 +48,7 @@ def with_callback(fit: Callable[..., Any], *, label: str | None = None) -> Solve
     array([1., 1.])
     """
     name = from_function(fit).name
-    try:
-        inspect.signature(fit).bind_partial(*_ARGUMENTS)
-    except TypeError:
-        raise InputError(f"{name} must take the arguments ({', '.join(_ARGUMENTS)})") from None
+    require_arguments(name, fit, _ARGUMENTS)
     if inspect.isgeneratorfunction(fit):
         raise InputError(f"{name} yields, so it is a solver without stepbench.with_callback")
     return Solver(Paused(fit), label or name, label or name)

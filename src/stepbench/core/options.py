@@ -100,3 +100,10 @@ def checked_kinds(function: Callable[..., Any]) -> dict[str, Any]:
         return marked or any(map(is_checked, get_args(kind)))
 
     return {name: kind for name, kind in annotations_of(function).items() if is_checked(kind)}
+
+
+def require_arguments(name: str, function: Callable[..., Any], expected: tuple[str, ...]) -> None:
+    try:
+        inspect.signature(function).bind_partial(*expected)
+    except TypeError:
+        raise InputError(f"{name} must take the arguments ({', '.join(expected)})") from None
