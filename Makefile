@@ -42,7 +42,7 @@ references: .venv/installed
 
 gpu: .venv/installed
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[$(CUDA)]" torch
-	$(BIN)/python -c "from stepbench.backend import get_backend; get_backend('cupy')"
+	$(BIN)/python -c "from stepbench.core.backend_choice import get_backend; get_backend('cupy')"
 	$(BIN)/pytest -m gpu
 	$(BIN)/python -m benchmarks.gpu
 
