@@ -3,8 +3,6 @@
 The results are simulated.
 """
 
-import subprocess
-import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import chdir
@@ -15,7 +13,7 @@ from typing import Any
 
 import stepbench as sb
 from benchmarks.scripts.simulated_results import simulate
-from benchmarks.scripts.timing import best_seconds, show
+from benchmarks.scripts.timing import best_seconds, command_seconds, show
 
 # Problems, solvers and seeds.
 _SHAPES = {"1": (1, 1, 1), "1,000": (20, 10, 5), "100,000": (200, 25, 20), "many": (10_000, 10, 1)}
@@ -56,12 +54,8 @@ def views() -> Iterator[list[Any]]:
 def commands() -> Iterator[list[Any]]:
     for command, folder in _COMMANDS:
         runs = " x ".join(f"{count:,}" for count in _SHAPES.get(folder, ()))
-        yield [f"`stepbench {command}`", runs, seconds(partial(stepbench, f"{command} {folder}"))]
-
-
-def stepbench(arguments: str) -> None:
-    call = [sys.executable, "-m", "stepbench", *arguments.split()]
-    subprocess.run(call, check=True, capture_output=True)
+        call = partial(command_seconds, "stepbench", *f"{command} {folder}".split())
+        yield [f"`stepbench {command}`", runs, seconds(call)]
 
 
 def main() -> None:

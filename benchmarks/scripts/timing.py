@@ -1,6 +1,8 @@
 """Clocks and tables that the measuring scripts share."""
 
 import math
+import subprocess
+import sys
 from collections.abc import Callable, Sequence
 from time import perf_counter
 from typing import Any
@@ -31,6 +33,15 @@ def best_seconds(
     while len(times) < _ROUNDS and sum(times) < patience:
         times.append(timed())
     return min(times)
+
+
+def command_seconds(module: str, *arguments: object) -> float:
+    """How long a user waits for `python -m module`."""
+    call, began = [sys.executable, "-m", module, *map(str, arguments)], perf_counter()
+    done = subprocess.run(call, capture_output=True, text=True)
+    if done.returncode:
+        raise RuntimeError(f"{' '.join(call)} failed:\n{done.stdout}{done.stderr}")
+    return perf_counter() - began
 
 
 def seconds_per_iteration(trial: Trial, iterations: int) -> float:

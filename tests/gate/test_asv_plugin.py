@@ -2,7 +2,7 @@ import json
 from types import SimpleNamespace
 
 import pytest
-from asv import util
+from asv import config, environment, util
 
 from stepbench.gate import asv_plugin
 from tests.gate.repositories import write
@@ -36,3 +36,11 @@ def test_a_moved_pin_is_installed_again(tmp_path, monkeypatch, pin, is_installed
     )
     asv_plugin.follow_pins(env, SimpleNamespace(benchmark_dir="benchmarks", project="theirs"))
     assert calls == [url] * is_installed_again
+
+
+def test_the_same_python_learns_where_the_users_files_are(tmp_path, monkeypatch):
+    asv_plugin.setup()
+    monkeypatch.chdir(tmp_path)
+    same = environment.ExistingEnvironment(config.Config(), "same", {}, {})
+    said = same.run(["-c", "import os; print(os.environ['ASV_CONF_DIR'])"], cwd="/")
+    assert said.strip() == str(tmp_path)

@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import re
 from collections.abc import Iterator
 from functools import cache
@@ -22,6 +23,7 @@ def setup() -> None:
     """asv calls this on a plugin."""
     _keep_requirements_whole()
     _follow_pins_on_install()
+    _tell_existing_environment()
     _show_progress()
 
 
@@ -91,6 +93,17 @@ def _follow_pins_on_install() -> None:
         follow_pins(env, conf)
 
     environment.Environment.install_project = install_project
+
+
+def _tell_existing_environment() -> None:
+    """With `--python=same` asv withholds its variables, by which a case finds the user's files."""
+    run = environment.ExistingEnvironment.run
+
+    def run_with_variables(existing: Any, arguments: list[str], **settings: Any) -> Any:
+        variables = {**settings.pop("env", os.environ), **existing._global_env_vars}
+        return run(existing, arguments, env=variables, **settings)
+
+    environment.ExistingEnvironment.run = run_with_variables
 
 
 def _show_progress() -> None:
