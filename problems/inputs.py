@@ -122,6 +122,8 @@ def check_finite(data: DataMatrix, what: str, labelled: Any = None, nan_advice: 
         return
     first = int(np.argmin(np.isfinite(entries)))
     found, advice = ("NaN", nan_advice) if np.isnan(entries[first]) else ("infinity", "")
+    if np.ma.is_masked(labelled) and labelled.mask.flat[first]:  # which `dense_copy` made NaN
+        found, advice = "a masked entry", "; only nmf and cp take missing entries, so fill it in"
     raise InputError(f"{what} holds {found} at {place_of(data, first, labelled)}{advice}")
 
 

@@ -21,7 +21,8 @@ def labels_as_classes(labels: Any, samples: int) -> tuple[Array, Array]:
         raise InputError(f"labels must be one label per sample, not of shape {values.shape}")
     if len(values) != samples:
         raise InputError(f"there are {len(values):,} labels, but data has {samples:,} rows")
-    if (missing := _are_missing(values)).any():
+    masked = labels.mask.ravel() if np.ma.is_masked(labels) else False
+    if (missing := _are_missing(values) | masked).any():
         raise InputError(f"labels has a missing value at row {missing.argmax()} (counting from 0)")
     try:
         classes, codes = np.unique(values, return_inverse=True)

@@ -51,7 +51,8 @@ def nmf(
     loss : {"squared", "kl"}
         `kl` is the sum of X log(X / WH) - X + WH, for counts.
     mask : array, optional
-        True where an entry is observed; dense or sparse. The loss leaves the others out.
+        True where an entry is observed; dense or sparse. The loss leaves the others out, and
+        so it does the masked entries of a NumPy masked array.
     missing : {"nan"}, optional
         Take NaN as missing.
     holdout : float

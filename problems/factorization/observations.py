@@ -30,6 +30,8 @@ def observe(
     The two are dense, or else sparse with the same stored entries.
     """
     mask = None if mask is None else _as_mask(mask, data.shape, labelled)
+    if np.ma.is_masked(labelled):  # NumPy's mask is true where an entry is missing
+        mask = ~labelled.mask & (True if mask is None else _dense(mask, "with gaps"))
     if mask is not None and np.count_nonzero(stored_entries(mask)) == math.prod(data.shape):
         mask = None
     if mask is None and not (nan_is_missing and np.isnan(stored_entries(data)).any()):

@@ -3,6 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from stepbench.options import Count
 from stepbench.problems.factorization.cp import cp
 from stepbench.problems.factorization.nmf import nmf
@@ -70,4 +72,5 @@ def cp_kinetic(rank: Count = 4, **settings: Any) -> Problem:
     Minimize the loss of `cp` on the observed entries. The data is by Nikolajsen et al. (2003).
     """
     tensor, observed = datasets.kinetic()
-    return instance_of(cp, settings, data=tensor, mask=observed, rank=rank)
+    # As part of the data, the gaps stay gaps under a `mask` of the user's.
+    return instance_of(cp, settings, data=np.ma.array(tensor, mask=~observed), rank=rank)

@@ -37,7 +37,8 @@ def auxiliary_columns(covariates: Array | None, samples: int, intercept: bool) -
     is_column = getattr(covariates, "ndim", None) == 1 or (
         isinstance(covariates, list | tuple) and all(map(np.isscalar, covariates))
     )
-    matrix = as_matrix(np.asarray(covariates)[:, None] if is_column else covariates, "covariates")
+    columns = np.asanyarray(covariates)[:, None] if is_column else covariates
+    matrix = as_matrix(columns, "covariates")
     if matrix.shape[0] != samples:
         raise InputError(f"covariates has {matrix.shape[0]:,} rows, but data has {samples:,}")
     if matrix.shape[1] > _MOST_COVARIATES:

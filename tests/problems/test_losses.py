@@ -171,13 +171,41 @@ def test_values_under_the_mask_change_nothing(family, given):
     )
 
 
-@pytest.mark.parametrize("form", [*FORMS.values(), pd.DataFrame, np.ma.masked_invalid])
+@pytest.mark.parametrize("form", [*FORMS.values(), pd.DataFrame])
 def test_nan_is_missing_only_on_request(form):
     problem, data, mask = posed("nmf", "dense", "dense")
     gappy = form(np.where(mask, data, np.nan))
     assert sb.problem("nmf", data=gappy, rank=2, missing="nan").fingerprint == problem.fingerprint
     with pytest.raises(sb.InputError, match=r"NaN at row .* missing=nan"):
         sb.problem("nmf", data=gappy, rank=2)
+
+
+@pytest.mark.parametrize("form", FORMS.values())
+@pytest.mark.parametrize("family", SHAPES)
+def test_a_masked_array_gives_its_mask_and_joins_another(family, form):
+    problem, data, mask = posed(family, "dense", "dense")
+    is_even = np.indices(mask.shape).sum(axis=0) % 2 == 0
+    for given in (
+        {"data": np.ma.array(data, mask=~mask)},
+        {"data": np.ma.array(data, mask=~mask & is_even), "mask": form(mask | is_even)},
+    ):
+        assert sb.problem(family, rank=2, **given).fingerprint == problem.fingerprint
+
+
+@pytest.mark.parametrize(
+    ("part", "cause"),
+    [
+        ("data", "data holds a masked entry at row 1, column 0"),
+        ("covariates", "covariates holds a masked entry at row 1"),
+        ("labels", "missing value at row 1"),
+    ],
+)
+def test_a_problem_with_no_mask_names_the_masked_entry(part, cause):
+    given = {"data": np.eye(4), "labels": np.arange(4) % 2, "covariates": np.arange(4.0)}
+    given[part] = np.ma.array(given[part])
+    given[part][1] = np.ma.masked
+    with pytest.raises(sb.InputError, match=cause):
+        sb.problem("smf", rank=1, **given)
 
 
 @pytest.mark.parametrize("given", GIVEN, ids=str)

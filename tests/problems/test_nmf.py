@@ -112,7 +112,6 @@ def with_entry(value):
         (with_entry(np.nan), 2, "NaN at row 4, column 2"),
         (scipy.sparse.csc_array(with_entry(-np.inf)), 2, "infinity at row 4, column 2"),
         (pd.DataFrame(with_entry(np.nan), columns=list("abcdefg")), 2, "labelled 4 and c"),
-        (np.ma.masked_equal(with_entry(7), 7), 2, "NaN at row 4"),
         (pd.DataFrame({"name": ["a", "b"], "x": [1, 2]}), 1, "column 'name'"),
         (X[0], 1, "must be a matrix"),
         (X[:0], 1, "must be a matrix"),
