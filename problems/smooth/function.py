@@ -12,6 +12,7 @@ from stepbench.problems.smooth.autodiff import Library, differentiated
 from stepbench.problems.smooth.callables import Callables, CurvedCallables
 from stepbench.problems.smooth.derivatives import check_derivatives
 from stepbench.problems.smooth.sets import Box
+from stepbench.protocols.problem import PROJECTED_START
 
 
 def function(
@@ -61,7 +62,7 @@ def start_and_box(start: Any, bounds: Any) -> dict[str, Any]:
         raise InputError(f"start holds NaN or infinity at index {np.argmin(np.isfinite(point))}")
     box = None if bounds is None else _box(bounds, point.size)
     inside = box.project(point, np) if box else point
-    note = "" if np.array_equal(inside, point) else "the start was infeasible, and was projected"
+    note = "" if np.array_equal(inside, point) else PROJECTED_START
     return {"size": point.size, "first_point": inside, "region": box, "note": note}
 
 

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import stepbench as sb
+from stepbench.catalog.trials import prepare
 
 
 def test_a_study_starts_where_it_is_told_and_keeps_other_starts_apart(small, tmp_path, capsys):
@@ -26,3 +27,13 @@ def test_a_study_starts_where_it_is_told_and_keeps_other_starts_apart(small, tmp
 def test_a_start_that_does_not_fit_is_refused_before_any_run(small):
     with pytest.raises(sb.InputError, match=r"wrong start for small: expected a tuple of 2"):
         sb.run(["rosenbrock[size=2]", small], "pgd", start=[0.5, 0.5])
+
+
+def test_a_given_start_replaces_only_what_a_problem_says_of_its_own():
+    walk = sb.problem("logistic-graph[graph=lonely,nodes=4,rows=1,features=2]")
+    assert "unevenly" in prepare(walk, "psgd", start=np.ones(2)).problem.note
+    outside = sb.problem(
+        "function", objective=np.sum, gradient=np.ones_like, start=[2.0], bounds=[(0, 1)]
+    )
+    assert "projected" in outside.note
+    assert prepare(outside, "pgd", start=np.array([0.5])).problem.note == ""

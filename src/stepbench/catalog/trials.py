@@ -16,7 +16,7 @@ from stepbench.measure.own_columns import Metrics, check_metrics
 from stepbench.measure.referee import WrongPoint, host_point, is_finite, judge
 from stepbench.measure.stepping import Trial, random_stream
 from stepbench.options import Natural
-from stepbench.protocols.problem import Problem
+from stepbench.protocols.problem import PROJECTED_START, Problem
 
 
 def solve(
@@ -88,7 +88,9 @@ def prepare(
     problem = catalog.problem(problem).for_seed(seed)
     point = as_point(problem.start(random_stream(seed, "start")))
     if start is not None:
-        point, note = _given_start(problem, start, like=point)
+        point, on_start = _given_start(problem, start, like=point)
+        others = [part for part in problem.note.split("; ") if part != PROJECTED_START]
+        note = "; ".join(filter(None, [*others, on_start]))
         problem = problem if note == problem.note else problem.changed(note=note)
     return Trial(problem, solver, point, seed, backend)
 
@@ -114,7 +116,7 @@ def _given_start(problem: Problem, start: Point, like: Point) -> tuple[Point, st
         if type(problem).project is Problem.project and not problem.nonsmooth:
             raise InputError(f"the start is infeasible, and {problem.name} offers no projection")
         point = as_point(problem.prox(point, 0.0))
-        measures, note = judge(problem, point), "the start was infeasible, and was projected"
+        measures, note = judge(problem, point), PROJECTED_START
     if measures["objective"] == math.inf:
         raise InputError(
             f"the objective of {problem.name} is infinite at the {'projected ' * bool(note)}start, "

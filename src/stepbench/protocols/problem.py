@@ -30,6 +30,8 @@ LABEL = {"stepbench": "label"}
 OPTIONAL = {"stepbench": "optional"}
 #: Why a nonsmooth problem withholds a projection, with which a solver would minimize another.
 ONLY_PROX = "has a nonsmooth part, which only `prox` takes into account"
+#: The one part of a problem's `note` that is about its start.
+PROJECTED_START = "the start was infeasible, and was projected"
 
 
 class Names(NamedTuple):
