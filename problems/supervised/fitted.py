@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import msgspec
 import numpy as np
@@ -17,6 +17,14 @@ from stepbench.problems.supervised.scaling import Scaling, row_norms
 
 #: A new sample of so many times the largest training sample's norm is unlike those.
 FAR = 3
+
+
+class Prediction(NamedTuple):
+    labels: Array
+    #: A column for each class.
+    probabilities: Array
+    #: Which samples lie far beyond those of the training.
+    is_far: Array
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -52,20 +60,25 @@ class Fitted:
         return least_squares_codes(W.T @ W, scaled @ W, self.code_bounds) @ beta + offsets
 
     def predict(self, data: Any, covariates: Any = None) -> Array:
-        return np.array(self.classes)[decide(self._logits_of_new(data, covariates), self.cut)]
+        return self.prediction(data, covariates).labels
 
     def predict_proba(self, data: Any, covariates: Any = None) -> Array:
+        return self.prediction(data, covariates).probabilities
+
+    def prediction(self, data: Any, covariates: Any = None) -> Prediction:
+        """For new samples, given as the training data was."""
         from scipy.special import softmax
 
-        return softmax(np.pad(self._logits_of_new(data, covariates), [(0, 0), (1, 0)]), axis=1)
+        scaled, auxiliary = self._as_in_training(data, covariates)
+        logits = self.logits(scaled, auxiliary)
+        return Prediction(
+            labels=np.array(self.classes)[decide(logits, self.cut)],
+            probabilities=softmax(np.pad(logits, [(0, 0), (1, 0)]), axis=1),
+            is_far=row_norms(scaled) > FAR * (self.reach or np.inf),
+        )
 
-    def is_far(self, data: DataMatrix) -> Array:
-        """Which rows, of the training's features in their order, lie far beyond its samples."""
-        matrix = as_matrix(data)
-        norms = row_norms(self.scaling(matrix) if self.scaling else matrix)
-        return norms > FAR * (self.reach or np.inf)
-
-    def _logits_of_new(self, data: Any, covariates: Any) -> Array:
+    def _as_in_training(self, data: Any, covariates: Any) -> tuple[DataMatrix, Array]:
+        """The scaled features and the auxiliary columns."""
         data, covariates = as_frame(data), as_frame(covariates)
         if covariates is None and self.covariates and is_frame(data):
             covariates = data
@@ -80,7 +93,7 @@ class Fitted:
         if auxiliary.shape[1] != len(self.Gamma):
             needed = len(self.Gamma) - self.intercept
             raise InputError(f"predict needs the {needed} covariates of the training")
-        return self.logits(self.scaling(matrix) if self.scaling else matrix, auxiliary)
+        return self.scaling(matrix) if self.scaling else matrix, auxiliary
 
     def save(self, file: Path) -> None:
         file.write_bytes(msgspec.json.encode(self, enc_hook=lambda array: array.tolist()))

@@ -55,6 +55,8 @@ def test_the_commands_give_what_python_gives(tmp_path, monkeypatch):
     new.drop(columns="g3").to_csv("short.csv")
     with pytest.raises(sb.InputError, match="g3"):
         call("predict", "model", "short.csv")
+    with pytest.raises(sb.InputError, match="is a grid"):
+        call("predict", "model", "new.csv[ignore=[kind,age]]")
     with pytest.raises(sb.InputError, match="no model"):
         call("predict", "old.csv", "new.csv")
     with pytest.raises(sb.InputError, match="no SMF problem"):

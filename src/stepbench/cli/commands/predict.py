@@ -5,6 +5,7 @@ from typing import Annotated
 from typer import Argument
 
 from stepbench.cli.commands.fit import MODEL_FILE
+from stepbench.core.errors import InputError
 
 
 def command(
@@ -28,15 +29,18 @@ def command(
     file, layout = data, Layout()
     if not Path(data).exists():
         file, grid = parse_spec(data)
+        if len(grid) > 1:
+            raise InputError(f"{data} is a grid; write several values in parentheses, as (a,b)")
         layout = Layout.of(grid[0])
     new = read_dataset(file, layout, None, fitted.covariates, features=fitted.features)
     print(new.describe(), file=sys.stderr)
 
     samples = pd.Index(new.names.samples or range(1, new.data.shape[0] + 1), name="sample")
     names = [f"P({label})" for label in fitted.classes]
-    table = pd.DataFrame(fitted.predict_proba(new.data, new.covariates), samples, names)
-    table.insert(0, "predicted", fitted.predict(new.data, new.covariates))
-    if len(far := samples[fitted.is_far(new.data)]):
+    prediction = fitted.prediction(new.data, new.covariates)
+    table = pd.DataFrame(prediction.probabilities, samples, names)
+    table.insert(0, "predicted", prediction.labels)
+    if len(far := samples[prediction.is_far]):
         print(
             f"Warning: {len(far):,} of {len(samples):,} samples, first {far[0]}, are over {FAR} "
             "times as large as any in training. Are they in other units, or not logarithms?",
