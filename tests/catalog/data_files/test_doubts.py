@@ -1,5 +1,7 @@
 """What may not be data gets a message that names it; what is data is kept."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -173,3 +175,18 @@ def test_dates_name_rows_and_are_no_numbers(ending):
     write(file, index=False)
     with pytest.raises(sb.InputError, match="column 'b' has a missing value"):
         nmf(file)
+
+
+@pytest.mark.parametrize("lines", ["1,25 3,05 2,50", "1,5 -0,5 2,5", "level 1,5 3,1 2,5"])
+def test_one_column_with_decimal_commas_is_asked_about(lines):
+    Path("x.csv").write_text(lines.replace(" ", "\n"))
+    with pytest.raises(sb.InputError, match=r"one number or two.*decimal=comma.*separator=comma"):
+        read_dataset("x.csv", Layout())
+    column = [[float(line.replace(",", "."))] for line in lines.split()[-3:]]
+    assert read_dataset("x.csv", Layout(decimal="comma")).data.tolist() == column
+    assert read_dataset("x.csv", Layout(separator="comma")).data.shape == (3, 2)
+
+
+@pytest.mark.parametrize("header", [None, "a,b"])
+def test_two_columns_of_integers_stay_two(header):
+    assert np.array_equal(nmf(saved(COUNTS[:, :2], header)).data, COUNTS[:, :2])

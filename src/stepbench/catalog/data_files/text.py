@@ -24,6 +24,9 @@ from stepbench.problems.inputs import check_size
 SEPARATORS = {"tab": "\t", "semicolon": ";", "bar": "|", "comma": ",", "space": " "}
 #: What pandas would respell, though it is a name or a label: 007, or TRUE.
 _SPELLED = re.compile(r"0\d|(true|false)$", re.IGNORECASE)
+#: One number with a decimal comma, or two integers; and those that no integers are written as.
+_ONE_OR_TWO = re.compile(r"[-+]?(0|[1-9]\d*),\d+([eE][-+]?\d+)?")
+_NO_INTEGERS = re.compile(r"-0,|.*,0\d")
 _GAPS = ["", "NA", "NaN", "nan", "null"]
 # Before 3.1, pandas loses the last bit of a number unless it is asked not to.
 _EXACT = {"float_precision": "round_trip"} if Version(pd.__version__) < Version("3.1") else {}
@@ -67,13 +70,30 @@ def separator_of(lines: list[str], layout: Layout, *, phrases: bool = True) -> s
     return max(scores, key=scores.__getitem__, default=",")
 
 
+def _has_only_decimal_commas(lines: list[str], layout: Layout) -> bool:
+    """Whether lines like 1,25 are one column. Unless the file casts doubt on it, they are two."""
+    filled = [line.strip() for line in lines if line.strip() and not COMMENT.match(line)]
+    pairs = [line for line in filled if "," in line]
+    is_open = not layout.separator and layout.decimal != "point"
+    if not (is_open and pairs and all(map(_ONE_OR_TWO.fullmatch, pairs))):
+        return False
+    # A line of one cell, such as a header, would not fit two columns.
+    doubts = len(pairs) < len(filled) or any(map(_NO_INTEGERS.match, pairs))
+    if doubts and not layout.decimal:
+        raise InputError(
+            f"{pairs[0]!r} may be one number or two; set decimal=comma if the file has one "
+            "column, or else separator=comma"
+        )
+    return layout.decimal == "comma"
+
+
 def read_text(
     file: Path, layout: Layout, named: set[str], missing: bool | None, head: Head | None = None
 ) -> Table:
     """`named` are the columns that options name. A format that knows its `head` gives it."""
     with open_text(file, layout.encoding) as text:
         lines = first_lines(text)
-    separator = separator_of(lines, layout)
+    separator = ";" if _has_only_decimal_commas(lines, layout) else separator_of(lines, layout)
     head = head or find_head(list(split(lines, separator)), layout, named)
     decimal, width = layout.decimal or decimal_mark(head.body, separator), len(head.header)
     check_size("by its size, the table", file.stat().st_size // max(map(len, lines)), width)
