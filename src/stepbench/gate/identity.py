@@ -93,8 +93,12 @@ def _arrays(path: str, value: Any, depth: int) -> Iterator[tuple[str, Any]]:
     elif callable(value) or depth > _DEPTH:
         return
     elif hasattr(value, "tocsr"):  # however its entries are stored
-        weights = np.random.default_rng(0).normal(size=value.shape[-1])
-        yield path, np.append(value @ weights, value.shape)
+        listed, rng = value.tocoo(), np.random.default_rng(0)
+        weighted = listed.data.astype(float)
+        for size, indices in zip(listed.shape[1:], listed.coords[1:], strict=True):
+            weighted *= rng.normal(size=size)[indices]
+        rows = np.bincount(listed.coords[0], weighted, listed.shape[0])
+        yield path, np.append(rows, value.shape)
     elif isinstance(value, tuple | list) and all(isinstance(v, numbers.Real) for v in value):
         yield path, np.array(value, float)
     elif isinstance(value, tuple | list):
