@@ -13,13 +13,11 @@ from numpy.random import default_rng
 
 import stepbench as sb
 from stepbench.core.fingerprints import folder_of, source_fingerprint, value_fingerprint
-from stepbench.core.status import Status
+from stepbench.core.status import BROKEN
 from stepbench.measure.counting import Guard, Work
 from stepbench.results.provenance import describe_machine
 
 _SEEDS_PER_SET = 1000
-# Unlike a run that diverges, these say nothing about the method.
-_BROKEN = (Status.ERROR, Status.TIMEOUT, Status.SKIPPED)
 # What evidence depends on, besides its own study and whatever a stored run depends on.
 _ALSO_MEASURING = (
     ("claims", "lab.py"),
@@ -69,7 +67,7 @@ class Lab:
         ]
         seeds, out = self.seeds(seeds) if isinstance(seeds, int) else seeds, self.folder / part
         results = sb.run(problems, solvers, seeds=seeds, settle=settle, out=out, **settings)
-        for run in results.runs[results.runs.status.isin(_BROKEN)].itertuples():
+        for run in results.runs[results.runs.status.isin(BROKEN)].itertuples():
             raise StudyFailed(f"{run.status}: {run.solver} on {run.problem}: {run.message}")
         return results
 
@@ -81,7 +79,7 @@ class Lab:
     def solve(self, problem: sb.Problem, solver: Any, **settings: Any) -> Any:
         """One run in this process, for a study that chooses its start or reads its point."""
         run = sb.solve(problem, solver, **settings)
-        if run.status in _BROKEN:
+        if run.status in BROKEN:
             raise StudyFailed(f"{run.status}: {run.message}")
         return run
 

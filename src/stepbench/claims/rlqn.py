@@ -10,7 +10,7 @@ import stepbench as sb
 from stepbench.claims import sources
 from stepbench.claims.claim import Check, Claim
 from stepbench.claims.drawing import curves, panels
-from stepbench.claims.lab import Lab
+from stepbench.claims.lab import Lab, StudyFailed
 from stepbench.claims.readings import cost_to, final, log_slope, shown, with_share
 from stepbench.problems.smooth.least_squares import LeastSquares
 from stepbench.problems.spectra import orthonormal
@@ -53,6 +53,8 @@ def measure(lab: Lab) -> pd.DataFrame:
     by_rank["size"] = [json.loads(options)["rank"] for options in by_rank.solver_options]
     timed = pd.concat([by_size, by_rank], ignore_index=True)
     timed["cost"] = 1e3 * final(timed, "seconds") / timed.iterations
+    for run in timed[timed.cost.isna()].itertuples():  # which would read as a claim that fails
+        raise StudyFailed(f"untimed: {run.solver} on {run.problem}: {run.why_no_seconds}")
 
     rows = []
     for (case, size, full, effective), seed in product(_SPECTRA, lab.seeds(_SEEDS)):
