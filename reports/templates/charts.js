@@ -19,10 +19,8 @@ function unpack(id) {
 }
 
 class Card {
-  hidden = new Set();
-
-  constructor(figure, views) {
-    Object.assign(this, { figure, views, plot: figure.querySelector(".plot") });
+  constructor(figure, views, hidden) {
+    Object.assign(this, { figure, views, hidden, plot: figure.querySelector(".plot") });
     this.controls = Object.fromEntries([...figure.querySelectorAll("[name]")].map((it) => [it.name, it]));
     if (!isRestored) this.takeScales();
     figure.addEventListener("change", (event) => {
@@ -47,11 +45,13 @@ class Card {
     for (const side of ["x", "y"]) this.controls[side].checked = chart[side].log;
   }
 
+  noteHidden() {
+    for (const { name, visible } of this.plot.data) this.hidden[visible === "legendonly" ? "add" : "delete"](name);
+    remember();
+  }
+
   // With the solvers that the reader has hidden and, if the axes are still the same, the zoom.
   current(theme) {
-    for (const { name, visible } of this.plot.data ?? []) {
-      this.hidden[visible === "legendonly" ? "add" : "delete"](name);
-    }
     const [x, y, bands] = ["x", "y", "bands"].map((name) => this.controls[name].checked);
     const figure = plotlyFigure(this.chart, { x, y, bands, theme, hidden: this.hidden });
     const isSame = this.drawn?.chart === this.chart && this.drawn.x === x && this.drawn.y === y;
@@ -74,6 +74,7 @@ class Card {
     const key = [layout.width, ...chart.series.map((series) => series.name)].join("\n");
     layout.height = above + (legendHeights.get(key) ?? 600);
     Plotly.newPlot(plot, data, layout, CONFIG);
+    plot.on("plotly_restyle", () => this.noteHidden()); // a new plot has no listeners
     const changes = zoom
       .filter(([axis, range]) => `${range}` !== `${layout[axis].range}`)
       .map(([axis, range]) => [`${axis}.range`, range]);
@@ -98,7 +99,9 @@ class Card {
   const [library, data] = await Promise.all(["plotly", "charts"].map(unpack));
   document.head.append(Object.assign(document.createElement("script"), { text: library }));
   const views = JSON.parse(data);
-  const cards = [...document.querySelectorAll(".chart")].map((it, at) => new Card(it, views[at]));
+  const cards = [...document.querySelectorAll(".chart")].map(
+    (it, at) => new Card(it, views[at], (hiddenSolvers[at] ??= new Set())),
+  );
   const drawAll = () => cards.forEach((card) => card.draw());
   addEventListener("mediumchange", drawAll);
   dark.addEventListener("change", drawAll);

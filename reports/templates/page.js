@@ -3,7 +3,9 @@ const controls = [...document.querySelectorAll("select, input")];
 const setting = (control) => (control.type === "checkbox" ? "checked" : "selectedIndex");
 const isRestored = history.state?.controls?.length === controls.length;
 if (isRestored) controls.forEach((it, at) => (it[setting(it)] = history.state.controls[at]));
-const remember = () => history.replaceState({ controls: controls.map((it) => it[setting(it)]) }, "");
+// For each chart, the set of solvers that the reader has hidden.
+const hiddenSolvers = (isRestored && history.state.hiddenSolvers) || [];
+const remember = () => history.replaceState({ controls: controls.map((it) => it[setting(it)]), hiddenSolvers }, "");
 
 const target = document.getElementById("target");
 enliven(document);

@@ -91,11 +91,14 @@ def test_a_target_sets_winners_and_charts_and_back_keeps_them(page, report, resu
     page.select_option("#target", label="gap 0.0001")
     page.select_option(f"{CURVE} select", label="gap against seconds")
     page.uncheck(f"{CURVE} [name=x]")
+    page.locator(f"{CURVE} .legendtoggle").nth(3).click()
     for has_left in (False, True):
         if has_left:
             page.goto("about:blank")
             page.go_back()
             page.wait_for_selector("body[data-drawn]")
+        expect_shown(page, 3)
+        page.wait_for_function("history.state.hiddenSolvers.some(it => it.has('slow'))")
         assert (winners(page)[1], winners(page)[4]) == (ODD, "broken, early, slow")
         assert plotted(page, "data.map(it => it.y.at(-1))", ".chart >> nth=0 >>") != profile
         assert page.input_value("#target") == "gap 0.0001"
