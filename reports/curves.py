@@ -19,7 +19,7 @@ from stepbench.reports.metrics import (
     only_batched,
     uses,
 )
-from stepbench.reports.statistics import mean_ranges, median_rows
+from stepbench.reports.statistics import mean_rows, median_rows
 from stepbench.reports.wording import listing
 
 _MOST_POINTS = 120
@@ -124,11 +124,7 @@ def _curve(
     if len(distinct := np.unique(draws)) < len(draws):
         by_draw = np.array([np.median(values[draws == draw], axis=0) for draw in distinct])
     place = np.tile(np.arange(len(grid)), len(by_draw))
-    median, low, high = (
-        mean_ranges(pd.Series(by_draw.ravel()), place).to_numpy().T
-        if is_mean
-        else median_rows(by_draw.ravel(), place)
-    )
+    median, low, high = (mean_rows if is_mean else median_rows)(by_draw.ravel(), place)
     if not math.isnan(arrival):
         # With half the runs on each side of the target, a value on either side is a median.
         is_split = 2 * (values <= level).sum(axis=0) == len(values)

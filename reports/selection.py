@@ -12,6 +12,7 @@ from stepbench.core.specs import format_spec, format_value
 from stepbench.core.status import SUCCESSES, Status
 from stepbench.reports.analysis import Analysis
 from stepbench.reports.layout import Number, Table, figures
+from stepbench.reports.statistics import mean_rows
 
 _SETTINGS = {"xi", "rank", "ridge", "l1", "l2"}
 _SCORES = ["f_score", "accuracy", "fair_f_score", "fair_accuracy"]
@@ -37,8 +38,7 @@ def rank_settings(results: Analysis) -> pd.DataFrame:
         by_fold = grid.pivot_table(["f_score", "accuracy"], "fold", "setting", "median").dropna()
         if by_fold.empty or by_fold.f_score.shape[1] < 2:
             continue
-        fair = [_fair_score(by_fold, score) for score in ("f_score", "accuracy")]
-        means = _means(by_fold)
+        fair, means = _fair_scores(by_fold), _means(by_fold)
         for place, setting in enumerate(
             means.f_score.sort_values(ascending=False, kind="stable").index
         ):
@@ -75,18 +75,23 @@ def _split(run: Any) -> tuple[str, str]:
     return format_spec(run.family, options), ",".join(setting) or "default"
 
 
-def _fair_score(by_fold: pd.DataFrame, score: str) -> float | None:
+def _fair_scores(by_fold: pd.DataFrame) -> list[float | None]:
+    """The F-score and the accuracy, with each fold scoring the setting that the others chose."""
     if len(by_fold) < 2:
-        return None
+        return [None, None]
     choices = {fold: _means(by_fold.f_score.drop(fold)).idxmax() for fold in by_fold.index}
-    return float(_means(pd.DataFrame([by_fold[score].at[pair] for pair in choices.items()]))[0])
+    chosen = {
+        score: [by_fold[score].at[pair] for pair in choices.items()]
+        for score in ("f_score", "accuracy")
+    }
+    return list(_means(pd.DataFrame(chosen)))
 
 
 def _means(scores: pd.DataFrame) -> pd.Series:
-    """Of each column of folds, as in `statistics.mean_ranges`."""
-    failed = np.isinf(values := scores.to_numpy())
-    means = np.where(failed, 0.0, values).mean(axis=0)
-    return pd.Series(np.where(failed.mean(axis=0) < 0.5, means, -math.inf), scores.columns)
+    """Of each column of folds, where a failure is minus infinity."""
+    column = np.tile(np.arange(scores.shape[1]), len(scores))
+    losses = mean_rows(-scores.to_numpy().ravel(), column)[0]
+    return pd.Series(0.0 - losses, scores.columns)  # since -0.0 would show its sign
 
 
 def selection_tables(results: Analysis) -> list[Table]:

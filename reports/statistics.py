@@ -46,11 +46,18 @@ def median_rows(values: Array, group: NDArray[np.int64]) -> Array:
 
 
 def mean_ranges(values: pd.Series, group: NDArray[np.int64]) -> pd.DataFrame:
-    """As `median_intervals`, but the mean and range of negated scores. A failure scores 0."""
-    medians = median_intervals(values, group)
-    found = values.replace(math.inf, 0.0).groupby(group).agg(["mean", "min", "max"])
-    found = found.set_axis(medians.columns, axis=1).mask(medians.isna())
-    return found.assign(median=found["median"].mask(np.isinf(medians["median"]), math.inf))
+    """The `mean_rows`, in the columns of `median_intervals`."""
+    return pd.DataFrame(mean_rows(values.to_numpy(float), group).T, columns=_COLUMNS)
+
+
+def mean_rows(values: Array, group: NDArray[np.int64]) -> Array:
+    """As `median_rows`, but the mean and range of negated scores. A failure scores 0."""
+    medians, scores = median_rows(values, group), np.where(np.isposinf(values), 0.0, values)
+    ordered, size = scores[np.lexsort((scores, group))], np.bincount(group)
+    ends = ordered[[np.cumsum(size) - size, np.cumsum(size) - 1]]
+    rows = np.where(np.isnan(medians), np.nan, [np.bincount(group, scores) / size, *ends])
+    rows[0, np.isinf(medians[0])] = math.inf
+    return rows
 
 
 def coverage(size: NDArray[np.int64]) -> NDArray[np.float64]:

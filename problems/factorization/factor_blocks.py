@@ -16,9 +16,7 @@ from stepbench.kernels.projections import soft_threshold
 from stepbench.problems.factorization.entries import Entries, Factors
 from stepbench.problems.inputs import MOST_ENTRIES
 from stepbench.protocols.blocks import Bounds
-from stepbench.protocols.operations import Operation, Operations, counted
-
-_WORK = Operation(obscures=("block_gradients", "block_projections", "block_values"))
+from stepbench.protocols.operations import BLOCK_WORK, Operations, counted
 
 
 class Setting(NamedTuple):
@@ -118,7 +116,7 @@ class EntrywiseBlock(FactorBlock, ABC):
 class MaskedQuadratic(EntrywiseBlock):
     """The sum over the rows of u_i G_i u_i'/2 - u_i m_i', from the entries that each observes."""
 
-    operations: ClassVar[Operations] = {"grams": _WORK}
+    operations: ClassVar[Operations] = {"grams": BLOCK_WORK}
 
     @cached_property
     def cross(self) -> Array:

@@ -83,7 +83,8 @@ Examples
 >>> operations = {"true_signal": sb.HIDDEN}
 """
 
-_BLOCK_WORK = Operation(obscures=("block_gradients", "block_projections", "block_values"))
+#: For the parts of a block with which a solver can do its work unseen.
+BLOCK_WORK = Operation(obscures=("block_gradients", "block_projections", "block_values"))
 _BLOCK = {
     "gradient": counted(block_gradients=1),
     **dict.fromkeys(["project", "prox"], counted(block_projections=1)),
@@ -91,7 +92,7 @@ _BLOCK = {
     "value": counted(block_values=1),
     **dict.fromkeys(["lipschitz", "orient"], FREE),
     "bounds": Operation(obscures=("block_projections",)),
-    **dict.fromkeys(["gram", "cross"], _BLOCK_WORK),
+    **dict.fromkeys(["gram", "cross"], BLOCK_WORK),
 }
 _MANIFOLD = {
     **dict.fromkeys(["retract", "retract_inexactly"], counted(retractions=1)),
