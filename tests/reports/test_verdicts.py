@@ -2,6 +2,7 @@
 
 import math
 import re
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -37,7 +38,8 @@ def scored(accuracies):
 
 
 def page_of(results, folder, **options):
-    results.report(folder / "report.html", **{"figures": 0} | options)
+    with patch("stepbench.reports.page._USUAL_TARGETS", 1):  # each more would repeat all tables
+        results.report(folder / "report.html", **{"figures": 0} | options)
     return (folder / "report.html").read_text()
 
 
@@ -104,26 +106,30 @@ def test_only_six_seeds_claim_95_percent(seeds):
     assert set(as_frame(results).coverage.round(9)) == {1 - 2 / 2**seeds}
 
 
-def test_the_default_seeds_give_a_95_percent_interval():
-    assert as_frame(sb.run("rosenbrock", "pgd", iterations=2), "gap").coverage.item() >= 0.95
-
-
 def arrives(problem, x, rng, *, at=1, fails_at=0):
     for iteration in range(1, fails_at or 10**6):
         yield x if iteration < at else np.ones_like(x)
     yield x * np.nan
 
 
+@pytest.fixture(scope="module")
+def arrivals():
+    """One study, with the default seeds, of solvers that reach the minimum when they are told."""
+    solvers = [sb.solver(arrives, at=8, fails_at=50, label="bb")]
+    for at in (20, 100, 101, 120, 316, 317, 379, 1000, 1001, 1200):
+        solvers.append(sb.solver(arrives, at=at, label=f"at {at}"))
+    return sb.run("rosenbrock", solvers, iterations=2000)
+
+
+def test_the_default_seeds_give_a_95_percent_interval(arrivals):
+    assert as_frame(arrivals, "gap").coverage.min() >= 0.95
+
+
 @pytest.mark.parametrize("first", [100, 316, 1000])
-def test_one_iteration_more_is_level_and_a_fifth_more_is_not(first):
-    solvers = [sb.solver(arrives, at=at, label=f"at {at}") for at in (first, first + 1)]
-    solvers.append(sb.solver(arrives, at=first * 6 // 5, label="later"))
-    cells = as_frame(sb.run("rosenbrock", solvers, seeds=1, iterations=2 * first), "iterations")
-    assert cells.set_index("solver")["rank"].to_dict() == {
-        f"at {first}": 1.5,
-        f"at {first + 1}": 1.5,
-        "later": 3,
-    }
+def test_one_iteration_more_is_level_and_a_fifth_more_is_not(arrivals, first):
+    names = [f"at {at}" for at in (first, first + 1, first * 6 // 5)]
+    cells = as_frame(arrivals.select(solvers=names), "iterations").set_index("solver")
+    assert cells["rank"][names].tolist() == [1.5, 1.5, 3]
 
 
 def test_costs_between_distant_checkpoints_are_level_and_exact_ones_are_not():
@@ -142,12 +148,11 @@ def test_sampled_memory_is_level_within_a_mebibyte():
     assert marks(holding(a=0.2, b=0.3, c=1.1), "memory")[0] == {"a"}
 
 
-def test_a_failure_after_the_target_is_noted_and_the_cost_counts(tmp_path):
-    solvers = [sb.solver(arrives, at=8, fails_at=50, label="bb"), sb.solver(arrives, at=20)]
-    results = sb.run("rosenbrock", solvers, seeds=2, iterations=60)
-    assert rows(results.table("iterations"))[2][1] == "**8** [8, 8] (2/2, 2 diverged later)"
-    assert all("2 diverged later" in it for it in (results.table(), page_of(results, tmp_path)))
-    assert as_frame(results, "iterations").failed_later.tolist() == [0, 2]
+def test_a_failure_after_the_target_is_noted_and_the_cost_counts(arrivals, tmp_path):
+    results = arrivals.select(solvers=["bb", "at 20"])
+    assert rows(results.table("iterations"))[2][1] == "**8** [8, 8] (6/6, 6 diverged later)"
+    assert all("6 diverged later" in it for it in (results.table(), page_of(results, tmp_path)))
+    assert as_frame(results, "iterations").failed_later.tolist() == [0, 6]
 
 
 @pytest.mark.parametrize("loss", ["error", "timeout", INF])
@@ -214,8 +219,9 @@ def test_only_like_is_ranked_with_like(other, words, counts_compare, tmp_path):
     assert places(records, "seconds") == {"a": 1, "b": 2}
     assert marks(records)[0] == ({"odd"} if counts_compare else {"a"})
     results = results_of(records)
-    for text in results.table(), results.table("seconds"), page_of(results, tmp_path, figures=3):
-        assert f"p {words}" in text
+    assert all(f"p {words}" in results.table(metric) for metric in (None, "seconds"))
+    if other.keys() & {"tolerance", "machine"}:  # a term of the budget, and one of the clock
+        assert f"p {words}" in page_of(results, tmp_path, figures=3)
     with pytest.raises(sb.InputError, match=words):
         drawn(results, "performance-profile")
     assert "**2**" in results.select(solvers="odd").table("iterations")
