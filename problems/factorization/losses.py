@@ -59,7 +59,7 @@ class Loss(ABC):
         """The data's unfolding in a mode, times the Khatri-Rao product of the other factors."""
         if self._data.ndim > 2:
             return self._entries.cross
-        matrix = Multiplier(self._data, compiled=self._compiled)
+        matrix = Multiplier(self._data, compiled=self._compiled, column_major=True)
         products = matrix.times, matrix.transposed_times
         return lambda factors, mode: products[mode](factors[1 - mode])
 

@@ -13,6 +13,7 @@ from stepbench.kernels.spaces import space_of
 from stepbench.protocols.problem import Points
 from stepbench.reference_solvers.automatic.choices import specialists, without_values
 from stepbench.reference_solvers.automatic.methods import Finite
+from stepbench.reference_solvers.block.own_threads import on_own_threads
 
 # A method is dropped once so many looks at the objective, so many iterations apart, show no gain.
 _IDLE_LOOKS, _LOOK_EVERY = 2, 10
@@ -42,7 +43,12 @@ def auto(problem: Any, x: Point, rng: Generator) -> Points:
         name, method = without_values(problem)
         problem.remark(text=f"used {name}")
         yield from method(problem, x, rng)
-        return
+    else:
+        yield from _in_turn(problem, x, rng)
+
+
+@on_own_threads
+def _in_turn(problem: Any, x: Point, rng: Generator) -> Points:
     word, start = "used", x
     for name, method in specialists(problem, x):
         problem.remark(text=f"{word} {name}")

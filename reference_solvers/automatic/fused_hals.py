@@ -9,8 +9,10 @@ import numpy as np
 
 from stepbench.core.jit import compile_for_cpu
 from stepbench.core.points import Array
-from stepbench.kernels.padding import CACHE_LINE, aligned_zeros
+from stepbench.kernels.padding import CACHE_LINE, aligned_zeros, in_whole_strips
 from stepbench.kernels.strips import load_strip, store_strip, sum_strip
+from stepbench.kernels.sweep import sweep_weight
+from stepbench.kernels.threads import over_items
 from stepbench.reference_solvers.block.hals_extrapolated import worthwhile_sweeps
 
 #: The data's unfolding in a mode, times the Khatri-Rao product of the other size x rank factors.
@@ -22,14 +24,12 @@ class FusedHals:
 
     def __init__(self, factors: Sequence[Array], cross: Cross, nonzeros: int, dtype: Any) -> None:
         rank, width = factors[0].shape[1], 4 * CACHE_LINE // np.dtype(dtype).itemsize
-        self._update, self._sizes = _kernel(width), [len(U) for U in factors]
-        # With an odd number of strips in a row, those of a column fall into different cache sets.
-        lengths = [(-(-size // width) | (size > 4 * width)) * width for size in self._sizes]
+        self._width, self._sizes = width, [len(U) for U in factors]
+        lengths = [in_whole_strips(size, width) for size in self._sizes]
         parts = (aligned_zeros(3 * rank, n, dtype).reshape(3, rank, n) for n in lengths)
         self._solved, self._ahead, self._crosses = zip(*parts, strict=True)
         self._factors = self._unpadded(self._ahead)
         self._judged = self._unpadded([*self._ahead[:-1], self._solved[-1]])
-        self._targets = self._unpadded(self._crosses)
         for own, given in zip(self._factors, factors, strict=True):
             own[...] = given
         self._grams = [rows @ rows.T for rows in self._ahead]
@@ -51,27 +51,44 @@ class FusedHals:
 
     def iterate(self) -> None:
         last, is_first = len(self._sizes) - 1, not self._has_begun
-        for mode, ahead in enumerate(self._ahead):
-            self._targets[mode][...] = self._cross(self._factors, mode)
+        for mode in range(len(self._sizes)):
             first, *others = self._grams[:mode] + self._grams[mode + 1 :]
-            block = ahead, self._solved[mode], math.prod(others, start=first), self._crosses[mode]
+            block = mode, math.prod(others, start=first), self._cross(self._factors, mode).T
             if is_first and not mode:
                 self.first_value = self._update(*block, 0, 0.0, True)
             # A step away from a random start is no direction worth following.
             momentum = 0.0 if is_first else self._beta
             value = self._update(*block, self._sweeps[mode], momentum, mode == last)
+            del block  # or it would be held during the next product
             if mode == last and value > self.value:
                 self._restart()
             elif mode == last:
                 self._beta = min(1.1 * self._beta, self._ceiling)
                 self._ceiling = min(1.05 * self._ceiling, 1.0)
-            self._grams[mode] = ahead @ ahead.T
         self.value, self._has_begun = value, True
+
+    def _update(
+        self, mode: int, gram: Array, cross: Array, sweeps: int, momentum: float, valued: bool
+    ) -> float:
+        Y, U, M = self._ahead[mode], self._solved[mode], self._crosses[mode]
+        kernel, (rank, size) = _kernel(self._width), cross.shape
+
+        def stretch(first: int, end: int) -> tuple[float, Array]:
+            M[:, first : min(end, size)] = cross[:, first:end]
+            value = kernel(Y, U, gram, M, first, end, sweeps, momentum, valued)
+            own = np.ascontiguousarray(Y[:, first:end])
+            return value, own.dot(own.T)  # `@` keeps the GIL if its result is small
+
+        weight = sweep_weight(rank, sweeps + 2, M.itemsize)  # the Gram matrix costs about two
+        values, grams = zip(*over_items(stretch, Y.shape[1], weight, self._width), strict=True)
+        self._grams[mode] = sum(grams[1:], grams[0])
+        return float(sum(values))
 
     def _restart(self) -> None:
         for solved, ahead in zip(self._solved[:-1], self._ahead, strict=False):
             solved[...] = ahead
         self._ahead[-1][...] = self._solved[-1]
+        self._grams[-1] = self._ahead[-1] @ self._ahead[-1].T
         self._beta, self._ceiling = self._beta / 2, self._beta
 
     def _unpadded(self, arrays: Sequence[Array]) -> list[Array]:
@@ -81,11 +98,19 @@ class FusedHals:
 @cache
 def _kernel(width: int) -> Callable[..., float]:
     def update(
-        Y: Array, U: Array, G: Array, M: Array, sweeps: int, momentum: float, valued: bool
+        Y: Array,
+        U: Array,
+        G: Array,
+        M: Array,
+        begin: int,
+        end: int,
+        sweeps: int,
+        momentum: float,
+        valued: bool,
     ) -> float:
         """Sweep from Y, keep the result in U, and leave in Y a step beyond it from the old U."""
         rank, value = len(G), 0.0
-        for first in range(0, Y.shape[1], width):
+        for first in range(begin, end, width):
             for _ in range(sweeps):
                 for j in range(rank):
                     if G[j, j] > 0:

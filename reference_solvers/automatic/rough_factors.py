@@ -5,9 +5,10 @@ from collections import deque
 from typing import Any
 
 import numpy as np
+import scipy.sparse
 from numpy.random import Generator
 
-from stepbench.core.points import Blocks
+from stepbench.core.points import Blocks, DataMatrix
 from stepbench.kernels.matrices import squared_norm
 from stepbench.protocols.problem import Points
 from stepbench.reference_solvers.automatic.compression import Compressed, modes_to_compress
@@ -39,7 +40,7 @@ def rough_hals(problem: Any, x: Blocks, rng: Generator) -> Points:
 
     From a good start, or on data beyond the range of float32, it yields nothing.
     """
-    data = problem.data.astype(np.float32)
+    data = _in_float32(problem.data)
     cross, trivial = problem.cross_of(data), squared_norm(data, np) / 2
     noise = _NOISE * trivial
     if not 0 < trivial < math.inf:
@@ -74,6 +75,12 @@ def rough_hals(problem: Any, x: Blocks, rng: Generator) -> Points:
             hals.use(cross)
     if hals := hals or begun(cross, 0):
         yield from stage(hals, _SLOWER)
+
+
+def _in_float32(data: DataMatrix) -> DataMatrix:
+    if isinstance(data, scipy.sparse.csr_array):  # `astype` would copy and check the indices too
+        return type(data)((data.data.astype(np.float32), data.indices, data.indptr), data.shape)
+    return data.astype(np.float32)
 
 
 def _turned(problem: Any, blocks: Any) -> Blocks:

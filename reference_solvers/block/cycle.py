@@ -7,9 +7,11 @@ from stepbench.core.errors import Unsupported
 from stepbench.core.points import Array, Blocks
 from stepbench.protocols.blocks import Blockwise
 from stepbench.protocols.problem import Points
+from stepbench.reference_solvers.block.own_threads import on_own_threads
 from stepbench.reference_solvers.block.step import block_of
 
 
+@on_own_threads
 def cycle(problem: Blockwise, x: Blocks, update: Callable[[Any, Array], Array]) -> Points:
     """Replace each block in turn by `update(its subproblem, its value)`; yield after each pass."""
     while True:

@@ -7,6 +7,7 @@ from typing import Any
 from stepbench.core.points import Array, Blocks
 from stepbench.protocols.problem import Points
 from stepbench.reference_solvers.block.cycle import penalties
+from stepbench.reference_solvers.block.own_threads import on_own_threads
 from stepbench.reference_solvers.block.step import prox
 
 _ENOUGH_TO_IMPUTE = 0.5
@@ -14,6 +15,7 @@ _ENOUGH_TO_IMPUTE = 0.5
 _MOST_RELAXATION = 4 / 3
 
 
+@on_own_threads
 def extrapolated_cycle(
     problem: Any,
     x: Blocks,

@@ -64,9 +64,15 @@ def multiplied(problem: Any, block: Any, value: Array, rho: float = 0.0) -> Arra
     if block.offers("split"):
         numerator, denominator = block.split(value)
         denominator = denominator + l2 * value if l2 else denominator
-    else:  # G and M hold the penalties
-        numerator = block.orient(block.cross + l1 if l1 else block.cross)
-        denominator = block.orient((block.gram @ block.orient(value).T).T)
+        return _times_ratio(problem, value, numerator, denominator, l1, rho)
+    # G and M hold the penalties. As rank x size, all operands lie in memory alike.
+    rows, numerator = block.orient(value).T, block.cross.T + l1 if l1 else block.cross.T
+    return block.orient(_times_ratio(problem, rows, numerator, block.gram @ rows, l1, rho).T)
+
+
+def _times_ratio(
+    problem: Any, value: Array, numerator: Array, denominator: Array, l1: float, rho: float
+) -> Array:
     if l1:
         denominator = denominator + l1
     if rho:

@@ -18,15 +18,20 @@ _ENTRIES_PER_ROW_BLOCK = 2**16
 
 
 class Multiplier:
-    """Multiplies one matrix X by many thin factors. Building it is a solver's set-up."""
+    """Multiplies one matrix X by many thin factors. Building it is a solver's set-up.
 
-    def __init__(self, matrix: DataMatrix, *, compiled: bool = True) -> None:
+    With `column_major`, the compiled products are so, as the dense ones always are.
+    """
+
+    def __init__(
+        self, matrix: DataMatrix, *, compiled: bool = True, column_major: bool = False
+    ) -> None:
         self.matrix = matrix
         self._compiled: tuple[Callable[[Array], Array], ...] = ()
         if compiled and (scipy.sparse.issparse(matrix) or is_mostly_zeros(matrix)):
             from stepbench.kernels.sparse_products import CompressedRows
 
-            rows = CompressedRows(matrix)
+            rows = CompressedRows(matrix, column_major)
             self._compiled = (rows.times, rows.transposed_times)
 
     def times(self, factor: Array) -> Array:

@@ -13,17 +13,19 @@ STRIP = 32
 
 def aligned_zeros(rows: int, width: int, dtype: Any) -> Array:
     """Zeros that begin at a cache line."""
-    memory = np.zeros(rows * width + CACHE_LINE, dtype)
+    return _aligned(np.zeros(rows * width + CACHE_LINE, dtype), rows, width)
+
+
+def aligned_empty(rows: int, width: int, dtype: Any) -> Array:
+    return _aligned(np.empty(rows * width + CACHE_LINE, dtype), rows, width)
+
+
+def in_whole_strips(size: int, strip: int = STRIP) -> int:
+    """The length of a padded row."""
+    # With an odd number of strips in a row, those of a column fall into different cache sets.
+    return (-(-size // strip) | (size > 4 * strip)) * strip
+
+
+def _aligned(memory: Array, rows: int, width: int) -> Array:
     skip = -memory.ctypes.data % CACHE_LINE // memory.itemsize
     return memory[skip : skip + rows * width].reshape(rows, width)
-
-
-def in_whole_strips(*arrays: Array) -> Array:
-    """Copies of arrays of one shape, with zeros added to their rows."""
-    rows, width = arrays[0].shape
-    # With an odd number of strips in a row, those of a column fall into different cache sets.
-    padded = (-(-width // STRIP) | (width > 4 * STRIP)) * STRIP
-    copies = aligned_zeros(len(arrays) * rows, padded, arrays[0].dtype).reshape(-1, rows, padded)
-    for copy, array in zip(copies, arrays, strict=True):
-        copy[:, :width] = array
-    return copies

@@ -1,32 +1,32 @@
 """Sparse times thin dense on the CPU, with one row of the factor in SIMD registers."""
 
-import operator
 from collections.abc import Callable
-from functools import cache, reduce
+from functools import cache
 
 import numpy as np
 
 from stepbench.core.jit import compile_for_cpu
 from stepbench.core.points import Array, DataMatrix
-from stepbench.kernels.padding import CACHE_LINE, aligned_zeros
+from stepbench.kernels.padding import CACHE_LINE, aligned_empty, aligned_zeros
 from stepbench.kernels.strips import load_strip, store_strip
-from stepbench.kernels.threads import over_rows
+from stepbench.kernels.threads import PASS, over_items, over_rows
 
 # Wider factors go in panels: a row of this width still fits the registers.
 _PANEL = 64
+_TILE = 32
 
 
 class CompressedRows:
     """A CSR view of a sparse matrix, or a CSR copy of a dense one."""
 
-    def __init__(self, matrix: DataMatrix) -> None:
-        self._shape = matrix.shape
+    def __init__(self, matrix: DataMatrix, column_major: bool = False) -> None:
+        self._shape, self._column_major = matrix.shape, column_major
         if isinstance(matrix, np.ndarray):
             starts, columns, values = compress(matrix)
         else:
             starts, columns, values = matrix.indptr, matrix.indices, matrix.data
         # Unsigned indices spare numba its checks for negative ones.
-        self._arrays = (_unsigned(starts), _unsigned(columns), values)
+        self._arrays, self._dtype = (_unsigned(starts), _unsigned(columns), values), values.dtype
 
     def times(self, factor: Array) -> Array:
         return self._multiply(self._gather, factor, self._shape[0])
@@ -34,40 +34,68 @@ class CompressedRows:
     def transposed_times(self, factor: Array) -> Array:
         return self._multiply(self._scatter, factor, self._shape[1])
 
-    def _multiply(self, kernel: Callable[[Array], Array], factor: Array, rows: int) -> Array:
+    def _multiply(self, kernel: Callable[[Array, int], Array], factor: Array, rows: int) -> Array:
         inner, width = factor.shape
         if rows * inner != self._shape[0] * self._shape[1]:  # the kernels check no bounds
             raise ValueError(f"a factor of shape {factor.shape} does not fit data of {self._shape}")
         if width > _PANEL:
             panels = [factor[:, first : first + _PANEL] for first in range(0, width, _PANEL)]
             return np.hstack([self._multiply(kernel, panel, rows) for panel in panels])
-        dtype = self._arrays[2].dtype
-        lanes = CACHE_LINE // dtype.itemsize
-        whole = -(-width // lanes) * lanes if width > lanes // 2 else lanes // 2
-        padded = aligned_zeros(inner, whole, dtype)
-        padded[:, :width] = factor
-        return kernel(padded)[:, :width]
+        lanes = CACHE_LINE // self._dtype.itemsize
+        return kernel(factor, -(-width // lanes) * lanes if width > lanes // 2 else lanes // 2)
 
-    def _gather(self, factor: Array) -> Array:
-        (starts, *entries), kernel = self._arrays, _gather_kernel(factor.shape[1])
-        out = aligned_zeros(self._shape[0], factor.shape[1], factor.dtype)
+    def _gather(self, factor: Array, whole: int) -> Array:
+        (starts, *entries), kernel = self._arrays, _gather_kernel(whole)
+        padded, rows, width = self._padded(factor, whole), self._shape[0], factor.shape[1]
+        out = aligned_empty(rows, whole, self._dtype)
+        turned = np.empty((width, rows), self._dtype) if self._column_major else None
 
         def stretch(first: int, end: int) -> None:
-            kernel(starts[first : end + 1], *entries, factor, out[first:end])
+            out[first:end] = 0
+            kernel(starts[first : end + 1], *entries, padded, out[first:end])
+            if turned is not None:
+                _turn(out, turned, first, end)
 
-        over_rows(stretch, starts, factor.strides[0])
-        return out
+        over_rows(stretch, starts, padded.strides[0])
+        return out[:, :width] if turned is None else turned.T
 
-    def _scatter(self, factor: Array) -> Array:
-        (starts, *entries), kernel = self._arrays, _scatter_kernel(factor.shape[1])
+    def _scatter(self, factor: Array, whole: int) -> Array:
+        (starts, *entries), kernel = self._arrays, _scatter_kernel(whole)
+        rows, width, weight = self._shape[1], factor.shape[1], whole * self._dtype.itemsize
 
         def stretch(first: int, end: int) -> Array:
             """Any row can add to any other, so each thread has a sum of its own."""
-            out = aligned_zeros(self._shape[1], factor.shape[1], factor.dtype)
-            kernel(starts[first : end + 1], *entries, factor[first:end], out)
+            out = aligned_zeros(rows, whole, self._dtype)
+            kernel(starts[first : end + 1], *entries, self._padded(factor[first:end], whole), out)
             return out
 
-        return reduce(operator.iadd, over_rows(stretch, starts, factor.strides[0]))
+        out, *others = over_rows(stretch, starts, weight, PASS * rows * weight)
+        turned = np.empty((width, rows), self._dtype) if self._column_major else None
+
+        def add_up(first: int, end: int) -> None:
+            for other in others:
+                out[first:end] += other[first:end]
+            if turned is not None:
+                _turn(out, turned, first, end)
+
+        over_items(add_up, rows, PASS * weight * (1 + len(others)))
+        return out[:, :width] if turned is None else turned.T
+
+    def _padded(self, factor: Array, whole: int) -> Array:
+        padded = aligned_zeros(len(factor), whole, self._dtype)
+        padded[:, : factor.shape[1]] = factor
+        return padded
+
+
+@compile_for_cpu
+def _turn(rows: Array, turned: Array, first: int, end: int) -> None:
+    """turned[j, i] <- rows[i, j], by tiles that stay in the cache, which NumPy's copy does not."""
+    for top in range(first, end, _TILE):
+        tile = rows[top : min(top + _TILE, end)]
+        for j in range(len(turned)):
+            target = turned[j, top:]
+            for i in range(len(tile)):
+                target[i] = tile[i, j]
 
 
 def _unsigned(indices: Array) -> Array:

@@ -7,20 +7,35 @@ import numpy as np
 from stepbench.core.backend import Backend
 from stepbench.core.device import Device
 from stepbench.core.points import Array
-from stepbench.kernels.padding import in_whole_strips
+from stepbench.kernels.padding import STRIP, aligned_empty, in_whole_strips
+from stepbench.kernels.threads import PASS, over_items
 from stepbench.protocols.blocks import QuadraticBlock
 
 
 def sweep_columns(backend: Backend, block: QuadraticBlock, value: Array, sweeps: int = 1) -> Array:
     """Minimize exactly over each column of U in turn, `sweeps` times. `value` is not changed."""
     rows, gram, cross = kernel_operands(backend, block, value)
-    size = cross.shape[1]
-    if isinstance(rows, np.ndarray):  # the CPU reads whole strips, and checks no bounds
-        rows, cross = in_whole_strips(rows, cross)
-    else:
-        rows, cross = backend.contiguous_copy(rows), backend.contiguous(cross)
-    backend.launch(sweep_kernel, size, rows, backend.contiguous(gram), cross, sweeps)
-    return block.orient(rows[:, :size].T)
+    (rank, size), gram = cross.shape, backend.contiguous(gram)
+    if not isinstance(rows, np.ndarray):
+        rows = backend.contiguous_copy(rows)
+        backend.launch(sweep_kernel, size, rows, gram, backend.contiguous(cross), sweeps)
+        return block.orient(rows.T)
+    # The CPU reads whole strips, and checks no bounds.
+    padded = aligned_empty(2 * rank, in_whole_strips(size), rows.dtype)
+    padded[:, size:] = 0
+
+    def stretch(first: int, end: int) -> None:
+        padded[:rank, first:end], padded[rank:, first:end] = rows[:, first:end], cross[:, first:end]
+        U, M = padded[:rank, first:], padded[rank:, first:]
+        backend.launch(sweep_kernel, end - first, U, gram, M, sweeps)
+
+    over_items(stretch, size, sweep_weight(rank, sweeps, rows.itemsize), STRIP)
+    return block.orient(padded[:rank, :size].T)
+
+
+def sweep_weight(rank: int, sweeps: int, itemsize: int) -> int:
+    """What a row of a factor costs, for `over_items`."""
+    return rank * itemsize * (rank * sweeps + 2 * PASS)
 
 
 def kernel_operands(backend: Backend, block: QuadraticBlock, value: Array) -> list[Array]:

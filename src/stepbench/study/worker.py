@@ -24,6 +24,7 @@ from stepbench.core.errors import explain
 from stepbench.core.gpus import Gpu
 from stepbench.core.status import Status
 from stepbench.core.supervisor import Supervisor
+from stepbench.kernels.threads import end_threads
 from stepbench.measure.helpers import has_children
 from stepbench.results.provenance import describe_machine
 from stepbench.study import variables
@@ -167,7 +168,9 @@ def serve(pipe_handle: int) -> None:
                 problem, job = pickle.loads(news) if news else problem, pickle.loads(job)
                 del news
                 pipe.send((None, None))
-                answer = (None, (job(problem), threading.active_count() > 1 or has_children()))
+                result = job(problem)
+                end_threads()  # any that remain are the solver's
+                answer = (None, (result, threading.active_count() > 1 or has_children()))
             except Exception as error:
                 answer = (f"the run could not start: {explain(error)}", None)
             pipe.send(answer)
