@@ -7,8 +7,10 @@ import sysconfig
 
 import pytest
 import setuptools
+from typer.testing import CliRunner
 
 import stepbench as sb
+from stepbench.cli import app
 from stepbench.core.errors import InputError
 from stepbench.gate import first_case
 from stepbench.gate.calibration import calibrate
@@ -42,8 +44,9 @@ def fit(problem, start, iterations, seed):
 
 @pytest.fixture
 def borrowed_libraries(monkeypatch):
-    """asv's environment sees our NumPy and the rest, and so does not download them again."""
+    """asv's environment sees our NumPy, setuptools and the rest, and downloads none again."""
     monkeypatch.setenv("ASV_PYTHONPATH", sysconfig.get_path("purelib"))
+    monkeypatch.setenv("PIP_NO_BUILD_ISOLATION", "0")  # which pip reads as "isolation: 0"
 
 
 def findings(folder):
@@ -135,10 +138,11 @@ def test_a_package_with_a_black_box_and_its_own_asv_files(
         (["--stepbench-from", "stepbench"], "there is no stepbench at"),
     ],
 )
-def test_bad_input_writes_nothing(tmp_path, command, arguments, message):
+def test_bad_input_writes_nothing(tmp_path, monkeypatch, arguments, message):
     commit(tmp_path, {"theirs.py": "def stuck(problem, x, rng):\n    while True: yield x"})
-    ran = command("init", "--problem", SMALL, *arguments)
-    assert (ran.returncode, message in ran.stderr) == (2, True), ran.stderr
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(InputError, match=message):
+        CliRunner().invoke(app, ["init", "--problem", SMALL, *arguments], catch_exceptions=False)
     assert git(tmp_path, "status", "--porcelain", "--ignored") == ""
 
 
