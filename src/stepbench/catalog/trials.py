@@ -9,6 +9,7 @@ from stepbench.core.backend_choice import get_backend
 from stepbench.core.errors import InputError
 from stepbench.core.options import checked
 from stepbench.core.points import Point, as_point
+from stepbench.core.solvers import Solver
 from stepbench.core.status import FEASIBLE
 from stepbench.measure.budget import Budget
 from stepbench.measure.driver import Run, drive
@@ -85,7 +86,14 @@ def prepare(
     """The trial that these arguments describe. Its problem's `note` says if the start was moved."""
     solver, backend = catalog.solver(solver), get_backend(backend, dtype)
     seed = checked("seed", seed, Natural)
-    problem = catalog.problem(problem).for_seed(seed)
+    return seeded(catalog.problem(problem), solver, start, seed, backend)
+
+
+def seeded(
+    problem: Problem, solver: Solver, start: Point | None, seed: int, backend: Backend
+) -> Trial:
+    """`prepare`, for arguments that have been checked."""
+    problem = problem.for_seed(seed)
     point = as_point(problem.start(random_stream(seed, "start")))
     if start is not None:
         point, on_start = _given_start(problem, start, like=point)

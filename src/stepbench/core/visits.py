@@ -2,22 +2,26 @@
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 
 from stepbench.core.points import Array
 
+# With fewer visits to draw in a call, a thread mostly waits for the interpreter.
+_WORTH_A_THREAD = 2048
+
 
 class Visits:
     def __init__(self, stream: Iterator[Array]) -> None:
-        self._stream = stream
+        self.stream = stream
         self._batch: Array = np.empty(0, np.int64)
         self._used = 0
 
     def take(self, most: int) -> Array:
         """At least one visit and at most `most`."""
         if self._used == len(self._batch):
-            self._batch, self._used = next(self._stream), 0
+            self._batch, self._used = next(self.stream), 0
         taken = self._batch[self._used : self._used + most]
         self._used += len(taken)
         return taken
@@ -32,25 +36,22 @@ class Visits:
         return totals
 
 
-class VisitsBySeed:
-    """The visits of several seeds side by side. A sampler draws as many at once for any seed."""
+def side_by_side(seeds: list[Visits], threads: int) -> Visits:
+    """Unused visits of several seeds, a column for each. A sampler draws as many for any seed."""
 
-    def __init__(self, seeds: list[Visits], threads: int) -> None:
-        self._seeds, self._threads = seeds, threads
+    def draw(drawn: Array, chosen: range) -> None:  # NumPy lets other threads run meanwhile
+        for index in chosen:
+            drawn[index] = next(seeds[index].stream)
 
-    def take(self, most: int) -> Array:
-        """A row per visit and a column per seed, laid out as compiled loops read them."""
-        first = self._seeds[0].take(most)
-        taken = np.empty((len(self._seeds), len(first)), np.int32)
-        taken[0] = first
+    def stacked(first: Array) -> Array:
+        drawn = np.empty((len(seeds), len(first)), np.int32)  # as compiled loops read them
+        drawn[0], count = first, min(threads, 1 + len(first) // _WORTH_A_THREAD)
+        shares = [range(1 + thread, len(seeds), count) for thread in range(count)]
+        with ThreadPoolExecutor(count) as pool:
+            list(pool.map(partial(draw, drawn), shares))
+        return drawn.T
 
-        def draw(thread: int) -> None:  # NumPy lets other threads run meanwhile
-            for index in range(1 + thread, len(taken), self._threads):
-                taken[index] = self._seeds[index].take(most)
-
-        with ThreadPoolExecutor(self._threads) as pool:
-            list(pool.map(draw, range(self._threads)))
-        return taken.T
+    return Visits(map(stacked, seeds[0].stream))
 
 
 def as_streams(visits: Array) -> Array:

@@ -12,13 +12,14 @@ import numpy as np
 from stepbench.core.points import Array
 from stepbench.core.rounding import require_in_range
 from stepbench.core.status import MEASURES
-from stepbench.core.visits import VisitsBySeed
+from stepbench.core.visits import side_by_side
 from stepbench.measure.budget import Budget, between, checkpoints
 from stepbench.measure.convergence import Convergence
 from stepbench.measure.driver import Run, conclude
 from stepbench.measure.own_columns import complaints, measured
 from stepbench.measure.stepping import GeneratorStepper, Trial
 from stepbench.protocols.batches import Batchable
+from stepbench.results.packed_trace import PackedTraces
 
 # The referee takes so many points at once that each of its arrays has about this many entries.
 _JUDGED_ENTRIES = 2**24
@@ -44,7 +45,7 @@ class _BatchStepper(GeneratorStepper):
         by_seed = {trial.seed: trial for trial in self._trials}
         columns = {seed: column for column, seed in enumerate(by_seed)}
         self._pairs = np.array([(run, columns[t.seed]) for run, t in enumerate(self._trials)])
-        visits = VisitsBySeed([trial.visits() for trial in by_seed.values()], self._threads)
+        visits = side_by_side([trial.visits() for trial in by_seed.values()], self._threads)
         linear: Any = self.private
         self._run_loop = partial(linear.run_loop)
         return self.work.drawing(visits) | {"run_loop": self._run_loop}
@@ -71,17 +72,14 @@ class _Referee:
         self._problem = problem.on(self._backend)
         self._block = max(1, _JUDGED_ENTRIES // max(problem.data.shape))
 
-    def judge(self, points: Array, runs: Array) -> Iterator[tuple[int, list[float]]]:
-        """Each of these runs with its `MEASURES`, which are NaN if its point is not finite."""
-        xp, to_host = self._backend.xp, self._backend.to_host
+    def judge(self, points: Array, runs: Array) -> Array:
+        """A row of `MEASURES` for each of these runs; NaN if its point is not finite."""
+        xp, rows, parts = self._backend.xp, self._rows(points, runs), []
         for first in range(0, len(runs), self._block):
-            chosen = runs[first : first + self._block]
-            block = self._rows(points, chosen)
-            found = self._problem.measure_each(block)
-            measures = xp.stack([found[name] for name in MEASURES], axis=1)
-            finite = xp.all(xp.isfinite(block), axis=1, keepdims=True)
-            known = to_host(xp.where(finite, measures, math.nan))
-            yield from zip(chosen.tolist(), known.tolist(), strict=True)
+            found = self._problem.measure_each(rows[first : min(first + self._block, len(runs)), :])
+            parts.append(xp.stack([found[name] for name in MEASURES], axis=1))
+        finite = xp.all(xp.isfinite(rows), axis=1, keepdims=True)
+        return self._backend.to_host(xp.where(finite, xp.concat(parts), math.nan))
 
     def host_point(self, points: Array, run: int) -> Array:
         return self.host_points(points, np.array([run]))[0]
@@ -112,32 +110,39 @@ def drive_batch(
     confirmed: list[float] = []
     checks = [Convergence(problem, budget.tolerance, confirmed) for _ in trials]
     errors: list[dict[str, Exception]] = [{} for _ in trials]
+    grid = [0, *checkpoints(limit, problem.components)]
+    stops = sorted([*grid, *(n for ends in pairwise(grid) for n in between(*ends))])
+    names = ["iteration", "seconds", *MEASURES, *problem.kinds, "on_grid", *trials[0].metrics]
+    traces = PackedTraces(names, len(trials), len(stops))
     moving, seconds, failure = np.arange(len(trials)), math.nan, None
     try:
         require_in_range(problem, trials[0].backend)
         stepper, referee = _BatchStepper(trials, threads), _Referee(trials[0])
-        grid = [0, *checkpoints(limit, problem.components)]
-        for stop in sorted([*grid, *(n for ends in pairwise(grid) for n in between(*ends))]):
+        for stop in stops:
             stepper.advance(stop)
-            clock, counts = {"iteration": stop, "seconds": math.nan}, stepper.work.counts()
-            blank, verdicts = clock | dict.fromkeys(MEASURES, math.nan) | counts, {}
-            blank["on_grid"] = float(stop in grid)
-            for index, measures in referee.judge(stepper.point, moving):
-                rows = runs[index].rows
-                rows.append(blank.copy())
-                rows[-1].update(zip(MEASURES, measures, strict=True))
+            found = dict(zip(MEASURES, referee.judge(stepper.point, moving).T, strict=True))
+            if metrics := trials[0].metrics:
+                points = zip(moving, referee.host_points(stepper.point, moving), strict=True)
+                own = [measured(metrics, problem, x, errors[index]) for index, x in points]
+                found |= {name: np.array([row[name] for row in own]) for name in metrics}
+            clock = {"iteration": stop, "seconds": math.nan, "on_grid": stop in grid}
+            traces.add(moving, clock | found | stepper.work.counts())
+            # No other run can end here, and they are too many to ask one by one.
+            flat = budget.tolerance * traces.first(moving, "stationarity")
+            may_end = (found["stationarity"] <= flat) | ~np.isfinite(found["objective"])
+            verdicts = {}
+            for index in moving[may_end | (stop == limit)].tolist():
                 point = partial(referee.host_point, stepper.point, index)
-                if metrics := trials[index].metrics:
-                    rows[-1] |= measured(metrics, problem, point(), errors[index])
-                if (verdict := checks[index].verdict(rows, point)) or stop == limit:
+                if (verdict := checks[index].verdict(traces.of(index), point)) or stop == limit:
                     verdicts[index] = verdict
             if verdicts:
-                points = referee.host_points(stepper.point, np.array(list(verdicts)))
-                for (index, verdict), point in zip(verdicts.items(), points, strict=True):
-                    runs[index].point, runs[index].rows[-1]["on_grid"] = point, 1.0
-                    conclude(runs[index], trials[index], verdict)
+                traces.amend(ended := np.array(list(verdicts)), "on_grid", 1.0)
+                last = referee.host_points(stepper.point, ended)
+                for index, x in zip(verdicts, last, strict=True):
+                    runs[index].point, runs[index].rows = x, traces.of(index)
+                    conclude(runs[index], trials[index], verdicts[index])
                     checks[index].note_stall(runs[index])
-                moving = np.setdiff1d(moving, list(verdicts))
+                moving = np.setdiff1d(moving, ended)
                 if not len(moving):
                     break
                 stepper.keep(moving)
@@ -145,7 +150,8 @@ def drive_batch(
     except Exception as error:
         failure = error
     for index in moving.tolist():
+        runs[index].rows = traces.of(index)
         conclude(runs[index], trials[index], None, failure)
-    for ended, own in zip(runs, errors, strict=True):
-        ended.message = "; ".join(filter(None, [ended.message, *complaints(own)]))
+    for done, failed in zip(runs, errors, strict=True):
+        done.message = "; ".join(filter(None, [done.message, *complaints(failed)]))
     return runs, seconds

@@ -7,7 +7,7 @@ from typing import Any
 
 from stepbench.core.errors import MissingOperation
 from stepbench.core.points import Array, seal
-from stepbench.core.visits import Visits, VisitsBySeed
+from stepbench.core.visits import Visits
 from stepbench.protocols.operations import Operation, Operations, declared_by, defines
 from stepbench.protocols.problem import ONLY_PROX, Problem
 
@@ -47,7 +47,7 @@ class Work:
             return "it never called `prox`, and gradients leave the nonsmooth part out"
         return ""
 
-    def drawing(self, stream: Visits | VisitsBySeed) -> dict[str, Callable[[], Any]]:
+    def drawing(self, stream: Visits) -> dict[str, Callable[[], Any]]:
         """The operations `visit` and `visits` on this stream."""
         calls = self.calls
 

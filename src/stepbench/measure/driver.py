@@ -69,7 +69,7 @@ class Run:
     status: str = Status.BUDGET
     message: str = ""
     traceback: str = field(default="", repr=False)
-    rows: list[dict[str, float]] = field(default_factory=list, repr=False)
+    rows: Sequence[dict[str, float]] = field(default_factory=list, repr=False)
     iteration_limit: int | None = field(default=None, repr=False)
     lost_seconds: float = field(default=math.nan, repr=False)
     memory: float = field(default=math.nan, repr=False)

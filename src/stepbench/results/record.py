@@ -1,5 +1,6 @@
 """One run as it is stored. `schema` turns these types into Arrow's."""
 
+from collections.abc import Sequence
 from typing import TypedDict
 
 from stepbench.core.status import Status
@@ -81,7 +82,7 @@ class Record(TypedDict, total=False):
     #: The file of its final point; on the way from the worker, that file's content.
     point: str | bytes
     traceback: str
-    trace: list[dict[str, float]]
+    trace: Sequence[dict[str, float]]
 
     machine: str
     processor: str

@@ -4,9 +4,11 @@ import math
 from collections.abc import Iterable
 from typing import Any, get_type_hints
 
+import numpy as np
 import pyarrow as pa
 
 from stepbench.core.status import KINDS, MEASURES
+from stepbench.results.packed_trace import PackedTrace
 from stepbench.results.record import Record
 
 _FLOAT = pa.float64()
@@ -43,9 +45,23 @@ def to_table(records: Iterable[Record]) -> pa.Table:
         last = record["trace"][-1] if record["trace"] else {}
         extras |= {name: _FLOAT for name in last if _CHECKPOINT.get_field_index(name) < 0}
         rows.append(last | {"iterations": last.get("iteration", math.nan)} | record)
-    trace = pa.field("trace", pa.list_(pa.struct([*_CHECKPOINT, *extras.items()])))
+    checkpoint = pa.struct([*_CHECKPOINT, *extras.items()])
     own = [(name, _FLOAT) for name in extras if SCHEMA.get_field_index(name) < 0]
-    return pa.Table.from_pylist(rows, pa.schema([*list(SCHEMA)[:-1], *own, trace]))
+    table = pa.Table.from_pylist(rows, pa.schema([*list(SCHEMA)[:-1], *own]))
+    return table.append_column("trace", _traces([row["trace"] for row in rows], checkpoint))
+
+
+def _traces(traces: list[Any], checkpoint: pa.StructType) -> pa.Array:
+    """Those of one batch have the same names, and go in a column at a time."""
+    if not traces or not all(isinstance(trace, PackedTrace) for trace in traces):
+        return pa.array(map(list, traces), pa.list_(checkpoint))
+    ends = np.cumsum([0, *map(len, traces)])
+    values = np.empty((len(traces[0].names), ends[-1]))
+    np.concatenate([trace.values.T for trace in traces], axis=1, out=values)
+    found = dict(zip(traces[0].names, values, strict=True))
+    nulls = pa.nulls(values.shape[1])
+    columns = [pa.array(found.get(field.name, nulls)).cast(field.type) for field in checkpoint]
+    return pa.ListArray.from_arrays(ends, pa.StructArray.from_arrays(columns, type=checkpoint))
 
 
 def stack(tables: list[pa.Table]) -> pa.Table:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any
 
-from stepbench.catalog.trials import prepare
+from stepbench.catalog.trials import prepare, seeded
 from stepbench.core.errors import Unsupported
 from stepbench.core.solvers import Solver
 from stepbench.measure.batch_driver import batchable_of, drive_batch
@@ -30,8 +30,14 @@ class Batch:
 
     def __call__(self, problem: Problem) -> list[Record]:
         by_seed = {job.seed: job for job in self.jobs}
-        prepared = {seed: job.trial(problem) for seed, job in by_seed.items()}
-        trials = [replace(prepared[job.seed], solver=job.solver) for job in self.jobs]
+        first = self.jobs[0].trial(problem)
+        prepared = {
+            seed: seeded(problem, first.solver, job.start.point, seed, first.backend)
+            for seed, job in by_seed.items()
+        }
+        trials = [
+            replace(prepared[job.seed], solver=job.solver, metrics=job.metrics) for job in self.jobs
+        ]
         runs, seconds = drive_batch(trials, self.jobs[0].budget, self.jobs[0].threads)
         details = cache(lambda seed, visits: details_of(prepared[seed], visits))
         return [
@@ -73,7 +79,7 @@ def _batch_size(problem: Any, entries: int, backend: str, runs: int) -> int:
     """The size that splits the runs evenly into as few batches as the limits allow."""
     most_runs, most_bytes = _LIMITS[backend]
     # Each run may have a seed of its own. Its sampler then holds an epoch or a launch of visits,
-    # and a launch takes the visits with their staleness, on the host and on the device.
-    entries += max(problem.components, MOST_VISITS) + 3 * MOST_VISITS
+    # the batch a narrow copy, and a launch the visits with their staleness, also on the device.
+    entries += 3 * max(problem.components, MOST_VISITS) // 2 + 3 * MOST_VISITS
     fitting = min(most_runs, max(1, most_bytes // (8 * entries)))
     return math.ceil(runs / math.ceil(runs / fitting))
