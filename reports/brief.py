@@ -20,7 +20,7 @@ def brief_caption(
 ) -> str:
     """What the numbers are, and what the marks mean that the cells have."""
     cells = pd.concat(comparison.cells(metric) for metric in metrics)
-    runs = comparison.runs[comparison.runs.problem.isin(cells.problem)]
+    runs = comparison.runs[comparison.runs.problem.isin(cells.problem.unique())]
     first, is_one = metrics[0], len(metrics) == 1
     name = labels.get(first.name, first.label)
     if first.is_cost:

@@ -16,6 +16,9 @@ from stepbench.reports.layout import figures
 from stepbench.reports.tuning import tuning_in_brief
 from stepbench.reports.wording import counted, listing, natural_order
 
+_BUDGET = ["budget_iterations", "budget_seconds", "tolerance"]
+_DESCRIBED = [*_BUDGET, "solver", "seed", "variant", "status", "iterations", "target"]
+_DESCRIBED += ["tuned", "details"]
 _ROUNDING = 1e-12  # in a gap
 _UNSETTLED = " The optimum may be much lower, so true gaps may be larger"
 _UNEVEN = (
@@ -44,11 +47,11 @@ class Setting:
 
 def settings(comparison: Comparison, by: pd.Series) -> dict[str, Setting]:
     """The setting of each group of runs on a problem, in natural order. `by` names their groups."""
-    problem_of = dict(zip(by, comparison.runs.problem, strict=True))
-    runs = comparison.runs.assign(problem=by)
+    problem_of = dict(zip(by.tolist(), comparison.runs.problem.tolist(), strict=True))
+    runs = comparison.runs[_DESCRIBED].assign(problem=by)
     ran = runs.status != Status.SKIPPED
     runs = runs[ran | ~ran.groupby(runs.problem).transform("any")]
-    budgets = _by_problem(runs, "budget_iterations", "budget_seconds", "tolerance")
+    budgets = _by_problem(runs, *_BUDGET)
     seeds = _by_problem(runs.groupby(["problem", "solver"]).size().reset_index(name="n"), "n")
     references = _references(comparison)
     details = problem_details(runs)

@@ -33,6 +33,8 @@ def measured(cell: Any, metric: Metric, interval: bool = True) -> Number:
 
 def mishaps(cell: Any) -> list[str]:
     """How runs ended, if not as planned. Those that had met the target failed `later`."""
+    if not (cell.failed or cell.stalled or cell.skipped):
+        return []
     found = []
     for status in STATUSES if cell.skipped < cell.runs else ():
         later = getattr(cell, f"{status}_later", 0)

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
@@ -48,6 +48,7 @@ class Comparison:
         self.results = results
         self.target = Target.parse(target, results.declared.higher)
         self._cells: dict[tuple[Metric, bool], pd.DataFrame] = {}
+        self._terms: dict[bool, pd.Series] = {}
         self._tallies: dict[bool, tuple[pd.DataFrame, pd.DataFrame]] = {}
 
     def metric(self, name: str) -> Metric:
@@ -78,9 +79,8 @@ class Comparison:
     def unsettled(self) -> set[str]:
         """The problems whose reference is too rough for the target, or else for their own gap."""
         runs, gap = self.results.runs, self.target if self.goal == "gap" else None
-        keys = ["problem", "variant"]
-        own = runs[keys].join(self.results.references, on=keys)
-        return set(runs.problem[is_in_doubt(gap, runs, own.finest) & own.value.notna()].unique())
+        doubted = is_in_doubt(gap, runs, self.results._finest) & runs.reference.notna()
+        return set(runs.problem[doubted].unique())
 
     @property
     def unjudged(self) -> set[str]:
@@ -96,8 +96,8 @@ class Comparison:
         runs, hit = self.results.runs, self.results.costs("iteration", self.target)
         target = self.target.value if self.target else runs.target
         reached = (hit < math.inf) & ~runs.problem.isin(self.unjudged)
-        runs = runs.assign(host=hosts(runs), first_hit=hit, reached=reached, target=target)
-        return runs.assign(unmeasured=hit.isna() & (self.goal != "gap"))
+        own = {"host": hosts(runs), "first_hit": hit, "reached": reached, "target": target}
+        return runs.assign(**own, unmeasured=hit.isna() & (self.goal != "gap"))
 
     def cells(self, metric: Metric, timed: bool = False) -> pd.DataFrame:
         """A row per problem, solver and `terms`, which are those of times if `timed`.
@@ -108,7 +108,7 @@ class Comparison:
         contest is `void`. A `shared` cell is unknown because it has a batched run.
         In an `averaged` cell, `median` holds the mean over folds.
         """
-        key = (metric, timed or metric.is_timed)
+        key = (metric, (timed or metric.is_timed) and self._clocks_differ)
         if key not in self._cells:
             self._cells[key] = self._summarize(*key)
         return self._cells[key]
@@ -118,14 +118,26 @@ class Comparison:
         runs, cells = self._tally(timed)
         return cells.row.take(runs.cell).set_axis(runs.index)
 
+    def terms(self, timed: bool) -> pd.Series:
+        """What sets each run apart from others on its problem; see `likeness.terms`."""
+        if timed not in self._terms:
+            self._terms[timed] = terms(self.runs, timed)
+        return self._terms[timed]
+
+    @cached_property
+    def _clocks_differ(self) -> bool:
+        """Unless they do, times and counts share their cells."""
+        return not self.terms(True).equals(self.terms(False))
+
     def _tally(self, timed: bool) -> tuple[pd.DataFrame, pd.DataFrame]:
         """What all metrics share: each run's `cell`, and each cell's counts and final gap."""
+        timed &= self._clocks_differ
         if timed not in self._tallies:
             ended = {status.value: self.runs.status == status for status in STATUSES}
             ended |= {f"{status}_later": ended[status] & self.runs.reached for status in FAILURES}
             counted = ["reached", "unmeasured"]
             runs = self.runs[["problem", "solver", "seed", "target", "host", *counted]].assign(
-                terms=terms(self.runs, timed), batched=is_batched(self.runs), **ended
+                terms=self.terms(timed), batched=is_batched(self.runs), **ended
             )
             groups = runs.groupby(["problem", "terms", "solver"])
             cell = groups.ngroup().to_numpy()
@@ -138,7 +150,7 @@ class Comparison:
                 contest=cells.groupby(["problem", "terms"]).ngroup(),
                 row=cells.problem.mask(cells.terms != "", cells.problem + " " + cells.terms),
             )
-            self._tallies[timed] = runs[["problem", "seed"]].assign(cell=cell), cells
+            self._tallies[timed] = runs[["seed"]].assign(cell=cell), cells
         return self._tallies[timed]
 
     def _summarize(self, metric: Metric, timed: bool) -> pd.DataFrame:
@@ -154,21 +166,22 @@ class Comparison:
         summary = median_intervals(draws.loss, draws.cell.to_numpy())
         if (averaged := np.bincount(cell, is_averaged(self.runs, metric)) > 0).any():
             summary[averaged] = mean_ranges(draws.loss, draws.cell.to_numpy())[averaged]
-        cells = cells.assign(
-            **summary,
-            averaged=averaged,
-            draws=np.bincount(draws.cell),
-            lost=np.bincount(cell, np.isinf(runs.loss)),
-            shared=(cells.batched > 0) & metric.is_shared_by_batch,
-        )
-        cells["unused"] = self._is_unused(metric, cell, cells["median"])
-        cells["unknown"] = cells["median"].isna() & ~cells.unused
+        unused = self._is_unused(metric, cell, summary["median"])
+        own = {
+            "averaged": averaged,
+            "draws": np.bincount(draws.cell),
+            "lost": np.bincount(cell, np.isinf(runs.loss)),
+            "shared": (cells.batched > 0) & metric.is_shared_by_batch,
+            "unused": unused,
+            "unknown": summary["median"].isna() & ~unused,
+            "loss": summary["median"],
+        }
+        cells = pd.concat([cells, summary, pd.DataFrame(own)], axis=1)
         cells["void"] = self._is_void(metric, cells)
         cells = self._ranked(metric, cells, draws)
-        cells["loss"] = cells["median"]
         if metric.sign < 0:
             cells[["median", "low", "high"]] = -cells[["median", "high", "low"]].to_numpy()
-        return cells[cells.problem.isin(self._problems_with(metric))]
+        return cells[cells.problem.isin(self._problems_with(metric).unique())]
 
     def _is_unused(self, metric: Metric, cell: Array, median: pd.Series) -> pd.Series:
         """Whether a solver got on without this kind of call, so that its 0 is no win."""
@@ -181,8 +194,9 @@ class Comparison:
     def _is_void(self, metric: Metric, cells: pd.DataFrame) -> pd.Series:
         """Whether the target cannot be judged, or a solver's only rivals do not compare with it."""
         untimed = cells.shared | (cells.unknown & metric.is_timed)
-        rivals = (~untimed & (cells.skipped < cells.runs)).groupby(cells.contest).transform("sum")
-        apart = (cells.terms != "") | untimed.groupby(cells.contest).transform("any")
+        contest = cells.contest.to_numpy()
+        rivals = np.bincount(contest, ~untimed & (cells.skipped < cells.runs))[contest]
+        apart = (cells.terms != "") | (np.bincount(contest, untimed)[contest] > 0)
         unjudged = cells.problem.isin(self.unjudged) & metric.is_cost
         return unjudged | (apart & (rivals < 2))
 
@@ -196,7 +210,7 @@ class Comparison:
             least = least_memory(value)
         # A visit and a full pass are both one iteration, so all who got there tie, and none wins.
         unlike = passes_among_visits(self.runs).problem if metric.name == "iterations" else []
-        tied = cells.problem.isin(unlike) & np.isfinite(value)
+        tied = cells.problem.isin(set(unlike)) & np.isfinite(value)
         cells["rank"] = ranks(cells, value.mask(tied, 1.0), least.mask(tied, 1.0))
         cells["best"] = is_first(cells) & ~tied
         # A factor means nothing for an objective, which may be shifted, or for a score near 1.
@@ -206,7 +220,8 @@ class Comparison:
         if metric.sign < 0:  # a score up to 1 falls short of that; a larger one has no such end
             is_share = ~(value < -1).groupby(cells.contest).transform("any")
             size = (1 + value).where(is_share, (-1 / value).where(value < 0))
-        return cells.assign(not_worse=not_worse(cells, size, _passes_test(cells, runs, metric)))
+        cells["not_worse"] = not_worse(cells, size, partial(_passes_test, cells, runs, metric))
+        return cells
 
     def _problems_with(self, metric: Metric) -> pd.Series:
         """Those on which some run has the score or the target's measure, or may make such calls."""
@@ -229,12 +244,14 @@ def _by_fold(runs: pd.DataFrame, draws: pd.Series) -> pd.DataFrame:
     return folds.size().reset_index().assign(loss=losses)
 
 
-def _passes_test(cells: pd.DataFrame, runs: pd.DataFrame, metric: Metric) -> pd.Series:
-    """Whether a paired test fails to show that a cell is behind the best of its contest."""
-    leaders = cells[cells.best].sort_values("median", kind="stable").drop_duplicates("contest")
-    runs = runs[["cell", "seed", "loss"]].join(cells.contest, on="cell")
-    others = runs[runs.cell.isin(cells.index[cells["rank"].notna() & ~cells.best])]
-    pairs = others.merge(
+def _passes_test(
+    cells: pd.DataFrame, runs: pd.DataFrame, metric: Metric, tested: pd.Series
+) -> pd.Series:
+    """Of the `tested` cells, those that a paired test fails to show behind their contest's best."""
+    best = cells.loc[cells.best, ["contest", "median"]]
+    leaders = best.sort_values("median", kind="stable").drop_duplicates("contest")
+    runs = runs[["cell", "seed", "loss"]].assign(contest=cells.contest.to_numpy()[runs.cell])
+    pairs = runs[tested.to_numpy()[runs.cell]].merge(
         runs[runs.cell.isin(leaders.index)], on=["contest", "seed"], suffixes=("", "_top")
     )
     passes = is_not_worse(pairs.loss, pairs.loss_top, pairs.cell, metric.floor)

@@ -38,7 +38,7 @@ def curves(comparison: Comparison, x: str | None = None, y: str = "gap") -> pd.D
     """See `Results.curves`."""
     cost, measure = axes_of(comparison, x, y)
     runs, problems = comparison.runs, listing(comparison.runs.problem.unique())
-    traces = comparison.results.checkpoints.assign(gap=comparison.results.traces.gap)
+    traces = comparison.results.checkpoints.assign(gap=comparison.results._gaps)
     if not {cost.column, measure.column} <= set(traces) or traces[measure.column].isna().all():
         raise NothingToShow(f"no run on {problems} has {cost.column} and {measure.name}")
     if cost.is_timed and only_batched(runs):
@@ -84,14 +84,14 @@ def why_untimed(runs: pd.DataFrame, cost: Metric) -> str:
 
 def _paths(runs: pd.DataFrame, traces: pd.DataFrame, cost: Metric, measure: Metric) -> list[Array]:
     """For each run, a row of costs and a row of values, with lower as better."""
-    traces = traces[~(traces.seconds > runs.budget_seconds.to_numpy()[traces.run])]
+    run, spent, values = (traces[name].to_numpy() for name in ("run", cost.column, measure.column))
+    in_time = ~(traces.seconds.to_numpy() > runs.budget_seconds.to_numpy()[run])
     # An infeasible point may have a low objective, but is no progress.
     sound = (traces.infeasibility <= FEASIBLE) & np.isfinite(traces.objective)
-    values = (measure.sign * traces[measure.column]).where(sound, math.inf)
     # A solver logs nothing before its start.
-    spent = traces[cost.column].mask(traces[cost.column].isna() & (traces.iteration == 0), 0.0)
-    both = np.array([spent, values], float)
-    return np.split(both, np.searchsorted(traces.run, range(1, len(runs))), axis=1)
+    spent = np.where(np.isnan(spent) & (traces.iteration == 0), 0.0, spent)
+    both = np.array([spent, np.where(sound, measure.sign * values, math.inf)], float)
+    return np.split(both[:, in_time], np.searchsorted(run[in_time], range(1, len(runs))), axis=1)
 
 
 def _curve(

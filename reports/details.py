@@ -9,4 +9,6 @@ import pandas as pd
 def problem_details(runs: pd.DataFrame) -> dict[str, dict[str, Any]]:
     """Each problem's details, from a run that left a trace if there is one."""
     chosen = runs.iterations.notna().groupby(runs.problem).idxmax()
-    return {problem: json.loads(runs.details[run]) for problem, run in chosen.items()}
+    return dict(
+        zip(chosen.index.tolist(), map(json.loads, runs.details[chosen].tolist()), strict=True)
+    )

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -51,6 +52,7 @@ _COMBINING = "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c
 _ACCENTS = dict(zip(_COMBINING, "`'^~=u.\"rHvc", strict=True))
 
 
+@lru_cache(maxsize=4096)  # a long table repeats its names and headings
 def markdown_text(text: str) -> str:
     return _MARKDOWN.sub(r"\\\g<0>", " ".join(text.split()))
 
@@ -89,6 +91,7 @@ def latex_fragment(text: str) -> str:
     return latex_text(f".{text}.")[1:-1]
 
 
+@lru_cache(maxsize=4096)
 def latex_text(text: str) -> str:
     """Plain ASCII that pdflatex sets with no package. What it cannot set shows its code point."""
     escaped = "".join(map(_latex_character, " ".join(text.split())))

@@ -59,4 +59,4 @@ def with_exponents(cells: pd.DataFrame, fits: pd.DataFrame) -> pd.DataFrame:
     cells["best"] = is_first(cells)
     highest = cells.high.round(2).fillna(value).where(cells.best).groupby(cells.contest)
     meets = cells.low.round(2).fillna(value) <= highest.transform("max")
-    return cells.assign(loss=value, not_worse=not_worse(cells, value, meets))
+    return cells.assign(loss=value, not_worse=not_worse(cells, value, lambda close: close & meets))

@@ -39,10 +39,10 @@ def hosts(runs: pd.DataFrame) -> pd.Series:
 
     A run that left no trace has no time to pool, so it joins a machine of its neighbours.
     """
+    if runs.processor.nunique() == runs.machine.nunique() == 1:
+        return runs.machine  # the usual case, and far quicker
     shared = runs.groupby("machine").processor.transform("nunique") > 1
     host = runs.machine.mask(shared, runs.machine + " (" + runs.processor + ")")
-    if host.nunique() == 1:
-        return host
     timed = host.where(runs.iterations.notna())
     for keys in (["problem", "solver"], ["problem"]):
         usual = timed.sort_values().groupby([runs[key] for key in keys]).transform("first")

@@ -164,11 +164,15 @@ def default_cost(runs: pd.DataFrame) -> str:
 
 def is_averaged(runs: pd.DataFrame, metric: Metric) -> pd.Series:
     """True where a held-out score is cross-validated: it is then reported as the folds' mean."""
-    return (runs.groupby("problem").variant.transform("nunique") > 1) & (metric.name in SCORES)
+    return _has_folds(runs) if metric.name in SCORES else pd.Series(False, runs.index)
 
 
 def draws_of(runs: pd.DataFrame, metric: Metric) -> pd.Series:
     """What makes runs independent: their seed, or for a score the fold that is held out."""
     if not metric.is_score:
         return runs.seed
-    return runs.variant.where(runs.groupby("problem").variant.transform("nunique") > 1, runs.seed)
+    return runs.variant.where(_has_folds(runs), runs.seed)
+
+
+def _has_folds(runs: pd.DataFrame) -> pd.Series:
+    return runs.groupby("problem").variant.transform("nunique") > 1

@@ -7,7 +7,7 @@ import pandas as pd
 
 from stepbench.core.status import Status
 from stepbench.reports.comparison import Comparison
-from stepbench.reports.metrics import FAILURES, Metric, is_batched, is_shared, losses
+from stepbench.reports.metrics import FAILURES, Metric, finite_sums, is_batched, is_shared, losses
 from stepbench.reports.statistics import SEEDS_FOR_LEVEL
 from stepbench.reports.wording import counted, cut, listing
 from stepbench.reports.work_units import full_gradient_users, hessian_users, passes_among_visits
@@ -67,6 +67,8 @@ def batch_rules(runs: pd.DataFrame, *metrics: Metric) -> list[str]:
 def work_rules(runs: pd.DataFrame, *metrics: Metric) -> list[str]:
     """What these metrics leave out or mix up, in a batch or on a finite sum."""
     names, rules = {metric.name for metric in metrics}, batch_rules(runs, *metrics)
+    if not finite_sums(runs):
+        return rules
     if "iterations" in names and len(passes := passes_among_visits(runs)):
         rules.append(
             "Iterations on a finite sum do not compare: one is a full pass for "
@@ -128,8 +130,10 @@ def reasons(comparison: Comparison, metric: Metric) -> pd.Series:
     """For each run whose value is unknown, why; unless that is for a batch or a reference."""
     runs = comparison.runs
     unknown = losses(comparison.results, metric, comparison.target).isna()
-    if unknown.any():  # the cells take long
-        unknown &= runs.problem.isin(comparison.cells(metric).problem) & ~is_shared(runs, metric)
+    if not unknown.any():
+        return pd.Series(dtype=str)
+    unknown &= runs.problem.isin(comparison.cells(metric).problem.unique())
+    unknown &= ~is_shared(runs, metric)
     unknown &= runs.reached | runs.unmeasured | (not metric.is_cost)
     column, usual = _REASONS.get("count" if metric.is_count else metric.name, ("", _UNMEASURED))
     if metric.name in comparison.results.declared.given:
@@ -154,7 +158,8 @@ def why_unknown(comparison: Comparison, *metrics: Metric) -> list[str]:
 
 def explanations(runs: pd.DataFrame) -> list[str]:
     """Why solvers stalled or ended infeasible, which the word alone does not tell."""
-    odd = runs[runs.status.isin([Status.INFEASIBLE, Status.STALLED]) & (runs.message != "")]
+    is_odd = runs.status.isin([Status.INFEASIBLE, Status.STALLED]) & (runs.message != "")
+    odd = runs.loc[is_odd, ["problem", "solver", "seed", "status", "message"]]
     firsts = odd.sort_values(["problem", "solver", "seed"]).drop_duplicates(["solver", "status"])
     return [
         f"{run.status.capitalize()}: {run.solver} on {run.problem}: {cut(run.message).rstrip('.')}."

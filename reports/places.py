@@ -4,11 +4,12 @@ A contest is a problem on one set of terms. A cell's `loss` is its median with l
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 import pandas as pd
 
+from stepbench.core.points import Array
 from stepbench.reports.wording import in_order, natural_order
 
 #: Few seeds show little, so no test may excuse a median beyond this factor of the best.
@@ -22,40 +23,52 @@ def ranks(cells: pd.DataFrame, value: pd.Series, least: pd.Series) -> pd.Series:
     be as low as the first of them are level; then fewer failed and fewer lost runs go first.
     """
     # Two codes of one method differ by rounding, which must not decide a place.
-    rivals = cells.assign(value=_rounded(value), least=_rounded(least))[np.isfinite(value)]
-    rivals = rivals.sort_values(["contest", "value"])
-    levels, leader = [], (-1, math.nan)
-    for contest, own, lowest in zip(rivals.contest, rivals.value, rivals.least, strict=True):
+    table = np.array([cells.contest, _rounded(value), _rounded(least)])
+    order = np.lexsort(table[1::-1])
+    order = order[np.isfinite(table[1, order])]
+    levels, leader = np.full(len(cells), np.nan), (-1, math.nan)
+    for at, contest, own, lowest in zip(order.tolist(), *table[:, order].tolist(), strict=True):
         if contest != leader[0] or lowest > leader[1]:
             leader = (contest, own)
-        levels.append(leader[1])
-    keys = [np.array(levels, float), rivals.failed / rivals.runs, rivals.lost / rivals.runs]
-    return rivals.groupby(keys).ngroup().groupby(rivals.contest).rank().reindex(cells.index)
+        levels[at] = leader[1]
+    keys = np.array([cells.lost / cells.runs, cells.failed / cells.runs, levels, cells.contest])
+    order = order[np.lexsort(keys[:, order])]
+    steps = np.cumsum(np.diff(keys[:, order], prepend=np.nan).any(axis=0))
+    return pd.Series(steps, cells.index[order]).groupby(table[0, order]).rank().reindex(cells.index)
 
 
-def _rounded(values: pd.Series) -> pd.Series:
-    mantissa, exponent = np.frexp(values)
+def _rounded(values: pd.Series) -> Array:
+    mantissa, exponent = np.frexp(values.to_numpy(float))
     return np.ldexp(mantissa.round(10), exponent)
 
 
 def is_first(cells: pd.DataFrame) -> pd.Series:
-    return cells["rank"] == cells.groupby("contest")["rank"].transform("min")
+    return cells["rank"] == _least(cells, cells["rank"], cells["rank"].notna())
 
 
-def not_worse(cells: pd.DataFrame, size: pd.Series, plausible: pd.Series) -> pd.Series:
-    """The cells after the best that are close to it, and that a test found `plausible`.
+def not_worse(
+    cells: pd.DataFrame, size: pd.Series, test: Callable[[pd.Series], pd.Series]
+) -> pd.Series:
+    """The cells after the best that are close to it, and that `test` keeps of those.
 
     `size` is the distance from perfection, in which a factor has a meaning. A cell that fails more
     often than the best is worse. So is any that follows one which is worse.
     """
 
-    def of_best(values: pd.Series) -> pd.Series:
-        return values.where(cells.best).groupby(cells.contest).transform("min")
+    failing, rank, best = cells.failed / cells.runs, cells["rank"], cells.best
+    close = (size <= CLOSE * _least(cells, size, best)) & (failing <= _least(cells, failing, best))
+    close &= rank.notna() & ~best
+    if close.any():
+        close = test(close)
+    return close & ~(rank > _least(cells, rank, ~close & ~best))
 
-    failing = cells.failed / cells.runs
-    close = plausible & (size <= CLOSE * of_best(size)) & (failing <= of_best(failing))
-    worse = cells["rank"].where(~close & ~cells.best).groupby(cells.contest).transform("min")
-    return close & ~cells.best & (cells["rank"] <= worse.fillna(math.inf))
+
+def _least(cells: pd.DataFrame, values: pd.Series, among: pd.Series) -> Array:
+    """For each cell, the least of these values in its contest; NaN if there is none."""
+    contest = cells.contest.to_numpy()
+    least = np.full(contest.max(initial=0) + 1, np.nan)
+    np.fmin.at(least, contest, np.where(among, values, np.nan))
+    return least[contest]
 
 
 def best_first(cells: pd.DataFrame) -> pd.DataFrame:
@@ -68,10 +81,9 @@ def best_first(cells: pd.DataFrame) -> pd.DataFrame:
 
 def row_order(cells: pd.DataFrame, places: Mapping[str, int]) -> list[str]:
     """The names of the contests: first those whose problem has a place, then in natural order."""
-    own = {
-        row: places[it] for row, it in zip(cells.row, cells.problem, strict=True) if it in places
-    }
-    return in_order(natural_order(cells.row), own)
+    problems = dict(zip(cells.row.tolist(), cells.problem.tolist(), strict=True))
+    own = {row: places[it] for row, it in problems.items() if it in places}
+    return in_order(natural_order(problems), own)
 
 
 def ranking(cells: pd.DataFrame) -> pd.DataFrame:

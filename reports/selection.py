@@ -57,7 +57,7 @@ def rank_settings(results: Analysis) -> pd.DataFrame:
 
 def _scored(runs: pd.DataFrame, score: str) -> pd.DataFrame:
     """The runs on problems that have this score, failed ones too."""
-    has_it = runs.problem.isin(runs.problem[runs[score].notna()])
+    has_it = runs.problem.isin(runs.problem[runs[score].notna()].unique())
     return runs[has_it & (runs.status != Status.SKIPPED)]
 
 

@@ -15,7 +15,8 @@ def natural_order(names: Iterable[str]) -> list[str]:
         parts = re.split(r"(\d+\.?\d*(?:e[-+]?\d+)?)", name)
         return [float(part) if at % 2 else part for at, part in enumerate(parts)], name
 
-    return sorted(set(names), key=key)
+    distinct = set(names)
+    return sorted(distinct, key=key) if len(distinct) > 1 else list(distinct)
 
 
 def in_order(names: Iterable[str], places: Mapping[str, int]) -> list[str]:

@@ -1,5 +1,7 @@
 """A measure against iterations, oracle calls or time."""
 
+from collections import Counter
+
 import numpy as np
 import pandas as pd
 
@@ -7,7 +9,6 @@ from stepbench.core.status import SUCCESSES, Status
 from stepbench.reports.charts.model import Axis, Chart, Series, linear_axis, log_axis
 from stepbench.reports.comparison import Comparison
 from stepbench.reports.curves import axes_of, curves, why_untimed
-from stepbench.reports.likeness import terms
 from stepbench.reports.metrics import FAILURES, Metric, draws_of, is_averaged, is_shared
 from stepbench.reports.notes import interval_name, work_rules
 from stepbench.reports.wording import listing
@@ -55,13 +56,13 @@ def _notes(comparison: Comparison, cost: Metric, measure: Metric) -> list[str]:
         notes.append("The reference is not settled, so true gaps may be larger.")
     if measure.name == comparison.goal:
         notes.append("Grey line: the target.")
-    failed = runs.solver[runs.status.isin(FAILURES)].value_counts()
-    if len(failed):
+    ends = list(zip(runs.solver.tolist(), runs.status.tolist(), strict=True))
+    if failed := Counter(solver for solver, end in ends if end in FAILURES):
         notes.append(f"Failed: {listing(f'{s} ({n}/{sizes[s]})' for s, n in failed.items())}.")
     for status in (Status.STALLED, Status.SKIPPED):
-        if len(solvers := runs.solver[runs.status == status]):
+        if solvers := [solver for solver, end in ends if end == status]:
             notes.append(f"{status.capitalize()}: {listing(solvers)}.")
-    if len(unlike := set(terms(runs, cost.is_timed))) > 1:
+    if len(unlike := set(comparison.terms(cost.is_timed))) > 1:
         notes.append(f"Not alike, but run {listing(unlike, '; ')}.")
     return notes + work_rules(runs, cost)
 

@@ -28,7 +28,11 @@ def ages(table: pa.Table) -> np.ndarray:
     runs = table.select(list({*_CODE, *_SLOT, "status"})).to_pandas()[::-1]
     runs = runs.assign(tuned=runs.tuned != "", instance=runs.instance.fillna(""))
     runs.loc[~(runs.jobs > 0), ["machine", "processor"]] = ""  # a cluster's are interchangeable
-    runs["generation"] = _generations(runs[_CODE].fillna(""))
+    codes = runs[_CODE].fillna("")
+    distinct = codes.drop_duplicates()
+    generations, is_revised = np.zeros(len(distinct), int), distinct.duplicated(_PAIR, keep=False)
+    generations[is_revised] = _generations(distinct[is_revised])
+    runs["generation"] = generations[codes.groupby(_CODE, sort=False).ngroup()]
     # A repeat that broke does not undo a sound run of the same thing.
     runs["is_broken"] = runs.status.isin(BROKEN)
     runs = runs.sort_values("is_broken", kind="stable")
@@ -38,14 +42,14 @@ def ages(table: pa.Table) -> np.ndarray:
     return age.sort_index().to_numpy(int)
 
 
-def _generations(codes: pd.DataFrame) -> np.ndarray:
-    """Per run, newest first, the number of its code among those of its problem and solver.
+def _generations(codes: pd.DataFrame) -> list[int]:
+    """Per distinct code, newest first, its number among those of its problem and solver.
 
     Runs may open different files. They are of one code unless a file that both opened differs.
     """
     states: dict[tuple[str, ...], list[dict[str, str]]] = defaultdict(list)
     numbers = []
-    for *pair, fingerprint, version, watched in codes.drop_duplicates().to_numpy():
+    for *pair, fingerprint, version, watched in codes.to_numpy():
         code = {"problem": fingerprint, "solver": version} | json.loads(watched or "{}")
         known = states[tuple(pair)]
         known.append({})
@@ -58,7 +62,7 @@ def _generations(codes: pd.DataFrame) -> np.ndarray:
         if not known[-1]:
             known.pop()
         numbers.append(number)
-    return np.array(numbers, int)[codes.groupby(_CODE, sort=False).ngroup()]
+    return numbers
 
 
 def view(table: pa.Table, superseded: bool = False) -> pa.Table:

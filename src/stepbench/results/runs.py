@@ -209,22 +209,29 @@ class Runs:
         >>> list(results.costs("iterations", target="objective=1e99"))
         [0.0, 0.0, 0.0, 0.0]
         """
-        runs, traces = self._runs, self.checkpoints
+        traces = self.checkpoints
         metric = "iteration" if metric == "iterations" else metric
         if metric not in (known := [*traces.columns, *self.kinds]):
             raise unknown_name("cost", metric, known)
-        target = Target.parse(target, self.declared.higher)
+        if (target := Target.parse(target, self.declared.higher)) not in self._arrivals:
+            self._arrivals[target] = self._arrive(target)
+        first, doubted = self._arrivals[target]
+        costs = np.full(len(doubted), np.inf)
+        costs[first] = traces[metric].to_numpy()[first.index] if metric in traces else np.nan
+        return pd.Series(costs, name=metric).mask(doubted)
+
+    def _arrive(self, target: Target | None) -> tuple[pd.Series, pd.Series]:
+        """The run of each checkpoint that is its first at the target, and the runs in doubt."""
+        runs, traces = self._runs, self.checkpoints
         is_late = traces.seconds > runs.budget_seconds.to_numpy()[traces.run]
         met = is_met(target, runs, traces, self._gaps) & np.isfinite(traces.objective) & ~is_late
         first = traces.run[met].drop_duplicates()
-        costs = np.full(len(runs), np.inf)
-        costs[first] = traces[metric].to_numpy()[first.index] if metric in traces else np.nan
-        doubted = np.isfinite(costs) & is_in_doubt(target, runs, self._finest)
+        doubted = runs.index.isin(first) & is_in_doubt(target, runs, self._finest)
         if target and target.measure != "gap":
             has_it = pd.Series(runs.index.isin(traces.run[traces[target.measure].notna()]))
             is_lacking = ~has_it & has_it.groupby(runs.problem).transform("any")
             doubted |= is_lacking & runs.status.isin(SUCCESSES)
-        return pd.Series(costs, name=metric).mask(doubted)
+        return first, doubted
 
     def select(self, problems: Any = None, solvers: Any = None) -> Self:
         """The runs of some problems or solvers.
@@ -321,7 +328,7 @@ class Runs:
     @cached_property
     def _runs(self) -> pd.DataFrame:
         runs = self._table.drop_columns("trace").to_pandas()
-        runs["kinds"] = [KINDS if kinds is None else tuple(kinds) for kinds in runs.kinds]
+        runs["kinds"] = [KINDS if kinds is None else tuple(kinds.tolist()) for kinds in runs.kinds]
         given = {"problem_label": runs.problem, "solver_label": runs.solver, "superseded": False}
         runs = with_settings(runs.assign(**{k: v for k, v in given.items() if k not in runs}))
         runs = runs.assign(**{k: runs[k].mask(v) for k, v in self._outdated.items() if k in runs})
@@ -345,6 +352,11 @@ class Runs:
         <4 runs of 2 solvers on 1 problems>
         """
         return self if self._whole is None else self._whole.whole
+
+    @cached_property
+    def _arrivals(self) -> dict[Target | None, tuple[pd.Series, pd.Series]]:
+        """By target, what `_arrive` has found, which all costs share."""
+        return {}
 
     @cached_property
     def _outdated(self) -> dict[str, np.ndarray]:

@@ -52,7 +52,7 @@ class Score(NamedTuple):
 
 def curves_of(results: Runs, cost: str, by: Metric | None = None) -> list[Curve]:
     """A curve for each run, in their order. `by` replaces the cost, or gives the `last` value."""
-    runs, trace = results.runs, results.checkpoints
+    runs, trace = results._runs, results.checkpoints  # with no gaps, which take long to find
     is_late = trace.seconds > runs.budget_seconds.to_numpy()[trace.run]
     values = attained(runs, trace).fillna(math.inf).to_numpy(float)
     rows, curves = trace[~is_late].groupby("run").groups, []
