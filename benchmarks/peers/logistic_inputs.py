@@ -11,6 +11,7 @@ from sklearn.datasets import load_digits
 from sklearn.preprocessing import normalize, scale
 
 import stepbench as sb
+from benchmarks.peers.inputs import described, zipf_counts
 from stepbench.core.points import Array
 from stepbench.problems.datasets import breast_cancer
 
@@ -32,7 +33,7 @@ class Input(NamedTuple):
 
     @property
     def title(self) -> str:
-        return "{}, {} x {}, ridge {:g}/n".format(self.name, *self.data.shape, self.strength)
+        return f"{described(self.name, self.data)}, ridge {self.strength:g}/n"
 
     def problem(self, sampler: str) -> Any:
         ridge = self.strength / len(self.labels)
@@ -54,8 +55,8 @@ def inputs() -> Iterator[Input]:
     rng = np.random.default_rng(1)
     falling = rng.standard_normal((2000, 200)) / np.arange(1, 201)
     yield planted("falling spectrum *", falling, rng, strength=0.01, seeds=3)
-    yield planted("few words *", words(2000, 20_000, 15, rng), rng, seeds=3)
-    yield planted("many words *", words(20_000, 5000, 60, rng), rng)
+    yield planted("few words *", zipf_counts(2000, 20_000, 15, rng), rng, seeds=3)
+    yield planted("many words *", zipf_counts(20_000, 5000, 60, rng), rng)
     yield planted("narrow *", rng.standard_normal((100_000, 12)), rng)
     yield planted("large *", rng.standard_normal((20_000, 400)) + 0.2, rng)
 
@@ -67,14 +68,6 @@ def optimum_of(problem: Any) -> float:
         hessp=problem.hessian_product, method="trust-ncg", options={"gtol": 1e-9},
     )  # fmt: skip
     return float(best.fun)
-
-
-def words(texts: int, vocabulary: int, length: int, rng: np.random.Generator) -> Array:
-    """Counts of words whose frequencies follow Zipf's law."""
-    frequency = 1 / np.arange(1, vocabulary + 1)
-    drawn = rng.choice(vocabulary, texts * length, p=frequency / frequency.sum())
-    places = np.array([np.arange(texts).repeat(length), drawn], np.int32)
-    return scipy.sparse.csr_array((np.ones(len(drawn)), tuple(places)), (texts, vocabulary))
 
 
 def planted(name: str, rows: Array, rng: np.random.Generator, **settings: Any) -> Input:

@@ -58,10 +58,12 @@ def fewest_iterations(entrant: Trial, target: float, budget: int) -> int | None:
         return None
 
 
-def by_threads(measure: Callable[[], _Result]) -> dict[int, _Result]:
+def by_threads(
+    measure: Callable[[], _Result], counts: Sequence[int] = THREADS
+) -> dict[int, _Result]:
     """Measure once under each limit on the threads of BLAS, OpenMP and our kernels."""
     results = {}
-    for threads in THREADS:
+    for threads in counts:
         with threadpool_limits(threads), patch.dict(os.environ, OMP_NUM_THREADS=str(threads)):
             results[threads] = measure()
     return results

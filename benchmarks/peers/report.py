@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from tabulate import tabulate
 
 from benchmarks.peers.race import THREADS, Heat, Times
+from benchmarks.scripts.timing import three_digits
 
 _means: list[list[str]] = []
 
@@ -29,7 +30,7 @@ def report(
         first, spread = medians[0], [heat[THREADS[0]].ratio for heat in heats]
         by_seed = f"{_shown(min(spread))} to {_shown(max(spread))}" if len(heats) > 1 else "one"
         ratios[name] = [times.ratio for times in medians]
-        times = [f"{float(f'{1e3 * value:.3g}'):,g}" for value in (first.peer, first.ours)]
+        times = [three_digits(1e3 * value) for value in (first.peer, first.ours)]
         rows.append([name, first.peer_setting, *times, *map(_shown, ratios[name]), by_seed])
         for solver, by_input in beside.items():
             if name in by_input:

@@ -13,6 +13,7 @@ from sklearn.datasets import load_digits, load_sample_image
 from tensorly.datasets import load_indian_pines
 
 import stepbench as sb
+from benchmarks.peers.inputs import described
 from benchmarks.peers.race import Entrant, Heat, trial
 from benchmarks.peers.report import report_auto
 from benchmarks.peers.targets import contenders, near_its_end, race_ours, seconds_of
@@ -62,7 +63,7 @@ def _heats(problem: Any, seed: int) -> dict[str, Heat]:
 def main() -> None:
     rows = (
         (
-            f"{name}, {' x '.join(map(str, problem.data.shape))}, rank {problem.rank}",
+            described(name, problem.data, problem.rank),
             [_heats(problem, seed) for seed in range(1 if problem.data.size > _LARGE else _SEEDS)],
         )
         for name, problem in _inputs()

@@ -7,15 +7,15 @@ does, with the loosest tolerance that reaches the gap. A seed draws the start.
 from collections.abc import Iterator
 
 import numpy as np
-from sklearn.datasets import load_digits, load_sample_image
+from sklearn.datasets import load_digits
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.neighbors import kneighbors_graph
 
+from benchmarks.peers.inputs import photograph
 from benchmarks.peers.race import Heat, trial
 from benchmarks.peers.report import report_auto
 from benchmarks.peers.specialists import EIGENSOLVERS
 from benchmarks.peers.targets import contenders, race_ours, value_at_gap
-from stepbench.core.points import Array
 from stepbench.problems.datasets import mnist
 from stepbench.problems.manifolds.eigenspace import Eigenspace, eigenspace, eigenspace_synthetic
 
@@ -34,13 +34,9 @@ def _inputs() -> Iterator[tuple[str, Eigenspace]]:
     yield "simulated, even *", eigenspace_synthetic(900, 2, "even", 1)
     images, links = mnist()[0], kneighbors_graph(load_digits().data, 15)
     yield "covariance of MNIST *", eigenspace(np.cov(images.T), 16)
-    yield "covariance of a photograph's rows *", eigenspace(np.cov(photograph()), 8)
+    yield "covariance of a photograph's rows *", eigenspace(np.cov(photograph("china")), 8)
     yield "kernel of MNIST *", eigenspace(rbf_kernel(images[::2], gamma=0.02), 4)
     yield "neighbours among 8 x 8 digits, sparse *", eigenspace(links + links.T, 12)
-
-
-def photograph() -> Array:
-    return load_sample_image("china.jpg").mean(axis=2)
 
 
 def eigenspaces() -> Iterator[tuple[str, Eigenspace]]:

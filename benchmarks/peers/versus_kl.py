@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from typing import Any
 
 import scipy.sparse
-from sklearn.datasets import load_digits, load_sample_image
+from sklearn.datasets import load_digits
 
 import stepbench as sb
-from benchmarks.peers.race import Heat, fewest_iterations, race, trial
+from benchmarks.peers.inputs import described, photograph, word_counts
+from benchmarks.peers.race import Heat, trial
 from benchmarks.peers.report import report
-from benchmarks.peers.targets import near_its_end
-from benchmarks.peers.versus_nmf import word_counts
+from benchmarks.peers.targets import near_its_end, race_ours
 from stepbench.problems.datasets import mnist
 from stepbench.problems.real import datasets
 
@@ -25,7 +25,7 @@ def _inputs() -> Iterator[tuple[str, Any, int, int]]:
     yield "simulated word counts, few topics *", word_counts(3000, 20_000, 7), 7, 1
     yield "ORL faces *", datasets.faces(), 25, 1
     yield "Indian Pines spectra *", datasets.indian_pines()[::2, ::2].reshape(-1, 200), 8, 1
-    yield "photograph of a flower *", load_sample_image("flower.jpg").mean(axis=2), 25, 3
+    yield "photograph of a flower *", photograph("flower"), 25, 3
     yield "leukemia genes *", datasets.leukemia().drop(columns="diagnosis").to_numpy(), 5, 3
 
 
@@ -44,16 +44,13 @@ def _heat(data: Any, rank: int, seed: int) -> Heat:
     ]
     peer = min(peers, key=lambda entrant: entrant.after(4).seconds)
     target, iterations = near_its_end(peer, _PEER_ITERATIONS)
-    ours = trial(sb.problem("nmf", data=data, rank=rank, loss="kl"), "mu-warm", seed)
-    return race((ours, fewest_iterations(ours, target, 2 * _PEER_ITERATIONS)), [(peer, iterations)])
+    problem, budget = sb.problem("nmf", data=data, rank=rank, loss="kl"), 2 * _PEER_ITERATIONS
+    return race_ours(problem, ["mu-warm"], seed, target, budget, [(peer, iterations)])["mu-warm"]
 
 
 def main() -> None:
     rows = (
-        (
-            f"{name}, {data.shape[0]} x {data.shape[1]}, rank {rank}",
-            [_heat(data, rank, seed) for seed in range(seeds)],
-        )
+        (described(name, data, rank), [_heat(data, rank, seed) for seed in range(seeds)])
         for name, data, rank, seeds in _inputs()
     )
     report("KL NMF: mu-warm against scikit-learn", rows, target=8)

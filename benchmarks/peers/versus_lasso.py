@@ -12,7 +12,8 @@ from sklearn.datasets import load_digits
 from sklearn.preprocessing import PolynomialFeatures, scale
 
 import stepbench as sb
-from benchmarks.peers.logistic_inputs import Input, planted, words
+from benchmarks.peers.inputs import described, zipf_counts
+from benchmarks.peers.logistic_inputs import Input, planted
 from benchmarks.peers.race import Heat, race, trial
 from benchmarks.peers.report import report
 from benchmarks.peers.targets import contenders, value_at_gap
@@ -38,7 +39,7 @@ def inputs() -> Iterator[Input]:
     shared = rng.standard_normal((200, 10)) @ rng.standard_normal((10, 10_000))
     yield planted("like genes", shared + 3 * rng.standard_normal(shared.shape), rng)
     yield planted("narrow", rng.standard_normal((40_000, 25)), rng)
-    yield planted("long texts", words(3000, 30_000, 200, rng), rng)
+    yield planted("long texts", zipf_counts(3000, 30_000, 200, rng), rng)
     levels = rng.zipf(1.5, (15_000, 12)) % 200 + 200 * np.arange(12)
     entries = (
         np.ones(levels.size),
@@ -70,10 +71,7 @@ def _heat(given: Input, share: float) -> Heat:
 
 def main() -> None:
     rows = [
-        (
-            "{}, {} x {}, l1 at {:g}".format(given.name, *given.data.shape, share),
-            [_heat(given, share)],
-        )
+        (f"{described(given.name, given.data)}, l1 at {share:g}", [_heat(given, share)])
         for given in inputs()
         for share in _SHARES
     ]

@@ -6,12 +6,13 @@ With nonnegative factors, only its multiplicative updates take a mask.
 from collections.abc import Iterator
 from typing import Any
 
-from sklearn.datasets import load_digits, load_sample_image
+from sklearn.datasets import load_digits
 
 import stepbench as sb
-from benchmarks.peers.race import Heat, fewest_iterations, race, trial
+from benchmarks.peers.inputs import described, photograph
+from benchmarks.peers.race import Heat, trial
 from benchmarks.peers.report import report
-from benchmarks.peers.targets import contenders, near_its_end
+from benchmarks.peers.targets import contenders, near_its_end, race_ours
 from stepbench.problems.real import datasets
 
 _PEER_ITERATIONS = 200
@@ -34,19 +35,18 @@ def _heat(problem: Any, ours: str, settings: list[str], seed: int) -> Heat:
     plain = trial(problem, settings[0], seed)
     target, iterations = near_its_end(plain, _PEER_ITERATIONS)
     peers = [(plain, iterations), *contenders(problem, settings[1:], seed, target, iterations)]
-    entrant = trial(problem, ours, seed)
-    return race((entrant, fewest_iterations(entrant, target, 2 * _PEER_ITERATIONS)), peers)
+    return race_ours(problem, [ours], seed, target, 2 * _PEER_ITERATIONS, peers)[ours]
 
 
 def _row(name: str, problem: Any, ours: str, peers: list[str], seeds: int) -> tuple[str, Any]:
-    title = f"{name}, {' x '.join(map(str, problem.data.shape))}, rank {problem.rank}"
+    title = described(name, problem.data, problem.rank)
     return title, [_heat(problem, ours, peers, seed) for seed in range(seeds)]
 
 
 def main() -> None:
-    photograph = load_sample_image("flower.jpg").mean(axis=2)[::2, ::2]
+    flower = photograph("flower")[::2, ::2]
     matrices = [
-        ("photograph, 50% missing", sb.problem("nmf", data=photograph, rank=15, holdout=0.5), 3),
+        ("photograph, 50% missing", sb.problem("nmf", data=flower, rank=15, holdout=0.5), 3),
         ("leukemia genes, 20% missing", sb.problem("nmf-leukemia[rank=5,holdout=0.2]"), 1),
     ]
     tensors = [(name, sb.problem("cp", **options), seeds) for name, options, seeds in _inputs()]

@@ -18,6 +18,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.preprocessing import PolynomialFeatures, minmax_scale, scale
 
 import stepbench as sb
+from benchmarks.peers.inputs import described, photograph
 from benchmarks.peers.logistic_peers import logistic_peers
 from benchmarks.peers.race import BEATEN, Entrant, Heat, fewest_iterations, trial
 from benchmarks.peers.report import report_auto
@@ -98,7 +99,7 @@ def _low_rank() -> Iterator[sb.Problem]:
 
 def _full_rank() -> Iterator[sb.Problem]:
     yield _simulated(1000, 500, 10, spectrum="even")
-    yield _least_squares("photograph", load_sample_image("china.jpg").mean(axis=2))
+    yield _least_squares("photograph", photograph("china"))
     images, digits = (part[::4] for part in mnist())
     yield _logistic("MNIST", images, digits < 5, 1e-3)
     yield _simulated(350, 1400, 300, " *", spectrum="even")
@@ -147,5 +148,5 @@ def _heats(problem: Any) -> list[dict[str, Heat]]:
 
 def main() -> None:
     problems: Iterator[Any] = chain(_low_rank(), _full_rank())
-    rows = (("{}, {} x {}".format(one.name, *one.data.shape), _heats(one)) for one in problems)
+    rows = ((described(one.name, one.data), _heats(one)) for one in problems)
     report_auto("Least squares and Newton", rows, target=2)

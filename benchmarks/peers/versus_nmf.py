@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse
-from sklearn.datasets import load_breast_cancer, load_digits, load_sample_image
+from sklearn.datasets import load_breast_cancer, load_digits
 from tensorly.datasets import load_indian_pines
 
 import stepbench as sb
+from benchmarks.peers.inputs import described, photograph, word_counts
 from benchmarks.peers.race import BEATEN, Heat, fewest_iterations, trial
 from benchmarks.peers.report import report_auto
 from benchmarks.peers.targets import near_its_end, race_ours
@@ -29,7 +30,7 @@ def _inputs() -> Iterator[tuple[str, Array, int, int]]:
     images = mnist()[0]
     yield "MNIST", images, 20, 3
     yield "8 x 8 digits", load_digits().data, 16, 3
-    yield "photograph", load_sample_image("china.jpg").mean(axis=2), 30, 3
+    yield "photograph", photograph("china"), 30, 3
     yield "dense synthetic", nmf_synthetic(3000, 1000, 25, 0.1, 5, data_seed=1).data, 25, 3
     yield "simulated word counts, sparse", word_counts(10_000, 5_000, 30), 30, 3
     shifted = np.vstack(
@@ -46,15 +47,6 @@ def _inputs() -> Iterator[tuple[str, Array, int, int]]:
         3,
     )
     yield "simulated word counts, few topics *", word_counts(3000, 20_000, 7), 7, 3
-
-
-def word_counts(documents: int, words: int, topics: int) -> Array:
-    """Documents of 100 words from a topic model whose vocabulary follows Zipf's law."""
-    rng = np.random.default_rng(0)
-    zipf = 1 / np.arange(1, words + 1)
-    vocabularies = rng.dirichlet(500 * zipf / zipf.sum(), topics)
-    mixtures = rng.dirichlet(np.full(topics, 0.2), documents)
-    return scipy.sparse.csr_array(rng.multinomial(100, mixtures @ vocabularies).astype(float))
 
 
 def _heats(data: Array, rank: int, seed: int) -> dict[str, Heat]:
@@ -81,10 +73,7 @@ def _heats(data: Array, rank: int, seed: int) -> dict[str, Heat]:
 
 def main() -> None:
     rows = (
-        (
-            f"{name}, {data.shape[0]} x {data.shape[1]}, rank {rank}",
-            [_heats(data, rank, seed) for seed in range(seeds)],
-        )
+        (described(name, data, rank), [_heats(data, rank, seed) for seed in range(seeds)])
         for name, data, rank, seeds in _inputs()
     )
     report_auto("NMF", rows, target=12)

@@ -13,11 +13,12 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 import numpy as np
 
 import stepbench as sb
+from benchmarks.peers.inputs import described, photograph
 from benchmarks.peers.pymanopt_settings import BestOfPymanopt
 from benchmarks.peers.race import THREADS, Heat, trial
 from benchmarks.peers.report import report
 from benchmarks.peers.targets import race_ours, value_at_gap
-from benchmarks.peers.versus_eigenspace import eigenspaces, photograph
+from benchmarks.peers.versus_eigenspace import eigenspaces
 from stepbench.core.points import Array, Blocks
 from stepbench.problems.datasets import mnist
 from stepbench.problems.manifolds.completion import Completion, completion, observe
@@ -36,7 +37,7 @@ def _completions() -> Iterator[tuple[str, Callable[[int], Completion]]]:
     # No solver was tuned to the inputs from here on.
     yield _simulated(6000, 400, 3, observed=0.08, conditioning=4)
     yield _simulated(600, 900, 24, observed=0.25, conditioning=2)
-    yield "photograph", _truncated(photograph(), 8, observed=0.3)
+    yield "photograph", _truncated(photograph("china"), 8, observed=0.3)
     yield "MNIST", _truncated(mnist()[0][::5], 6, observed=0.15)
 
 
@@ -78,7 +79,6 @@ def main() -> None:
     drawn = {}
     for name, make in _completions():
         first = (problems := [make(seed) for seed in range(_SEEDS)])[0]
-        shape = "{} x {}".format(*first.data.shape)
-        drawn[f"{name}, {shape}, rank {first.rank}, {first.share:.0%} observed"] = problems
+        drawn[f"{described(name, first.data, first.rank)}, {first.share:.0%} observed"] = problems
     solvers = ["als-relaxed", "rgd-bb"]
     _report("Completion: {} against pymanopt", drawn, solvers)

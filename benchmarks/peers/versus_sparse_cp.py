@@ -7,25 +7,18 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-import numpy as np
 import scipy.sparse
 
 import stepbench as sb
-from benchmarks.peers.race import BEATEN, Heat, Times, by_threads, fewest_iterations, race, trial
+from benchmarks.peers.inputs import described, scattered
+from benchmarks.peers.race import BEATEN, Heat, Times, by_threads, trial
 from benchmarks.peers.report import report
-from benchmarks.peers.targets import contenders, seconds_of
+from benchmarks.peers.targets import contenders, race_ours, seconds_of
 from stepbench.measure.stepping import Trial
 from stepbench.problems.datasets import mnist
 
 _PEER_ITERATIONS, _BUDGET = 10, 400
 _APR = ["inner=1", "inner=10", "algorithm=pdnr", "algorithm=pqnr"]
-
-
-def scattered(shape: tuple[int, ...], nonzeros: int) -> Any:
-    """Entries at uniform places, which is the worst case for the cache."""
-    rng = np.random.default_rng(0)
-    coords = tuple(rng.integers(size, size=nonzeros) for size in shape)
-    return scipy.sparse.coo_array((1 + rng.random(nonzeros), coords), shape)
 
 
 def _counts(options: str) -> Any:
@@ -71,12 +64,11 @@ def _apr_heat(data: Any, rank: int, seed: int) -> Heat:
             setting = sb.solver(f"pyttb-apr[{options}]", stoptol=1e-4, label=options)
             peers += contenders(problem, [setting], seed, target, _BUDGET, limit)
             limit = min([limit, *(BEATEN * seconds_of(peer) for peer in peers[-1:])])
-    ours = trial(problem, "mu-warm", seed)
-    return race((ours, fewest_iterations(ours, target, _BUDGET)), peers)
+    return race_ours(problem, ["mu-warm"], seed, target, _BUDGET, peers)["mu-warm"]
 
 
 def _title(name: str, data: Any, rank: int) -> str:
-    return f"{name}, {' x '.join(map(str, data.shape))}, {data.nnz:,} nonzeros, rank {rank}"
+    return f"{described(name, data)}, {data.nnz:,} nonzeros, rank {rank}"
 
 
 def main() -> None:

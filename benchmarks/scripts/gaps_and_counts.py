@@ -4,7 +4,7 @@ import resource
 from typing import Any
 
 import stepbench as sb
-from benchmarks.peers.versus_sparse_cp import scattered
+from benchmarks.peers.inputs import scattered
 
 _PLANTED, _RANKS, _SEEDS = 5, range(3, 9), 10
 

@@ -8,8 +8,10 @@ from sklearn.datasets import load_digits, load_wine
 from tabulate import tabulate
 
 import stepbench as sb
+from benchmarks.peers.inputs import simulated_genes
 from stepbench.catalog.trials import prepare
 from stepbench.reference_solvers.supervised.lifting import Lifting
+from stepbench.tracking.case import objective_after
 
 ITERATIONS = 40
 SPECS = [
@@ -25,10 +27,7 @@ SPECS = [
 def inputs() -> Iterator[tuple[str, sb.Problem]]:
     for spec in SPECS:
         yield f"`{spec}`", sb.problem(spec)
-    rng, ill = np.random.default_rng(11), np.arange(60) < 30
-    genes = rng.normal(size=(60, 4)) @ rng.normal(size=(4, 2000)) + rng.normal(size=(60, 2000))
-    genes[ill, :200] += 1
-    yield "Simulated genes, 60 x 2,000", sb.problem("smf", data=genes, labels=ill, rank=2)
+    yield "Simulated genes, 60 x 2,000", sb.problem("smf", rank=2, **simulated_genes(2000, 200))
     data, labels = load_wine(return_X_y=True)
     wine = sb.problem("smf", data=data, labels=labels, rank=2, xi=1, scale="standard")
     yield "Wine, standardized, `xi=1`", wine
@@ -39,8 +38,7 @@ def inputs() -> Iterator[tuple[str, sb.Problem]]:
 
 
 def value(problem: sb.Problem, solver: str, iterations: int = ITERATIONS) -> float:
-    trial = prepare(problem, solver)
-    return trial.problem.measure(trial.after(iterations).point)["objective"]
+    return objective_after(prepare(problem, solver), iterations)
 
 
 def gaps(problem: Any) -> list[float]:

@@ -10,6 +10,7 @@ import numpy as np
 import scipy.sparse
 
 import stepbench as sb
+from benchmarks.peers.inputs import described
 from benchmarks.scripts.timing import best_seconds, seconds_per_iteration, show
 from stepbench.catalog.trials import prepare
 from stepbench.kernels.matrices import Multiplier
@@ -51,7 +52,7 @@ def main() -> None:
         double, single = seconds[1], _seconds(problem, _SOLVERS[1], "float32")
         assert double
         assert single
-        size = f"{name}, {' x '.join(map(str, problem.data.shape))}, rank {problem.rank}"
+        size = described(name, problem.data, problem.rank)
         ratios = [f"{each / floor:.2f}" if each else "" for each in seconds]
         rows.append([size, floor * 1e3, *ratios, f"{double / single:.1f}"])
     header = ["input", "products, ms", *_SOLVERS, "float32 speed-up"]

@@ -1,15 +1,11 @@
 """Sparse NMF on two threads against one: `python -m benchmarks.scripts.sparse_threads`."""
 
-import os
-from unittest.mock import patch
-
 import numpy as np
 import scipy.sparse
-from threadpoolctl import threadpool_limits
 
 import stepbench as sb
-from benchmarks.peers.race import trial
-from benchmarks.peers.versus_nmf import word_counts
+from benchmarks.peers.inputs import described, word_counts
+from benchmarks.peers.race import by_threads, trial
 from benchmarks.scripts.timing import show
 from stepbench.measure.stepping import Trial
 
@@ -17,9 +13,12 @@ _ITERATIONS, _ROUNDS = 20, 3
 _SOLVERS = ("mu", "hals", "hals-extrapolated", "auto")
 
 
-def _seconds(entrant: Trial, threads: int) -> float:
-    with threadpool_limits(threads), patch.dict(os.environ, OMP_NUM_THREADS=str(threads)):
+def _speed_up(entrant: Trial) -> float:
+    def seconds() -> float:
         return entrant.after(_ITERATIONS).seconds
+
+    rounds = [by_threads(seconds, (1, 2)) for _ in range(_ROUNDS)]
+    return min(times[1] for times in rounds) / min(times[2] for times in rounds)
 
 
 def main() -> None:
@@ -30,12 +29,8 @@ def main() -> None:
     }
     for name, data in inputs.items():
         problem = sb.problem("nmf", data=data, rank=20)
-        rows.append(["{}, {} x {}, rank 20".format(name, *data.shape)])
-        for solver in _SOLVERS:
-            entrant = trial(problem, solver, 0)
-            rounds = [[_seconds(entrant, threads) for threads in (1, 2)] for _ in range(_ROUNDS)]
-            one, two = map(min, zip(*rounds, strict=True))
-            rows[-1].append(f"{one / two:.2f}")
+        ratios = [f"{_speed_up(trial(problem, solver, 0)):.2f}" for solver in _SOLVERS]
+        rows.append([described(name, data, 20), *ratios])
     title = f"The time of {_ITERATIONS} iterations on one thread, over that on two"
     show(title, ["Input", *(f"`{solver}`" for solver in _SOLVERS)], rows)
 

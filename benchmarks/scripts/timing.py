@@ -52,10 +52,10 @@ def seconds_per_iteration(trial: Trial, iterations: int) -> float:
 
 def show(title: str, header: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
     """Print a Markdown table, with three digits to a number."""
-    cells = [[_rounded(cell) for cell in row] for row in rows]
+    cells = [[three_digits(it) if isinstance(it, float) else it for it in row] for row in rows]
     table = tabulate(cells, header, tablefmt="github", disable_numparse=True)
     print(f"{title}\n\n{table}\n", flush=True)
 
 
-def _rounded(cell: Any) -> Any:
-    return f"{float(f'{cell:.3g}'):,g}" if isinstance(cell, float) else cell
+def three_digits(value: float) -> str:
+    return f"{float(f'{value:.3g}'):,g}"
