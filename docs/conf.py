@@ -1,20 +1,36 @@
-"""Sphinx's settings, and the pages that are made from the code and from the files at the top."""
+"""Sphinx's settings, and the parts of pages that are made from the code and from the README."""
 
+import inspect
 import re
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import chain, groupby
 from pathlib import Path
 
 from sphinx.application import Sphinx
+from sphinx.ext.napoleon import Config, NumpyDocstring
 from typer.testing import CliRunner
 
 import stepbench as sb
 from stepbench import cli
 from stepbench.catalog import names as catalog
 from stepbench.catalog.suites import BUILT_IN, get_suite
-from stepbench.reports.escaping import markdown_text
 
 DOCS = Path(__file__).parent
+FAMILIES = {
+    "factorization": "Factorization",
+    "manifolds": "Manifolds",
+    "networks": "Neural networks",
+    "real": "Real data",
+    "sampling": "Finite sums",
+    "smooth": "Smooth functions",
+    "supervised": "Supervised factorization",
+    "automatic": "Any problem",
+    "block": "Block methods",
+    "first_order": "First-order methods",
+    "lasso": "L1 logistic regression",
+    "riemannian": "Riemannian methods",
+    "second_order": "Second-order methods",
+}
 
 project = html_title = "stepbench"
 extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
@@ -25,21 +41,24 @@ myst_heading_anchors = 3
 myst_enable_extensions = ["html_image"]
 autodoc_typehints = "none"
 napoleon_use_ivar = True
+toc_object_entries = False
 
 
 def setup(app: Sphinx) -> None:
-    pages = {
-        "problems": [*_registry("problem"), *_suites()],
+    app.connect("source-read", _caption_files)
+    app.connect("source-read", _open_with_readme)
+    app.connect("source-read", _append_from_code)
+    app.connect("autodoc-process-docstring", _keep_bars)
+
+
+def _append_from_code(app: Sphinx, name: str, source: list[str]) -> None:
+    parts = {
+        "problems": chain(_registry("problem"), _suites()),
         "solvers": _registry("solver"),
         "commands": _commands(),
         "api": _api(),
     }
-    (DOCS / "made").mkdir(exist_ok=True)
-    for name, lines in pages.items():
-        (DOCS / "made" / f"{name}.md").write_text("\n".join(lines), encoding="utf-8")
-    app.connect("source-read", _caption_files)
-    app.connect("source-read", _open_with_readme)
-    app.connect("autodoc-process-docstring", _keep_bars)
+    source[0] += "\n".join(parts.get(name, []))
 
 
 def _open_with_readme(app: Sphinx, name: str, source: list[str]) -> None:
@@ -50,8 +69,12 @@ def _open_with_readme(app: Sphinx, name: str, source: list[str]) -> None:
 
 
 def _keep_bars(app: Sphinx, kind: str, name: str, _: object, __: object, lines: list[str]) -> None:
-    """They are norms here, and no substitutions."""
-    lines[:] = [re.sub(r"\|(?=\S)", r"\\|", line) for line in lines]
+    lines[:] = map(_plain, lines)
+
+
+def _plain(text: str) -> str:
+    """In a formula, a bar is a norm, and starts no substitution."""
+    return re.sub(r"\|(?=\S)", r"\\|", text)
 
 
 def _caption_files(app: Sphinx, name: str, source: list[str]) -> None:
@@ -61,15 +84,19 @@ def _caption_files(app: Sphinx, name: str, source: list[str]) -> None:
 
 
 def _registry(kind: str) -> Iterator[str]:
-    yield f"# All {kind}s\n\nOptions go in brackets after the name. These are their defaults."
+    """For each family, a table of its members, and then the docstring of each."""
     places = catalog.registry(kind)
     for family, names in groupby(places, lambda name: places[name].split(".")[2]):
-        yield f"\n## {family.replace('_', ' ').capitalize()}\n"
-        yield "| Name | What it is | Options |\n| --- | --- | --- |"
-        for name in names:
-            spec, summary = catalog.describe(kind, name)
-            options = re.sub(r",(?=[a-z])", ", ", spec.partition("[")[2][:-1])
-            yield f"| `{name}` | {summary.replace('|', '&#124;')} | {markdown_text(options)} |"
+        described = {name: catalog.describe(kind, name) for name in names}
+        yield f"\n## {FAMILIES[family]}\n\n| Name | What it is |\n| --- | --- |"
+        for name, (_, summary) in described.items():
+            yield f"| [`{name}`](#{name}) | {summary.replace('|', '&#124;')} |"
+        for name, (spec, _) in described.items():
+            function = sb.solver(name).function if kind == "solver" else catalog.lookup(kind, name)
+            details = str(inspect.getdoc(function)).partition("\n")[2]
+            text = NumpyDocstring(_plain(details), Config(napoleon_use_param=False))
+            spec = re.sub(r",(?=[a-z])", ", ", spec)
+            yield f"\n### {name}\n\n`{spec}`\n\n```{{eval-rst}}\n{text}\n```"
 
 
 def _suites() -> Iterator[str]:
@@ -78,17 +105,14 @@ def _suites() -> Iterator[str]:
 
 
 def _commands() -> Iterator[str]:
-    yield "# Commands"
     for command in cli.app.registered_commands:
         shown = CliRunner().invoke(cli.app, [str(command.name), "--help"], prog_name="stepbench")
         yield f"\n## {command.name}\n\n```text\n{shown.stdout}```"
 
 
 def _api() -> Iterator[str]:
-    yield "# Python API\n\n```{eval-rst}\n.. currentmodule:: stepbench\n"
     for name in sorted(sb.__all__, key=str.swapcase):
-        if isinstance(thing := getattr(sb, name), type):
-            yield f".. autoclass:: {name}\n   :members:\n"
-        else:
-            yield f".. auto{'function' if callable(thing) else 'data'}:: {name}\n"
-    yield "```"
+        thing = getattr(sb, name)
+        kind = "class" if isinstance(thing, type) else "function" if callable(thing) else "data"
+        members = "\n   :members:" * (kind == "class")
+        yield f"\n## {name}\n\n```{{eval-rst}}\n.. auto{kind}:: stepbench.{name}{members}\n```"
