@@ -34,7 +34,7 @@ def smf_synthetic(
     defines it.
 
     x = W h + `noise` N(0, I), with W orthonormal and h ~ N(0, I); the logits are beta' W' x.
-    The default xi, 1 / (2 `noise`^2), makes the objective the negative log-likelihood.
+    The default xi, 1 / (2 noise^2), makes the objective the negative log-likelihood.
     """
     check_size("the data", samples, max(features, classes))
     if rank > min(samples, features):
