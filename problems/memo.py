@@ -1,6 +1,7 @@
 """Share work between the value, the gradient and the Hessian at one point."""
 
 import operator
+import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -9,8 +10,8 @@ import numpy as np
 from stepbench.core.points import Point, arrays_of, is_sealed
 
 
-class AtLastPoint:
-    """A function of a point that keeps its latest result, which callers must not change.
+class AtLastPoint(threading.local):
+    """A function of a point that keeps each thread's latest result, which callers must not change.
 
     Unless sealed, points are compared by content, since a solver may change one in place.
     """

@@ -1,6 +1,7 @@
 """Products of a tensor with the factors of all modes but one: where CP spends its time."""
 
 import math
+import threading
 from collections.abc import Sequence
 from functools import lru_cache, partial
 from typing import Any
@@ -30,7 +31,7 @@ def model_of(factors: Sequence[Array], xp: Any) -> Array:
     return xp.reshape(unfolded, shape)
 
 
-class Contractor:
+class Contractor(threading.local):
     """Contracts a run of modes in one pass over the tensor, and serves the other modes from that.
 
     A cycle through the modes costs 1.5 passes at order 3 and two at any other, where

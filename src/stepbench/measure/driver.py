@@ -98,14 +98,16 @@ def drive(trial: Trial, budget: Budget, stops: Sequence[int] | None = None) -> R
         run = _run(stepper, budget, stops)
     finally:
         stepper.close(keep_logs=not trial.is_isolated)
-    if (memory := stepper.meter.memory) and run.status not in (Status.SKIPPED, Status.ERROR):
-        if stepper.meter.has_missed_a_child:  # which is sampled from the start this time
+    meter, iterations = stepper.meter, stepper.iteration
+    del stepper  # with its copy of the data, whose place the next one takes
+    if meter.memory and run.status not in (Status.SKIPPED, Status.ERROR):
+        if meter.has_missed_a_child:  # which is sampled from the start this time
             return drive(trial, budget, stops)
-        run.memory = memory.peak
+        run.memory = meter.memory.peak
         if math.isnan(run.memory):
             run.why_no_memory = "this system does not report the peak of a process"
         elif run.memory < _WORTH_TRACING or trial.backend.name != "numpy":
-            run.memory = peak_of(trial.early_peak_memory(stepper.iteration), run.memory)
+            run.memory = peak_of(trial.early_peak_memory(iterations), run.memory)
     return run
 
 
