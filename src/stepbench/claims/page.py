@@ -13,6 +13,9 @@ from stepbench.claims.claim import Check, Claim, verdicts
 from stepbench.results.provenance import describe_machine
 
 _INTRODUCTION = f"""
+Each section of this page states one published claim about a method in this package, runs a study of
+it, and gives a verdict.
+
 The claims come from two talks by Hanbaek Lyu: "{sources.FIRST_ORDER_TITLE}" (May 2024), whose
 slides are named by their headings or content, and "{sources.SMF_TITLE}" (SIAM MDS 2024), whose
 slides are numbered as in its PDF. Each is put in our words. We read the talks, the authors' public
@@ -107,10 +110,11 @@ def write_page(outcomes: list[Outcome], page: Path, command: str) -> None:
             figure = outcome.claim.draw(outcome.evidence[first])
             figure.savefig(images / f"claims-{outcome.name}.png", dpi=90)
     made = f"""`{command}` wrote this page, on one thread of: {describe_machine()["processor"]}. In
-    the tables, ✓ meets the criterion, ✗ does not. Figures show set {first}: a dot is a seed, a
+    the tables, ✓ meets the criterion, ✗ does not, and a set is a batch of seeds. Figures show set
+    {first}: a dot is a seed, a
     cross at the edge never got there, and a line with a band is the median and the range."""
-    blocks = ["# Claims", summary(outcomes, linked=True)]
-    blocks += map(_wrap, [*_INTRODUCTION.split("\n\n"), made])
+    blocks = ["# Published claims, tested", *map(_wrap, [*_INTRODUCTION.split("\n\n"), made])]
+    blocks += ["## Verdicts", summary(outcomes, linked=True)]
     blocks += [block for outcome in outcomes for block in _section(outcome)]
     page.write_text("\n\n".join([*blocks, "## Running the studies", _USAGE.lstrip()]), "utf-8")
 

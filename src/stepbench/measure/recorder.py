@@ -14,7 +14,7 @@ from stepbench.measure.convergence import Convergence
 from stepbench.measure.own_columns import logged, measured
 from stepbench.measure.referee import host_point, is_finite, judge_iterate, referees_copy
 from stepbench.measure.stepping import Stepper
-from stepbench.protocols.problem import Problem
+from stepbench.protocols.problem import Problem, data_size
 
 # The referee pushes the solver's data out of the processor's cache, which then shows on the
 # solver's clock. So points are held back and judged several at a time.
@@ -35,9 +35,9 @@ class Recorder:
         self._readings: dict[int, Reading] = {}
         self._on_grid: set[int] = set()
         self.metric_errors: dict[str, Exception] = {}
-        start, data = stepper.trial.start, getattr(stepper.trial.problem, "data", None)
+        start = stepper.trial.start
         size = sum(array.nbytes for array in arrays_of(start))
-        room = min(max(8 * getattr(data, "size", 0) // 2, _HELD_BYTES[0]), _HELD_BYTES[1])
+        room = min(max(8 * data_size(stepper.trial.problem) // 2, _HELD_BYTES[0]), _HELD_BYTES[1])
         # Made now, so that they are not taken for the solver's memory.
         self._shelves = [
             map_point(lambda array: np.full(array.shape, math.nan), start)

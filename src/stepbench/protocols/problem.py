@@ -360,6 +360,12 @@ class Problem(ABC):
         return f"<problem {self.name}>"
 
 
+def data_size(problem: Problem) -> int:
+    """The stored entries of its `data`, if it has any."""
+    size = getattr(getattr(problem, "data", None), "size", 0)
+    return size if isinstance(size, int) else 0  # a tensor's is a method
+
+
 def _is_default(problem: Problem, entry: dataclasses.Field[Any]) -> bool:
     value = getattr(problem, entry.name)
     return type(value) is type(entry.default) and value == entry.default

@@ -14,7 +14,7 @@ from stepbench.core.points import Point, arrays_of
 from stepbench.core.status import FEASIBLE
 from stepbench.measure.referee import host_point, judge, referees_copy
 from stepbench.measure.stepping import Stepper, Trial
-from stepbench.protocols.problem import Problem
+from stepbench.protocols.problem import Problem, data_size
 from stepbench.results.tails import ROUNDING, SMALL_SHARE, remaining_fall
 from stepbench.study.jobs import Job
 
@@ -37,7 +37,7 @@ class Rest(NamedTuple):
 
 def _backend(run: Trial) -> Backend:
     """Where to carry that run on, in float64."""
-    is_large = getattr(getattr(run.problem, "data", None), "size", 0) >= _WORTH_A_DEVICE
+    is_large = data_size(run.problem) >= _WORTH_A_DEVICE
     on_device = is_large and run.backend.name != "numpy" and run.problem.measures_on_backend
     return type(run.backend)("float64") if on_device else NUMPY
 

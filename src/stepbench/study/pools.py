@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from importlib import import_module
 from itertools import islice
+from pickle import dumps
 from queue import SimpleQueue
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
@@ -30,6 +32,10 @@ class Pool(Protocol):
     def close(self) -> None: ...
 
 
+def _import(module: str) -> None:
+    import_module(module)
+
+
 def most_workers(threads: int) -> int:
     """Workers that share cores would time each other."""
     if threads > cores():
@@ -53,6 +59,11 @@ class LocalPool:
             self._idle.put(worker)
 
         self._has_spare_core = len(self._workers) * limits.threads < cores()
+
+    def preload(self, module: str) -> None:
+        """Let the workers import it while this process goes on, if a core is free for that."""
+        for _ in self._workers if self._has_spare_core else ():
+            self._threads.submit(self._attempt, Task(0, dumps(_import), dumps(module)))
 
     def map(self, tasks: Iterable[Task], meanwhile: Callable[[], object]) -> Answers:
         tasks = iter(tasks)

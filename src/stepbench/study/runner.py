@@ -23,7 +23,7 @@ from stepbench.core.specs import MOST_GRID_POINTS
 from stepbench.measure.budget import Budget
 from stepbench.measure.own_columns import Better, Metrics
 from stepbench.options import Count, Natural, NonNegative, Positive
-from stepbench.protocols.problem import Problem
+from stepbench.protocols.problem import Problem, data_size
 from stepbench.study.archive import Archive
 from stepbench.study.jobs import Job
 from stepbench.study.pools import LocalPool, Pool
@@ -36,6 +36,8 @@ if TYPE_CHECKING:
 MOST_RUNS = 1_000_000
 # The fewest whose range is a 95% interval for their median.
 _DEFAULT_SEEDS = 6
+# With so many entries, a solver, the referee or the settling is likely to need numba.
+_LARGE_DATA = 10**6
 _NamedMetrics = Mapping[str, Callable[[Any, Any], float] | str]
 _Trials = Annotated[int, msgspec.Meta(ge=2, le=MOST_GRID_POINTS)]
 
@@ -153,24 +155,26 @@ def run(
     )
     limits, workers = Limits(threads, timeout, memory, on_gpu=backend == "cupy"), 0
     with ExitStack() as stack:
-        pool: Pool
+        pool: Pool | None = None
         if not scheduler:  # first, so that the workers load while the data and pandas do
             pool = stack.enter_context(closing(LocalPool(jobs, limits)))
             workers = pool.size
         with archive.loading() if archive else nullcontext():
             chosen_solvers, chosen_problems = catalog.solvers(solvers), catalog.problems(problems)
             functions, better = _metrics(metrics), better or {}
+        if isinstance(pool, LocalPool) and max(map(data_size, chosen_problems)) >= _LARGE_DATA:
+            pool.preload("stepbench.core.jit")
         for solver in chosen_solvers:
             if solver.grid or not tune:  # tuning keeps to a grid's own options
                 solver.require_options()
         seeds_of = {problem.name: seeds or _default_seeds(problem) for problem in chosen_problems}
         if (total := len(chosen_solvers) * sum(map(len, seeds_of.values()))) > MOST_RUNS:
             raise InputError(f"this asks for {total:,} runs; the limit is {MOST_RUNS:,}")
-        if scheduler:
+        if pool is None:
             from stepbench.study.cluster import ClusterPool
 
             modules = user_modules([chosen_solvers, chosen_problems, functions])
-            pool = stack.enter_context(closing(ClusterPool(scheduler, limits, modules)))
+            pool = stack.enter_context(closing(ClusterPool(str(scheduler), limits, modules)))
         from stepbench.study.plans import Study, carry_out
         from stepbench.study.sources import Sources
 

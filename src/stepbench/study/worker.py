@@ -16,7 +16,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib import import_module
 from multiprocessing.connection import Connection
-from typing import Any
+from typing import IO, Any
 
 import psutil
 
@@ -78,9 +78,11 @@ class Worker:
     def call(self, job: bytes, problem: bytes) -> Any:
         child = self.start()
         try:
+            news = b"" if problem == self._problem else problem
             with suppress(ConnectionError):  # `receive` says how it ended
-                child.pipe.send((self._search_path(), job))
-                child.pipe.send_bytes(b"" if problem is self._problem else problem)
+                child.pipe.send((self._search_path(), job, len(news)))
+                with _stream(child.pipe, "wb") as stream:
+                    stream.write(news)
             self._problem = problem
             self._receive(child, max(self._limits.timeout, _SECONDS_TO_LOAD))
             answer, has_left_work = self._receive(child, self._limits.timeout)
@@ -149,6 +151,11 @@ class Worker:
                 child.stop()
 
 
+def _stream(pipe: Connection, mode: str) -> IO[bytes]:
+    """For data, which a message would copy several times on its way."""
+    return open(pipe.fileno(), mode, closefd=False)
+
+
 def serve(pipe_handle: int) -> None:
     """The worker's side."""
     if sys.platform != "linux":  # where the supervisor's SIGIO would be ignored
@@ -163,7 +170,9 @@ def serve(pipe_handle: int) -> None:
     answer: tuple[str | None, Any]
     with suppress(EOFError, ConnectionError):
         while True:
-            (sys.path[:], job), news = pipe.recv(), pipe.recv_bytes()
+            sys.path[:], job, size = pipe.recv()
+            with _stream(pipe, "rb") as stream:
+                news = stream.read(size)
             try:
                 problem, job = pickle.loads(news) if news else problem, pickle.loads(job)
                 del news
