@@ -36,6 +36,8 @@ project = html_title = "stepbench"
 extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 html_theme = "furo"
 html_show_copyright = False
+html_static_path = html_css_files = ["style.css"]
+smartquotes = False  # a quote in a formula is a transpose
 default_role = "code"
 myst_heading_anchors = 3
 myst_enable_extensions = ["html_image"]
@@ -93,10 +95,9 @@ def _registry(kind: str) -> Iterator[str]:
             yield f"| [`{name}`](#{name}) | {summary.replace('|', '&#124;')} |"
         for name, (spec, _) in described.items():
             function = sb.solver(name).function if kind == "solver" else catalog.lookup(kind, name)
-            details = str(inspect.getdoc(function)).partition("\n")[2]
-            text = NumpyDocstring(_plain(details), Config(napoleon_use_param=False))
-            spec = re.sub(r",(?=[a-z])", ", ", spec)
-            yield f"\n### {name}\n\n`{spec}`\n\n```{{eval-rst}}\n{text}\n```"
+            text = _plain(str(inspect.getdoc(function)))
+            yield f"\n### {name}\n\n```text\n{re.sub(',(?=[a-z])', ', ', spec)}\n```\n"
+            yield f"```{{eval-rst}}\n{NumpyDocstring(text, Config(napoleon_use_param=False))}\n```"
 
 
 def _suites() -> Iterator[str]:
