@@ -10,7 +10,9 @@ from stepbench.options import Count, NonNegative
 from stepbench.protocols.curvature import Curved
 from stepbench.protocols.problem import Points
 from stepbench.reference_solvers.second_order.descent import descent_from
+from stepbench.reference_solvers.second_order.face import CurvedFace
 from stepbench.reference_solvers.second_order.rpcholesky import Sketch
+from stepbench.reference_solvers.second_order.sequential import SequentialSketch
 
 # Below this fraction of |F|^2, Woodbury's subtraction leaves too few digits.
 _LEAST_DAMPING = 1e-12
@@ -31,6 +33,7 @@ def rlqn(
     hessian_lipschitz: NonNegative = 1e-6,
     shift: NonNegative = 0.0,
     block: Count = 1,
+    prefetch: Count = 16,
 ) -> Points:
     """Randomized low-rank quasi-Newton, in O(p * rank) memory: it never forms the Hessian.
 
@@ -41,7 +44,7 @@ def rlqn(
     Parameters
     ----------
     rank : int
-        The most rows of H that an iteration draws.
+        The most pivots that an iteration draws.
     rule : {"eigen", "trace"}
         e is the least eigenvalue of F F', or the trace of what F'F misses.
     hessian_lipschitz : float
@@ -49,8 +52,12 @@ def rlqn(
     shift : float
         It is raised where H shows a negative eigenvalue.
     block : int
-        The rows that are drawn and fetched together. 1 is the published method. 16 is about
-        twice as fast, but a block can spend rows on pivots that are much alike.
+        The pivots that are drawn together. 1 is the published method; a block can spend rows on
+        pivots that are much alike.
+    prefetch : int
+        With `block=1`, the rows of so many likely pivots are fetched together. It changes no
+        pivot, but some rows go unused: the trace's `rows_fetched` counts them all. Set it to 1
+        if a block of rows costs as much as its rows one by one.
 
     References
     ----------
@@ -59,20 +66,25 @@ def rlqn(
     Matrix with Few Entry Evaluations", arXiv 2207.06503.
     """
     state, xp = descent_from(problem, x, "hessian_rows", "hessian_diagonal"), problem.backend.xp
+    kind, fetched = SequentialSketch if block == 1 else Sketch, 0
 
     def direction() -> Array:
-        sketch, gradient = Sketch(state.model, state.x, rng, rank, shift), state.gradient
-        while not sketch.is_complete:
-            sketch.grow(block)
-        factor = sketch.factor
+        nonlocal fetched
+        # A row that takes a product is not worth a guess.
+        has_rows = problem.offers("hessian_rows") and not isinstance(state.model, CurvedFace)
+        count = prefetch if block == 1 and has_rows else block
+        sketch = kind(state.model, state.x, rng, rank, shift).complete(count)
+        problem.log(rows_fetched=(fetched := fetched + sketch.fetched))
+        factor, gradient = sketch.factor, state.gradient
         if not factor.shape[0]:
             return -gradient / (state.grad_norm or 1.0)
-        values, vectors = xp.linalg.eigh(factor @ factor.T)
+        values = xp.linalg.eigvalsh(gram := factor @ factor.T)
         least, largest = float(values[0]), float(values[-1])
         damping = math.sqrt(hessian_lipschitz * largest * state.grad_norm)
         damping += least if rule == "eigen" else sketch.residual
         damping = max(damping, in_precision(_LEAST_DAMPING, problem.backend) * largest)
-        weights = vectors @ ((factor @ gradient) @ vectors / (values + damping))
+        identity = xp.eye(gram.shape[0], dtype=gram.dtype, device=gram.device)
+        weights = xp.linalg.solve(gram + damping * identity, factor @ gradient)
         return (weights @ factor - gradient) / damping
 
     for _ in state.iterations():

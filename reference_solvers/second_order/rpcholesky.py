@@ -1,6 +1,7 @@
 """Randomly pivoted Cholesky: Chen, Epperly, Tropp and Webber, arXiv 2207.06503."""
 
 import math
+from typing import Self
 
 import numpy as np
 from numpy.random import Generator
@@ -35,6 +36,9 @@ class Sketch:
     ) -> None:
         self._problem, self._x, self._rng, backend = problem, x, rng, problem.backend
         self._most, self._negative = min(most, x.shape[0]), in_precision(_CLEARLY_NEGATIVE, backend)
+        self._no_pivot = in_precision(_NO_PIVOT, backend)
+        #: How many rows of the Hessian it has asked for.
+        self.fetched = 0
         self._rows = backend.xp.empty((0, x.shape[0]), dtype=x.dtype, device=x.device)
         #: The Hessian's, on the host.
         self.diagonal = backend.to_host(problem.hessian_diagonal(x))
@@ -57,21 +61,24 @@ class Sketch:
         return (self.factor @ vector) @ self.factor
 
     def grow(self, count: int) -> None:
-        """Draw `count` pivots at once, in proportion to the residual diagonal.
-
-        One at a time is the published method; a block uses matrix products.
-        """
+        """Draw `count` pivots at once, in proportion to the residual diagonal."""
         while not self.is_complete:
             try:
-                return self._add(_draw(self._rng, self._left, min(count, self._most - self._drawn)))
+                return self._extend(min(count, self._most - self._drawn))
             except _Indefinite as found:
                 self._begin(2 * (self.shift + float(found.args[0])))
+
+    def complete(self, count: int) -> Self:
+        """Grow to the end, by that many at a time."""
+        while not self.is_complete:
+            self.grow(count)
+        return self
 
     def _begin(self, shift: float) -> None:
         if not math.isfinite(shift + self.diagonal.sum()):
             raise FloatingPointError("the Hessian is not finite")
         self.shift, self.rank, self._drawn = shift, 0, 0
-        self._shifted = self.diagonal + shift
+        self._shifted = self.diagonal + float(shift)
         self._scale = float(np.abs(self._shifted).max())
         try:
             self._leave(self._shifted)
@@ -79,10 +86,11 @@ class Sketch:
             return self._begin(2 * (shift + float(found.args[0])))
         self._exhausted = in_precision(_EXHAUSTED, self._problem.backend) * self.residual
 
-    def _add(self, pivots: Array) -> None:
+    def _extend(self, count: int) -> None:
         backend, xp = self._problem.backend, self._problem.backend.xp
+        pivots = _draw(self._rng, self._left, count)
         indices, known = backend.asarray(pivots), self.factor
-        rows = self._problem.hessian_rows(self._x, indices)
+        rows = self._fetch(indices)
         if self.shift:
             own = indices[:, None] == xp.arange(rows.shape[1], device=rows.device)
             rows = rows + self.shift * xp.astype(own, rows.dtype)
@@ -96,6 +104,10 @@ class Sketch:
         self._append(new)
         self._drawn += len(pivots)
 
+    def _fetch(self, indices: Array) -> Array:
+        self.fetched += indices.shape[0]
+        return self._problem.hessian_rows(self._x, indices)
+
     def _append(self, new: Array) -> None:
         rank, known = self.rank + new.shape[0], self.factor
         if rank > self._rows.shape[0]:
@@ -108,9 +120,7 @@ class Sketch:
         """Rows W with W core W' = I, without the directions that are only rounding."""
         scaling, size = diagonal**-0.5, len(diagonal)
         core = core * scaling * scaling[:, None]
-        least = size * in_precision(_NO_PIVOT, self._problem.backend)
-        if size == 1 and core[0, 0] > least:
-            return core**-0.5 * scaling
+        least = size * self._no_pivot
         upper, order, rank, _ = get_lapack_funcs("pstrf", [core])(core, tol=least)
         rank *= bool(core.diagonal().max() > least)  # LAPACK takes any positive first pivot
         upper, order = np.triu(upper[:rank]), order - 1
@@ -139,7 +149,5 @@ def _least(symmetric: Array) -> float:
 def _draw(rng: Generator, weights: Array, count: int) -> Array:
     """Without replacement: the first to ring of exponential clocks with these rates."""
     speeds = weights / rng.standard_exponential(len(weights))
-    if count == 1:
-        return speeds.argmax(0, keepdims=True)
     count = min(count, int(np.count_nonzero(weights)))
     return np.sort(np.argpartition(speeds, -count)[-count:])

@@ -1,15 +1,21 @@
+from collections import Counter
+from itertools import pairwise, permutations
+
 import numpy as np
 import pytest
 import scipy.optimize
+import scipy.stats
 from hypothesis import given
 from hypothesis import strategies as st
 
 import stepbench as sb
 from stepbench.catalog.trials import prepare
 from stepbench.core.backend import NUMPY
+from stepbench.measure.own_columns import logged
 from stepbench.reference_solvers.second_order.conjugate_gradients import truncated_cg
 from stepbench.reference_solvers.second_order.dense import invert_lower, solve_if_definite
 from stepbench.reference_solvers.second_order.rpcholesky import Sketch
+from stepbench.reference_solvers.second_order.sequential import SequentialSketch
 from tests.instances import instance
 from tests.strict_backend import StrictBackend
 
@@ -121,16 +127,71 @@ def test_the_sketch_leaves_a_semidefinite_residual_of_the_stated_trace(seed, blo
     assert (found.residual < 1e-8) == (sum(blocks) >= 6)
 
 
+def in_sequence(problem, rng, most, prefetch):
+    return SequentialSketch(problem, np.ones(problem.size), rng, most).complete(prefetch)
+
+
+def eliminated(matrix, pivot):
+    return matrix - np.outer(matrix[pivot], matrix[pivot]) / matrix[pivot, pivot]
+
+
+def pivots_of(factor):
+    """A pivot's column ends with its own row of the factor."""
+    ended = [set(np.flatnonzero(abs(factor[j:]).sum(0) < 1e-9)) for j in range(len(factor))]
+    return tuple((after - before).pop() for before, after in pairwise(ended))
+
+
+def test_sequences_of_pivots_have_the_published_distribution():
+    matrix, rng, draws = gram(3, 4, 6), np.random.default_rng(0), 4000
+    problem, chances = quadratic(matrix), {}
+    for pivots in permutations(range(4), 3):
+        left, chances[pivots] = matrix, 1.0
+        for pivot in pivots:
+            chances[pivots] *= left[pivot, pivot] / np.trace(left)
+            left = eliminated(left, pivot)
+    seen = Counter(pivots_of(in_sequence(problem, rng, 4, 2).factor) for _ in range(draws))
+    expected = [draws * chance for chance in chances.values()]
+    assert scipy.stats.chisquare([seen[pivots] for pivots in chances], expected).pvalue > 0.01
+
+
+@pytest.mark.parametrize(("size", "rank", "most"), [(40, 40, 11), (40, 9, 30), (90, 120, 80)])
+def test_fetching_ahead_changes_no_pivot(size, rank, most):
+    left = matrix = gram(0, size, rank)
+    alone, *ahead = (
+        in_sequence(quadratic(matrix), np.random.default_rng(1), most, count)
+        for count in (1, 5, 99)
+    )
+    assert alone.fetched == alone.rank == min(rank, most)
+    for sketch in ahead:
+        np.testing.assert_allclose(sketch.factor, alone.factor, atol=1e-12)
+    for row in alone.factor:  # only at its pivot does a row take all that is left
+        left = eliminated(left, np.argmax(row**2 / (np.diag(left) + 1e-9)))
+    np.testing.assert_allclose(matrix - alone.factor.T @ alone.factor, left, atol=1e-8)
+    assert alone.residual == pytest.approx(np.trace(left), abs=1e-8)
+
+
+def test_rlqn_logs_every_row_that_it_fetches(monkeypatch):
+    problem, asked = quadratic(gram(0, 40, 9)), []
+    rows = type(problem).hessian_rows
+    monkeypatch.setattr(
+        type(problem), "hessian_rows", lambda *given: asked.append(len(given[2])) or rows(*given)
+    )
+    run = prepare(problem, "rlqn").after(3)
+    assert logged(run.private) == {"rows_fetched": sum(asked)}
+    assert sum(asked) > 3 * 9 > len(asked)
+
+
 def test_pivots_are_drawn_in_proportion_to_the_diagonal():
     matrix, rng = np.diag([1.0, 3, 6]), np.random.default_rng(0)
-    drawn = sum(sketched(matrix, rng, [1]).factor[0] != 0 for _ in range(1500))
+    problem, x = quadratic(matrix), np.ones(3)
+    drawn = sum(Sketch(problem, x, rng, 1).complete(1).factor[0] != 0 for _ in range(1500))
     np.testing.assert_allclose(drawn / 1500, [0.1, 0.3, 0.6], atol=0.04)
 
 
-@pytest.mark.parametrize("blocks", [[1, 1], [2]])
+@pytest.mark.parametrize("blocks", [[1, 1], [2], None])
 def test_an_indefinite_matrix_is_shifted(blocks):
     matrix, rng = np.array([[1.0, 2], [2, 1]]), np.random.default_rng(0)
-    found = sketched(matrix, rng, blocks)
+    found = sketched(matrix, rng, blocks) if blocks else in_sequence(quadratic(matrix), rng, 2, 2)
     assert found.shift >= 1
     np.testing.assert_allclose(found.factor.T @ found.factor, matrix + found.shift * np.eye(2))
 
