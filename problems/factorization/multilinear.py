@@ -14,7 +14,7 @@ from stepbench.core.errors import InputError
 from stepbench.core.points import Array, Blocks, DataMatrix, is_sparse, map_point, norm
 from stepbench.kernels.balance import revived_norms
 from stepbench.kernels.listed_products import Listing
-from stepbench.kernels.matrices import column_norms
+from stepbench.kernels.matrices import column_norms, is_mostly_zeros
 from stepbench.kernels.projections import soft_threshold
 from stepbench.problems.blocks import BlockProblem
 from stepbench.problems.factorization.contractions import model_of
@@ -60,6 +60,7 @@ class Multilinear(BlockProblem):
     operations: ClassVar[Operations] = {
         **dict.fromkeys(["model", "rank", "loss", "masked", "nonnegative", "l1", "l2"], FREE),
         **dict.fromkeys(["has_negative_entries", "margins", "observed_share"], FREE),
+        "has_sparse_products": FREE,
         "imputed": Operation({"blocks": 1}, parts={}),
         "scaled_block": STANDARD["block"],
         **dict.fromkeys(["penalty", "rebalanced"], FREE),
@@ -108,6 +109,12 @@ class Multilinear(BlockProblem):
     @property
     def has_negative_entries(self) -> bool:
         return not self.nonnegative_data
+
+    @cached_property
+    def has_sparse_products(self) -> bool:
+        """Whether its passes over the data are left to our kernels, and not to BLAS."""
+        is_plain_matrix = self.data.ndim == 2 and not self.masked
+        return is_sparse(self.data) or (is_plain_matrix and is_mostly_zeros(self.data))
 
     @property
     def constrained(self) -> bool:
