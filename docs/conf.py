@@ -37,7 +37,7 @@ extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 html_theme = "furo"
 html_show_copyright = False
 html_static_path = html_css_files = ["style.css"]
-smartquotes = False  # a quote in a formula is a transpose
+smartquotes_action = "D"  # dashes only, since a quote in a formula is a transpose
 default_role = "code"
 myst_heading_anchors = 3
 myst_enable_extensions = ["html_image"]
@@ -116,4 +116,5 @@ def _api() -> Iterator[str]:
         thing = getattr(sb, name)
         kind = "class" if isinstance(thing, type) else "function" if callable(thing) else "data"
         members = "\n   :members:" * (kind == "class")
+        members += "\n   :inherited-members:" * (thing is sb.Results)
         yield f"\n## {name}\n\n```{{eval-rst}}\n.. auto{kind}:: stepbench.{name}{members}\n```"

@@ -56,15 +56,31 @@ def smf(
 
     Parameters
     ----------
-    xi : the weight of the squared reconstruction error against the logistic loss. `auto` is
-        0.03 n / s^2, for n training samples whose largest singular value is s after `scale`.
-    model : `w` classifies the filtered data W' x, and `h` the codes.
-    nonnegative : true for W and H, or names among W, H, beta and Gamma.
-    bounds : a block's name to the least and the greatest value of its entries.
-    max_norm : a block's name to the greatest Frobenius norm that it may have.
-    folds : seed s is trained without stratified fold s % `folds`, and scored on it.
-    threshold : of two classes, the probability above which the second is predicted.
-    positive : the class whose F-score is reported. By default the rarer of two, else all.
+    xi : float or "auto"
+        A small one favours the labels over the data. `auto` is 0.03 n / s^2, for n training
+        samples whose largest singular value is s after `scale`.
+    covariates : array, optional
+        Up to 10,000 columns that enter the classifier, and are neither factored nor scaled.
+    model : {"w", "h"}
+        `w` classifies the filtered data W' x, and `h` the codes.
+    nonnegative : bool or names
+        True for W and H, or names among W, H, beta and Gamma, as in `(W,beta)`.
+    bounds : dict, optional
+        Limits on a block's entries, as in `{"beta": (-1, 1)}`.
+    max_norm : dict, optional
+        A limit on a block's Frobenius norm, as in `{"W": 1}`. Any bounds on it must allow 0.
+    scale : {"none", "centre", "standard", "spectral", "rms"}, optional
+        `spectral` centres and divides by the spectral norm. `rms` divides each feature by its root
+        mean square. It and `standard` drop constant features.
+    folds : int, optional
+        Seed s is trained without stratified fold s % `folds`, and scored on it. `data_seed` draws
+        the split.
+    threshold : float, optional
+        Of two classes, the probability above which the second is predicted. By default, learnt.
+    positive : optional
+        The class whose F-score is reported. By default the rarer of two, else the mean over all.
+    start : {"random", "svd"}
+        Random mixtures of the samples, or the data's SVD.
     """
     matrix = as_matrix(data)
     samples = matrix.shape[0]
