@@ -83,8 +83,8 @@ class Completion(MatrixProblem):
         self._change.fill(*manifold.factors(x, vector))
         change, (core, Up, Vp) = self._change.multiplier, manifold.split(vector)
         flat = manifold.from_products(x, change.times(V), change.transposed_times(U))
-        bend = [0 * core, residual.times(Vp) / s, residual.transposed_times(Up) / s]
-        return (flat + manifold.tangent(x, self.backend.xp.concat(bend))) / self.share
+        curved = [0 * core, residual.times(Vp) / s, residual.transposed_times(Up) / s]
+        return (flat + manifold.tangent(x, self.backend.xp.concat(curved))) / self.share
 
     @cached_property
     def _dense_data(self) -> tuple[Array, Array]:

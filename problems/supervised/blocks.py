@@ -61,10 +61,12 @@ class Dictionary(SupervisedBlock):
         if not self._filters:
             return block @ self._gram - self._cross
         errors = self._errors(problem._filtered(block), beta)
-        slope = block @ (self._gram + 2 * problem.ridge * (beta @ beta.T))
+        gradient = block @ (self._gram + 2 * problem.ridge * (beta @ beta.T))
         # One pass over the data serves both the loss and the reconstruction.
-        slope += problem._multiplier.transposed_times(errors @ beta.T - 2 * problem.xi * self._H.T)
-        return slope
+        gradient += problem._multiplier.transposed_times(
+            errors @ beta.T - 2 * problem.xi * self._H.T
+        )
+        return gradient
 
     @cached_property
     def lipschitz(self) -> Scalar:
@@ -83,11 +85,11 @@ class Codes(SupervisedBlock):
         return 2 * self._problem.xi * self._problem._filtered(self._W).T
 
     def gradient(self, block: Array) -> Array:
-        slope, beta = self._gram @ block - self._cross, self._beta
+        gradient, beta = self._gram @ block - self._cross, self._beta
         if self._filters:
-            return slope
+            return gradient
         errors = self._errors(block.T, beta).T
-        return slope + beta @ (errors + 2 * self._problem.ridge * (beta.T @ block))
+        return gradient + beta @ (errors + 2 * self._problem.ridge * (beta.T @ block))
 
     @cached_property
     def lipschitz(self) -> Scalar:
@@ -106,8 +108,8 @@ class Coefficients(SupervisedBlock):
         return self._problem._features(self._x)
 
     def gradient(self, block: Array) -> Array:
-        slope = self._features.T @ self._errors(self._features, block)
-        return slope + 2 * self._problem.ridge * (self._gram @ block)
+        gradient = self._features.T @ self._errors(self._features, block)
+        return gradient + 2 * self._problem.ridge * (self._gram @ block)
 
     @cached_property
     def lipschitz(self) -> Scalar:

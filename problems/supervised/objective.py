@@ -31,9 +31,9 @@ class SupervisedObjective(SupervisedTerms):
         W, H, beta, _ = x
         filters = self.model == "smf-w"
         errors = self.loss_gradient(self._logits(x))
-        slope = self._multiplier.transposed_times(errors) if filters else errors
-        slope = slope + 2 * self.ridge * ((W if filters else H.T) @ beta)
-        coupling = float(norm(slope)) + 2 * self.xi * math.sqrt(self._squared_error(W, H))
+        gradient = self._multiplier.transposed_times(errors) if filters else errors
+        gradient = gradient + 2 * self.ridge * ((W if filters else H.T) @ beta)
+        coupling = float(norm(gradient)) + 2 * self.xi * math.sqrt(self._squared_error(W, H))
         blocks = sum(float(self.block(x, index).lipschitz) for index in range(len(x)))
         at_fit = (4 * self.xi + self._classifier_curvature) * self._spectral_norm**0.5
         return float(max(blocks + coupling, at_fit))

@@ -7,6 +7,7 @@ import scipy.sparse
 
 from stepbench.core.errors import Unsupported
 from stepbench.core.points import Blocks
+from stepbench.core.rounding import require_float64
 from stepbench.core.solvers import black_box, declare
 from stepbench.options import Count, NonNegative
 from stepbench.reference_solvers.block.als import require_signed
@@ -68,8 +69,7 @@ def fit_apr(
 def _fit(method: str, problem: Any, start: Blocks, **settings: Any) -> Blocks:
     if problem.masked or any(penalties(problem)):
         raise Unsupported("takes no missing entries and no penalty")
-    if problem.backend.dtype != np.float64:
-        raise Unsupported("computes in float64 only")
+    require_float64(problem.backend)
     pyttb, data = require_peer(problem, "pyttb"), problem.data
     if scipy.sparse.issparse(data):
         listed = data.tocoo()

@@ -5,6 +5,7 @@ from typing import Any
 
 from stepbench.core.errors import Unsupported
 from stepbench.core.points import Array
+from stepbench.core.rounding import require_float64
 from stepbench.core.solvers import black_box, declare
 from stepbench.reference_solvers.peers import logistic_penalty, require_peer
 
@@ -22,8 +23,7 @@ def fit(problem: Any, start: Array, iterations: int, seed: int) -> Array:
     linear_model = require_peer(problem, "sklearn.linear_model")
     if not problem.l1 or problem.ridge or problem.nonconvex:
         raise Unsupported("needs an l1 penalty alone")
-    if start.dtype != "float64":
-        raise Unsupported("computes only in float64")
+    require_float64(problem.backend)
     if start.any():
         raise Unsupported("can start only from zero")
     from sklearn import config_context

@@ -120,6 +120,8 @@ def test_no_case_of_ours_is_skipped_for_a_typo():
 @pytest.mark.parametrize("solver", ["levenberg-marquardt", "scipy-trust-exact"])
 def test_traced_memory_repeats_although_scipy_fills_the_attribute_cache(solver):
     case = Case("rosenbrock[size=30]", solver, target=0, budget=150)
+    for _ in range(30):  # CPython gives each of a class's first 30 instances 8 bytes less
+        case.replay().advance(1)
     peaks = [case.traced_memory() for _ in range(4)]
     assert max(peaks) - min(peaks) < TRACED_MEMORY.floor / 2
 

@@ -19,7 +19,7 @@ _HIDDEN_SUITE = ".stepbench/benchmarks"
 
 
 @dataclass(frozen=True)
-class Wish:
+class InitOptions:
     """What `init` was asked for. With no solver, an example is written."""
 
     problem: str
@@ -51,27 +51,27 @@ def existing_suite(root: Path) -> str | None:
     return None
 
 
-def new_case(root: Path, suite: str, wish: Wish, example: str = "") -> NewCase:
+def new_case(root: Path, suite: str, options: InitOptions, example: str = "") -> NewCase:
     """The `Case` for those specs, with a target from a run of the solver."""
-    specs = [wish.problem, wish.solver or f"{root / example}:my_solver"]
+    specs = [options.problem, options.solver or f"{root / example}:my_solver"]
     files: dict[str, str] = {}
-    if wish.is_adapter:
+    if options.is_adapter:
         measured = [_respelt(spec, lambda file: file) for spec in specs]
         listed = [_respelt(spec, lambda file: _copy(file, root, suite, files)) for spec in specs]
     else:
         measured = listed = [_respelt(s, lambda file: _from_root(file, root)) for s in specs]
-    is_example = wish.solver is None and not (root / example).exists()
-    request = Request(root, measured[0], None if is_example else measured[1], wish.is_adapter)
-    fields, calls, extras = measure(request, wish.progress)
-    if wish.is_adapter and _file_of(specs[1]) is None:  # only now, so that it can get a draft
+    is_example = options.solver is None and not (root / example).exists()
+    request = Request(root, measured[0], None if is_example else measured[1], options.is_adapter)
+    fields, calls, extras = measure(request, options.progress)
+    if options.is_adapter and _file_of(specs[1]) is None:  # only now, so that it can get a draft
         raise InputError(f"--adapter takes FILE.py:FUNCTION; give {specs[1]} as --solver")
-    fields |= {"adapter": True} if wish.is_adapter else {}
+    fields |= {"adapter": True} if options.is_adapter else {}
     files |= {example: render("solver.py")} if is_example else {}
     line = render("case", problem=listed[0], solver=listed[1], fields=fields)
     return NewCase(line.strip(), calls, extras, files)
 
 
-def plan(repository: Repository, wish: Wish, url: str) -> dict[str, str]:
+def plan(repository: Repository, options: InitOptions, url: str) -> dict[str, str]:
     """The text of each file, by its path from the root."""
     root = repository.root
     settings = _settings(root)
@@ -82,7 +82,7 @@ def plan(repository: Repository, wish: Wish, url: str) -> dict[str, str]:
     example = "examples/my_solver.py" if is_package else "my_solver.py"
     if is_package and _searches_for_packages(root, settings):
         suite, example = _HIDDEN_SUITE, ".stepbench/my_solver.py"
-    case, config = new_case(root, suite, wish, example), SECOND_CONFIG if has_asv else CONFIGS[1]
+    case, config = new_case(root, suite, options, example), SECOND_CONFIG if has_asv else CONFIGS[1]
     remote_head = repository.git("symbolic-ref", "--short", "refs/remotes/origin/HEAD") or ""
     values = {
         "case": case.line,

@@ -41,16 +41,16 @@ class TracedOracle:
 
         @value_fn.defjvp
         def _(points: Any, tangents: Any) -> Any:
-            number, slope = both_fn(*points)
-            return number, _inner(slope, *tangents)
+            number, grad = both_fn(*points)
+            return number, _inner(grad, *tangents)
 
         @both_fn.defjvp
         def _(points: Any, tangents: Any) -> Any:
-            number, slope = both_fn(*points)
+            number, grad = both_fn(*points)
             product = self._call(
-                lambda *given: self.oracle.hessian_product(*given), slope, *points, *tangents
+                lambda *given: self.oracle.hessian_product(*given), grad, *points, *tangents
             )
-            return (number, slope), (_inner(slope, *tangents), product)
+            return (number, grad), (_inner(grad, *tangents), product)
 
         return {"value_fn": value_fn, "obj_fn": value_fn, "grad_fn": gradient}
 

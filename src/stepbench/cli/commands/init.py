@@ -34,11 +34,12 @@ def command(
     if solver and adapter:
         raise InputError("give --solver or --adapter, not both")
     repository = Repository(Path.cwd())
-    root, wish = repository.root, scaffold.Wish(problem, solver or adapter, bool(adapter), progress)
+    root = repository.root
+    options = scaffold.InitOptions(problem, solver or adapter, bool(adapter), progress)
     pages = scaffold.publishing() if publish else {}
     try:
         if suite := scaffold.existing_suite(root):
-            case = scaffold.new_case(root, suite, wish) if wish.solver else None
+            case = scaffold.new_case(root, suite, options) if options.solver else None
             print(f"This repository is set up already, and {suite}/tracked.py lists its cases.")
             if case:
                 _write(root, case.files)
@@ -50,7 +51,7 @@ def command(
             _write(root, pages)
             return
         url = stepbench_url(stepbench_from)
-        _write(root, scaffold.plan(repository, wish, url) | pages)
+        _write(root, scaffold.plan(repository, options, url) | pages)
     except NeedsAdapter as error:
         print(error.adapter, end="", flush=True)
         raise
