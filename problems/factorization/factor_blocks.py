@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -39,8 +39,8 @@ class Setting(NamedTuple):
 
 def gram_of(factors: Factors, without: int | None = None) -> Array:
     """The Gram matrix of the components, over all modes but that one."""
-    gram: Any = math.prod(U.T @ U for mode, U in enumerate(factors) if mode != without)
-    return gram
+    grams = (U.T @ U for mode, U in enumerate(factors) if mode != without)
+    return math.prod(grams, start=next(grams))  # a product with 1 would be one more launch
 
 
 @dataclass(frozen=True, eq=False)

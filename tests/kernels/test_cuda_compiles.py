@@ -16,7 +16,6 @@ from stepbench.core.fingerprints import folder_of
 from stepbench.core.gpus import gpus
 from stepbench.core.jit import CPU
 from stepbench.core.kernel_source import source_digest
-from stepbench.kernels.step import step_kernel
 from tests.instances import instance, labels_for
 
 cupy = pytest.importorskip("cupy", reason="CuPy is not installed")
@@ -63,6 +62,7 @@ def runs():
         yield (problem := instance(label)), "rmiso[variant=radius]", {}
         yield problem, "miso-mu", {"start": np.ones(problem.data.shape[1])}
     yield instance("nmf-synthetic"), "bcd[inner=exact]", {}
+    yield sb.problem("nmf-synthetic[samples=3000,features=60,rank=60]"), "adaptive-bcd", {}
     yield instance("logistic-mnist"), "prox-newton", {"start": np.ones(784)}
 
 
@@ -121,6 +121,13 @@ def unallocated(dtype):
     return cupy.ndarray((4,), dtype, cupy.cuda.MemoryPointer(memory, 0))
 
 
+def scaling(device):
+    def body(index, array, factor):
+        array[index] = array[index] * factor
+
+    return body
+
+
 def test_later_launches_pass_what_cupy_itself_does(monkeypatch):
     calls = []
 
@@ -133,11 +140,11 @@ def test_later_launches_pass_what_cupy_itself_does(monkeypatch):
 
     monkeypatch.setattr("cupy._core.core.compile_with_cache", compile_with_cache)
     monkeypatch.setattr("cupy.cuda.get_device_id", lambda: 0)
-    plain, kept = (cupy_backend.gpu_kernel.__wrapped__(step_kernel, np.dtype(float)) for _ in "ab")
+    plain, kept = (cupy_backend.gpu_kernel.__wrapped__(scaling, np.dtype(float)) for _ in "ab")
     launcher, arrays = cupy_backend._Launcher(kept), [unallocated(float), unallocated("float32")]
     for size in (0.5, np.float64(0.25), np.float32(2), 3, 0.75, np.float64(1), np.float32(4), 5):
         for array in arrays:
-            plain((2,), (128,), arguments := (1, *[array] * 4, size))
+            plain((2,), (128,), arguments := (1, array, size))
             launcher(2, 128, arguments)
             assert calls.pop() == calls.pop()
     assert len(launcher._compiled) == 8

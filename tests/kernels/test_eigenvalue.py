@@ -12,6 +12,7 @@ SPECTRA = {
     "equal": lambda rng, order: np.ones(order),
     "nearly equal": lambda rng, order: 1 + 1e-9 * rng.random(order),
     "rank one": lambda rng, order: np.eye(order)[0],
+    "dominant": lambda rng, order: rng.uniform(0.3, 0.9) ** np.arange(order),
     "graded": lambda rng, order: 10.0 ** -(3 * np.arange(order)),
 }
 BACKENDS = [StrictBackend(), pytest.param("cupy", marks=pytest.mark.gpu)]
@@ -36,6 +37,11 @@ def test_the_kernel_finds_a_planted_eigenvalue(backend, order, spectrum, exponen
     basis = np.linalg.qr(rng.normal(size=(order, order)))[0] if rotated else np.eye(order)
     found = on_device((basis * values) @ basis.T, backend)
     assert found == pytest.approx(values.max(), rel=1e-13, abs=0)
+
+
+@pytest.mark.parametrize("backend", BACKENDS, ids=["strict", "cupy"])
+def test_powers_that_start_on_a_lesser_eigenvector_are_not_believed(backend):
+    assert on_device(np.array([[2.0, -1], [-1, 2]]), backend) == pytest.approx(3, rel=1e-13)
 
 
 @pytest.mark.parametrize("backend", ["numpy", *BACKENDS], ids=["numpy", "strict", "cupy"])

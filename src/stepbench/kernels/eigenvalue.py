@@ -1,7 +1,9 @@
 """The largest eigenvalue of a small Gram matrix, on the device, or of one known by products."""
 
 import math
+import sys
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -9,8 +11,10 @@ from stepbench.core.backend import Backend
 from stepbench.core.device import Device
 from stepbench.core.points import Array, Scalar
 
-# One warp takes time order^3, and on an H200 cuSOLVER overtakes it between orders 32 and 64.
-_LARGEST_FOR_ONE_WARP = 56
+# One warp takes up to order^3. Past this, cuSOLVER gains more on an H200 than its wait costs.
+_LARGEST_FOR_ONE_WARP = 64
+_MOST_POWERS = 40
+_EPSILON = sys.float_info.epsilon
 _NEGLIGIBLE = 1e-60
 _TOLERANCE = 1e-4
 
@@ -46,7 +50,68 @@ def largest_eigenvalue(gram: Array, backend: Backend) -> Scalar:
 
 
 def eigenvalue_kernel(device: Device) -> Callable[..., None]:
-    """Householder's reduction of G / trace(G) to a tridiagonal T, then a search for its top.
+    """The top eigenvalue of G / trace(G), times the trace. A is room to work in."""
+    lanes, own_lane, total = device.lanes, device.lane, device.total
+    by_powers, by_reduction = _by_powers(device), _by_reduction(device)
+
+    def top(G: Array, A: Array, least: float, result: Array) -> None:
+        trace = 0.0
+        for i in range(own_lane(), len(G), lanes):
+            trace += G[i, i]
+        trace = max(total(trace), least)
+        share = by_powers(G, A, trace)
+        if share == 0:
+            share = by_reduction(G, A, trace)
+        result[0] = max(trace * share, least)
+
+    return top
+
+
+def _by_powers(device: Device) -> Any:
+    """The power iteration, if it can prove its answer, as it mostly can for nonnegative factors.
+
+    With t a Rayleigh quotient, no second eigenvalue exceeds s = sqrt(|G|_F^2 - t^2). If t > s, the
+    first is within residual^2 / (t - s) of t, by Temple's inequality. Otherwise the answer is 0.
+    """
+    lanes, own_lane, total, sync = device.lanes, device.lane, device.total, device.sync
+
+    def by_powers(G: Array, A: Array, trace: float) -> float:
+        order, lane, scale, squares = len(G), own_lane(), 1 / trace, 0.0
+        for i in range(lane, order, lanes):
+            for j in range(order):
+                squares += (G[j, i] * scale) * (G[j, i] * scale)
+            A[0, i] = G[i, i] * scale
+        squares = total(squares)
+        for power in range(_MOST_POWERS):  # A's first two rows are a vector and its image
+            sync()
+            length, value, residual = 0.0, 0.0, 0.0
+            for i in range(lane, order, lanes):
+                image = 0.0
+                for j in range(order):
+                    image += G[j, i] * scale * A[0, j]
+                A[1, i] = image
+                length += A[0, i] * A[0, i]
+                value += A[0, i] * image
+            length = total(length)
+            value = total(value) / max(length, _NEGLIGIBLE)
+            gap = value - max(squares - value * value, 0.0) ** 0.5
+            is_clear = gap > 0.1 * value
+            sync()
+            if not (is_clear or (power < 2 and value > _EPSILON)):
+                return 0.0
+            for i in range(lane, order, lanes):
+                error = A[1, i] - value * A[0, i]
+                residual += error * error
+                A[0, i] = A[1, i] / value
+            if total(residual) <= _EPSILON * value * gap * length and is_clear:
+                return value
+        return 0.0
+
+    return device.function(by_powers)
+
+
+def _by_reduction(device: Device) -> Any:
+    """Householder's reduction to a tridiagonal T, then a search for its top.
 
     Unlike a power iteration, it needs no gap. A shift s lies above every eigenvalue if all pivots
     of s I - T are positive, and each lane tests one shift.
@@ -83,12 +148,8 @@ def eigenvalue_kernel(device: Device) -> Callable[..., None]:
 
     reflect = device.function(reflect_rest)
 
-    def top(G: Array, A: Array, least: float, result: Array) -> None:
+    def by_reduction(G: Array, A: Array, trace: float) -> float:
         order, lane = len(G), own_lane()
-        trace = 0.0
-        for i in range(lane, order, lanes):
-            trace += G[i, i]
-        trace = max(total(trace), least)
         for i in range(lane, order, lanes):
             for j in range(order):
                 A[j, i] = G[j, i] / trace
@@ -111,6 +172,6 @@ def eigenvalue_kernel(device: Device) -> Callable[..., None]:
                 if pivot > 0:
                     pivot = shift - A[k + 1, k + 1] - A[order + 1, k] / pivot
             low += width * total(0.0 if pivot > 0 else 1.0)
-        result[0] = max(trace * (low + width), least)
+        return low + width
 
-    return top
+    return device.function(by_reduction)
