@@ -6,6 +6,7 @@ import numpy as np
 
 from stepbench.core.errors import Unsupported
 from stepbench.core.points import Array, Blocks, inner
+from stepbench.kernels.lobpcg import Eigenpairs
 from stepbench.kernels.low_rank import Spectrum
 from stepbench.kernels.matrices import Multiplier
 from stepbench.kernels.projections import project_box
@@ -57,11 +58,15 @@ class Lifting:
     def factors(self, x: Blocks) -> tuple[Array, ...]:
         """left, right, beta and Gamma."""
         W, H, beta, Gamma = x
-        return (*((W, H.T) if self.filters else (H.T, W)), self._stretch * beta, Gamma)
+        return (
+            *((W, H.T) if self.filters else (H.T, W)),
+            beta if self._stretch == 1 else self._stretch * beta,
+            Gamma,
+        )
 
     def point(self, left: Array, right: Array, beta: Array, Gamma: Array) -> Blocks:
         W, codes = (left, right) if self.filters else (right, left)
-        return Blocks([W, codes.T, beta / self._stretch, Gamma])
+        return Blocks([W, codes.T, self._unstretched(beta), Gamma])
 
     def per_sample(self, columns: Array) -> Array:
         """What columns like those of `left` or C give each sample: its features or logits."""
@@ -73,15 +78,16 @@ class Lifting:
 
     def logits(self, scores: Array, Gamma: Array) -> Array:
         """`scores` is `per_sample` of C."""
-        return scores / self._stretch + self._problem.auxiliary @ Gamma
+        logits = self._unstretched(scores)
+        return logits + self._problem.auxiliary @ Gamma if Gamma.size else logits
 
     def logits_at(self, x: Blocks) -> Array:
         left, _, beta, Gamma = self.factors(x)
         return self.logits(self.per_sample(left @ beta), Gamma)
 
     def update(
-        self, x: Blocks, errors: Array, step: float, accuracy: float, basis: Array | None
-    ) -> tuple[Blocks, Array]:
+        self, x: Blocks, errors: Array, step: float, accuracy: float, basis: Eigenpairs | None
+    ) -> tuple[Blocks, Eigenpairs]:
         """LPGD's next point, given the loss's gradient, and a `basis` for the next projection."""
         xp = self._problem.backend.xp
         (left, right, beta, Gamma), (weight, shrinkage) = self.factors(x), self.weights(step)
@@ -102,10 +108,11 @@ class Lifting:
     def descend(self, errors: Array, Gamma: Array, step: float) -> tuple[Array, Array]:
         """The gradient step in the scores, and the next Gamma, given the loss's gradient."""
         problem = self._problem
-        slope = problem.auxiliary.T @ errors + 2 * problem.ridge * Gamma
-        Gamma = Gamma - (step * self._pace / self._stretch**2) * slope
-        inside = project_box(problem.backend.xp, Gamma, *problem.bounds[3])
-        return (-step / self._stretch) * errors, inside
+        if Gamma.size:
+            slope = problem.auxiliary.T @ errors + 2 * problem.ridge * Gamma
+            moved = Gamma - (step * self._pace / self._stretch**2) * slope
+            Gamma = project_box(problem.backend.xp, moved, *problem.bounds[3])
+        return (-step / self._stretch) * errors, Gamma
 
     def squared_moves(self, old: Blocks, new: Blocks) -> tuple[float, float]:
         """How far B has moved, and how far C and Gamma together."""
@@ -114,6 +121,9 @@ class Lifting:
         B = sum(sign * float(inner(A.T @ C, B.T @ D)) for A, B, C, D, sign in pairs)
         classifier = (U2 @ beta2 - U @ beta, Gamma2 - Gamma)
         return max(B, 0.0), float(inner(classifier, classifier))
+
+    def _unstretched(self, array: Array) -> Array:
+        return array if self._stretch == 1 else array / self._stretch  # spares a GPU a launch
 
     @cached_property
     def _auxiliary_norm(self) -> float:

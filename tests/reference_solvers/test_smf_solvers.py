@@ -70,7 +70,16 @@ def exact_lpgd(d, iterations, warm=False, step=None):
 
 
 @pytest.mark.parametrize("model", "wh")
-@pytest.mark.parametrize("form", [np.asarray, scipy.sparse.csr_array])
+@pytest.mark.parametrize(
+    ("form", "backend"),
+    [
+        (np.asarray, "numpy"),
+        (scipy.sparse.csr_array, "numpy"),
+        (np.asarray, StrictBackend()),
+        pytest.param(np.asarray, "cupy", marks=pytest.mark.gpu),
+        pytest.param(scipy.sparse.csr_array, "cupy", marks=pytest.mark.gpu),
+    ],
+)
 @pytest.mark.parametrize(
     ("n", "p", "k", "xi", "flat"),
     [
@@ -80,11 +89,11 @@ def exact_lpgd(d, iterations, warm=False, step=None):
         (110, 150, 1, 1e4, True),
     ],
 )
-def test_lpgd_matches_the_exact_projection(model, form, n, p, k, xi, flat):
+def test_lpgd_matches_the_exact_projection(model, form, backend, n, p, k, xi, flat):
     dense = Dense(model, k, n, p, xi=xi)
     if flat:  # pure noise has almost no gap at the cut, and this xi projects the data itself
         dense.X = np.random.default_rng(1).normal(size=(p, n))
-    ours = dense.lift(solve(dense, "lpgd[constants=theory]", 6, form).point)
+    ours = dense.lift(solve(dense, "lpgd[constants=theory]", 6, form, backend=backend).point)
     expected = exact_lpgd(dense, 6)
     error, size = (
         sum(map(np.linalg.norm, z)) for z in (map(np.subtract, ours, expected), expected)
@@ -170,7 +179,8 @@ def test_lpgd_warm_descends_whatever_the_datas_units(model):
 
 def test_the_iterative_projection_runs_on_other_backends():
     dense = Dense(n=110, p=100)
-    ours, expected = (solve(dense, "lpgd", 2, backend=b).point for b in (StrictBackend(), "numpy"))
+    spec = "lpgd[accuracy=1e-11]"  # they reach it by different routes
+    ours, expected = (solve(dense, spec, 2, backend=b).point for b in (StrictBackend(), "numpy"))
     assert np.allclose(ours[0], expected[0], rtol=0, atol=1e-9)
 
 

@@ -1,6 +1,5 @@
 """Leading singular vectors of a data matrix plus a low-rank term, which is never formed."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,17 +7,11 @@ import numpy as np
 
 from stepbench.core.backend import Backend
 from stepbench.core.points import Array, is_sparse
-from stepbench.core.rounding import in_precision
+from stepbench.kernels.lobpcg import DIRECT_ORDER, Eigenpairs, leading_eigenpairs
 from stepbench.kernels.matrices import Multiplier
 
-# Up to this order, solving an eigenproblem outright is cheaper than iterating.
-_DIRECT_ORDER = 96
 # Up to this order, a dense matrix's Gram matrix repays its cost within a few projections.
 _GRAM_ORDER = 2048
-# Vectors beyond the wanted ones make a small gap at the cut harmless.
-_SPARE_VECTORS = 3
-_MOST_ITERATIONS = 300
-_ROUNDING = 1e-13
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +37,7 @@ class Spectrum:
     def _gram(self) -> Array | None:
         matrix = self._wide.matrix
         sparse = is_sparse(matrix)
-        if matrix.shape[0] > (_DIRECT_ORDER if sparse else _GRAM_ORDER):
+        if matrix.shape[0] > (DIRECT_ORDER if sparse else _GRAM_ORDER):
             return None
         return (matrix @ matrix.T).toarray() if sparse else matrix @ matrix.T
 
@@ -55,7 +48,7 @@ class Spectrum:
         left = self.backend.asarray(np.eye(rows + right.shape[1], right.shape[1], -rows))
         short, long = (right, left) if self._is_tall else (left, right)
         # An eigenvalue is right to the square of its vector's error.
-        return float(self._leading(short, long, 1.0, 1, 1e-7, None)[0][0])
+        return float(self._leading(short, long, 1.0, 1, 1e-7, None).values[0])
 
     def truncate(
         self,
@@ -64,16 +57,16 @@ class Spectrum:
         weight: float,
         rank: int,
         accuracy: float = 1e-8,
-        basis: Array | None = None,
-    ) -> tuple[Array, Array, Array]:
+        basis: Eigenpairs | None = None,
+    ) -> tuple[Array, Array, Eigenpairs]:
         """U sqrt(S) and V sqrt(S) of T's truncated SVD, and a `basis` for the next, similar T.
 
         Each singular triple's residual is within `accuracy` times the largest singular value.
         """
         xp = self.backend.xp
         short, long = (right, left) if self._is_tall else (left, right)
-        _, basis = self._leading(short, long, weight, rank, accuracy, basis)
-        vectors = basis[:, :rank]
+        basis = self._leading(short, long, weight, rank, accuracy, basis)
+        vectors = basis.vectors[:, :rank]
         # Signs are LAPACK's whim; fixing them gives every backend the same factors.
         vectors = xp.where(xp.sum(vectors * vectors * vectors, axis=0) < 0, -vectors, vectors)
         rows, columns = self._wide.matrix.shape
@@ -91,8 +84,8 @@ class Spectrum:
         weight: float,
         rank: int,
         accuracy: float,
-        basis: Array | None,
-    ) -> tuple[Array, Array]:
+        basis: Eigenpairs | None,
+    ) -> Eigenpairs:
         wide, gram, (rows, columns) = self._wide, self._gram, self._wide.matrix.shape
         # T T' = short half' + half short' + weight^2 X X'
         half = short @ (long.T @ long / 2)
@@ -107,48 +100,10 @@ class Spectrum:
             )
             return images
 
-        return _leading_eigenpairs(self.backend, apply, short.shape[0], rank, accuracy, basis)
-
-
-def _leading_eigenpairs(
-    backend: Backend,
-    apply: Callable[[Array], Array],
-    order: int,
-    count: int,
-    accuracy: float,
-    basis: Array | None,
-) -> tuple[Array, Array]:
-    """Knyazev's LOBPCG for a semidefinite operator, largest first, with some spare pairs.
-
-    SciPy's stays on the host, and breaks down on the rank-deficient blocks of a warm start.
-    """
-    xp, width = backend.xp, min(count + _SPARE_VECTORS, order)
-
-    def best_within(space: Array, images: Array) -> tuple[Array, Array, Array]:
-        if not xp.all(xp.isfinite(small := space.T @ images)):
-            raise FloatingPointError("the matrix to project is not finite")
-        values, mix = xp.linalg.eigh(small)
-        mix = xp.flip(mix[:, -width:], axis=1)
-        return xp.flip(values[-width:]), space @ mix, images @ mix
-
-    if order <= max(_DIRECT_ORDER, 4 * width):
-        identity = backend.asarray(np.eye(order))
-        return best_within(identity, apply(identity))[:2]
-    if basis is None:
-        basis = backend.asarray(np.random.default_rng(0).normal(size=(order, width)))
-    basis = xp.linalg.qr(basis)[0]
-    values, basis, images = best_within(basis, apply(basis))
-    residuals = images - basis * values
-    earlier: list[Array] = []
-    rounding = in_precision(_ROUNDING, backend)
-    for _ in range(_MOST_ITERATIONS):  # at least one, or a warm start would stall at `accuracy`
-        fresh = xp.linalg.qr(xp.concat([basis, residuals, *earlier], axis=1))[0][:, width:]
-        earlier = [basis]
-        values, basis, images = best_within(
-            xp.concat([basis, fresh], axis=1), xp.concat([images, apply(fresh)], axis=1)
-        )
-        residuals = images - basis * values
-        allowed = accuracy * xp.sqrt(xp.abs(values[0] * values)) + rounding * values[0]
-        if bool(xp.all((xp.sqrt(xp.sum(residuals * residuals, axis=0)) <= allowed)[:count])):
-            break
-    return values, basis
+        if gram is None or self.backend.name == "numpy":
+            return leading_eigenpairs(self.backend, apply, short.shape[0], rank, accuracy, basis)
+        # On a GPU, T T' is quicker to form than `apply` is to launch once.
+        xp = self.backend.xp
+        whole = xp.concat([short, half], axis=1) @ xp.concat([half, short], axis=1).T
+        whole[:rows, :rows] += weight * weight * gram
+        return leading_eigenpairs(self.backend, whole, short.shape[0], rank, accuracy, basis)
