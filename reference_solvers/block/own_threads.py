@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any, Concatenate, ParamSpec
 
-from stepbench.kernels.threads import allowed_threads, serial_blas
+from stepbench.kernels.threads import serial_blas, wants_serial_blas
 from stepbench.protocols.problem import Points
 
 _Rest = ParamSpec("_Rest")
@@ -18,8 +18,7 @@ def on_own_threads(
     @wraps(method)
     def begin(problem: Any, /, *given: _Rest.args, **named: _Rest.kwargs) -> Points:
         points = method(problem, *given, **named)
-        may_share = allowed_threads() > 1 and problem.offers("has_sparse_products")
-        return _stepwise(points) if may_share and problem.has_sparse_products else points
+        return _stepwise(points) if wants_serial_blas(problem) else points
 
     return begin
 

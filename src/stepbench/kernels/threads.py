@@ -58,6 +58,12 @@ def over_items(
     return _shared(work, [0, *(cut - cut % unit for cut in cuts), size])
 
 
+def wants_serial_blas(problem: Any) -> bool:
+    """Whether there are threads to share, and it is our kernels that do this problem's work."""
+    may_share = allowed_threads() > 1 and problem.offers("has_sparse_products")
+    return bool(may_share and problem.has_sparse_products)
+
+
 @contextmanager
 def serial_blas() -> Iterator[None]:
     """Leave the cores to our threads. Those of BLAS would spin on them long after each call."""

@@ -1,6 +1,7 @@
 """Judge points. The referee sees the point alone, in float64, and data that no solver gets."""
 
 import math
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from stepbench.core.backend import Backend
 from stepbench.core.points import Blocks, Point, arrays_of, as_point, map_point, norm
 from stepbench.core.status import MEASURES
+from stepbench.kernels.threads import serial_blas, wants_serial_blas
 from stepbench.protocols.problem import Problem
 
 _FLOAT32_ROUNDING = 1e-4
@@ -72,7 +74,10 @@ def judge(problem: Problem, point: Point) -> dict[str, float]:
     """The problem's measures at a host point; all NaN if the point is not finite."""
     if not is_finite(point):
         return dict.fromkeys(MEASURES, math.nan)
-    return {name: float(value) for name, value in problem.verdict(_beside(problem, point)).items()}
+    # Or the threads of BLAS would still be spinning when the solver's clock starts again.
+    with serial_blas() if wants_serial_blas(problem) else nullcontext():
+        measures = problem.verdict(_beside(problem, point))
+    return {name: float(value) for name, value in measures.items()}
 
 
 def judge_iterate(
