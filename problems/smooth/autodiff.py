@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, TypeAlias
+from typing import Any, ClassVar, Literal, TypeAlias
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from stepbench.core.points import Array
 from stepbench.problems.memo import AtLastPoint
 from stepbench.problems.smooth.callables import Callables
 from stepbench.problems.smooth.vector import LARGEST_DENSE_HESSIAN, CurvedProblem
+from stepbench.protocols.operations import counted
 
 Library: TypeAlias = Literal["torch", "jax"]
 
@@ -48,6 +49,16 @@ class Differentiated(Callables, CurvedProblem):
         return np.array([self.hessian_product(x, unit)[i] for i, unit in enumerate(units)])
 
 
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class DifferentiatedByJax(Differentiated):
+    operations: ClassVar = {"jax_gradient": counted(gradients=1)}
+
+    def jax_gradient(self, x: Any) -> Any:
+        """From and to JAX's arrays, so that an optax step converts none and waits for none."""
+        self._require_numpy()
+        return self.functions["queued_gradient"](x)
+
+
 def differentiated(
     objective: Callable[[Any], Any], library: Library, fields: dict[str, Any]
 ) -> Differentiated:
@@ -72,4 +83,7 @@ def differentiated(
         "curvature": derivatives.curvature,
     }
     note = "; ".join(filter(None, [fields["note"], derivatives.note]))
+    if library == "jax":
+        functions["queued_gradient"] = derivatives.queued_gradient
+        return DifferentiatedByJax(functions=functions, **fields).changed(note=note)
     return Differentiated(functions=functions, **fields).changed(note=note)

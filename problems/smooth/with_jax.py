@@ -38,6 +38,7 @@ class JaxDerivatives:
 
         plain: dict[str, Any] = {
             "value": value,
+            "gradient": jax.grad(value),
             "both": jax.value_and_grad(value),
             "product": product,
         }
@@ -55,7 +56,11 @@ class JaxDerivatives:
         return self._call("both", x)
 
     def gradient(self, x: Array) -> Array:
-        return self.both(x)[1]
+        return self._call("gradient", x)
+
+    def queued_gradient(self, x: Any) -> Any:
+        with jax.enable_x64(True):
+            return self._functions["gradient"](x)
 
     def curvature(self, x: Array) -> Callable[[Array], Array]:
         return partial(self._call, "product", x)

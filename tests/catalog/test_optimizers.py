@@ -240,6 +240,26 @@ def test_optax_gives_the_iterates_and_counts_of_its_own_loop(factory):
     assert not jax.config.jax_enable_x64
 
 
+@pytest.mark.parametrize("bounds", [None, [(0.9, 2)] * 3])
+def test_optax_takes_the_gradients_of_a_jax_objective_as_they_are(bounds):
+    quartic = {"objective": lambda x: (x**4).sum() / 4, "autodiff": "jax", "bounds": bounds}
+    problem = sb.problem("function", start=(x := np.array([1.0, 1.5, 2.0])), **quartic)
+    run = sb.solve(problem, sb.solver(optax.sgd, learning_rate=0.1), iterations=20)
+    for _ in range(20):
+        x = np.maximum(x - 0.1 * x**3, 0.9 if bounds else 0)
+    np.testing.assert_allclose(run.point, x, rtol=1e-12)
+    assert (run.rows[-1]["gradients"], run.rows[-1]["values"]) == (20, 0)
+
+
+def test_no_step_of_optax_is_still_queued_when_the_clock_stops():
+    def update(slope, state, params):
+        return -slope, jax.numpy.sin(state @ state)
+
+    slow = optax.GradientTransformation(lambda _: jax.numpy.ones((400, 400)), update)
+    stepper = prepare("quartic", slow).after(3)
+    assert all(array.is_ready() for array in jax.live_arrays()) and stepper.iteration == 3
+
+
 def test_a_line_search_of_optax_calls_the_counted_oracle():
     lbfgs, calls = optax.lbfgs(), 1
 

@@ -19,6 +19,8 @@ class Deferred:
     """A point that the method itself never forms. The referee has it made, off the clock."""
 
     make: Callable[[], Point]
+    #: Called on the clock before that, to finish the work that a lazy library has queued.
+    wait: Callable[[], object] = lambda: None
 
 
 class Bridge(ABC):

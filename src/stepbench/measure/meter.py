@@ -81,6 +81,7 @@ def awaited(point: Any, native: type, backend: Backend) -> Any:
     if isinstance(point, native | np.ndarray):
         return point
     if isinstance(point, Deferred):
+        point.wait()
         return point
     if (torch := sys.modules.get("torch")) and isinstance(point, Iterator | torch.nn.ParameterList):
         point = tuple(point)  # as from a module's `parameters()`

@@ -20,6 +20,8 @@ class TracedOracle:
     def __init__(self) -> None:
         #: JAX would hide what a callback raises in an error of its own.
         self.failure: Exception | None = None
+        #: Whether any code that was traced calls it.
+        self.is_called = False
 
     def functions(self) -> dict[str, Any]:
         """Under the names by which optax's transformations ask for them."""
@@ -56,6 +58,7 @@ class TracedOracle:
 
     def _call(self, function: Callable[..., list[Any]], like: Any, *points: Any) -> Any:
         """Arrays cross as bytes: the callback's thread may have 64 bits off, and would round."""
+        self.is_called = True
         leaves, tree = jax.tree.flatten(like)
         dtype = leaves[0].dtype
         shapes = [jax.ShapeDtypeStruct((*leaf.shape, dtype.itemsize), np.uint8) for leaf in leaves]

@@ -1,6 +1,6 @@
 """Any optax transformation as a solver."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from inspect import Parameter
 from typing import Any
@@ -48,7 +48,8 @@ class OptaxOptimizer(Optimizer):
             self.add(problem, f"judged at {training.average}")
         if not update.is_compiled:
             self.add(problem, "not compiled, since JAX cannot trace it")
-        return training.points(oracle)
+        is_direct = problem.offers("jax_gradient") and not update.reads_value
+        return training.points(oracle, problem.jax_gradient if is_direct else None)
 
     def _make(self, options: dict[str, Any], seed: int) -> Any:
         if isinstance(self.func, TRANSFORMATIONS):
@@ -94,16 +95,26 @@ class _Training:
         self._params, self._state = params, update.init(params)
         self.average = name_of_average(self._state)
 
-    def points(self, oracle: Oracle) -> Iterator[Point]:
+    def points(self, oracle: Oracle, jax_gradient: Callable[[Any], Any] | None) -> Iterator[Point]:
+        """As in a loop of one's own, a step is queued, and the next gradient behind it."""
         listed, known = self._arrays.listed, None
+        point = Deferred(lambda: oracle.point(listed(self._judged()[0])), self._wait)
         while True:
             oracle.next_step()
+            if jax_gradient and not known:
+                known = np.float64(0), jax_gradient(self._params)
+                self._wait()  # or the states of many steps would pile up
             self._step(oracle, known)
             if oracle.is_constrained:
-                yield oracle.point(listed(self._projected(oracle)))
-                continue
-            known = None if oracle.samples else left_by_search(self._state)
-            yield Deferred(lambda: oracle.point(listed(self._judged()[0])))
+                known, inside = None, oracle.point(listed(self._projected(oracle)))
+                self._wait()
+                yield inside
+            else:
+                known = None if oracle.samples else left_by_search(self._state)
+                yield point
+
+    def _wait(self) -> None:
+        jax.block_until_ready((self._params, self._state))
 
     def _step(self, oracle: Oracle, known: tuple[Any, Any] | None) -> None:
         update, arrays, traced = self._update, self._arrays, self._update.traced
@@ -119,7 +130,8 @@ class _Training:
                 arrays.tree(slope, is_argument=update.is_compiled),
             )
             self._params, self._state = update.step(self._params, self._state, gradient, value)
-            jax.block_until_ready((self._params, self._state))
+        if traced.is_called:  # from another thread, which must be done with this visit
+            self._wait()
         if traced.failure:
             raise traced.failure
 
