@@ -1,8 +1,6 @@
 """Print our ratio to the fastest peer: `python -m benchmarks.peers [FAMILY]...`."""
 
 import argparse
-import os
-import sys
 from importlib import import_module
 from pathlib import Path
 
@@ -23,9 +21,6 @@ if unknown := set(arguments.families) - set(FAMILIES):
     parser.error(f"unknown family {unknown.pop()!r}; choose from {', '.join(FAMILIES)}")
 if arguments.threads:
     THREADS[:] = [arguments.threads]
-# Snap ML's C++ prints its warnings to standard output. They go to stderr, and only we keep that.
-sys.stdout = os.fdopen(os.dup(sys.stdout.fileno()), "w", buffering=1)
-os.dup2(sys.stderr.fileno(), 1)
 for family in arguments.families or FAMILIES:
     module = import_module(f"benchmarks.peers.versus_{family}")
     # After the import, which loads the libraries whose threads are to be limited.

@@ -43,7 +43,7 @@ def scattered(shape: tuple[int, ...], nonzeros: int) -> Any:
     return scipy.sparse.coo_array((1 + rng.random(nonzeros), coords), shape)
 
 
-def simulated_genes(genes: int, telling: int) -> dict[str, Array]:
+def simulated_genes(genes: int, telling: int) -> dict[str, Any]:
     """`data` and `labels` of 60 patients, half of whom have the first `telling` genes raised."""
     rng, ill = np.random.default_rng(11), np.arange(60) < 30
     data = rng.normal(size=(60, 4)) @ rng.normal(size=(4, genes)) + rng.normal(size=(60, genes))

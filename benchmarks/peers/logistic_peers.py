@@ -3,7 +3,9 @@
 Cyanure and Snap ML keep one thread of their own: with more, the passes that they need would vary.
 """
 
+import sys
 import warnings
+from contextlib import redirect_stdout
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
@@ -54,7 +56,8 @@ def fit_snapml(problem: Any, start: Array, iterations: int, seed: int, *, solver
         regularizer=problem.ridge * problem.components, dual=solver == "dual", tol=0,
         max_iter=iterations, random_state=seed,
     )  # fmt: skip
-    return _fit(model, problem)
+    with redirect_stdout(sys.stderr):  # it prints its warnings, which would land in our table
+        return _fit(model, problem)
 
 
 def _settings(library: str, fit: Any, *solvers: str) -> list[Solver]:
