@@ -5,7 +5,7 @@ from importlib import import_module
 
 from stepbench.core.backend_choice import get_backend
 
-PARTS = ["nmf", "lpgd", "break_even", "batched_sag", "study"]
+PARTS = ["kernels", "nmf", "lpgd", "break_even", "batched_sag", "study"]
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(PARTS))

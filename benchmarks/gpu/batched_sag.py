@@ -4,12 +4,11 @@ from time import perf_counter
 from typing import Any
 
 import numpy as np
-from tabulate import tabulate
 
 import stepbench as sb
+from benchmarks.scripts.timing import show
 from stepbench.results.provenance import cores
 
-_TARGET = 100
 # They draw the visits. With more, they would only wait for the interpreter.
 _MOST_THREADS = 8
 
@@ -21,7 +20,7 @@ def main(backend: str, small: bool) -> None:
     iterations = epochs * samples
     single = sb.run(problem, "sag", seeds=3, iterations=iterations).runs
     one_core = single.seconds.min() / iterations
-    rows = [["one run on one CPU core", one_core * 1e9, 1.0, None]]
+    rows = [["one run on one CPU core", one_core * 1e9, 1.0, ""]]
     for seeds, steps in [(side, side), (side * side, 1)]:
         sizes = np.geomspace(1, 0.01, steps) / problem.component_lipschitz
         solvers = [sb.solver("sag", step=float(size)) for size in sizes]
@@ -45,6 +44,5 @@ def main(backend: str, small: bool) -> None:
         name = f"{seeds} seeds x {steps} step sizes on {backend}"
         rows.append([name, each * 1e9, one_core / each, one_core / whole])
     header = ["runs", "ns per step and run", "throughput", "with all overhead"]
-    print(f"SAG on simulated data, {samples} x {features}, for {epochs} epochs\n")
-    print(tabulate(rows, header, tablefmt="github", floatfmt=".3g"))
-    print(f"\nThe target, for 4,096 runs on an H100, is a throughput of {_TARGET}.\n", flush=True)
+    title = f"SAG on simulated data, {samples} x {features}, for {epochs} epochs."
+    show(f"{title} The target is a throughput of 100 with all overhead.", header, rows)

@@ -48,7 +48,7 @@ def main(backend: str, small: bool) -> None:
         problem, size = sb.problem("nmf", data=data, rank=rank), f"{samples} x {features}"
         rows += [[size, rank, *_row(problem, name, backend)] for name in ("adaptive-bcd", "hals")]
     show(
-        f"NMF on {backend}. Targets on an H100: twice PyTorch's speed on the first two sizes, "
+        f"NMF on {backend}. Targets: twice PyTorch's speed on the first two sizes, "
         "and at most 1.25 times the products on the third.",
         ["size", "rank", "solver", "ours µs", "PyTorch µs", "PyTorch / ours", "ours / products"],
         rows,

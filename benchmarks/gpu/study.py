@@ -20,7 +20,8 @@ def main(backend: str, small: bool) -> None:
             wall, own = perf_counter() - began, results.runs.seconds.sum(skipna=False)
             rows.append([f"{iterations:,}", "no" if settle == 0 else "yes", own, wall / own])
     show(
-        f"A study of hals at {shape[0]} x {shape[1]} on {backend}.",
+        f"A study of hals at {shape[0]} x {shape[1]} on {backend}. "
+        "The target is 3 times the solver's seconds, where those are 1 or more.",
         ["iterations", "settled", "solver's seconds", "wall time over those"],
         rows,
     )

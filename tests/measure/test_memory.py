@@ -55,3 +55,14 @@ def test_memory_is_the_whole_runs_and_not_the_referees():
     memory = sb.run(HungryReferee(), solvers, seeds=1, iterations=50).runs.memory
     assert list(memory[[0, 2]]) == pytest.approx([50 * 400_000] * 2, rel=0.1)
     assert 8000 <= memory[1] < 50_000
+
+
+def swells(problem, x, rng):
+    while True:
+        yield x * problem.backend.xp.ones(2_500_000)[0]
+
+
+@pytest.mark.gpu
+def test_a_brief_peak_on_the_device_is_seen():
+    runs = sb.run("rosenbrock", swells, seeds=1, iterations=9, backend="cupy").runs
+    assert runs.memory[0] == pytest.approx(2e7, rel=0.1)
