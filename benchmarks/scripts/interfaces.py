@@ -54,6 +54,15 @@ _FEATURES = {
     "autodiff=torch": Feature("suite/own.py:valley[size={},library=torch]", 10_000, "pgd-momentum"),
     "autodiff=jax": Feature("suite/own.py:valley[size={},library=jax]", 10_000, "pgd-momentum"),
 }
+_STUDY = "run -p box-quadratic -s pgd -s pgd-momentum --iterations=30 --out={out}"
+#: With no solver's clock: a size, and commands of which the last is timed.
+_JOBS = {
+    "check": (3000, ["check suite/own.py:descent -p " + _LOGISTIC.format("{n}")]),
+    "tune": (6, [_STUDY + " --tune --trials={n}"]),
+    "rerun": (25, [_STUDY + " --seeds={n}"] * 2),
+    "prune": (25, [_STUDY + " --seeds={n}", _STUDY + " --seeds={n} --force", "prune {out}"]),
+}
+_HEADER = ["feature", "`sb.solve`, ms", "`run`, times that", "asv, times that", "wait, s", "MiB"]
 _SUITE = """from stepbench import Case
 from stepbench.gate.suite import asv_suite
 
@@ -122,17 +131,33 @@ def _rows(names: list[str], rounds: int, repository: Path) -> Iterator[list[str]
         yield [f"`{name}`", *map(", ".join, zip(*cells, strict=True))]
 
 
+def _job_row(name: str) -> list[Any]:
+    size, commands = _JOBS[name]
+
+    def wait(n: int) -> float:
+        out = tempfile.mkdtemp(dir=".")
+        lines = (command.format(n=n, out=out).split() for command in commands)
+        return [command_seconds("stepbench", *line) for line in lines][-1]
+
+    return [f"`{name}`", size, wait(size), wait(10 * size)]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser()
-    parser.add_argument("features", nargs="*", help=", ".join(_FEATURES))
+    parser.add_argument("features", nargs="*", help=", ".join([*_FEATURES, *_JOBS]))
     parser.add_argument("--rounds", type=int, default=3)
     options, repository = parser.parse_args(), Path.cwd()
+    names = options.features or [*_FEATURES, *_JOBS]
+    if unknown := set(names) - {*_FEATURES, *_JOBS}:
+        parser.error(f"no such feature: {', '.join(unknown)}")
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
         Path("suite").mkdir()
         shutil.copy(Path(__file__).with_name("users_code.py"), "suite/own.py")
-        rows = list(_rows(options.features or list(_FEATURES), options.rounds, repository))
-    header = ["feature", "`sb.solve`, ms", "`run`, times that", "asv, times that"]
-    show("Small, and at ten times the size", [*header, "the whole `run`, s", "MiB"], rows)
+        if features := [name for name in names if name in _FEATURES]:
+            rows = list(_rows(features, options.rounds, repository))
+            show("Small, and at ten times the size", _HEADER, rows)
+        if jobs := [_job_row(name) for name in names if name in _JOBS]:
+            show("With no solver's clock", ["command", "n", "seconds", "at 10 n"], jobs)
 
 
 if __name__ == "__main__":

@@ -257,7 +257,8 @@ def test_no_step_of_optax_is_still_queued_when_the_clock_stops():
 
     slow = optax.GradientTransformation(lambda _: jax.numpy.ones((400, 400)), update)
     stepper = prepare("quartic", slow).after(3)
-    assert all(array.is_ready() for array in jax.live_arrays()) and stepper.iteration == 3
+    assert all(array.is_ready() for array in jax.live_arrays())
+    assert stepper.iteration == 3
 
 
 def test_a_line_search_of_optax_calls_the_counted_oracle():
