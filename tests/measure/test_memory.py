@@ -1,5 +1,6 @@
 """Memory against amounts that are planted."""
 
+import math
 import sys
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,6 +10,8 @@ import pytest
 
 import stepbench as sb
 from benchmarks.scripts import planted_memory
+from stepbench.catalog.trials import prepare
+from stepbench.measure.memory import peak_of
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
@@ -66,3 +69,32 @@ def swells(problem, x, rng):
 def test_a_brief_peak_on_the_device_is_seen():
     runs = sb.run("rosenbrock", swells, seeds=1, iterations=9, backend="cupy").runs
     assert runs.memory[0] == pytest.approx(2e7, rel=0.1)
+
+
+def test_small_tensors_are_traced_and_small_arrays_of_jax_are_unknown():
+    torch, jnp = pytest.importorskip("torch"), pytest.importorskip("jax.numpy")
+
+    def holding(make):
+        def solver(problem, x, rng):
+            held = make()
+            while held is not None:
+                yield x
+
+        return prepare("rosenbrock", solver).early_peak_memory(3)
+
+    def in_turn():
+        for _ in range(4):
+            view = torch.ones(50_000).view(100, -1).add_(1)
+            del view
+        return 0
+
+    makers = [
+        in_turn,
+        lambda: torch.tensor(np.ones(12_500)),
+        lambda: torch.from_numpy(np.ones(25_000)),
+    ]
+    holding(in_turn)
+    assert [holding(make) for make in makers] == pytest.approx([200_000] * 3, rel=0.1)
+    assert math.isnan(holding(lambda: jnp.ones(5)))
+    assert math.isnan(peak_of(math.nan, 1e5))
+    assert peak_of(math.nan, 1e7) == 1e7

@@ -108,6 +108,8 @@ def drive(trial: Trial, budget: Budget, stops: Sequence[int] | None = None) -> R
             run.why_no_memory = "this system does not report the peak of a process"
         elif run.memory < _WORTH_TRACING or trial.backend.name != "numpy":
             run.memory = peak_of(trial.early_peak_memory(iterations), run.memory)
+            if math.isnan(run.memory):
+                run.why_no_memory = "it is below 1.5 MiB and cannot be traced, as with JAX"
     return run
 
 

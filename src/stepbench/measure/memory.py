@@ -27,8 +27,11 @@ _NO_EXEC_SINCE_FORK = 0x40  # among a process's flags
 
 
 def peak_of(traced: float, resident: float) -> float:
-    """Tracing is exact but sees only Python and NumPy, so it stands unless the pages show more."""
-    return traced if resident <= traced + _NOISE else resident
+    """Tracing is exact but misses C libraries, so it stands unless the pages show more.
+
+    Where it gave NaN, the pages must show more than their noise.
+    """
+    return traced if resident <= (0 if math.isnan(traced) else traced) + _NOISE else resident
 
 
 @lru_cache(maxsize=1)

@@ -27,6 +27,7 @@ from stepbench.measure.counting import Guard, Work, lacks
 from stepbench.measure.helpers import Helpers
 from stepbench.measure.meter import Meter, awaited
 from stepbench.measure.own_columns import Metrics
+from stepbench.measure.tensor_memory import jax_arrays, with_tensors
 from stepbench.measure.user_state import UserState
 from stepbench.protocols.problem import Problem
 
@@ -123,10 +124,14 @@ class Trial:
 
     @np.errstate(all="ignore")
     def early_peak_memory(self, iterations: int) -> float:
-        """The most bytes traced over the set-up and the first iterations, beyond the data."""
+        """The most bytes traced over the set-up and the first iterations, beyond the data.
+
+        NaN if the solver holds arrays of JAX, which cannot be traced.
+        """
         stop = min(iterations, max(_TRACED_ITERATIONS, self.least_iterations))
         with suppress(Exception, SystemExit), closing(self.begin()) as stepper:
-            return float(stepper.traced_peak(stop))
+            before, peak = jax_arrays(), with_tensors(partial(stepper.traced_peak, stop))
+            return math.nan if jax_arrays().keys() - before.keys() else float(peak)
         return math.nan
 
 
