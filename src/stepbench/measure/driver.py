@@ -109,7 +109,7 @@ def drive(trial: Trial, budget: Budget, stops: Sequence[int] | None = None) -> R
         elif run.memory < _WORTH_TRACING or trial.backend.name != "numpy":
             run.memory = peak_of(trial.early_peak_memory(iterations), run.memory)
             if math.isnan(run.memory):
-                run.why_no_memory = "it is below 1.5 MiB and cannot be traced, as with JAX"
+                run.why_no_memory = "it is below 2.5 MiB and cannot be traced, as with JAX"
     return run
 
 

@@ -15,8 +15,10 @@ from time import monotonic
 from stepbench.core.backend import Backend
 from stepbench.measure.helpers import Helpers, read_proc
 
-# Resident memory is counted roughly, and moves by about this much by itself.
-_NOISE = 3 * 2**19
+# Resident memory is counted roughly, and the allocator's holes or one huge page add this much.
+_NOISE = 5 * 2**19
+# The referee may leave so many free bytes in the heap before they are released.
+_LEAST_SLACK = 3 * 2**18
 # A page that was given back costs about this much to get again.
 _SECONDS_PER_BYTE = 3e-10
 # The share of the peak that the referee's leavings may hide, and of the time that clearing may add.
@@ -76,7 +78,7 @@ class MemoryMeter:
         is_cheap = self.peak * _SECONDS_PER_BYTE <= _TOLERATED * (seconds - self._released_at)
         # One that keeps growing fetches pages anyway, and would fill the referee's unseen.
         is_growing = self._rises > 2
-        if self._slack > max(_NOISE / 2, _TOLERATED * self.peak) and (
+        if self._slack > max(_LEAST_SLACK, _TOLERATED * self.peak) and (
             is_cheap or is_growing or self._slack > self.peak
         ):
             _release_free_pages()
