@@ -33,9 +33,9 @@ def main(name: str, small: bool) -> None:
     launch = partial(backend.launch, step_kernel(False), 1, *arrays, 1.0)
     print(f"A launch on {name} takes {_microseconds(launch, backend):.3g} µs. The target is 15.\n")
     rows = [
-        [rank, kind, *_eigenvalue_row(draw((1000, rank)), backend)]
+        [rank, kind, *_eigenvalue_row(rng.uniform(least, 1, (1000, rank)), backend)]
         for rank in ([10] if small else [10, 32, 64, 96])
-        for kind, draw in [("nonnegative", rng.random), ("signed", rng.standard_normal)]
+        for kind, least in [("nonnegative", 0), ("signed", -1)]
     ]
     header = ["rank", "factor", "our kernel µs", "eigvalsh µs"]
     show(f"The largest eigenvalue of a factor's Gram matrix on {name}.", header, rows)

@@ -16,7 +16,7 @@ FIXED_STEP = [
     *("psgd", "sag", "mc-sag", "miso", "miso-mu", "saga", "svrg", "adam", "adagrad"),
 ]
 _SUBSPACES = ("eigenspace-sparse", "eigenspace-synthetic", "completion", "orthogonal-mnist")
-#: Pairings that do wait, with the reason. docs/gpu.md names them.
+#: Pairings that do wait, with the reason.
 WAITING = {
     # The projection or the retraction is an SVD or an eigendecomposition.
     **dict.fromkeys(["pgd", "pgd-momentum", "pgd-adaptive"], _SUBSPACES),
@@ -72,3 +72,11 @@ def test_a_fixed_step_never_waits(solver, waits):
 
 def test_a_line_search_is_seen_to_wait(waits):
     assert waits_after_set_up(instance("box-quadratic"), "pgd-backtracking", waits)
+
+
+def test_a_warm_projection_of_lpgd_waits_twice(waits):
+    problem = sb.problem("smf-synthetic[samples=120,features=110,model=h]")
+    stepper = prepare(problem, "lpgd[constants=theory]", backend=StrictBackend()).after(2)
+    waits.clear()
+    stepper.advance(6)
+    assert len(waits) == 2 * 4  # for the Ritz values, and for their residuals

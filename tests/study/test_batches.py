@@ -1,5 +1,8 @@
 """A batched run is the single run, less its time."""
 
+from copy import copy
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -14,6 +17,7 @@ from stepbench.core.backend_choice import get_backend
 from stepbench.measure.batch_driver import drive_batch
 from stepbench.measure.budget import Budget
 from stepbench.measure.driver import drive
+from stepbench.results.schema import to_table
 from stepbench.study import batches
 from stepbench.study.jobs import Job
 from tests.strict_backend import StrictBackend
@@ -65,6 +69,16 @@ def test_runs_of_one_batch_end_in_their_own_ways():
     solvers = ["sag", "sag[step=1e9]", "sag[step=1e-6]"]
     runs, _ = drive_batch(trials(DENSE, solvers), Budget(600, tolerance=1e-3))
     assert [run.status for run in runs] == ["converged", "diverged", "budget"] * 3
+
+
+def test_packed_traces_are_stored_as_their_rows_would_be():
+    own = {"size": lambda problem, x: abs(x).sum()}
+    chosen = [replace(trial, metrics=own) for trial in trials(DENSE, ["sag", "sag[step=1e9]"])]
+    runs, _ = drive_batch(chosen, Budget(600, tolerance=1e-3))
+    packed, plain = (to_table({"trace": form(run.rows)} for run in runs) for form in (copy, list))
+    assert packed.schema == plain.schema
+    assert repr(packed.to_pylist()) == repr(plain.to_pylist())  # NaN equals nothing
+    assert packed["size"][0].as_py() == pytest.approx(abs(runs[0].point).sum())
 
 
 def test_a_batch_in_float32_is_judged_in_float64():
