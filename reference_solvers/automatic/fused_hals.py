@@ -70,6 +70,7 @@ class FusedHals:
     def _update(
         self, mode: int, gram: Array, cross: Array, sweeps: int, momentum: float, valued: bool
     ) -> float:
+        """Update a block and its Gram matrix. The value is 0 unless it is `valued`."""
         Y, U, M = self._ahead[mode], self._solved[mode], self._crosses[mode]
         kernel, (rank, size) = _kernel(self._width), cross.shape
 
@@ -80,9 +81,11 @@ class FusedHals:
             return value, own.dot(own.T)  # `@` keeps the GIL if its result is small
 
         weight = sweep_weight(rank, sweeps + 2, M.itemsize)  # the Gram matrix costs about two
-        values, grams = zip(*over_items(stretch, Y.shape[1], weight, self._width), strict=True)
-        self._grams[mode] = sum(grams[1:], grams[0])
-        return float(sum(values))
+        (value, own_gram), *others = over_items(stretch, Y.shape[1], weight, self._width)
+        for more_value, more_gram in others:
+            value, own_gram = value + more_value, own_gram + more_gram
+        self._grams[mode] = own_gram
+        return value
 
     def _restart(self) -> None:
         for solved, ahead in zip(self._solved[:-1], self._ahead, strict=False):

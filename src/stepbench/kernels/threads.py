@@ -54,8 +54,9 @@ def over_items(
 
     Such a loop is too short to contend with BLAS for a core, so only `serial_blas` splits it.
     """
-    cuts = _cuts(size, weight) if _is_blas_serial.get() else []
-    return _shared(work, [0, *(cut - cut % unit for cut in cuts), size])
+    if not _is_blas_serial.get():
+        return [work(0, size)]
+    return _shared(work, [0, *(cut - cut % unit for cut in _cuts(size, weight)), size])
 
 
 def wants_serial_blas(problem: Any) -> bool:

@@ -11,6 +11,9 @@ class Curved(Smooth, Protocol):
 
     constrained: bool
 
+    def log(self, /, **values: float) -> None:
+        """Give the trace a solver's own numbers."""
+
     def hessian(self, x: Array) -> Array:
         """H, dense, p x p."""
 
