@@ -91,7 +91,8 @@ class Naming:
     def _spelling(self, thing: Any) -> str:
         name = str(getattr(thing, "name", getattr(thing, "__name__", thing)))
         with suppress(InputError):  # it is no spec
-            return name if name in self._known else str(as_listed(name))
+            first, *others = [name] if name in self._known else as_listed(name)
+            return name if others else str(first)  # a grid is no one's name
         return name
 
     def _key(self, name: str, keys: Mapping[str, Any]) -> str | None:

@@ -188,3 +188,10 @@ def test_what_comes_after_a_budget_in_seconds_does_not_count():
     rows = [checkpoint(0, 1), checkpoint(10, 1e-3)]
     runs = [record("p", f"{limit}", 0, rows, budget_seconds=limit) for limit in (0.01, 2.0)]
     assert list(results_of(runs).costs("iterations")) == [math.inf, 10]
+
+
+def test_a_grid_selects_all_its_points():
+    results = sb.run("rosenbrock", "pgd[step=[1e-4,2e-4,3e-4]]", seeds=1, iterations=2)
+    assert len(results.select(solvers="pgd[step=[1e-4,3e-4]]").runs) == 2
+    with pytest.raises(sb.InputError, match="step"):
+        results.table(labels={"pgd[step=[1e-4,3e-4]]": "PGD"})

@@ -33,7 +33,7 @@ def _ledger_class() -> Any:
         found = [tensor.untyped_storage() for tensor in tensors if tensor.layout == torch.strided]
         return [storage for storage in found if storage.resizable()]  # the others are NumPy's
 
-    class Ledger(TorchDispatchMode):
+    class Ledger(TorchDispatchMode):  # type: ignore[misc]
         held = peak = 0
 
         @classmethod

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from stepbench.core.status import FEASIBLE, SUCCESSES
-from stepbench.results.tails import ROUNDING, SMALL_SHARE, remaining_fall
+from stepbench.results.tails import ROUNDING, SMALL_SHARE, highest_floor, remaining_fall
 
 # A point that is feasible only to rounding can be this much better than the optimum, in relation.
 _OPTIMUM_ROUNDING = 1e-10
@@ -66,10 +66,7 @@ def reference_values(runs: pd.DataFrame, traces: pd.DataFrame) -> pd.DataFrame:
         else:
             own = slice(*np.searchsorted(owners, [group.leader, group.leader + 1]))
             floors = [group.settled - group.remaining, _floor(traces.iloc[own], values.iloc[own])]
-            # An estimate that some run has passed says nothing.
-            least = max(
-                (f for f in floors if f <= value + ROUNDING * abs(value)), default=-math.inf
-            )
+            least = highest_floor(floors, value)
             finest = _finest_gap(max(value - least, 0.0), group.first - value, value)
         settled = Basis.SETTLED if finest <= group.target else Basis.UNSETTLED
         basis = Basis.OPTIMUM if known else settled

@@ -317,7 +317,7 @@ class Runs:
         things = wanted if isinstance(wanted, list | tuple | set) else [wanted]
         names = [getattr(thing, "name", getattr(thing, "__name__", thing)) for thing in things]
         known = set(self._spellings(column).to_numpy().ravel())
-        names = [name if name in known else as_listed(name) for name in names]
+        names = [own for name in names for own in ([name] if name in known else as_listed(name))]
         for name in set(names) - known:
             raise unknown_name(column, name, map(str, known))
         return names
@@ -381,9 +381,9 @@ class Runs:
         return f"<{len(self._runs)} runs of {solvers} solvers on {problems} problems>"
 
 
-def as_listed(spec: Any) -> Any:
-    """A spec as results name it: without its file, and with its options in order."""
+def as_listed(spec: Any) -> list[Any]:
+    """Each point of a spec as results name it: without its file, and with its options in order."""
     if not isinstance(spec, str):
-        return spec
-    name, (options, *_) = parse_spec(spec)
-    return options.get("label") or format_spec(short_name(name), options)
+        return [spec]
+    name, grid = parse_spec(spec)
+    return [options.get("label") or format_spec(short_name(name), options) for options in grid]

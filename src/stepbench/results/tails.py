@@ -1,7 +1,7 @@
 """How much further a run's objective may still fall."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -38,3 +38,8 @@ def remaining_fall(
     if later <= rounding:
         return rounding
     return later * max(1.0, later / (earlier - later)) if later < earlier else math.inf
+
+
+def highest_floor(floors: Iterable[float], value: float) -> float:
+    """The highest estimate of the least value; -inf if none. One that `value` passed is void."""
+    return max((f for f in floors if f <= value + ROUNDING * abs(value)), default=-math.inf)

@@ -155,26 +155,26 @@ def run(
     )
     limits, workers = Limits(threads, timeout, memory, on_gpu=backend == "cupy"), 0
     with ExitStack() as stack:
-        pool: Pool | None = None
+        pool: Pool
         if not scheduler:  # first, so that the workers load while the data and pandas do
-            pool = stack.enter_context(closing(LocalPool(jobs, limits)))
-            workers = pool.size
+            pool = local = stack.enter_context(closing(LocalPool(jobs, limits)))
+            workers = local.size
         with archive.loading() if archive else nullcontext():
             chosen_solvers, chosen_problems = catalog.solvers(solvers), catalog.problems(problems)
             functions, better = _metrics(metrics), better or {}
-        if isinstance(pool, LocalPool) and max(map(data_size, chosen_problems)) >= _LARGE_DATA:
-            pool.preload("stepbench.core.jit")
+        if workers and max(map(data_size, chosen_problems)) >= _LARGE_DATA:
+            local.preload("stepbench.core.jit")
         for solver in chosen_solvers:
             if solver.grid or not tune:  # tuning keeps to a grid's own options
                 solver.require_options()
         seeds_of = {problem.name: seeds or _default_seeds(problem) for problem in chosen_problems}
         if (total := len(chosen_solvers) * sum(map(len, seeds_of.values()))) > MOST_RUNS:
             raise InputError(f"this asks for {total:,} runs; the limit is {MOST_RUNS:,}")
-        if pool is None:
+        if scheduler:
             from stepbench.study.cluster import ClusterPool
 
             modules = user_modules([chosen_solvers, chosen_problems, functions])
-            pool = stack.enter_context(closing(ClusterPool(str(scheduler), limits, modules)))
+            pool = stack.enter_context(closing(ClusterPool(scheduler, limits, modules)))
         from stepbench.study.plans import Study, carry_out
         from stepbench.study.sources import Sources
 

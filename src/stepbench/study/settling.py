@@ -14,7 +14,7 @@ from stepbench.protocols.problem import Problem
 from stepbench.results.record import Record
 from stepbench.results.saved_points import unpack_point
 from stepbench.results.settled import References, Settled, shipped
-from stepbench.results.tails import ROUNDING
+from stepbench.results.tails import ROUNDING, highest_floor
 from stepbench.study.carrying_on import CarryOn, Rest
 from stepbench.study.jobs import Job
 from stepbench.study.pools import Pool, Task
@@ -58,8 +58,8 @@ class Settler:
 
     def settle(
         self, plan: list[tuple[Problem, Job]], own: Runs, pool: Pool
-    ) -> Generator[str, None, None]:
-        """Add to `references`, yielding the problem's name after each.
+    ) -> Generator[None, None, None]:
+        """Add to `references`, and yield after each, so that it can be saved.
 
         `own` holds the plan's runs in its order.
         """
@@ -105,7 +105,7 @@ class Settler:
 
     def _carry_on(
         self, wanted: list[tuple[Settled, Problem, list[CarryOn]]], pool: Pool
-    ) -> Iterator[str]:
+    ) -> Iterator[None]:
         owners = [at for at, (*_, jobs) in enumerate(wanted) for _ in jobs]
         pairs = (
             (pickling.dumps(job), pickled)
@@ -121,7 +121,7 @@ class Settler:
                 found.append(answer if isinstance(answer, Rest) else Rest(math.inf, math.inf))
                 if len(found) == len(jobs):
                     self.references[entry.fingerprint, entry.variant] = concluded(entry, found)
-                    yield entry.problem
+                    yield
 
     def _known(self, key: tuple[str, int]) -> Settled | None:
         return self.references.get(key) or shipped().get(key)
@@ -131,9 +131,8 @@ def concluded(entry: Settled, rests: list[Rest]) -> Settled:
     """The entry, whose value is the best found before, after these ends of `CarryOn`."""
     value = float(min(entry.value, *(rest.value for rest in rests)))
     # A point that came to rest higher up says nothing of the lowest.
-    floors = [rest.value - rest.remaining for rest in rests if math.isfinite(rest.remaining)]
-    floors = [floor for floor in floors if floor <= value + ROUNDING * abs(value)]
-    remaining = max(value - max(floors), ROUNDING * abs(value)) if floors else None
+    floor = highest_floor((rest.value - rest.remaining for rest in rests), value)
+    remaining = max(value - floor, ROUNDING * abs(value)) if floor > -math.inf else None
     return Settled(entry.problem, entry.fingerprint, entry.variant, value, remaining, entry.seconds)
 
 
