@@ -7,6 +7,7 @@ libraries, each with its own numba cache.
 import hashlib
 import io
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import chdir, contextmanager, redirect_stdout
@@ -53,6 +54,7 @@ class Builder:
         #: A commit with none of these is no package yet. Empty if commits are not built.
         self.build_files = [(self.folder / source / name).resolve() for name in names]
         self._home: Path = self.folder / conf.env_dir / self._env.dir_name
+        self._has_installed = False
 
     def lock(self) -> FileLock:
         """Held while the environment is in use. Git is told to ignore the environments."""
@@ -104,7 +106,11 @@ class Builder:
 
     def _install(self, commit: str, place: Path) -> None:
         (self._home / "asv-install-status.json").unlink(missing_ok=True)  # or asv would skip it
-        self._env.install_project(self._conf, self._repo, commit)
+        if self._has_installed and _installs_alike(self._conf):  # pip would take seconds to see it
+            self._env.checkout_project(self._repo, commit)
+        else:
+            self._env.install_project(self._conf, self._repo, commit)
+            self._has_installed = True
         shutil.copytree(
             self._home / "project",
             place / "project",
@@ -147,3 +153,9 @@ class Builder:
         except self._errors as error:
             output = f"{getattr(error, 'stdout', '')}{getattr(error, 'stderr', '') or ''}"
             raise Failed(" ".join(str(error).split()), output.strip()) from None
+
+
+def _installs_alike(conf: Any) -> bool:
+    """Whether nothing is built, and the install command has no variable that names a commit's."""
+    variables = set(re.findall(r"{(\w+)}", str(conf.install_command)))
+    return conf.build_command == [] and bool(variables) and variables <= {"env_dir", "conf_dir"}
