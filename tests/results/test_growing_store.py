@@ -193,5 +193,5 @@ def test_what_comes_after_a_budget_in_seconds_does_not_count():
 def test_a_grid_selects_all_its_points():
     results = sb.run("rosenbrock", "pgd[step=[1e-4,2e-4,3e-4]]", seeds=1, iterations=2)
     assert len(results.select(solvers="pgd[step=[1e-4,3e-4]]").runs) == 2
-    with pytest.raises(sb.InputError, match="step"):
+    with pytest.warns(UserWarning, match="unknown name"):
         results.table(labels={"pgd[step=[1e-4,3e-4]]": "PGD"})
