@@ -17,6 +17,7 @@ from typing import Any, NamedTuple
 
 import stepbench as sb
 from benchmarks.scripts.timing import command_seconds, show
+from stepbench.reports.layout import figures
 
 
 class Feature(NamedTuple):
@@ -124,7 +125,7 @@ def _rows(names: list[str], rounds: int, repository: Path) -> Iterator[list[str]
                 f"{it.by_command / it.in_python:.2f}",
                 f"{by_asv[it.case['name']] / it.in_python:.2f}",
                 f"{it.wait:.1f}",
-                f"{it.memory / 2**20:.2g}",
+                figures(it.memory / 2**20, 2),
             )
             for it in pair
         ]
