@@ -23,18 +23,19 @@ def ranks(cells: pd.DataFrame, value: pd.Series, least: pd.Series) -> pd.Series:
     be as low as the first of them are level; then fewer failed and fewer lost runs go first.
     """
     # Two codes of one method differ by rounding, which must not decide a place.
-    table = np.array([cells.contest, _rounded(value), _rounded(least)])
-    order = np.lexsort(table[1::-1])
-    order = order[np.isfinite(table[1, order])]
+    contests, values, leasts = cells.contest.to_numpy(), _rounded(value), _rounded(least)
+    rivals = np.lexsort((values, contests))
+    rivals = rivals[np.isfinite(values[rivals])]
     levels, leader = np.full(len(cells), np.nan), (-1, math.nan)
-    for at, contest, own, lowest in zip(order.tolist(), *table[:, order].tolist(), strict=True):
-        if contest != leader[0] or lowest > leader[1]:
-            leader = (contest, own)
+    for at in rivals.tolist():
+        if contests[at] != leader[0] or leasts[at] > leader[1]:
+            leader = (contests[at], values[at])
         levels[at] = leader[1]
-    keys = np.array([cells.lost / cells.runs, cells.failed / cells.runs, levels, cells.contest])
-    order = order[np.lexsort(keys[:, order])]
-    steps = np.cumsum(np.diff(keys[:, order], prepend=np.nan).any(axis=0))
-    return pd.Series(steps, cells.index[order]).groupby(table[0, order]).rank().reindex(cells.index)
+    keys = np.array([cells.lost / cells.runs, cells.failed / cells.runs, levels, contests])
+    rivals = rivals[np.lexsort(keys[:, rivals])]  # by the last key first
+    places = np.diff(keys[:, rivals], prepend=np.nan).any(axis=0).cumsum()
+    ranked = pd.Series(places, cells.index[rivals]).groupby(contests[rivals]).rank()
+    return ranked.reindex(cells.index)
 
 
 def _rounded(values: pd.Series) -> Array:
@@ -54,7 +55,6 @@ def not_worse(
     `size` is the distance from perfection, in which a factor has a meaning. A cell that fails more
     often than the best is worse. So is any that follows one which is worse.
     """
-
     failing, rank, best = cells.failed / cells.runs, cells["rank"], cells.best
     close = (size <= CLOSE * _least(cells, size, best)) & (failing <= _least(cells, failing, best))
     close &= rank.notna() & ~best
