@@ -11,7 +11,7 @@ import pytest
 
 import stepbench as sb
 from stepbench.catalog.trials import prepare
-from stepbench.study.contract import solver_faults
+from stepbench.study.contracts.contract import solver_faults
 
 torch, jax, optax, schedulefree = map(
     pytest.importorskip, ["torch", "jax", "optax", "schedulefree"]

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import stepbench as sb
-from stepbench.study.problem_contract import problem_faults
+from stepbench.study.contracts.problem_contract import problem_faults
 
 M = 12
 CENTRES = np.random.default_rng(0).normal(size=(M, 3))

@@ -6,7 +6,7 @@ from sklearn.metrics import log_loss
 from sklearn.neural_network import MLPClassifier
 
 import stepbench as sb
-from stepbench.study.problem_contract import problem_faults
+from stepbench.study.contracts.problem_contract import problem_faults
 
 SMALL = {"samples": 130, "side": 7, "hidden": (6, 4), "batch_size": 25}
 

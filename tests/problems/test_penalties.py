@@ -10,7 +10,7 @@ from scipy.special import kl_div
 
 import stepbench as sb
 from stepbench.problems.factorization.recovery import factor_match_score
-from stepbench.study.problem_contract import problem_faults
+from stepbench.study.contracts.problem_contract import problem_faults
 
 L1, L2 = 0.05, 0.03
 VARIANTS = [

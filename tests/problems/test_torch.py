@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import stepbench as sb
-from stepbench.study.problem_contract import problem_faults
+from stepbench.study.contracts.problem_contract import problem_faults
 
 torch = pytest.importorskip("torch")
 nn, cross_entropy = torch.nn, torch.nn.functional.cross_entropy

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import stepbench as sb
-from stepbench.study.problem_contract import problem_faults
+from stepbench.study.contracts.problem_contract import problem_faults
 
 CENTRE = np.array([[3.0, -4.0], [0.3, 0.4], [-2.0, 0.1], [0.0, 5.0]])
 WEIGHTS = np.array([[1.0], [2.0], [0.1], [30.0]])

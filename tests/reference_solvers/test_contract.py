@@ -9,7 +9,7 @@ from stepbench.catalog import names as catalog
 from stepbench.catalog.trials import prepare
 from stepbench.core.points import arrays_of
 from stepbench.problems import real
-from stepbench.study.contract import solver_faults
+from stepbench.study.contracts.contract import solver_faults
 from tests.instances import NAMES, instance, labels_for, takes_differences
 from tests.strict_backend import StrictBackend
 

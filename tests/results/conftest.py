@@ -3,8 +3,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from stepbench.study.pools import LocalPool
-from stepbench.study.worker import Limits
+from stepbench.study.workers.pools import LocalPool
+from stepbench.study.workers.worker import Limits
 
 
 @pytest.fixture(scope="package")

@@ -21,11 +21,11 @@ import stepbench as sb
 from stepbench.core import pickling
 from stepbench.core.gpus import Gpu
 from stepbench.results.provenance import cores
-from stepbench.study.cluster import ClusterPool
-from stepbench.study.pools import LocalPool, Task
-from stepbench.study.slots import slot
-from stepbench.study.travel import packed, search_path
-from stepbench.study.worker import Limits
+from stepbench.study.workers.cluster import ClusterPool
+from stepbench.study.workers.pools import LocalPool, Task
+from stepbench.study.workers.slots import slot
+from stepbench.study.workers.travel import packed, search_path
+from stepbench.study.workers.worker import Limits
 
 dask, distributed = pytest.importorskip("dask"), pytest.importorskip("distributed")
 
@@ -135,7 +135,7 @@ def test_files_and_libraries_are_the_workers(client, small, tmp_path, monkeypatc
     Path("here.txt").write_text("0.01")
     Path("there.txt").write_text("1")
     # This machine sees other content than the workers do.
-    monkeypatch.setattr("stepbench.study.dependencies._content", lambda *_: "another")
+    monkeypatch.setattr("stepbench.study.dependence.dependencies._content", lambda *_: "another")
 
     def method(problem, x, rng):
         step = float(Path("here.txt").read_text()) * float(Path("there.txt").read_text())
@@ -205,12 +205,12 @@ def test_a_slot_takes_only_what_it_needs(tmp_path, monkeypatch):
 @pytest.mark.skipif(cores() < 2, reason="two runs at once need two cores")
 def test_runs_take_a_gpu_each(client, monkeypatch, tmp_path_factory):
     def pretend(found):
-        from stepbench.study import remote
+        from stepbench.study.workers import remote
 
         remote.gpus = lambda: found
 
     client.run(pretend, GPUS)
-    monkeypatch.setattr("stepbench.study.pools.gpus", lambda: [*GPUS, Gpu("7", "", "T4")])
+    monkeypatch.setattr("stepbench.study.workers.pools.gpus", lambda: [*GPUS, Gpu("7", "", "T4")])
     for pool in (on_cluster(client, on_gpu=True), LocalPool(3, Limits(on_gpu=True))):
         runs = answers(pool, interval(tmp_path_factory.mktemp("meeting")), 6)
         assert {gpu for _, _, gpu, _ in runs} == {"4", "6"}
@@ -218,7 +218,7 @@ def test_runs_take_a_gpu_each(client, monkeypatch, tmp_path_factory):
 
 
 def test_only_the_run_that_kills_workers_is_blamed(client, monkeypatch):
-    monkeypatch.setattr("stepbench.study.cluster._MOST_STARTS", 2)
+    monkeypatch.setattr("stepbench.study.workers.cluster._MOST_STARTS", 2)
 
     def job(number):
         if number == 0:
@@ -272,7 +272,7 @@ def test_only_a_package_that_differs_on_the_worker_is_copied(tmp_path):
 
 
 def test_an_unreachable_scheduler_is_named(small, monkeypatch):
-    monkeypatch.setattr("stepbench.study.cluster._SECONDS_TO_CONNECT", 0.3)
+    monkeypatch.setattr("stepbench.study.workers.cluster._SECONDS_TO_CONNECT", 0.3)
     with socket.socket() as reserved:
         reserved.bind(("127.0.0.1", 0))
         with pytest.raises(sb.InputError, match="cannot reach a Dask scheduler"):

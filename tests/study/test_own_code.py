@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import stepbench as sb
-from stepbench.study.problem_contract import problem_faults
+from stepbench.study.contracts.problem_contract import problem_faults
 from tests.instances import LABELS, instance
 
 SMALL = "nmf-synthetic[samples=30,features=20,rank=3]"

@@ -18,11 +18,11 @@ from stepbench.cli import app
 from stepbench.results.agreement import compare
 from stepbench.results.pruning import prune
 from stepbench.results.studies import read_studies
-from stepbench.study import arguments
-from stepbench.study.dependencies import Dependency, Kind
-from stepbench.study.privacy import Secrets, shareable
-from stepbench.study.reproduction import Reproduction
-from stepbench.study.survey import Survey
+from stepbench.study.archiving import arguments
+from stepbench.study.archiving.privacy import Secrets, shareable
+from stepbench.study.archiving.survey import Survey
+from stepbench.study.dependence.dependencies import Dependency, Kind
+from stepbench.study.reproducing.reproduction import Reproduction
 from tests.reports.fabricated import checkpoint, record, run, save
 
 FILES = {

@@ -26,16 +26,16 @@ from stepbench.results import schema, store
 from stepbench.results.provenance import describe_checkout, with_libraries
 from stepbench.results.record import Record
 from stepbench.results.settled import FILE, encoded, read_references, with_references
-from stepbench.study.archive import Archive
+from stepbench.study.archiving.archive import Archive
 from stepbench.study.batches import in_batches
-from stepbench.study.dependencies import ABSENT, Dependency, Kind
+from stepbench.study.dependence.dependencies import ABSENT, Dependency, Kind
+from stepbench.study.dependence.sources import Sources
 from stepbench.study.jobs import Job
-from stepbench.study.pools import Task
 from stepbench.study.records import outcome
 from stepbench.study.reuse import identity, key_of, reusable
 from stepbench.study.settling import Settler
-from stepbench.study.sources import Sources
-from stepbench.study.worker import WorkerFailed
+from stepbench.study.workers.pools import Task
+from stepbench.study.workers.worker import WorkerFailed
 
 if TYPE_CHECKING:
     from stepbench.reports.views import Results

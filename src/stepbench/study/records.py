@@ -12,7 +12,7 @@ from stepbench.protocols.problem import Problem
 from stepbench.results.provenance import describe_machine, loaded_libraries, with_libraries
 from stepbench.results.record import Record
 from stepbench.results.saved_points import pack_point
-from stepbench.study.privacy import shareable
+from stepbench.study.archiving.privacy import shareable
 
 
 def machine_for(backend: str) -> Record:

@@ -13,10 +13,10 @@ from stepbench.core.status import BROKEN
 from stepbench.measure.own_columns import directions
 from stepbench.protocols.problem import Problem
 from stepbench.results.record import SETTINGS, Record
+from stepbench.study.dependence.uses import Use, unchanged
 from stepbench.study.jobs import Job
-from stepbench.study.pools import Pool
 from stepbench.study.records import machine_for
-from stepbench.study.uses import Use, unchanged
+from stepbench.study.workers.pools import Pool
 
 _KEY = (
     "problem",

@@ -24,11 +24,11 @@ from stepbench.measure.budget import Budget
 from stepbench.measure.own_columns import Better, Metrics
 from stepbench.options import Count, Natural, NonNegative, Positive
 from stepbench.protocols.problem import Problem, data_size
-from stepbench.study.archive import Archive
+from stepbench.study.archiving.archive import Archive
 from stepbench.study.jobs import Job
-from stepbench.study.pools import LocalPool, Pool
 from stepbench.study.starts import given_start
-from stepbench.study.worker import Limits
+from stepbench.study.workers.pools import LocalPool, Pool
+from stepbench.study.workers.worker import Limits
 
 if TYPE_CHECKING:
     from stepbench.reports.views import Results
@@ -171,12 +171,12 @@ def run(
         if (total := len(chosen_solvers) * sum(map(len, seeds_of.values()))) > MOST_RUNS:
             raise InputError(f"this asks for {total:,} runs; the limit is {MOST_RUNS:,}")
         if scheduler:
-            from stepbench.study.cluster import ClusterPool
+            from stepbench.study.workers.cluster import ClusterPool
 
             modules = user_modules([chosen_solvers, chosen_problems, functions])
             pool = stack.enter_context(closing(ClusterPool(scheduler, limits, modules)))
+        from stepbench.study.dependence.sources import Sources
         from stepbench.study.plans import Study, carry_out
-        from stepbench.study.sources import Sources
 
         sources = Sources(pool, chosen_problems, chosen_solvers, functions)
         study, chosen_problems = (

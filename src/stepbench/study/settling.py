@@ -17,7 +17,7 @@ from stepbench.results.settled import References, Settled, shipped
 from stepbench.results.tails import ROUNDING, highest_floor
 from stepbench.study.carrying_on import CarryOn, Rest
 from stepbench.study.jobs import Job
-from stepbench.study.pools import Pool, Task
+from stepbench.study.workers.pools import Pool, Task
 
 if TYPE_CHECKING:
     from stepbench.results.runs import Runs

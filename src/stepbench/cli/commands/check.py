@@ -12,7 +12,7 @@ def command(
     timeout: Annotated[float, typer.Option(help="Seconds allowed for each problem.")] = 60,
 ) -> None:
     """Run the contract test on a solver or a problem, and explain each failure."""
-    from stepbench.study.checking import check
+    from stepbench.study.contracts.checking import check
 
     report, passed = check(spec, problem or [], timeout)
     print(report)

@@ -11,7 +11,7 @@ from typer import Argument, Option
 from stepbench.core.errors import InputError
 
 if TYPE_CHECKING:
-    from stepbench.study.reproduction import Pairing, Reproduction
+    from stepbench.study.reproducing.reproduction import Pairing, Reproduction
 
 
 def command(
@@ -26,7 +26,7 @@ def command(
     The exit status is 0 if every run agrees, and 1 if some differ or cannot be made again.
     """
     from stepbench.reports.wording import counted
-    from stepbench.study.reproduction import Reproduction
+    from stepbench.study.reproducing.reproduction import Reproduction
 
     reproduction = Reproduction(folder)
     out = out or Path(f"{folder.resolve()}-reproduced")

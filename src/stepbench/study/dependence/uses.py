@@ -6,9 +6,9 @@ from functools import cache, partial
 from typing import NamedTuple
 
 from stepbench.results.provenance import describe_machine
-from stepbench.study.dependencies import Dependency
-from stepbench.study.pools import Pool, Task
-from stepbench.study.worker import WorkerFailed
+from stepbench.study.dependence.dependencies import Dependency
+from stepbench.study.workers.pools import Pool, Task
+from stepbench.study.workers.worker import WorkerFailed
 
 
 class Use(NamedTuple):

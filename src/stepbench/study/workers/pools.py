@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Protocol, TypeAlias
 from stepbench.core.errors import InputError
 from stepbench.core.gpus import gpus
 from stepbench.results.provenance import cores
-from stepbench.study.worker import Limits, Worker, WorkerFailed
+from stepbench.study.workers.worker import Limits, Worker, WorkerFailed
 
 #: Each task's number with its answer or its `WorkerFailed`, as they finish.
 Answers: TypeAlias = Generator[tuple[int, Any], None, None]

@@ -24,12 +24,12 @@ from stepbench.core.fingerprints import value_fingerprint
 from stepbench.core.imports import dependencies
 from stepbench.protocols.problem import Problem
 from stepbench.results.studies import ARRAYS, CODE, OBJECTS, RECORD, STUDIES, StoredStudy
-from stepbench.study.arguments import Packer
-from stepbench.study.dependencies import ABSENT, Dependency, Kind
-from stepbench.study.originals import Originals
-from stepbench.study.privacy import is_secret
-from stepbench.study.reach import Reach
-from stepbench.study.survey import Survey
+from stepbench.study.archiving.arguments import Packer
+from stepbench.study.archiving.originals import Originals
+from stepbench.study.archiving.privacy import is_secret
+from stepbench.study.archiving.survey import Survey
+from stepbench.study.dependence.dependencies import ABSENT, Dependency, Kind
+from stepbench.study.dependence.reach import Reach
 
 if TYPE_CHECKING:
     import pyarrow as pa

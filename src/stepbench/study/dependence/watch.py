@@ -25,8 +25,8 @@ from stepbench.core.ownership import exceptions_to_sites, is_in_site, release_of
 from stepbench.measure.stepping import FRESH_START
 from stepbench.protocols.problem import Problem
 from stepbench.results.record import Record
-from stepbench.study.dependencies import Dependency, Kind, Stamp, stamp
-from stepbench.study.own_files import OwnFiles
+from stepbench.study.dependence.dependencies import Dependency, Kind, Stamp, stamp
+from stepbench.study.dependence.own_files import OwnFiles
 
 _SHELL_WORD = re.compile(r""""([^"]*)"|'([^']*)'|([^\s;&|<>()"'=]+)""")
 _LIBRARY = re.compile(r"\.(so(\.\d+)*|dylib)$")

@@ -18,12 +18,12 @@ from stepbench.measure.stepping import random_stream
 from stepbench.measure.user_state import UserState
 from stepbench.protocols.problem import Problem
 from stepbench.results.record import Record
-from stepbench.study import run_time_globals, watch
-from stepbench.study.dependencies import ABSENT, Dependency, Kind
-from stepbench.study.pools import Answers, Pool, Task
-from stepbench.study.reach import Place, Reach
-from stepbench.study.variables import Variables
-from stepbench.study.worker import WorkerFailed
+from stepbench.study.dependence import run_time_globals, watch
+from stepbench.study.dependence.dependencies import ABSENT, Dependency, Kind
+from stepbench.study.dependence.reach import Place, Reach
+from stepbench.study.workers.pools import Answers, Pool, Task
+from stepbench.study.workers.variables import Variables
+from stepbench.study.workers.worker import WorkerFailed
 
 
 class Sources:
@@ -48,7 +48,7 @@ class Sources:
         self.assigned = pickle.dumps([])
         values = {place: value for reach in reaches for place, value in reach.values.items()}
         self._changed = run_time_globals.changed(values, self._fresh_digests)
-        self.assigned = pickling.dumps([(place, values[place]) for place in self._changed])
+        self.assigned = pickling.dumps([(tuple(at), values[at]) for at in self._changed])
         # Taken now, so that they describe what runs, and what cannot run is refused first.
         for solver in solvers:
             self.version(solver)

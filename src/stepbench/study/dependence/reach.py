@@ -14,7 +14,7 @@ import numpy as np
 
 from stepbench.core.fingerprints import Digester
 from stepbench.core.imports import dependencies
-from stepbench.study.variables import Variables
+from stepbench.study.workers.variables import Variables
 
 # Those of our own problems and solvers, whose versions every digest of a solver holds.
 _OURS = {"", "stepbench", "numpy", "scipy", "numba", "cloudpickle", *sys.stdlib_module_names}

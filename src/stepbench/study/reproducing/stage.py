@@ -9,7 +9,7 @@ from stepbench.core.errors import InputError
 from stepbench.core.fingerprints import value_fingerprint
 from stepbench.results.provenance import installed
 from stepbench.results.studies import CODE, STUDIES, StoredStudy, file_digest
-from stepbench.study.dependencies import Dependency, Kind
+from stepbench.study.dependence.dependencies import Dependency, Kind
 
 
 class Stage:

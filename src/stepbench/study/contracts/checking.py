@@ -18,9 +18,9 @@ from stepbench.core.solvers import Solver
 from stepbench.core.specs import parse_spec
 from stepbench.options import Positive
 from stepbench.protocols.problem import Problem
-from stepbench.study.contract import solver_faults
-from stepbench.study.problem_contract import problem_faults
-from stepbench.study.worker import Limits, Worker, WorkerFailed
+from stepbench.study.contracts.contract import solver_faults
+from stepbench.study.contracts.problem_contract import problem_faults
+from stepbench.study.workers.worker import Limits, Worker, WorkerFailed
 
 #: One small problem of each kind.
 _PANEL = [

@@ -10,7 +10,7 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
-from stepbench.study.privacy import Secrets
+from stepbench.study.archiving.privacy import Secrets
 
 # More entries than these are data, and no longer settings.
 _FEW_IN_ARRAY, _FEW_IN_LIST, _FEW_CHARACTERS = 8, 32, 4096

@@ -27,7 +27,7 @@ from stepbench.core.supervisor import Supervisor
 from stepbench.kernels.threads import end_threads
 from stepbench.measure.helpers import has_children
 from stepbench.results.provenance import describe_machine
-from stepbench.study import variables
+from stepbench.study.workers import variables
 
 # Starting Python and importing the solver do not count towards a run's timeout.
 _SECONDS_TO_LOAD = 120.0

@@ -15,8 +15,8 @@ from stepbench.catalog.recipes import is_plain, recipe_of
 from stepbench.core.errors import InputError
 from stepbench.core.solvers import Solver
 from stepbench.protocols.problem import Problem
-from stepbench.study.privacy import Secrets, refilled, without_own_paths
-from stepbench.study.survey import OpenPickler
+from stepbench.study.archiving.privacy import Secrets, refilled, without_own_paths
+from stepbench.study.archiving.survey import OpenPickler
 
 MOST_BYTES = 100 * 2**20
 # An array of this size gets a file, which all of a folder's studies share.

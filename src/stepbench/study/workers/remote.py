@@ -13,10 +13,10 @@ from stepbench.core.errors import Absent
 from stepbench.core.fingerprints import source_fingerprint
 from stepbench.core.gpus import Gpu, gpus
 from stepbench.core.status import Status
-from stepbench.study.pools import most_workers
-from stepbench.study.slots import slot
-from stepbench.study.travel import Package, search_path
-from stepbench.study.worker import Limits, Worker, WorkerFailed
+from stepbench.study.workers.pools import most_workers
+from stepbench.study.workers.slots import slot
+from stepbench.study.workers.travel import Package, search_path
+from stepbench.study.workers.worker import Limits, Worker, WorkerFailed
 
 
 @dataclass(frozen=True)

@@ -13,10 +13,11 @@ from typing import Any, NamedTuple
 from stepbench.catalog import names as catalog
 from stepbench.core.errors import InputError, explain
 from stepbench.results.studies import ARRAYS, OBJECTS, StoredStudy, read_studies
-from stepbench.study import run_time_globals, runner
-from stepbench.study.archive import PYTHON
-from stepbench.study.arguments import decode, unpickled
-from stepbench.study.stage import Stage
+from stepbench.study import runner
+from stepbench.study.archiving.archive import PYTHON
+from stepbench.study.archiving.arguments import decode, unpickled
+from stepbench.study.dependence import run_time_globals
+from stepbench.study.reproducing.stage import Stage
 
 
 class Rerun(NamedTuple):
@@ -42,7 +43,7 @@ def rerun(stage: Stage, solvers: set[str], out: Path) -> Rerun:
         order = (stage.kept.absolute(), study, moved, search_path, solvers, out.absolute(), failure)
         # Less the folder that Python puts first, which may hold the user's present code.
         ours = [at for at in sys.path if Path(at).absolute() != Path.cwd()]
-        ours += [str(Path(__file__).parents[2])]
+        ours += [str(Path(__file__).parents[3])]
         boot = f"import sys; sys.path[:] = {ours!r}; from {__name__} import serve; serve()"
         ended = subprocess.run(
             [sys.executable, "-c", boot],

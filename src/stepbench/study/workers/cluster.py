@@ -18,10 +18,10 @@ from typing import Any
 
 from stepbench.core.errors import InputError
 from stepbench.core.status import Status
-from stepbench.study.pools import Answers, Task
-from stepbench.study.remote import Setting, end_study, run_task
-from stepbench.study.travel import packed
-from stepbench.study.worker import Limits, WorkerFailed
+from stepbench.study.workers.pools import Answers, Task
+from stepbench.study.workers.remote import Setting, end_study, run_task
+from stepbench.study.workers.travel import packed
+from stepbench.study.workers.worker import Limits, WorkerFailed
 
 _WAIT = "stepbench.wait-for-workers"
 _SECONDS_TO_CONNECT = 4

@@ -14,7 +14,7 @@ from typing import Any
 
 from stepbench.core.imports import dependencies, imports_of
 from stepbench.results.studies import file_digest
-from stepbench.study.watch import is_users
+from stepbench.study.dependence.watch import is_users
 
 _listeners: list[list[Any]] = []
 

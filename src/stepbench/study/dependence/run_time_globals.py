@@ -11,7 +11,7 @@ import psutil
 
 from stepbench.core.errors import InputError
 from stepbench.core.fingerprints import value_fingerprint
-from stepbench.study.reach import Place
+from stepbench.study.dependence.reach import Place
 
 _UNSENDABLE = "unsendable"
 # A global that starts so is a cache, which the worker fills for itself.
@@ -82,8 +82,10 @@ def fresh_digests(places: list[Place]) -> dict[Place, str]:
     return digests
 
 
-def assign(values: Iterable[tuple[Place, Any]]) -> None:
-    for place, value in values:
+def assign(values: Iterable[tuple[tuple[str, str, str], Any]]) -> None:
+    """The places are plain tuples, since folders keep them and must not name our modules."""
+    for parts, value in values:
+        place = Place(*parts)
         setattr(place.resolve(), place.name, value)
 
 

@@ -14,8 +14,8 @@ from stepbench.results import store
 from stepbench.results.agreement import Agreement, compare
 from stepbench.results.history import view
 from stepbench.results.studies import read_studies
-from stepbench.study.rerun import rerun
-from stepbench.study.stage import Stage
+from stepbench.study.reproducing.rerun import rerun
+from stepbench.study.reproducing.stage import Stage
 
 _WHY_NO_STUDY = "an earlier stepbench made them, or their study was interrupted"
 _ROWS_AT_ONCE = 500

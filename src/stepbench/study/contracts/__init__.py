@@ -1,0 +1,1 @@
+"""What `stepbench check` asks of a solver or a problem."""

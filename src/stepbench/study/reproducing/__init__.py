@@ -1,0 +1,1 @@
+"""Run a stored study again, and compare."""
