@@ -15,6 +15,10 @@ from stepbench.protocols.problem import Points
 from stepbench.reference_solvers.automatic.linear_models import before_newton
 from stepbench.reference_solvers.automatic.linear_system import solve_system
 from stepbench.reference_solvers.automatic.methods import Finite, Method
+from stepbench.reference_solvers.automatic.principal_axes import (
+    needs_principal_axes,
+    newton_on_principal_axes,
+)
 from stepbench.reference_solvers.automatic.rough_eigenspace import (
     lanczos_from_below,
     rough_lanczos,
@@ -89,6 +93,8 @@ def specialists(problem: Any, x: Any) -> Iterator[Method]:
         is_plain = is_linear and _is_plain(problem, problem.row_count * x.shape[0])
         if offers("run_loop"):
             yield from before_newton(problem, x, is_plain)
+            if is_linear and _is_on_host(problem) and needs_principal_axes(problem, x.shape[0]):
+                yield "Newton on principal axes", Finite(newton_on_principal_axes)
         elif is_plain and model == "least-squares":
             yield "sampled rows, CG or Cholesky", Finite(solve_system)
         # Where f may be far from convex, a trust region is the safer.
@@ -124,5 +130,8 @@ def _is_vector(x: Point) -> bool:
 
 def _is_plain(problem: Any, entries: int) -> bool:
     """Whether it suits the methods that are written for data in float64 on the host."""
-    is_on_host = problem.backend.xp is np and problem.backend.dtype == "float64"
-    return bool(is_on_host and entries >= _LEAST_ENTRIES)
+    return _is_on_host(problem) and entries >= _LEAST_ENTRIES
+
+
+def _is_on_host(problem: Any) -> bool:
+    return bool(problem.backend.xp is np and problem.backend.dtype == "float64")

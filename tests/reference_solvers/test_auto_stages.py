@@ -92,6 +92,19 @@ def test_what_samples_miss_is_left_to_newtons_method_in_time(trouble):
     assert ours.rows[-1]["objective"] <= newtons.rows[-1]["objective"] * (1 + 1e-9)
 
 
+@pytest.mark.parametrize("ridge", [0, 1e-20])
+@pytest.mark.parametrize("storage", [np.asarray, scipy.sparse.csr_array])
+def test_a_huge_offset_does_not_hide_the_minimum(storage, ridge):
+    rng = np.random.default_rng(0)
+    plain = np.column_stack([np.ones(200), rng.normal(size=(200, 5))])
+    labels = plain[:, 1] > rng.logistic(size=200)
+    # The same models in other coordinates, with a column twice and one of zeros.
+    data = np.column_stack([1e8 * plain[:, 0], plain[:, [1, 1, 2, 3, 4, 5]] + 1e8, np.zeros(200)])
+    least = sb.solve(sb.problem("logistic", data=plain, labels=labels, ridge=0), "newton")
+    run = sb.solve(sb.problem("logistic", data=storage(data), labels=labels, ridge=ridge), "auto")
+    assert run.rows[-1]["objective"] == pytest.approx(least.rows[-1]["objective"], abs=1e-7)
+
+
 @pytest.mark.parametrize(("ridge", "first"), [(1e-2, "miso-mu;"), (1e-4, "miso-mu-extrapolated;")])
 def test_sparse_logistic_regression_begins_with_miso(ridge, first):
     problem = sb.problem("logistic-synthetic[samples=200,features=80,density=0.1]", ridge=ridge)
