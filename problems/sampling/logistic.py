@@ -1,7 +1,7 @@
 """Logistic regression as a finite sum."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -17,9 +17,13 @@ from stepbench.problems.sampling.finite_sum import effective_bound
 from stepbench.problems.sampling.linear import LinearModel
 from stepbench.problems.sampling.rows import Loss
 from stepbench.protocols.operations import FREE, Operations
-from stepbench.protocols.problem import BlockLabels
+from stepbench.protocols.problem import OPTIONAL, BlockLabels
 
 _ENTRIES_PER_ROW_BLOCK = 2**16
+_HUGE_OFFSET = (
+    "Features share a huge offset, so solvers and the reference may stall far above the minimum: "
+    "centre them."
+)
 
 
 def _logistic_loss(device: Device) -> tuple[Callable[..., float], Callable[..., float]]:
@@ -49,6 +53,7 @@ class Logistic(LinearModel):
     target: float = 1e-4
     #: The largest curvature of any component's loss, where components have several rows.
     grouped_curvature: float | None = None
+    has_huge_offset: bool = field(default=False, metadata=OPTIONAL)
 
     operations: ClassVar[Operations] = {"model": FREE}
 
@@ -57,7 +62,8 @@ class Logistic(LinearModel):
         return _logistic_loss
 
     def details(self) -> dict[str, Any]:
-        return super().details() | {"shape": self.data.shape}
+        warning = {"caption": _HUGE_OFFSET} if self.has_huge_offset else {}
+        return super().details() | {"shape": self.data.shape} | warning
 
     def block_labels(self) -> list[BlockLabels]:
         return [BlockLabels("weights", self.names.features)]

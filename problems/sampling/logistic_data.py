@@ -15,6 +15,8 @@ from stepbench.problems.sampling.logistic import Logistic
 from stepbench.problems.sampling.samplers import SamplerName, make_sampler, node_count
 
 _EPOCHS = 100
+# A feature has a huge offset if so many of its values range over less than this share of it.
+_SAMPLED_ROWS, _NARROW = 1000, 1e-4
 
 
 def logistic(
@@ -61,12 +63,23 @@ def logistic(
         l1=float(l1),
         iterations=_EPOCHS * len(sizes),
         grouped_curvature=_largest_curvature(matrix, first_rows) if len(sizes) < samples else None,
+        has_huge_offset=_has_huge_offset(matrix),
     )
     if l1 and l1 >= (most := float(abs(matrix.T @ problem.labels).max()) / 2 / len(sizes)):
         return problem.changed(
             note=f"zero is stationary: no weight leaves it unless l1 < {most:.3g}"
         )
     return problem
+
+
+def _has_huge_offset(matrix: DataMatrix) -> bool:
+    """One such feature is as good as an intercept, and constant ones hide nothing."""
+    sample = matrix[:: 1 + matrix.shape[0] // _SAMPLED_ROWS]
+    if scipy.sparse.issparse(sample):
+        sample = sample[:, sample[:1].nonzero()[1]].toarray()
+    ranges = np.ptp(sample, axis=0)
+    narrow = ranges[ranges < _NARROW * abs(sample[0])]
+    return len(narrow) > 1 and bool(narrow.any())
 
 
 def _group(nodes: Any, samples: int, graph: Any) -> tuple[Array, Array]:

@@ -101,8 +101,12 @@ def test_a_huge_offset_does_not_hide_the_minimum(storage, ridge):
     # The same models in other coordinates, with a column twice and one of zeros.
     data = np.column_stack([1e8 * plain[:, 0], plain[:, [1, 1, 2, 3, 4, 5]] + 1e8, np.zeros(200)])
     least = sb.solve(sb.problem("logistic", data=plain, labels=labels, ridge=0), "newton")
-    run = sb.solve(sb.problem("logistic", data=storage(data), labels=labels, ridge=ridge), "auto")
+    problem = sb.problem("logistic", data=storage(data), labels=labels, ridge=ridge)
+    run = sb.solve(problem, "auto")
     assert run.rows[-1]["objective"] == pytest.approx(least.rows[-1]["objective"], abs=1e-7)
+    assert "huge offset" in problem.details()["caption"]
+    for harmless in (plain[:, [0, 0, 1]], data[:, 1:2], np.tril(plain, -1)):
+        assert not sb.problem("logistic", data=storage(harmless), labels=labels).has_huge_offset
 
 
 @pytest.mark.parametrize(("ridge", "first"), [(1e-2, "miso-mu;"), (1e-4, "miso-mu-extrapolated;")])
