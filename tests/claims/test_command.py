@@ -133,7 +133,7 @@ def test_the_command_writes_only_into_its_own_folder(command, tmp_path):
     assert (tmp_path / "docs/claims.md").read_text() == "mine"
     assert {path.name for path in tmp_path.iterdir()} == {"docs", "results"}
     page = (tmp_path / "results/claims/claims.md").read_text()
-    assert page.startswith("# Claims\n\n| Name | Claim | Verdict |")
+    assert "## Verdicts\n\n| Name | Claim | Verdict |" in page
     assert "(images/claims-curvature.png)" in page
     assert (tmp_path / "results/claims/images/claims-curvature.png").stat().st_size
 
