@@ -31,7 +31,10 @@ class Dictionary(FiniteSum):
     sparsity: float = 0.0
     target: float = 1e-2
 
-    operations: ClassVar[Operations] = dict.fromkeys(["factor_quadratic", "rank"], FREE)
+    operations: ClassVar[Operations] = dict.fromkeys(
+        ["factor_quadratic", "rank", "noisy_values"], FREE
+    )
+    noisy_values: ClassVar[bool] = True
     measures_on_backend: ClassVar[bool] = True
 
     def details(self) -> dict[str, Any]:
@@ -56,8 +59,7 @@ class Dictionary(FiniteSum):
         return map_point(project_columns, x)
 
     def component_surrogate(self, x: Point, component: int) -> tuple[Array, Array]:
-        component = range(self.components)[component]
-        rows = self.data[self.first_rows[component] : self.first_rows[component + 1], :]
+        rows = self._rows(component)
         codes = self._code(rows, khatri_rao(arrays_of(x), self.backend.xp).T)
         return codes.T @ codes, rows.T @ codes
 
@@ -73,6 +75,14 @@ class Dictionary(FiniteSum):
 
     def component_gradient(self, x: Point, component: int) -> Point:
         return self._surrogate_gradient(x, *self.component_surrogate(x, component))
+
+    def component_value_and_gradient(self, x: Point, component: int) -> tuple[float, Point]:
+        value, gradient = self._totals(x, self._rows(component))
+        return float(value), gradient
+
+    def _rows(self, component: int) -> Array:
+        component = range(self.components)[component]
+        return self.data[self.first_rows[component] : self.first_rows[component + 1], :]
 
     @cached_property
     def _curvatures(self) -> Array:
@@ -111,11 +121,14 @@ class Dictionary(FiniteSum):
         }
 
     def _value_and_gradient(self, x: Point) -> tuple[Scalar, Point]:
-        xp, atoms = self.backend.xp, khatri_rao(arrays_of(x), self.backend.xp).T
-        codes = self._code(self.data, atoms)
-        value = xp.sum((self.data - codes @ atoms.T) ** 2) / 2 + self.sparsity * xp.sum(codes)
-        gradient = self._surrogate_gradient(x, codes.T @ codes, self.data.T @ codes)
+        value, gradient = self._totals(x, self.data)
         return value / self.components, gradient / self.components
+
+    def _totals(self, x: Point, rows: Array) -> tuple[Scalar, Point]:
+        xp, atoms = self.backend.xp, khatri_rao(arrays_of(x), self.backend.xp).T
+        codes = self._code(rows, atoms)
+        value = xp.sum((rows - codes @ atoms.T) ** 2) / 2 + self.sparsity * xp.sum(codes)
+        return value, self._surrogate_gradient(x, codes.T @ codes, rows.T @ codes)
 
     def _surrogate_gradient(self, x: Point, A: Array, B: Array) -> Point:
         parts = []

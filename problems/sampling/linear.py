@@ -11,7 +11,7 @@ from stepbench.core.points import Array, DataMatrix, is_sparse
 from stepbench.core.visits import as_streams
 from stepbench.kernels.projections import soft_threshold
 from stepbench.problems.sampling.finite_sum import FiniteSum
-from stepbench.problems.sampling.rows import Loss, bind_loop, gradient_loop
+from stepbench.problems.sampling.rows import Loss, bind_loop, gradient_loop, products_loop
 from stepbench.protocols.operations import FREE, Operations, counted
 from stepbench.protocols.problem import OPTIONAL
 from stepbench.protocols.sampling import Loop
@@ -28,6 +28,7 @@ class LinearModel(FiniteSum):
     """Component v sums loss(a_i' x, label_i) over rows first_rows[v] to first_rows[v + 1]."""
 
     constrained: ClassVar[bool] = False
+    noisy_values: ClassVar[bool] = True
     data: DataMatrix
     labels: Array
     first_rows: Array
@@ -40,7 +41,7 @@ class LinearModel(FiniteSum):
     operations: ClassVar[Operations] = {
         "run_loop": counted(component_gradients=_gradients_in),
         **dict.fromkeys(["l1", "ridge", "nonconvex", "row_count", "is_sparse"], FREE),
-        "mean_component_lipschitz": FREE,
+        **dict.fromkeys(["mean_component_lipschitz", "noisy_values"], FREE),
     }
 
     @property
@@ -87,6 +88,17 @@ class LinearModel(FiniteSum):
         gradient = self._penalty_gradient(x)
         self._launch(gradient_loop, 1, int(component), self.backend.contiguous(x), gradient)
         return gradient
+
+    def component_value_and_gradient(self, x: Array, component: int) -> tuple[float, Array]:
+        gradient = self.component_gradient(x, component)
+        first, stop = int(self.first_rows[component]), int(self.first_rows[component + 1])
+        products = self.backend.xp.empty_like(labels := self.labels[first:stop])
+        self._launch(products_loop, 1, first, self.backend.contiguous(x), products)
+        return float(self._total_loss(products, labels) + self._penalty(x)), gradient
+
+    @abstractmethod
+    def _total_loss(self, products: Array, labels: Array) -> Array:
+        """The sum of the losses of one component's rows."""
 
     @abstractmethod
     def measure_each(self, points: Array) -> dict[str, Array]:

@@ -111,6 +111,10 @@ class Logistic(LinearModel):
         xp, margins = self.backend.xp, self._signs * products
         return xp.log1p(xp.exp(-abs(margins))) - xp.minimum(margins, 0.0)
 
+    def _total_loss(self, products: Array, labels: Array) -> Array:
+        xp = self.backend.xp
+        return abs(labels) @ xp.logaddexp(0.0, -xp.sign(labels) * products)
+
     @cached_property
     def _losses(self) -> Callable[[Array], Array]:
         return AtLastPoint(lambda x: self._losses_of(self.data @ x), self.backend.xp)

@@ -65,3 +65,17 @@ def gradient_loop(device: Device, rows: Rows) -> Callable[..., None]:
             add(values, columns, starts, i, real(weight), gradient, i)
 
     return body
+
+
+def products_loop(device: Device, rows: Rows) -> Callable[..., None]:
+    """Fill `products` with a_i' x, for the rows from `first_row` on."""
+    dot = rows.dot
+
+    def body(
+        values: Array, columns: Array, starts: Array, first_rows: Array, labels: Array,
+        parameter: float, first_row: int, x: Array, products: Array,
+    ) -> None:  # fmt: skip
+        for i in range(len(products)):
+            products[i] = dot(values, columns, starts, first_row + i, x)
+
+    return body

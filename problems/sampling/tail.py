@@ -80,9 +80,16 @@ class TailBowl(LinearModel):
         return float(self._values(x))
 
     def _values(self, x: Array) -> Array:
-        xp, b, t = self.backend.xp, self.parameter, x[..., 0]
+        xp = self.backend.xp
         bowl = xp.sum(xp.where(self._lower > 0, 0.0, x) ** 2, axis=-1) / 2
-        return (t**-b / b if b else -xp.log(t)) + bowl + (0.5 if x.shape[-1] > 1 else 0.0)
+        return self._tail(x[..., 0]) + bowl + (0.5 if x.shape[-1] > 1 else 0.0)
+
+    def _tail(self, t: Array) -> Array:
+        return t**-b / b if (b := self.parameter) else -self.backend.xp.log(t)
+
+    def _total_loss(self, products: Array, labels: Array) -> Array:
+        errors = (products - labels)[1:]
+        return self._tail(products[0]) + errors @ errors / 2
 
     def gradient(self, x: Array) -> Array:
         return self.backend.xp.where(self._lower > 0, -(x[..., :1] ** (-self.parameter - 1)), x)

@@ -158,6 +158,18 @@ def test_own_optimizers_are_called_as_they_need(make, backward, closure):
     assert_same(make, *torch_loop(make, backward, closure))
 
 
+def test_polyaks_step_gets_single_samples_on_request():
+    problem = sb.problem(SUM, sampler="cyclic")
+    x = np.zeros(4)
+    for row, label in zip(problem.data[:10], problem.labels[:10], strict=True):
+        value = np.log1p(np.exp(-label * row @ x)) + problem.ridge / 2 * x @ x
+        gradient = problem.ridge * x - label * row / (1 + np.exp(label * row @ x))
+        x = x - min(9, value / (gradient @ gradient)) * gradient
+    run = sb.solve(problem, sb.solver(Capped, lr=9, full_batch=False), iterations=10)
+    np.testing.assert_allclose(run.point, x)
+    assert "full gradients" in sb.solve(problem, Capped, iterations=1).message
+
+
 def test_a_scheduler_steps_after_its_optimizer():
     def decaying(params, lr=0.01):
         return (sgd := torch.optim.SGD(params, lr)), torch.optim.lr_scheduler.StepLR(sgd, 1, 0.9)

@@ -53,6 +53,10 @@ def cuda_type(value):
     return _cuda_typerules.get_ctype_from_scalar("numpy", value)
 
 
+def reads_values(problem, x, rng):
+    yield x - problem.component_value_and_gradient(x, 0)[1]
+
+
 def runs():
     """Every pairing of our own, and the options that choose another kernel."""
     for solver in catalog.registry("solver"):
@@ -60,6 +64,7 @@ def runs():
             yield from ((instance(label), solver, {}) for label in labels_for(solver))
     for label in ("logistic", "logistic-sparse"):
         yield (problem := instance(label)), "rmiso[variant=radius]", {}
+        yield problem, reads_values, {}
         yield problem, "miso-mu", {"start": np.ones(problem.data.shape[1])}
     yield instance("nmf-synthetic"), "bcd[inner=exact]", {}
     yield sb.problem("nmf-synthetic[samples=3000,features=60,rank=60]"), "adaptive-bcd", {}

@@ -108,3 +108,13 @@ def idle(problem, x, rng):
 def test_the_contract_names_each_fault(small, solver, fault):
     (found,) = solver_faults(prepare(small, solver))
     assert fault in found
+
+
+def test_forgetting_the_start_is_no_fault():
+    def sgd(problem, x, rng):
+        while True:
+            x = x - 0.5 * problem.component_gradient(x, problem.visit())
+            yield x
+
+    problem = sb.problem("logistic-synthetic[samples=20,features=4,ridge=1]")
+    assert list(solver_faults(prepare(problem, sgd, start=np.full(4, 9.0)))) == []

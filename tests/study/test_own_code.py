@@ -2,10 +2,12 @@
 
 import shutil
 
+import numpy as np
 import pandas as pd
 import pytest
 
 import stepbench as sb
+from stepbench.study.contracts.checking import check
 from stepbench.study.contracts.problem_contract import problem_faults
 from tests.instances import LABELS, instance
 
@@ -93,6 +95,29 @@ def test_a_suite_of_the_users_code_resumes_until_the_code_changes(command, code,
 def test_check_explains(command, code, spec, code_, message):
     ran = command("check", spec, *(["-p", SMALL] if "deaf" in spec else []))
     assert (ran.returncode, message in ran.stdout) == (code_, True), ran.stdout + ran.stderr
+
+
+def test_check_finds_components_with_wrong_values():
+    class Mean(sb.FiniteSum):
+        def start(self, rng):
+            return np.ones(1)
+
+        def objective(self, x):
+            return np.mean((x - np.arange(3)) ** 2) / 2
+
+        def component_gradient(self, x, component):
+            return x - component
+
+        def component_value_and_gradient(self, x, component):
+            return (x[0] - component) ** 2, x - component
+
+    (fault,) = problem_faults(Mean(components=3))
+    assert fault == "The mean of `component_value_and_gradient` disagrees with `objective`."
+
+
+@pytest.mark.parametrize("solver", ["rgd", "frank-wolfe"])
+def test_check_has_a_problem_for_each_kind_of_solver(solver):
+    assert check(solver, [], timeout=60)[1]
 
 
 @pytest.mark.parametrize("label", LABELS)

@@ -34,7 +34,14 @@ class OptaxOptimizer(Optimizer):
         return [] if isinstance(self.func, TRANSFORMATIONS) else super().parameters()
 
     def __call__(
-        self, problem: Any, x: Point, rng: Generator, /, *, full_batch: bool = False, **options: Any
+        self,
+        problem: Any,
+        x: Point,
+        rng: Generator,
+        /,
+        *,
+        full_batch: bool | None = None,
+        **options: Any,
     ) -> Iterator[Point]:
         arrays = _Arrays(problem.backend, x)
         with arrays.settings():

@@ -31,7 +31,8 @@ class Optimizer(Bridge):
         ]
 
     def own_options(self) -> list[Parameter]:
-        return [Parameter("full_batch", Parameter.KEYWORD_ONLY, default=False, annotation=Flag)]
+        kind = Parameter.KEYWORD_ONLY
+        return [Parameter("full_batch", kind, default=None, annotation=Flag | None)]
 
     def options(self) -> list[Parameter]:
         guessed = self.guessed({})
@@ -62,11 +63,16 @@ class Optimizer(Bridge):
     def _steps(self) -> list[Parameter]:
         return [p for p in self.parameters() if p.name in STEP_NAMES][:1]
 
-    def oracle(self, problem: Any, x: Point, full_batch: bool, needs_values: bool) -> "Oracle":
+    def oracle(
+        self, problem: Any, x: Point, full_batch: bool | None, needs_values: bool
+    ) -> "Oracle":
         samples = problem.offers("visit") and not full_batch
         if samples and needs_values and not problem.offers("component_value_and_gradient"):
             samples = False
             self.add(problem, "given full gradients, since the components have no values")
+        elif samples and needs_values and full_batch is None and problem.offers("noisy_values"):
+            samples = False  # it may be a line search, which a few samples would lead astray
+            self.add(problem, "given full gradients, since full_batch=false is not set")
         oracle = Oracle(problem, x, samples)
         if oracle.is_constrained:
             self.add(problem, "with a projection onto the constraints added after each step")

@@ -43,7 +43,7 @@ class TorchOptimizer(Optimizer):
         rng: Generator,
         /,
         *,
-        full_batch: bool = False,
+        full_batch: bool | None = None,
         closure: bool = False,
         **options: Any,
     ) -> Iterator[Point]:

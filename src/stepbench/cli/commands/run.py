@@ -147,7 +147,8 @@ def _progress_bar() -> Iterator[Callable[[int, int], None]]:
 def _show_messages(results: Results) -> None:
     noted = results.runs[results.runs.message != ""]
     for run in noted.drop_duplicates(["problem", "solver", "status"]).itertuples():
-        print(f"{run.status}: {run.solver} on {run.problem}: {run.message}", file=sys.stderr)
+        kind = "note" if run.status == "budget" else run.status  # the usual end is no news
+        print(f"{kind}: {run.solver} on {run.problem}: {run.message}", file=sys.stderr)
         print(run.traceback, end="", file=sys.stderr)
 
 

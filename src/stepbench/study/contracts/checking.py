@@ -29,6 +29,8 @@ _PANEL = [
     "smf-synthetic[samples=60,features=8]",
     "logistic-synthetic[samples=40,features=8]",
     "cp-stream[shape=(6,5),slices=8]",
+    "box-quadratic[size=10]",
+    "eigenspace-synthetic[size=10,rank=2]",
 ]
 # Off its own kind of problem a sound solver may well raise or stall.
 _MISFITS = ("It ends as", "It makes no progress", "The check ")

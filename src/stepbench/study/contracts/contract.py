@@ -38,10 +38,10 @@ def solver_faults(trial: Trial) -> Iterator[str]:
         return
     if not _same(run.point, attempt(trial).point):
         yield "Two runs with one seed differ: draw random numbers only from `rng`, or from `seed`."
-    elif run.rows[-1]["stationarity"] > 1e-6 * run.rows[0]["stationarity"] and _same(
-        run.point, attempt(replace(trial, start=run.point)).point
+    elif run.rows[-1]["stationarity"] > 1e-6 * run.rows[0]["stationarity"] and _same_path(
+        run, attempt(replace(trial, start=run.point))
     ):
-        yield "It ignores its start: runs from two different starts end at the same point."
+        yield "It ignores its start: runs from two different starts take the same steps."
     yield from _faults_in_place(trial)
 
 
@@ -58,6 +58,12 @@ def _faults_in_place(trial: Trial) -> Iterator[str]:
 
 def _arrays(point: Point) -> tuple[Point, ...]:
     return arrays_of(tuple(point) if isinstance(point, list) else point)
+
+
+def _same_path(first: Run, second: Run) -> bool:
+    """The end alone does not tell: on the same visits, a stochastic solver forgets its start."""
+    one, other = (np.array([row["objective"] for row in run.rows[1:2]]) for run in (first, second))
+    return _same(one, other) and _same(first.point, second.point)
 
 
 def _same(first: Point, second: Point) -> bool:

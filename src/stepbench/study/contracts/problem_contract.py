@@ -91,6 +91,20 @@ def _derivative_faults(problem: Any, x: Point, direction: Point) -> Iterator[str
         )
         if not _agree(parts / problem.components, gradient):
             yield "The mean of `component_gradient` over the components is not `gradient`."
+    yield from _faults_of_pairs(problem, near)
+
+
+def _faults_of_pairs(problem: Any, x: Point) -> Iterator[str]:
+    calls: dict[str, list[tuple[int, ...]]] = {"value_and_gradient": [()]}
+    if problem.offers("components") and problem.components <= _MOST_COMPONENTS:
+        calls["component_value_and_gradient"] = [(v,) for v in range(problem.components)]
+    for name in filter(problem.offers, calls):
+        pairs = [getattr(problem, name)(x, *visit) for visit in calls[name]]
+        for index, whole in enumerate(["objective", "gradient"]):
+            mean = sum(as_point(pair[index]) for pair in pairs) / len(pairs)
+            if not _agree(mean, as_point(getattr(problem, whole)(x))):
+                what = f"The mean of `{name}`" if len(pairs) > 1 else f"`{name}`"
+                yield f"{what} disagrees with `{whole}`."
 
 
 def _composite_fault(problem: Any, x: Point, direction: Point) -> str:

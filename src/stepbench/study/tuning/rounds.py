@@ -66,7 +66,7 @@ def _advise(tuners: list[Tuner], grids: dict[str, list[Solver]]) -> None:
             left = [key for key in tuner.left_out() if is_number(solver.defaults[key])]
             if left:
                 print(
-                    f"Tuning leaves {name}'s {' and '.join(left)} at the default. To search an "
+                    f"Tuning leaves {name}'s {', '.join(left)} at the default. To search an "
                     f"option, declare its range: @stepbench.declare(tune={{{left[0]!r}: "
                     "stepbench.Range(least, most)}).",
                     file=sys.stderr,
