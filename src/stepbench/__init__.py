@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from stepbench.core.errors import InputError as InputError
     from stepbench.core.errors import Unsupported as Unsupported
     from stepbench.core.points import Blocks as Blocks
+    from stepbench.core.points import inner as inner
+    from stepbench.core.points import norm as norm
     from stepbench.core.points import seal as seal
     from stepbench.core.solvers import Range as Range
     from stepbench.core.solvers import black_box as black_box
@@ -54,7 +56,9 @@ _HOMES = {
     "black_box": "core.solvers",
     "counted": "protocols.operations",
     "declare": "core.solvers",
+    "inner": "core.points",
     "load": "reports.views",
+    "norm": "core.points",
     "problem": "catalog.names",
     "run": "study.runner",
     "seal": "core.points",

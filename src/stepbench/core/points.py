@@ -124,11 +124,44 @@ def is_sealed(array: Array) -> bool:
 
 
 def inner(first: Point, second: Point) -> Scalar:
-    """The Euclidean inner product. It stays on the device."""
+    """The Euclidean inner product of two points, over all their blocks.
+
+    Parameters
+    ----------
+    first, second : array or Blocks
+
+    Returns
+    -------
+    float
+        On a GPU, it stays on the device.
+
+    Examples
+    --------
+    >>> import numpy as np, stepbench as sb
+    >>> x = sb.Blocks([np.ones((2, 2)), np.ones(3)])
+    >>> print(sb.inner(x, 2 * x))
+    14.0
+    """
     pairs = zip(arrays_of(first), arrays_of(second), strict=True)
     return sum(array_namespace(a).sum(a * b) for a, b in pairs)
 
 
 def norm(point: Point) -> Scalar:
-    """The Euclidean (Frobenius) norm. It stays on the device."""
+    """The Euclidean (Frobenius) norm of a point, over all its blocks.
+
+    Parameters
+    ----------
+    point : array or Blocks
+
+    Returns
+    -------
+    float
+        On a GPU, it stays on the device.
+
+    Examples
+    --------
+    >>> import numpy as np, stepbench as sb
+    >>> print(sb.norm(sb.Blocks([np.array([3.0]), np.array([4.0])])))
+    5.0
+    """
     return inner(point, point) ** 0.5
