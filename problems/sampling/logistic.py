@@ -21,8 +21,8 @@ from stepbench.protocols.problem import OPTIONAL, BlockLabels
 
 _ENTRIES_PER_ROW_BLOCK = 2**16
 _HUGE_OFFSET = (
-    "Features share a huge offset, so solvers and the reference may stall far above the minimum: "
-    "centre them."
+    "Features share a huge offset, so a solver may stall far above the minimum with a gradient "
+    "that looks small, and no reference counts as settled: centre them."
 )
 
 
@@ -62,7 +62,7 @@ class Logistic(LinearModel):
         return _logistic_loss
 
     def details(self) -> dict[str, Any]:
-        warning = {"caption": _HUGE_OFFSET} if self.has_huge_offset else {}
+        warning = {"caption": _HUGE_OFFSET, "may_stall": True} if self.has_huge_offset else {}
         return super().details() | {"shape": self.data.shape} | warning
 
     def block_labels(self) -> list[BlockLabels]:

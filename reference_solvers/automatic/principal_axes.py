@@ -19,8 +19,6 @@ _SAFE_CONDITION = 1e12
 _MOST_WORK, _MOST_MADE_DENSE = 2 * 10**10, 10**7
 # The share of the largest singular value, or of the objective, that rounding may explain.
 _ROUNDING = 1e-13
-# A column has a huge offset if so many of its rows range over less than this share of it.
-_SAMPLED_ROWS, _NARROW = 1000, 1e-4
 _MOST_STEPS, _MOST_HALVINGS, _ARMIJO = 50, 40, 1e-4
 
 
@@ -33,20 +31,6 @@ def needs_principal_axes(problem: Any, columns: int) -> bool:
         return False
     # With no ridge there is no bound, so the default one stands in.
     return bool(problem.mean_component_lipschitz > _SAFE_CONDITION * (problem.ridge or 1 / rows))
-
-
-def hides_minimum(problem: Any) -> bool:
-    """Whether a problem, on the host, has such an offset and the remedy does not apply to it."""
-    if getattr(problem, "model", None) != "logistic":
-        return False
-    sample = problem.data[:: 1 + problem.row_count // _SAMPLED_ROWS]
-    if problem.is_sparse:
-        sample = sample[:, sample[:1].nonzero()[1]].toarray()
-    ranges = np.ptp(sample, axis=0)
-    narrow = ranges[ranges < _NARROW * abs(sample[0])]
-    # One such column is as good as an intercept, and constant ones hide nothing.
-    has_offset = len(narrow) > 1 and bool(narrow.any())
-    return has_offset and not needs_principal_axes(problem, problem.data.shape[1])
 
 
 def newton_on_principal_axes(problem: Any, x: Array, rng: Generator) -> Points:

@@ -54,6 +54,11 @@ def findings(folder):
     return {finding["metric"]: finding for finding in report["findings"]}
 
 
+def assert_took_a_quarter_more(counts):
+    """The counts are few if `init` ran on a busy machine, and then rounding shows."""
+    assert counts["head"] == pytest.approx(counts["base"] / 0.8, rel=0.05, abs=1)
+
+
 def test_an_empty_repository(tmp_path, command, borrowed_libraries, tmp_path_factory):
     out = tmp_path_factory.mktemp("report")
     git(tmp_path, "init", "--quiet")
@@ -69,7 +74,7 @@ def test_an_empty_repository(tmp_path, command, borrowed_libraries, tmp_path_fac
     assert ran.stdout == (out / "report.md").read_text()
     assert ran.stdout.startswith("# Performance gate: regression")
     assert "Uncommitted changes were not measured" in ran.stdout
-    assert findings(out)["iterations"]["ratio"] == pytest.approx(1 / 0.8, rel=0.05)
+    assert_took_a_quarter_more(findings(out)["iterations"])
     assert git(tmp_path, "status", "--porcelain") == "M my_solver.py"
     assert git(tmp_path, "rev-parse", "HEAD") == head
 
@@ -117,7 +122,7 @@ def test_a_package_with_a_black_box_and_its_own_asv_files(
     ran = command("compare", base, "--deterministic", "--out", out)
     assert ran.returncode == 0, ran.stdout + ran.stderr
     assert findings(out)["iterations"]["verdict"] == "accepted"
-    assert findings(out)["iterations"]["ratio"] == pytest.approx(1 / 0.8, rel=0.05)
+    assert_took_a_quarter_more(findings(out)["iterations"])
 
     commit(tmp_path, {"pyproject.toml": theirs["pyproject.toml"].replace('"1"', '"no version"')})
     ran = command("compare", head, "--allow-incomparable")

@@ -96,3 +96,16 @@ def test_the_zoo_comes_with_its_references():
     reached = sb.solve("nmf-mnist", "hals-extrapolated", iterations=60).trace.objective.iloc[-1]
     assert math.isfinite(mnist.remaining)
     assert mnist.value < reached < 1.01 * mnist.value
+
+
+def test_a_stall_under_a_huge_offset_is_not_taken_for_the_minimum():
+    rng = np.random.default_rng(0)
+    plain = rng.normal(size=(200, 5))
+    labels = plain[:, 0] > rng.logistic(size=200)
+    problems = [
+        sb.problem("logistic", data=plain + offset, labels=labels, l1=1e-4, label=f"at {offset}")
+        for offset in (0.0, 1e9)
+    ]
+    results = sb.run(problems, "auto", seeds=1, iterations=100, settle=0.2)
+    assert list(results.references.basis) == ["settled", "unsettled"]
+    assert "centre them" in results.select(problems[1]).table()

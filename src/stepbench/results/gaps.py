@@ -1,5 +1,6 @@
 """Reference values and gaps, from a frame of runs and a frame of their checkpoints."""
 
+import json
 import math
 from enum import StrEnum
 
@@ -48,14 +49,17 @@ def reference_values(runs: pd.DataFrame, traces: pd.DataFrame) -> pd.DataFrame:
         best=values.groupby(traces.run).min(), first=traces.groupby("run").objective.first()
     )
     runs = runs.reindex(
-        columns=[*_GROUP, "optimum", "target", "best", "first", "settled", "remaining"]
+        columns=[*_GROUP, "optimum", "target", "best", "first", "settled", "remaining", "details"]
     )
     found = runs.groupby(_GROUP)[["optimum", "target", "best", "first"]].min()
     leaders = runs.sort_values("best").groupby(_GROUP).head(1).reset_index().set_index(_GROUP)
     # Folders side by side may each have settled the same problem.
     carried = runs.sort_values(["settled", "remaining"]).groupby(_GROUP).head(1).set_index(_GROUP)
     found = found.assign(
-        leader=leaders["index"], settled=carried.settled, remaining=carried.remaining
+        leader=leaders["index"],
+        settled=carried.settled,
+        remaining=carried.remaining,
+        details=leaders.details.fillna("{}"),
     )
     owners, rows = traces.run.to_numpy(), []
     for group in found.itertuples():
@@ -63,6 +67,8 @@ def reference_values(runs: pd.DataFrame, traces: pd.DataFrame) -> pd.DataFrame:
         beaten = is_beaten(group.optimum, value, group.first)
         if known := not (math.isnan(group.optimum) or beaten):
             value, finest = np.fmin(value, group.optimum), 0.0
+        elif json.loads(group.details).get("may_stall"):  # so that coming to rest says nothing
+            finest = math.inf
         else:
             own = slice(*np.searchsorted(owners, [group.leader, group.leader + 1]))
             floors = [group.settled - group.remaining, _floor(traces.iloc[own], values.iloc[own])]
