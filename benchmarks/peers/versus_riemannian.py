@@ -35,16 +35,16 @@ def _completions() -> Iterator[tuple[str, Callable[[int], Completion]]]:
     yield _simulated(1000, 1000, 5, observed=0.05, conditioning=3)
     yield _simulated(3000, 2000, 10, observed=0.05, conditioning=2)
     # No solver was tuned to the inputs from here on.
-    yield _simulated(6000, 400, 3, observed=0.08, conditioning=4)
-    yield _simulated(600, 900, 24, observed=0.25, conditioning=2)
-    yield "photograph", _truncated(photograph("china"), 8, observed=0.3)
-    yield "MNIST", _truncated(mnist()[0][::5], 6, observed=0.15)
+    yield _simulated(6000, 400, 3, observed=0.08, conditioning=4, mark=" *")
+    yield _simulated(600, 900, 24, observed=0.25, conditioning=2, mark=" *")
+    yield "photograph *", _truncated(photograph("china"), 8, observed=0.3)
+    yield "MNIST *", _truncated(mnist()[0][::5], 6, observed=0.15)
 
 
 def _simulated(
-    rows: int, columns: int, rank: int, observed: float, conditioning: float
+    rows: int, columns: int, rank: int, observed: float, conditioning: float, mark: str = ""
 ) -> tuple[str, Callable[[int], Completion]]:
-    name = f"simulated, conditioning {conditioning}"
+    name = f"simulated, conditioning {conditioning}{mark}"
     return name, lambda seed: completion(rows, columns, rank, observed, conditioning, seed + 1)
 
 

@@ -15,7 +15,6 @@ from threadpoolctl import threadpool_limits
 
 import stepbench as sb
 from stepbench.catalog.trials import prepare
-from stepbench.core.backend import NUMPY
 
 
 def driver_per_iteration() -> None:
@@ -32,7 +31,7 @@ def reported_against_bare(spec: str, iterations: int) -> None:
     ratios = []
     for _ in range(9):
         reported = sb.solve(trial.problem, "hals", iterations=iterations).rows[-1]["seconds"]
-        points = trial.solver.function(trial.problem.on(NUMPY), trial.start, None)
+        points = trial.solver.function(trial.begin().problem, trial.start, None)
         began = perf_counter()
         for _ in islice(points, iterations):
             pass
