@@ -7,7 +7,7 @@ from scipy.optimize import rosen, rosen_der
 
 import stepbench as sb
 from benchmarks.scripts import references
-from stepbench.results.settled import FILE, shipped
+from stepbench.results.settled import FILE, read_references, shipped
 
 
 @dataclass(frozen=True)
@@ -109,3 +109,10 @@ def test_a_stall_under_a_huge_offset_is_not_taken_for_the_minimum():
     results = sb.run(problems, "auto", seeds=1, iterations=100, settle=0.2)
     assert list(results.references.basis) == ["settled", "unsettled"]
     assert "centre them" in results.select(problems[1]).table()
+
+
+def test_a_long_study_keeps_its_reference_and_the_time_allowed(tmp_path, monkeypatch):
+    monkeypatch.setattr("stepbench.study.settling.LEAST_SECONDS", 0.0)
+    results = sb.run("nmf-synthetic[rank=2]", "hals", seeds=1, iterations=50, out=tmp_path)
+    (settled,) = read_references(tmp_path).values()
+    assert settled.seconds == results.runs.seconds.sum()

@@ -74,7 +74,7 @@ class Settler:
         wanted: list[tuple[Settled, Problem, list[CarryOn]]] = []
         for group, same in runs.groupby(["problem", "variant"], sort=False):
             reference, (problem, job) = own.references.loc[group], plan[same.run.iloc[0]]
-            seconds = self._seconds or max(LEAST_SECONDS, same.seconds.sum())
+            seconds = self._seconds or max(LEAST_SECONDS, float(same.seconds.sum()))
             key = _key(problem, job.seed)
             if not reference.known and self._is_due(self._known(key), reference, seconds):
                 leaders = list(same.drop_duplicates("seed").head(_SEEDS).itertuples())

@@ -36,6 +36,7 @@ from stepbench.measure.own_columns import (
 from stepbench.measure.referee import host_point, judge_iterate
 from stepbench.measure.steady_heap import steady_heap
 from stepbench.measure.stepping import Stepper, Trial
+from stepbench.measure.tensor_memory import with_tensors
 from stepbench.options import Count
 from stepbench.protocols.problem import Problem
 from stepbench.tracking.checkout import ProblemSource, load_problem, load_solver, name_of
@@ -309,7 +310,8 @@ class Case:
 
     def peak_memory(self) -> float:
         """The most bytes that the solver holds within the budget, as a study reports them."""
-        return peak_of(self.traced_memory(), self._meter_memory(self.trial.backend).peak)
+        resident = self._meter_memory(self.trial.backend).peak  # first, as it may import PyTorch
+        return peak_of(with_tensors(self.traced_memory), resident)
 
     def traced_memory(self) -> int:
         """The part of `peak_memory` that Python and the arrays hold, which repeats exactly."""
