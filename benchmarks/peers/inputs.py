@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse
-from sklearn.datasets import load_sample_image
 
 from stepbench.core.points import Array
 
@@ -16,6 +15,8 @@ def described(name: str, data: Any, rank: int | None = None) -> str:
 
 def photograph(name: str) -> Array:
     """scikit-learn's "china" or "flower", in grey."""
+    from sklearn.datasets import load_sample_image  # here, or a measure of memory would include it
+
     return load_sample_image(f"{name}.jpg").mean(axis=2)
 
 
