@@ -7,10 +7,8 @@ import sysconfig
 
 import pytest
 import setuptools
-from typer.testing import CliRunner
 
 import stepbench as sb
-from stepbench.cli import app
 from stepbench.core.errors import InputError
 from stepbench.gate import first_case
 from stepbench.gate.calibration import calibrate
@@ -143,11 +141,10 @@ def test_a_package_with_a_black_box_and_its_own_asv_files(
         (["--stepbench-from", "stepbench"], "there is no stepbench at"),
     ],
 )
-def test_bad_input_writes_nothing(tmp_path, monkeypatch, arguments, message):
+def test_bad_input_writes_nothing(tmp_path, command, arguments, message):
     commit(tmp_path, {"theirs.py": "def stuck(problem, x, rng):\n    while True: yield x"})
-    monkeypatch.chdir(tmp_path)
-    with pytest.raises(InputError, match=message):
-        CliRunner().invoke(app, ["init", "--problem", SMALL, *arguments], catch_exceptions=False)
+    ran = command("init", "--problem", SMALL, *arguments)
+    assert (ran.returncode, message in ran.stderr) == (2, True), ran.stderr
     assert git(tmp_path, "status", "--porcelain", "--ignored") == ""
 
 
