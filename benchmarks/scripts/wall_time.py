@@ -2,14 +2,12 @@
 
 import argparse
 import statistics
-import subprocess
-import sys
 import tempfile
+from contextlib import chdir
 from pathlib import Path
-from time import perf_counter
 
 import stepbench as sb
-from benchmarks.scripts.timing import show
+from benchmarks.scripts.timing import command_seconds, show
 
 _BLACK_BOX = """
 import scipy.sparse, stepbench as sb
@@ -36,13 +34,10 @@ _BRIEF = " --seeds 1 --iterations 2"
 
 def timed(arguments: str) -> tuple[float, float]:
     """The seconds of the command in a new folder, and those of its solvers."""
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "box.py").write_text(_BLACK_BOX)
-        command = [sys.executable, "-m", "stepbench", "run", *arguments.split()]
-        began = perf_counter()
-        subprocess.run(command, cwd=folder, check=True, capture_output=True)
-        wall = perf_counter() - began
-        return wall, sb.load(Path(folder, "results")).runs.seconds.sum(skipna=False)
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        Path("box.py").write_text(_BLACK_BOX)
+        wall = command_seconds("stepbench", "run", *arguments.split())
+        return wall, sb.load("results").runs.seconds.sum(skipna=False)
 
 
 def main() -> None:

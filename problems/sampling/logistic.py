@@ -108,12 +108,14 @@ class Logistic(LinearModel):
         return self.backend.xp.sign(self.labels)
 
     def _losses_of(self, products: Array) -> Array:
-        xp, margins = self.backend.xp, self._signs * products
-        return xp.log1p(xp.exp(-abs(margins))) - xp.minimum(margins, 0.0)
+        return self._loss_at(self._signs * products)
 
     def _total_loss(self, products: Array, labels: Array) -> Array:
+        return abs(labels) @ self._loss_at(self.backend.xp.sign(labels) * products)
+
+    def _loss_at(self, margins: Array) -> Array:
         xp = self.backend.xp
-        return abs(labels) @ xp.logaddexp(0.0, -xp.sign(labels) * products)
+        return xp.log1p(xp.exp(-abs(margins))) - xp.minimum(margins, 0.0)
 
     @cached_property
     def _losses(self) -> Callable[[Array], Array]:

@@ -111,8 +111,8 @@ def write_page(outcomes: list[Outcome], page: Path, command: str) -> None:
             figure.savefig(images / f"claims-{outcome.name}.png", dpi=90)
     made = f"""`{command}` wrote this page, on one thread of: {describe_machine()["processor"]}. In
     the tables, ✓ meets the criterion, ✗ does not, and a set is a batch of seeds. Figures show set
-    {first}: a dot is a seed, a
-    cross at the edge never got there, and a line with a band is the median and the range."""
+    {first}: a dot is a seed, a cross at the edge never got there, and a line with a band is the
+    median and the range."""
     blocks = ["# Published claims, tested", *map(_wrap, [*_INTRODUCTION.split("\n\n"), made])]
     blocks += ["## Verdicts", summary(outcomes, linked=True)]
     blocks += [block for outcome in outcomes for block in _section(outcome)]
